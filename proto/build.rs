@@ -1,0 +1,16 @@
+//! Compiles the `.proto` files with protox, so that building needs no `protoc`.
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=leaseq");
+    let files = protox::compile(["leaseq/v1/leaseq.proto"], ["."])?;
+    prost_build::Config::new()
+        .bytes(["."])
+        .btree_map(["."])
+        .boxed(".leaseq.v1.EntryResult.error")
+        .boxed(".leaseq.v1.NewMessage.unique")
+        .boxed(".leaseq.v1.BrokerFrame.reply.queue")
+        .boxed(".leaseq.v1.CreateQueue.settings")
+        .boxed(".leaseq.v1.UpdateQueue.settings")
+        .compile_fds(files)?;
+    Ok(())
+}

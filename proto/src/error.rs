@@ -1,0 +1,208 @@
+//! The one error type, and the stable codes that programs match on.
+
+use std::{fmt, time::Duration};
+
+use crate::{millis, wire};
+
+/// The result of anything that leaseq may refuse.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+macro_rules! codes {
+    ($($(#[$doc:meta])* $variant:ident = $text:literal, retry: $retry:literal;)*) => {
+        /// Why a call failed.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum ErrorCode {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl ErrorCode {
+            /// Every code.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The code as the wire and the command line spell it.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)*
+                }
+            }
+
+            fn is_retryable(self) -> bool {
+                match self {
+                    $(Self::$variant => $retry,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    /// A name, duration, setting or option is out of range.
+    InvalidArgument = "invalid_argument", retry: false;
+    /// The bytes on the socket are not a leaseq frame.
+    BadFrame = "bad_frame", retry: false;
+    /// A frame is over the limit.
+    FrameTooLarge = "frame_too_large", retry: false;
+    /// The broker does not know this protocol version or this call.
+    Unsupported = "unsupported", retry: false;
+    /// A call has too many entries.
+    BatchTooLarge = "batch_too_large", retry: false;
+    /// A body or its headers are over the limit.
+    MessageTooLarge = "message_too_large", retry: false;
+    /// No queue has this name.
+    QueueNotFound = "queue_not_found", retry: false;
+    /// The queue exists with other settings.
+    QueueExists = "queue_exists", retry: false;
+    /// The queue is another queue's dead-letter queue.
+    QueueInUse = "queue_in_use", retry: false;
+    /// The queue is at `max_messages` or `max_bytes`.
+    QueueFull = "queue_full", retry: true;
+    /// The broker's disk is nearly full.
+    StorageFull = "storage_full", retry: true;
+    /// The unique key already has as many copies as the send allows.
+    TooManyCopies = "too_many_copies", retry: true;
+    /// The broker remembers as many idempotency keys as it may.
+    TooManyKeys = "too_many_keys", retry: true;
+    /// The broker has as many queues as it may.
+    TooManyQueues = "too_many_queues", retry: false;
+    /// The broker has as many connections as it may.
+    TooManyConnections = "too_many_connections", retry: true;
+    /// This broker never gave out that receipt.
+    InvalidReceipt = "invalid_receipt", retry: false;
+    /// The receipt has ended: its message was handed back, delivered again, moved or removed.
+    StaleReceipt = "stale_receipt", retry: false;
+    /// The message is gone, too long ago to say how.
+    ReceiptExpired = "receipt_expired", retry: false;
+    /// The lease ran out, and the queue's limits leave no room to renew it.
+    LeaseLimit = "lease_limit", retry: true;
+    /// No redrive has this id.
+    RedriveNotFound = "redrive_not_found", retry: false;
+    /// Too much is waiting on the broker just now.
+    Overloaded = "overloaded", retry: true;
+    /// The broker could not be reached, or is starting or stopping.
+    Unavailable = "unavailable", retry: true;
+    /// The call was made but its reply was lost, so it may or may not have happened.
+    OutcomeUnknown = "outcome_unknown", retry: true;
+    /// The broker could not read its own data.
+    StorageFailed = "storage_failed", retry: false;
+    /// A code from a newer broker, which the message names.
+    Other = "other", retry: false;
+}
+
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// A refusal or a failure: a code for programs and a sentence for people.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}: {}", .0.code, .0.message)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    code: ErrorCode,
+    message: String,
+    outcome_unknown: bool,
+    retryable: bool,
+    retry_after: Option<Duration>,
+}
+
+impl Error {
+    /// An error whose message names the cause and the remedy.
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            code,
+            message: message.into(),
+            outcome_unknown: code == ErrorCode::OutcomeUnknown,
+            retryable: code.is_retryable(),
+            retry_after: None,
+        }))
+    }
+
+    /// An [`ErrorCode::InvalidArgument`].
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::InvalidArgument, message)
+    }
+
+    /// Adds a hint of when to retry.
+    #[must_use]
+    pub fn with_retry_after(mut self, wait: Duration) -> Self {
+        self.0.retry_after = Some(wait);
+        self
+    }
+
+    /// Why the call failed.
+    pub fn code(&self) -> ErrorCode {
+        self.0.code
+    }
+
+    /// The cause and the remedy.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// True if the call may have happened all the same; false if it certainly did not.
+    pub fn is_outcome_unknown(&self) -> bool {
+        self.0.outcome_unknown
+    }
+
+    /// Whether the same call may succeed later.
+    pub fn is_retryable(&self) -> bool {
+        self.0.retryable
+    }
+
+    /// The broker's hint of when to retry.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.0.retry_after
+    }
+}
+
+impl From<Error> for wire::Error {
+    fn from(Error(details): Error) -> Self {
+        Self {
+            code: details.code.to_string(),
+            message: details.message,
+            outcome_unknown: details.outcome_unknown,
+            retryable: details.retryable,
+            retry_after_ms: details.retry_after.map_or(0, millis),
+        }
+    }
+}
+
+impl From<wire::Error> for Error {
+    fn from(error: wire::Error) -> Self {
+        let (code, message) = match ErrorCode::ALL.iter().find(|code| code.as_str() == error.code) {
+            Some(&code) => (code, error.message),
+            None => (ErrorCode::Other, format!("{}: {}", error.code, error.message)),
+        };
+        Self(Box::new(Details {
+            code,
+            message,
+            outcome_unknown: error.outcome_unknown,
+            retryable: error.retryable,
+            retry_after: (error.retry_after_ms > 0)
+                .then(|| Duration::from_millis(error.retry_after_ms)),
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_code_from_a_newer_broker_keeps_its_name_and_its_advice() {
+        let error = Error::from(wire::Error {
+            code: "moon_phase".into(),
+            message: "wait for the new moon".into(),
+            outcome_unknown: true,
+            retryable: true,
+            retry_after_ms: 5,
+        });
+        assert_eq!(error.to_string(), "other: moon_phase: wait for the new moon");
+        assert!(error.is_outcome_unknown() && error.is_retryable());
+        assert_eq!(error.retry_after(), Some(Duration::from_millis(5)));
+    }
+}

@@ -1,0 +1,37 @@
+//! What a leaseq client and the broker agree on: wire messages, framing, errors, settings and
+//! limits. Applications should use `leaseq-client`.
+
+mod error;
+pub mod frame;
+mod id;
+pub mod limits;
+mod settings;
+
+use std::time::Duration;
+
+pub use error::{Error, ErrorCode, Result};
+pub use id::MessageId;
+pub use settings::{OnExpiry, Overflow, Rate, Setting, SettingInfo, Settings};
+
+/// The messages generated from the `.proto` files.
+pub mod wire {
+    include!(concat!(env!("OUT_DIR"), "/leaseq.v1.rs"));
+
+    pub use broker_frame::Reply;
+    pub use client_frame::Call;
+}
+
+/// The newest protocol version.
+pub const VERSION: u32 = 1;
+
+/// The TCP port that brokers and clients use unless told otherwise.
+pub const DEFAULT_PORT: u16 = 7411;
+
+/// A peer that is silent for this many heartbeat intervals is taken for gone.
+pub const MISSED_HEARTBEATS: u32 = 3;
+
+/// A duration as the wire carries it: milliseconds, rounded up. The largest value is kept free,
+/// since it stands for "none".
+pub fn millis(duration: Duration) -> u64 {
+    duration.as_nanos().div_ceil(1_000_000).min(u128::from(u64::MAX - 1)) as u64
+}

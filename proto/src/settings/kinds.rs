@@ -1,0 +1,315 @@
+//! The kinds of value that a setting can have, each with its text form and its wire form.
+
+use std::{fmt, marker::PhantomData, str::FromStr, time::Duration};
+
+use bytesize::ByteSize;
+
+use crate::{Error, Result, limits, millis, wire};
+
+/// Stands on the wire for "unlimited" and "none".
+const ABSENT: u64 = u64::MAX;
+
+pub trait Kind {
+    type Value;
+    type Wire;
+    const VALUE_NAME: &str;
+
+    fn parse(text: &str) -> Result<Self::Value, String>;
+    fn show(value: &Self::Value) -> String;
+    fn encode(value: Self::Value) -> Self::Wire;
+    fn decode(wire: Self::Wire) -> Option<Self::Value>;
+}
+
+fn unless_absent<T>(
+    text: &str,
+    parse: impl FnOnce(&str) -> Result<T, String>,
+) -> Result<Option<T>, String> {
+    let absent = ["unlimited", "none"].iter().any(|word| text.eq_ignore_ascii_case(word));
+    if absent { Ok(None) } else { parse(text).map(Some) }
+}
+
+pub struct Span;
+
+impl Kind for Span {
+    type Value = Duration;
+    type Wire = u64;
+    const VALUE_NAME: &str = "DURATION";
+
+    fn parse(text: &str) -> Result<Duration, String> {
+        humantime::parse_duration(text)
+            .map_err(|_| "write a duration with its unit, such as 500ms, 30s, 15m, 2h or 7d".into())
+    }
+    fn show(value: &Duration) -> String {
+        limits::show_duration(*value)
+    }
+    fn encode(value: Duration) -> u64 {
+        millis(value)
+    }
+    fn decode(wire: u64) -> Option<Duration> {
+        Some(Duration::from_millis(wire))
+    }
+}
+
+pub struct OptionalSpan;
+
+impl Kind for OptionalSpan {
+    type Value = Option<Duration>;
+    type Wire = u64;
+    const VALUE_NAME: &str = Span::VALUE_NAME;
+
+    fn parse(text: &str) -> Result<Self::Value, String> {
+        unless_absent(text, Span::parse)
+    }
+    fn show(value: &Self::Value) -> String {
+        value.as_ref().map_or("none".into(), Span::show)
+    }
+    fn encode(value: Self::Value) -> u64 {
+        value.map_or(ABSENT, millis)
+    }
+    fn decode(wire: u64) -> Option<Self::Value> {
+        Some((wire != ABSENT).then(|| Duration::from_millis(wire)))
+    }
+}
+
+pub struct Count;
+
+impl Kind for Count {
+    type Value = Option<u64>;
+    type Wire = u64;
+    const VALUE_NAME: &str = "COUNT";
+
+    fn parse(text: &str) -> Result<Self::Value, String> {
+        unless_absent(text, |n| n.parse().map_err(|_| "write a whole number or unlimited".into()))
+    }
+    fn show(value: &Self::Value) -> String {
+        value.map_or("unlimited".into(), |count| count.to_string())
+    }
+    fn encode(value: Self::Value) -> u64 {
+        value.unwrap_or(ABSENT)
+    }
+    fn decode(wire: u64) -> Option<Self::Value> {
+        Some((wire != ABSENT).then_some(wire))
+    }
+}
+
+pub struct Size;
+
+impl Kind for Size {
+    type Value = Option<u64>;
+    type Wire = u64;
+    const VALUE_NAME: &str = "SIZE";
+
+    fn parse(text: &str) -> Result<Self::Value, String> {
+        unless_absent(text, |size| match size.parse::<ByteSize>() {
+            Ok(size) => Ok(size.as_u64()),
+            Err(_) => Err("write a size such as 4096, 500MB or 10GiB, or unlimited".into()),
+        })
+    }
+    fn show(value: &Self::Value) -> String {
+        let exact = |bytes: u64| {
+            let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+            let (shift, unit) = units.into_iter().find(|unit| bytes.trailing_zeros() >= unit.0)?;
+            (bytes > 0).then(|| format!("{}{unit}", bytes >> shift))
+        };
+        value.and_then(exact).unwrap_or_else(|| Count::show(value))
+    }
+    fn encode(value: Self::Value) -> u64 {
+        Count::encode(value)
+    }
+    fn decode(wire: u64) -> Option<Self::Value> {
+        Count::decode(wire)
+    }
+}
+
+pub struct Name;
+
+impl Kind for Name {
+    type Value = Option<String>;
+    type Wire = String;
+    const VALUE_NAME: &str = "NAME";
+
+    fn parse(text: &str) -> Result<Self::Value, String> {
+        Ok((!text.is_empty() && !text.eq_ignore_ascii_case("none")).then(|| text.to_owned()))
+    }
+    fn show(value: &Self::Value) -> String {
+        value.clone().unwrap_or("none".into())
+    }
+    fn encode(value: Self::Value) -> String {
+        value.unwrap_or_default()
+    }
+    fn decode(wire: String) -> Option<Self::Value> {
+        Some((!wire.is_empty()).then_some(wire))
+    }
+}
+
+pub struct Switch;
+
+impl Kind for Switch {
+    type Value = bool;
+    type Wire = bool;
+    const VALUE_NAME: &str = "BOOL";
+
+    fn parse(text: &str) -> Result<bool, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "true" | "on" | "yes" => Ok(true),
+            "false" | "off" | "no" => Ok(false),
+            _ => Err("write true or false".into()),
+        }
+    }
+    fn show(value: &bool) -> String {
+        value.to_string()
+    }
+    fn encode(value: bool) -> bool {
+        value
+    }
+    fn decode(wire: bool) -> Option<bool> {
+        Some(wire)
+    }
+}
+
+/// What a send to a full queue does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Overflow {
+    /// It fails with `queue_full`.
+    Reject,
+    /// The oldest ready messages make room for it.
+    DropOldest,
+}
+
+/// What happens to a message past its ttl.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnExpiry {
+    /// It moves to the dead-letter queue.
+    DeadLetter,
+    /// It is removed, and counted as expired.
+    Drop,
+}
+
+/// An enum whose variants each have a word and a wire number.
+pub trait Words: Copy + PartialEq + 'static {
+    const WORDS: &[(Self, &str, i32)];
+
+    fn row(self) -> (Self, &'static str, i32) {
+        *Self::WORDS.iter().find(|row| row.0 == self).expect("every variant has a row")
+    }
+}
+
+impl Words for Overflow {
+    const WORDS: &[(Self, &str, i32)] = &[
+        (Self::Reject, "reject", wire::Overflow::Reject as i32),
+        (Self::DropOldest, "drop-oldest", wire::Overflow::DropOldest as i32),
+    ];
+}
+
+impl Words for OnExpiry {
+    const WORDS: &[(Self, &str, i32)] = &[
+        (Self::DeadLetter, "dead-letter", wire::OnExpiry::DeadLetter as i32),
+        (Self::Drop, "drop", wire::OnExpiry::Drop as i32),
+    ];
+}
+
+pub struct Choice<T>(PhantomData<T>);
+
+impl<T: Words> Kind for Choice<T> {
+    type Value = T;
+    type Wire = i32;
+    const VALUE_NAME: &str = "POLICY";
+
+    fn parse(text: &str) -> Result<T, String> {
+        let word = text.to_ascii_lowercase().replace('_', "-");
+        T::WORDS.iter().find(|row| row.1 == word).map(|row| row.0).ok_or_else(|| {
+            let words: Vec<_> = T::WORDS.iter().map(|row| row.1).collect();
+            format!("write {}", words.join(" or "))
+        })
+    }
+    fn show(value: &T) -> String {
+        value.row().1.into()
+    }
+    fn encode(value: T) -> i32 {
+        value.row().2
+    }
+    fn decode(wire: i32) -> Option<T> {
+        T::WORDS.iter().find(|row| row.2 == wire).map(|row| row.0)
+    }
+}
+
+/// So many in so long. Written like `50/s`, `1000/m` or `5/10s`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    /// How many.
+    pub count: u64,
+    /// In how long.
+    pub per: Duration,
+}
+
+impl Rate {
+    /// Refuses a rate that lets nothing through or spans too long, naming `what` it is for.
+    pub fn check(self, what: &str) -> Result<()> {
+        if self.count == 0 {
+            return Err(Error::invalid(format!("{what} must allow at least 1")));
+        }
+        let period = format!("the period of {what}");
+        limits::check_duration(&period, self.per, Duration::from_millis(1), limits::DELAY)
+    }
+}
+
+impl FromStr for Rate {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parse = || {
+            let (count, per) = text.split_once('/')?;
+            let per = per.trim();
+            let one = if per.starts_with(|c: char| c.is_ascii_digit()) { "" } else { "1" };
+            let per = Span::parse(&format!("{one}{per}")).ok()?;
+            Some(Self { count: count.trim().parse().ok()?, per })
+        };
+        parse().ok_or_else(|| Error::invalid("write a rate such as 50/s, 1000/m or 5/10s"))
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let per = limits::show_duration(self.per);
+        let unit =
+            per.strip_prefix('1').filter(|unit| unit.bytes().all(|b| b.is_ascii_lowercase()));
+        write!(f, "{}/{}", self.count, unit.unwrap_or(&per))
+    }
+}
+
+impl From<Rate> for wire::Rate {
+    fn from(rate: Rate) -> Self {
+        Self { count: rate.count, per_ms: millis(rate.per) }
+    }
+}
+
+impl wire::Rate {
+    /// The rate, unless it is "unlimited".
+    pub fn limited(self) -> Option<Rate> {
+        let per = Duration::from_millis(self.per_ms);
+        (self.count != ABSENT).then_some(Rate { count: self.count, per })
+    }
+}
+
+pub struct RateLimit;
+
+impl Kind for RateLimit {
+    type Value = Option<Rate>;
+    type Wire = wire::Rate;
+    const VALUE_NAME: &str = "RATE";
+
+    fn parse(text: &str) -> Result<Self::Value, String> {
+        unless_absent(text, |rate| rate.parse().map_err(|error: Error| error.message().into()))
+    }
+    fn show(value: &Self::Value) -> String {
+        value.map_or("unlimited".into(), |rate| rate.to_string())
+    }
+    fn encode(value: Self::Value) -> wire::Rate {
+        value.map_or(wire::Rate { count: ABSENT, per_ms: 0 }, Into::into)
+    }
+    fn decode(wire: wire::Rate) -> Option<Self::Value> {
+        Some(wire.limited())
+    }
+}
