@@ -1,1 +1,71 @@
+//! The client for the leaseq work-queue broker.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//!
+//! use leaseq_client::{Client, ReceiveOptions, Setting};
+//!
+//! # async fn example() -> leaseq_client::Result<()> {
+//! let client = Client::connect("leaseq://127.0.0.1:7411").await?;
+//! client.create_queue("emails", [Setting::MaxReceiveCount(Some(3))]).await?;
+//! client.send("emails", "welcome ada@example.com").await?;
+//!
+//! let options = ReceiveOptions::new().max(10).wait(Duration::from_secs(20));
+//! for delivery in client.receive("emails", options).await? {
+//!     println!("{:?}", delivery.message.body);
+//!     client.ack("emails", &delivery.receipt).await?;
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! # Deadlines and retries
+//!
+//! Every call has a deadline: the client's [timeout](ClientBuilder::timeout), plus any wait that
+//! the call asks for. Until then the client rides out lost connections and broker restarts, and
+//! repeats each call that is safe to repeat. Sends are safe, since each carries an identity by
+//! which the broker knows it again. Only [`Client::purge`], [`Client::delete_queue`] and
+//! [`Client::redrive`] are never repeated.
+//!
+//! A call that runs out of time fails with [`ErrorCode::Unavailable`] if it certainly did not
+//! happen, and with [`ErrorCode::OutcomeUnknown`] if it may have.
+//!
+//! # Batches
+//!
+//! Concurrent sends to one queue share a frame, and so do concurrent acks; no call is delayed for
+//! it. The `_batch` calls take any number of entries and give a result for each, in order.
+//!
+//! # Dropping a call
+//!
+//! A call whose future is dropped is withdrawn if it has not been written. Otherwise it may still
+//! happen, but its wait is cancelled, and any messages that it leased are released.
 
+#![warn(missing_docs)]
+
+mod batch;
+mod client;
+mod connection;
+mod lease;
+mod message;
+mod peek;
+mod queue;
+mod receipt;
+mod receive;
+mod redrive;
+mod send;
+mod url;
+
+pub use bytes::Bytes;
+pub use client::{Client, ClientBuilder};
+pub use lease::{Acked, Nack};
+pub use leaseq_proto::{
+    Error, ErrorCode, MessageId, OnExpiry, Overflow, Rate, Result, Setting, Settings,
+};
+pub use message::{Failure, Message, NewMessage, Unique};
+pub use peek::{
+    Cursor, FailureSummary, Filter, MessageState, Page, PeekOptions, Peeked, ReasonCount,
+};
+pub use queue::{Ledger, Queue, QueueStats};
+pub use receipt::Receipt;
+pub use receive::{AckedAndReceived, Delivery, ReceiveOptions};
+pub use redrive::{Redrive, RedriveOptions, RedriveState};
+pub use send::{AckedAndSent, Sent};

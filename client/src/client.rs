@@ -1,0 +1,115 @@
+//! The handle, and how one is made. Its calls are in the modules named for them.
+
+use std::{env, fmt, process, time::Duration};
+
+use leaseq_proto::{Error, Result, VERSION, limits, millis, wire};
+
+use crate::{
+    connection::{Connection, Dialer},
+    url,
+};
+
+/// A connection to a broker, which mends itself when it breaks.
+///
+/// Clones are cheap and share one socket. It closes when the last of them is dropped.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) connection: Connection,
+}
+
+impl Client {
+    /// Connects to `leaseq://host[:port][,host…]` with the default options.
+    ///
+    /// The hosts are tried in turn. If no broker answers, this fails at once with `unavailable`;
+    /// a broker that is still starting is waited for, up to the timeout.
+    ///
+    /// # Panics
+    ///
+    /// Outside a Tokio runtime that has I/O and time enabled.
+    pub async fn connect(url: &str) -> Result<Self> {
+        Self::builder().connect(url).await
+    }
+
+    /// Sets options before connecting.
+    pub fn builder() -> ClientBuilder {
+        ClientBuilder::default()
+    }
+
+    /// The longest body that the broker takes.
+    pub fn max_body_bytes(&self) -> usize {
+        self.connection.max_body_bytes()
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").finish_non_exhaustive()
+    }
+}
+
+/// The options of a [`Client`].
+///
+/// ```no_run
+/// # use std::time::Duration;
+/// # async fn example() -> leaseq_client::Result<()> {
+/// let client = leaseq_client::Client::builder()
+///     .name("thumbnailer-3")
+///     .timeout(Duration::from_secs(5))
+///     .connect("leaseq://queue.internal")
+///     .await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClientBuilder {
+    name: Option<String>,
+    timeout: Duration,
+    heartbeat: Option<Duration>,
+}
+
+impl Default for ClientBuilder {
+    fn default() -> Self {
+        Self { name: None, timeout: Duration::from_secs(30), heartbeat: None }
+    }
+}
+
+impl ClientBuilder {
+    /// The worker's name in the failures of the messages that this client leases. By default, the
+    /// program's name and process id.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// How long a call may take, beyond any wait that it asks for. By default, 30 seconds.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// The heartbeat interval to ask for; the broker has the last word. After three silent
+    /// intervals, each end takes the other for gone.
+    pub fn heartbeat(mut self, interval: Duration) -> Self {
+        self.heartbeat = Some(interval);
+        self
+    }
+
+    /// Connects, as [`Client::connect`] does.
+    pub async fn connect(self, url: &str) -> Result<Client> {
+        limits::check_duration("timeout", self.timeout, Duration::from_millis(1), limits::DELAY)?;
+        let name = self.name.unwrap_or_else(process_name);
+        if name.len() > limits::KEY_BYTES {
+            let most = limits::KEY_BYTES;
+            return Err(Error::invalid(format!("a client's name may have at most {most} bytes")));
+        }
+        let heartbeat_ms = self.heartbeat.map_or(0, millis);
+        let hello = wire::Hello { version: VERSION, name, heartbeat_ms };
+        let dialer = Dialer::new(url::parse(url)?, hello, self.timeout);
+        Ok(Client { connection: Connection::open(dialer, self.timeout).await? })
+    }
+}
+
+fn process_name() -> String {
+    let path = env::current_exe().unwrap_or_default();
+    format!("{}[{}]", path.file_name().unwrap_or_default().display(), process::id())
+}

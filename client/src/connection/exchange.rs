@@ -1,0 +1,313 @@
+//! One frame, from the time it is asked for until it is answered, and the callers who share it.
+//!
+//! Once written, a frame keeps its id and its entries through every repeat. Each caller is answered
+//! at most once, and is told "did not happen" only if no copy of the frame can have taken effect.
+
+use std::{
+    mem,
+    ops::{Index, IndexMut},
+    time::Duration,
+};
+
+use bytes::BytesMut;
+use leaseq_proto::{
+    Error, ErrorCode, Result, frame, limits, millis,
+    wire::{self, Call, Reply},
+};
+use tokio::{
+    sync::{OwnedSemaphorePermit, oneshot},
+    time::Instant,
+};
+
+use super::{did_not_happen, may_have_happened, unexpected_reply};
+
+/// Covers what a frame has beside its call: its length, its id and a send's identity.
+const ENVELOPE_BYTES: usize = 96;
+/// A shared frame has the deadline of its first caller, so no other's may be much later.
+const DEADLINE_SLACK: Duration = Duration::from_millis(20);
+/// The extra time for a call that walks a whole queue, while a live broker is at work on it.
+const WALK_TIME: Duration = Duration::from_secs(15 * 60);
+/// The time in which unwanted messages are worth releasing.
+const RELEASE_TIME: Duration = Duration::from_secs(10);
+
+/// Calls that may hold each other up. Those of one lane are written in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    /// Acks, extends and all else that neither waits nor needs credit.
+    Prompt,
+    Receive,
+    /// Sends that wait for room in their queue.
+    WaitingSend,
+    Send,
+}
+
+impl Lane {
+    /// In the order of writing, so that an ack makes room for the receive or the send beside it.
+    pub const ALL: [Self; 4] = [Self::Prompt, Self::Receive, Self::WaitingSend, Self::Send];
+
+    pub fn of(call: &Call) -> Self {
+        match call {
+            Call::Receive(_) => Self::Receive,
+            Call::Send(send) if send.wait_ms > 0 => Self::WaitingSend,
+            Call::Send(_) => Self::Send,
+            _ => Self::Prompt,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct PerLane<T>([T; Lane::ALL.len()]);
+
+impl<T> PerLane<T> {
+    pub fn new(make: impl Fn() -> T) -> Self {
+        Self(Lane::ALL.map(|_| make()))
+    }
+}
+
+impl<T> Index<Lane> for PerLane<T> {
+    type Output = T;
+
+    fn index(&self, lane: Lane) -> &T {
+        &self.0[lane as usize]
+    }
+}
+
+impl<T> IndexMut<Lane> for PerLane<T> {
+    fn index_mut(&mut self, lane: Lane) -> &mut T {
+        &mut self.0[lane as usize]
+    }
+}
+
+/// How long the call asks the broker to wait.
+pub fn wait_of(call: &Call) -> Duration {
+    Duration::from_millis(match call {
+        Call::Receive(receive) => receive.wait_ms,
+        Call::Send(send) => send.wait_ms,
+        _ => 0,
+    })
+}
+
+pub struct Exchange {
+    /// Given when it is first written.
+    pub id: Option<u64>,
+    pub call: Call,
+    pub lane: Lane,
+    bytes: usize,
+    callers: Vec<Caller>,
+    wait_ends: Instant,
+    deadline: Instant,
+    place: Place,
+    /// When the first copy was written whose reply was lost.
+    in_doubt_since: Option<Instant>,
+    permit: OwnedSemaphorePermit,
+}
+
+struct Caller {
+    /// How many of the frame's entries are this caller's.
+    entries: usize,
+    reply: oneshot::Sender<Result<Reply>>,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Backlog,
+    Written { at: Instant },
+    Cancelled,
+}
+
+impl Exchange {
+    pub fn new(call: Call, now: Instant, deadline: Instant, permit: OwnedSemaphorePermit) -> Self {
+        Self {
+            id: None,
+            lane: Lane::of(&call),
+            bytes: call.encoded_len() + ENVELOPE_BYTES,
+            callers: Vec::new(),
+            wait_ends: now + wait_of(&call),
+            deadline,
+            place: Place::Backlog,
+            in_doubt_since: None,
+            permit,
+            call,
+        }
+    }
+
+    /// The release of what an abandoned receive leased, if it leased anything.
+    pub fn release(
+        queue: String,
+        received: wire::Received,
+        now: Instant,
+        permit: OwnedSemaphorePermit,
+    ) -> Option<Self> {
+        let receipts: Vec<_> = received.messages.into_iter().map(|lease| lease.receipt).collect();
+        (!receipts.is_empty()).then(|| {
+            let call = Call::Release(wire::Release { queue, receipts, delay_ms: 0 });
+            Self::new(call, now, now + RELEASE_TIME, permit)
+        })
+    }
+
+    pub fn add_caller(&mut self) -> oneshot::Receiver<Result<Reply>> {
+        let (reply, receiver) = oneshot::channel();
+        self.callers.push(Caller { entries: self.entries(), reply });
+        receiver
+    }
+
+    /// At least the size of its frame.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    fn entries(&self) -> usize {
+        match &self.call {
+            Call::Send(send) => send.messages.len(),
+            Call::Ack(ack) => ack.receipts.len(),
+            _ => 0,
+        }
+    }
+
+    pub fn deadline(&self) -> Instant {
+        let walks_a_queue = matches!(
+            self.call,
+            Call::Purge(_) | Call::SummarizeFailures(_) | Call::StartRedrive(_)
+        );
+        match self.place {
+            Place::Written { .. } if walks_a_queue => self.deadline + WALK_TIME,
+            _ => self.deadline,
+        }
+    }
+
+    /// Whether it is still worth making. A release is, even if nobody waits for its reply.
+    pub fn is_wanted(&self) -> bool {
+        matches!(self.call, Call::Release(_))
+            || self.callers.iter().any(|caller| !caller.reply.is_closed())
+    }
+
+    pub fn is_safe_to_repeat(&self) -> bool {
+        match &self.call {
+            Call::Purge(_) | Call::DeleteQueue(_) => false,
+            Call::StartRedrive(redrive) => redrive.dry_run,
+            _ => true,
+        }
+    }
+
+    /// The queue by which it may share a frame with others of its lane. A send that waits shares
+    /// with none, since one caller's Cancel would end the wait of all.
+    pub fn merge_key(&self) -> Option<&str> {
+        match (&self.call, self.lane, self.id) {
+            (Call::Send(send), Lane::Send, None) => Some(&send.queue),
+            (Call::Ack(ack), _, None) => Some(&ack.queue),
+            _ => None,
+        }
+    }
+
+    pub fn has_room_for(&self, later: &Self, most_bytes: usize) -> bool {
+        self.entries() + later.entries() <= limits::BATCH
+            && self.bytes + later.bytes <= most_bytes
+            && later.deadline <= self.deadline + DEADLINE_SLACK
+    }
+
+    /// Takes on the entries and callers of a later exchange with the same merge key.
+    pub fn absorb(&mut self, later: Self) {
+        match (&mut self.call, later.call) {
+            (Call::Send(send), Call::Send(more)) => send.messages.extend(more.messages),
+            (Call::Ack(ack), Call::Ack(more)) => ack.receipts.extend(more.receipts),
+            _ => unreachable!("within a lane, only one kind of call has a merge key"),
+        }
+        self.bytes += later.bytes;
+        self.callers.extend(later.callers);
+    }
+
+    /// Appends its frame to `out`, with what is left of its wait.
+    pub fn write(&mut self, id: u64, now: Instant, out: &mut BytesMut) {
+        let wait_ms = millis(self.wait_ends - now);
+        match &mut self.call {
+            Call::Receive(receive) => receive.wait_ms = wait_ms,
+            Call::Send(send) => {
+                send.wait_ms = wait_ms;
+                if let Some(identity) = &mut send.identity {
+                    identity.first_tried_ms_ago = self.in_doubt_since.map(|at| millis(now - at));
+                }
+            }
+            _ => {}
+        }
+        // The call is lent to the frame, which saves a copy of its entries.
+        let call = mem::replace(&mut self.call, Call::Ping(wire::Ping {}));
+        let frame = wire::ClientFrame { id, call: Some(call) };
+        out.reserve(self.bytes);
+        frame::encode(&frame, out);
+        self.call = frame.call.expect("it was just put there");
+        self.id = Some(id);
+        self.place = Place::Written { at: now };
+    }
+
+    /// Says, once, that the broker should be told to stop waiting on behalf of nobody.
+    pub fn should_cancel(&mut self) -> bool {
+        let cancel = matches!(self.place, Place::Written { .. })
+            && matches!(self.lane, Lane::Receive | Lane::WaitingSend)
+            && !self.is_wanted();
+        if cancel {
+            self.place = Place::Cancelled;
+        }
+        cancel
+    }
+
+    /// The broker said that this copy did not happen.
+    pub fn turned_away(&mut self) {
+        self.place = Place::Backlog;
+    }
+
+    /// This copy's reply will never come.
+    pub fn reply_lost(&mut self) {
+        if let Place::Written { at } = mem::replace(&mut self.place, Place::Backlog) {
+            self.in_doubt_since.get_or_insert(at);
+        }
+    }
+
+    /// Fails the callers for want of a reply.
+    pub fn give_up(&mut self, cause: &str) {
+        self.fail(&match (self.place, self.in_doubt_since) {
+            (Place::Backlog, None) => did_not_happen(cause),
+            _ => may_have_happened(cause),
+        });
+    }
+
+    fn fail(&mut self, error: &Error) {
+        for caller in self.callers.drain(..) {
+            caller.reply.send(Err(error.clone())).ok();
+        }
+    }
+
+    /// Gives each caller its part of the reply. Returns the release of any messages left over.
+    pub fn answer(mut self, reply: Result<Reply>, now: Instant) -> Option<Self> {
+        match reply {
+            // The broker did not look at this copy, so it says nothing of the earlier one.
+            Err(error)
+                if error.code() == ErrorCode::Overloaded && self.in_doubt_since.is_some() =>
+            {
+                self.fail(&may_have_happened(error.message()));
+            }
+            Err(error) => self.fail(&error),
+            Ok(reply) if self.callers.len() > 1 => self.share_out(reply),
+            Ok(reply) => {
+                let unclaimed = match self.callers.pop() {
+                    Some(caller) => caller.reply.send(Ok(reply)).err()?.ok()?,
+                    None => reply,
+                };
+                if let (Call::Receive(call), Reply::Received(received)) = (self.call, unclaimed) {
+                    return Self::release(call.queue, received, now, self.permit);
+                }
+            }
+        }
+        None
+    }
+
+    fn share_out(&mut self, reply: Reply) {
+        let mut rest = match reply {
+            Reply::Results(all) if all.entries.len() == self.entries() => all.entries.into_iter(),
+            _ => return self.fail(&unexpected_reply()),
+        };
+        for caller in self.callers.drain(..) {
+            let entries = rest.by_ref().take(caller.entries).collect();
+            caller.reply.send(Ok(Reply::Results(wire::Results { entries }))).ok();
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! What the holder of a lease can do with it: ack, nack, release and extend.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use leaseq_proto::{
+    Result, limits, millis,
+    wire::{self, Call},
+};
+
+use crate::{Client, Receipt, batch::only};
+
+/// A message that is done and gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Acked {
+    /// This receipt had been acked before: perhaps by this very call, if a reply was lost.
+    pub duplicate: bool,
+}
+
+impl Acked {
+    pub(crate) fn from_wire(entry: wire::EntryResult) -> Self {
+        Self { duplicate: entry.duplicate }
+    }
+}
+
+/// Why an attempt failed, and what follows. By default, a retry after the queue's backoff.
+///
+/// ```
+/// # use leaseq_client::Nack;
+/// let nack = Nack::new("bad_address").detail("no MX record for example.invalid").permanent();
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Nack(wire::Nack);
+
+impl Nack {
+    /// A failure with a short reason, by which dead letters are counted. It is cut to 256 bytes.
+    pub fn new(reason: impl AsRef<str>) -> Self {
+        let reason = limits::cut(reason.as_ref(), limits::REASON_BYTES).to_owned();
+        Self(wire::Nack { reason, ..wire::Nack::default() })
+    }
+
+    /// Adds the particulars, such as a stack trace. They are cut to 8 KiB.
+    pub fn detail(mut self, detail: impl AsRef<str>) -> Self {
+        self.0.detail = limits::cut(detail.as_ref(), limits::DETAIL_BYTES).to_owned();
+        self
+    }
+
+    /// Retries after this long, in place of the queue's backoff.
+    pub fn delay(mut self, delay: Duration) -> Self {
+        self.0.delay_ms = Some(millis(delay));
+        self
+    }
+
+    /// Sends the message straight to the dead-letter queue.
+    pub fn permanent(mut self) -> Self {
+        self.0.permanent = true;
+        self
+    }
+}
+
+impl Client {
+    /// Removes a message whose work is done. A late ack works until the message is delivered again.
+    pub async fn ack(&self, queue: &str, receipt: &Receipt) -> Result<Acked> {
+        only(self.ack_batch(queue, [receipt.clone()]).await)
+    }
+
+    /// Acks messages, with a result for each.
+    pub async fn ack_batch(
+        &self,
+        queue: &str,
+        receipts: impl IntoIterator<Item = Receipt>,
+    ) -> Vec<Result<Acked>> {
+        let to_call = |queue, receipts| Call::Ack(wire::Ack { queue, receipts });
+        self.call_in_frames(queue, entries(receipts), to_call, Acked::from_wire).await
+    }
+
+    /// Records a failed attempt, after which the message is retried or dead-lettered.
+    ///
+    /// This ends the receipt. If the reply is lost, the client's repeat therefore fails with
+    /// `stale_receipt` although the nack worked. Either way the lease is no longer yours.
+    pub async fn nack(&self, queue: &str, receipt: &Receipt, nack: Nack) -> Result<()> {
+        only(self.nack_batch(queue, [receipt.clone()], nack).await)
+    }
+
+    /// Nacks messages for one reason, with a result for each.
+    pub async fn nack_batch(
+        &self,
+        queue: &str,
+        receipts: impl IntoIterator<Item = Receipt>,
+        nack: Nack,
+    ) -> Vec<Result<()>> {
+        let to_call =
+            |queue, receipts| Call::Nack(wire::Nack { queue, receipts, ..nack.0.clone() });
+        self.call_in_frames(queue, entries(receipts), to_call, drop).await
+    }
+
+    /// Hands a message back without using an attempt. It is ready again after `delay`.
+    ///
+    /// As with a [nack](Self::nack), a lost reply shows as `stale_receipt`.
+    pub async fn release(&self, queue: &str, receipt: &Receipt, delay: Duration) -> Result<()> {
+        only(self.release_batch(queue, [receipt.clone()], delay).await)
+    }
+
+    /// Releases messages, with a result for each.
+    pub async fn release_batch(
+        &self,
+        queue: &str,
+        receipts: impl IntoIterator<Item = Receipt>,
+        delay: Duration,
+    ) -> Vec<Result<()>> {
+        let delay_ms = millis(delay);
+        let to_call = |queue, receipts| Call::Release(wire::Release { queue, receipts, delay_ms });
+        self.call_in_frames(queue, entries(receipts), to_call, drop).await
+    }
+
+    /// Makes a lease end `by` from now.
+    pub async fn extend(&self, queue: &str, receipt: &Receipt, by: Duration) -> Result<()> {
+        only(self.extend_batch(queue, [receipt.clone()], by).await)
+    }
+
+    /// Extends leases, with a result for each.
+    pub async fn extend_batch(
+        &self,
+        queue: &str,
+        receipts: impl IntoIterator<Item = Receipt>,
+        by: Duration,
+    ) -> Vec<Result<()>> {
+        let by_ms = millis(by);
+        let to_call = |queue, receipts| Call::Extend(wire::Extend { queue, receipts, by_ms });
+        self.call_in_frames(queue, entries(receipts), to_call, drop).await
+    }
+}
+
+fn entries(receipts: impl IntoIterator<Item = Receipt>) -> Vec<Result<Bytes>> {
+    receipts.into_iter().map(|receipt| Ok(receipt.0)).collect()
+}

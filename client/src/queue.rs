@@ -1,0 +1,183 @@
+//! Managing queues, and reading their figures.
+
+use std::time::Duration;
+
+use leaseq_proto::{
+    Result, Setting, Settings,
+    wire::{self, Call, Reply},
+};
+
+use crate::{Client, connection::unexpected_reply};
+
+/// A queue, as it was when the broker answered.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Queue {
+    /// Its name.
+    pub name: String,
+    /// Its settings.
+    pub settings: Settings,
+    /// A paused queue takes sends and delivers nothing.
+    pub paused: bool,
+    /// Its figures.
+    pub stats: QueueStats,
+}
+
+/// What a queue holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct QueueStats {
+    /// Messages waiting for a worker.
+    pub ready: u64,
+    /// Messages with a worker.
+    pub leased: u64,
+    /// Messages not yet due, or backing off.
+    pub delayed: u64,
+    /// Dead letters for which there is no room, or no dead-letter queue.
+    pub held: u64,
+    /// The size of their bodies and headers.
+    pub bytes: u64,
+    /// The age of the oldest unfinished message, from when it was first due.
+    pub oldest_age: Duration,
+    /// How long the longest-waiting ready message has been ready.
+    pub oldest_ready_age: Duration,
+    /// Where its messages came from and went.
+    pub ledger: Ledger,
+}
+
+/// A queue's counters. At every moment:
+///
+/// ```text
+/// accepted + moved_in =
+///     ready + leased + delayed + held + acked + moved_out + dropped + expired + purged
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Ledger {
+    /// Sends that were admitted.
+    pub accepted: u64,
+    /// Messages dead-lettered or redriven into the queue.
+    pub moved_in: u64,
+    /// Messages acked.
+    pub acked: u64,
+    /// Messages dead-lettered or redriven out of the queue.
+    pub moved_out: u64,
+    /// Messages that made way for newer ones.
+    pub dropped: u64,
+    /// Messages removed at their ttl.
+    pub expired: u64,
+    /// Messages purged.
+    pub purged: u64,
+    /// Sends that were refused.
+    pub rejected: u64,
+    /// Sends that repeated an earlier one.
+    pub deduplicated: u64,
+}
+
+impl Queue {
+    fn from_wire(queue: wire::Queue) -> Result<Self> {
+        let settings: Vec<_> =
+            queue.settings.unwrap_or_default().present().collect::<Result<_>>()?;
+        Ok(Self {
+            name: queue.name,
+            settings: Settings::default().with(settings),
+            paused: queue.paused,
+            stats: QueueStats::from_wire(queue.stats.unwrap_or_default()),
+        })
+    }
+}
+
+impl QueueStats {
+    fn from_wire(stats: wire::QueueStats) -> Self {
+        let ledger = stats.ledger.unwrap_or_default();
+        Self {
+            ready: stats.ready,
+            leased: stats.leased,
+            delayed: stats.delayed,
+            held: stats.held,
+            bytes: stats.bytes,
+            oldest_age: Duration::from_millis(stats.oldest_age_ms),
+            oldest_ready_age: Duration::from_millis(stats.oldest_ready_age_ms),
+            ledger: Ledger {
+                accepted: ledger.accepted,
+                moved_in: ledger.moved_in,
+                acked: ledger.acked,
+                moved_out: ledger.moved_out,
+                dropped: ledger.dropped,
+                expired: ledger.expired,
+                purged: ledger.purged,
+                rejected: ledger.rejected,
+                deduplicated: ledger.deduplicated,
+            },
+        }
+    }
+}
+
+impl Client {
+    /// Makes a queue and its dead-letter queue. Settings that are not given take their defaults.
+    ///
+    /// Creating it again with the same settings succeeds; with others it is `queue_exists`.
+    pub async fn create_queue(
+        &self,
+        name: &str,
+        settings: impl IntoIterator<Item = Setting>,
+    ) -> Result<Queue> {
+        let settings = Some(Box::new(settings.into_iter().collect()));
+        let call = wire::CreateQueue { name: name.to_owned(), settings };
+        self.call_for_queue(Call::CreateQueue(call)).await
+    }
+
+    /// Changes the given settings, and keeps the rest.
+    pub async fn update_queue(
+        &self,
+        name: &str,
+        settings: impl IntoIterator<Item = Setting>,
+    ) -> Result<Queue> {
+        let settings = Some(Box::new(settings.into_iter().collect()));
+        let call = wire::UpdateQueue { name: name.to_owned(), settings };
+        self.call_for_queue(Call::UpdateQueue(call)).await
+    }
+
+    /// One queue's settings and figures.
+    pub async fn queue(&self, name: &str) -> Result<Queue> {
+        self.call_for_queue(Call::GetQueue(wire::GetQueue { name: name.to_owned() })).await
+    }
+
+    /// Every queue, by name.
+    pub async fn queues(&self) -> Result<Vec<Queue>> {
+        match self.connection.call(Call::ListQueues(wire::ListQueues {})).await? {
+            Reply::Queues(list) => list.queues.into_iter().map(Queue::from_wire).collect(),
+            _ => Err(unexpected_reply()),
+        }
+    }
+
+    /// Stops a queue's deliveries. It still takes sends, and running leases go on.
+    pub async fn pause_queue(&self, name: &str) -> Result<Queue> {
+        let call = wire::PauseQueue { name: name.to_owned(), paused: true };
+        self.call_for_queue(Call::PauseQueue(call)).await
+    }
+
+    /// Lets a paused queue deliver again.
+    pub async fn resume_queue(&self, name: &str) -> Result<Queue> {
+        let call = wire::PauseQueue { name: name.to_owned(), paused: false };
+        self.call_for_queue(Call::PauseQueue(call)).await
+    }
+
+    /// Deletes a queue with its messages. Its dead-letter queue stays.
+    ///
+    /// A repeat could delete a new queue of the same name, so a lost reply is `outcome_unknown`.
+    pub async fn delete_queue(&self, name: &str) -> Result<()> {
+        let call = wire::DeleteQueue { name: name.to_owned() };
+        match self.connection.call(Call::DeleteQueue(call)).await? {
+            Reply::Done(_) => Ok(()),
+            _ => Err(unexpected_reply()),
+        }
+    }
+
+    async fn call_for_queue(&self, call: Call) -> Result<Queue> {
+        match self.connection.call(call).await? {
+            Reply::Queue(queue) => Queue::from_wire(*queue),
+            _ => Err(unexpected_reply()),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Receiving messages.
+
+use std::{mem, time::Duration};
+
+use leaseq_proto::{
+    Result, limits, millis,
+    wire::{self, Call, Reply},
+};
+
+use crate::{
+    Acked, Client, Message, Receipt,
+    batch::succeeded,
+    connection::{check_wait, unexpected_reply},
+};
+
+/// How to receive. By default: one message, no wait, and the queue's visibility timeout.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct ReceiveOptions {
+    max: usize,
+    wait: Duration,
+    visibility_timeout: Option<Duration>,
+}
+
+impl ReceiveOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes up to this many messages, brought within 1 to 1,000.
+    pub fn max(mut self, messages: usize) -> Self {
+        self.max = messages;
+        self
+    }
+
+    /// While no message is ready, waits this long for one: at most 5 minutes.
+    pub fn wait(mut self, wait: Duration) -> Self {
+        self.wait = wait;
+        self
+    }
+
+    /// The length of the leases, in place of the queue's.
+    pub fn visibility_timeout(mut self, timeout: Duration) -> Self {
+        self.visibility_timeout = Some(timeout);
+        self
+    }
+}
+
+/// A leased message. Dropping it does nothing: the lease runs out, and that uses an attempt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Delivery {
+    /// The message.
+    pub message: Message,
+    /// What to ack, nack, release or extend it with.
+    pub receipt: Receipt,
+    /// The length of the lease.
+    pub lease: Duration,
+}
+
+impl Delivery {
+    fn from_wire(mut message: wire::Message) -> Self {
+        Self {
+            receipt: Receipt(mem::take(&mut message.receipt)),
+            lease: Duration::from_millis(message.lease_ms),
+            message: Message::from_wire(message),
+        }
+    }
+}
+
+/// The outcome of [`Client::ack_and_receive`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AckedAndReceived {
+    /// A result for each receipt, in order.
+    pub acked: Vec<Result<Acked>>,
+    /// The newly leased messages.
+    pub deliveries: Vec<Delivery>,
+}
+
+impl Client {
+    /// Leases ready messages. It returns as soon as it has one, or with none when the wait is over.
+    ///
+    /// This is safe to drop, as in a `select!`: the poll is cancelled, and messages that were on
+    /// their way are released without using an attempt. Messages in a reply that is lost with its
+    /// connection come back when their leases run out.
+    pub async fn receive(&self, queue: &str, options: ReceiveOptions) -> Result<Vec<Delivery>> {
+        Ok(self.ack_and_receive(queue, [], options).await?.deliveries)
+    }
+
+    /// Acks messages and receives more from the same queue, in one round trip.
+    ///
+    /// The acks take effect at once, though their results come only when the wait is over. If the
+    /// call fails or is dropped, pass the same receipts again.
+    ///
+    /// ```no_run
+    /// # use std::time::Duration;
+    /// # use leaseq_client::{Client, ReceiveOptions};
+    /// # async fn example(client: Client) -> leaseq_client::Result<()> {
+    /// let options = ReceiveOptions::new().max(100).wait(Duration::from_secs(20));
+    /// let mut done = Vec::new();
+    /// loop {
+    ///     let next = client.ack_and_receive("clicks", done.drain(..), options).await?;
+    ///     for delivery in next.deliveries {
+    ///         println!("{:?}", delivery.message.body);
+    ///         done.push(delivery.receipt);
+    ///     }
+    /// }
+    /// # }
+    /// ```
+    pub async fn ack_and_receive(
+        &self,
+        queue: &str,
+        receipts: impl IntoIterator<Item = Receipt>,
+        options: ReceiveOptions,
+    ) -> Result<AckedAndReceived> {
+        check_wait(options.wait)?;
+        let mut receipts: Vec<_> = receipts.into_iter().collect();
+        let beyond_one_frame = receipts.len().saturating_sub(limits::BATCH);
+        let mut acked = self.ack_batch(queue, receipts.drain(..beyond_one_frame)).await;
+
+        let receipt_count = receipts.len();
+        let call = Call::Receive(wire::Receive {
+            queue: queue.to_owned(),
+            max_messages: options.max.clamp(1, limits::BATCH) as u32,
+            wait_ms: millis(options.wait),
+            visibility_timeout_ms: options.visibility_timeout.map(millis),
+            ack: receipts.into_iter().map(|receipt| receipt.0).collect(),
+        });
+        let received = match self.connection.call(call).await? {
+            Reply::Received(received) if received.acked.len() == receipt_count => received,
+            _ => return Err(unexpected_reply()),
+        };
+        acked.extend(received.acked.into_iter().map(|ack| succeeded(ack).map(Acked::from_wire)));
+        let deliveries = received.messages.into_iter().map(Delivery::from_wire).collect();
+        Ok(AckedAndReceived { acked, deliveries })
+    }
+}
