@@ -1,0 +1,222 @@
+//! Applies a change. This decides nothing and cannot fail, so it serves live commands and replay
+//! alike.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use leaseq_proto::Settings;
+
+use super::{
+    change::{Admitted, Change, Commit, Exit, HandBack, MessageChange, QueueChange},
+    ids::{Blob, BlobId, QueueId, Seq, Time},
+    index::Measure,
+    message::{Extra, Failure, Failures, Lease, Message, MessageState},
+    queue::Queue,
+    state::{BlobEvent, State},
+};
+
+impl State {
+    /// Applies a commit that was made earlier.
+    pub fn replay(&mut self, commit: &Commit) {
+        commit.changes.iter().for_each(|change| self.apply(change, commit.now.time));
+        self.root.now = commit.now;
+        self.reschedule_edited(commit.now.time);
+    }
+
+    pub(super) fn apply(&mut self, change: &Change, now: Time) {
+        match change {
+            &Change::Founded { secret, first_id } => {
+                (self.root.secret, self.root.next_blob) = (secret, first_id);
+            }
+            Change::Restarted => self.renew_leases(now),
+            Change::Stopped => {}
+            Change::QueueCreated { name, settings } => {
+                let id = self.root.next_queue;
+                self.root.next_queue = QueueId(id.0 + 1);
+                self.queues.entry(id).or_default().record.name = name.clone();
+                self.names.insert(name.clone(), id);
+                self.set_settings(id, Settings::clone(settings));
+            }
+            Change::Queue(id, change) => self.apply_to_queue(*id, change, now),
+            Change::Message(id, seq, change) => self.apply_to_message(*id, *seq, change, now),
+            Change::Answered(answer) => self.producers.remember(answer, now),
+            Change::SweepStarted(sweep) => self.sweeps.start(sweep),
+            Change::SweepAdvanced(id, progress) => self.sweeps.advance(*id, *progress),
+        }
+    }
+
+    fn apply_to_queue(&mut self, id: QueueId, change: &QueueChange, now: Time) {
+        match change {
+            QueueChange::Updated(settings) => self.set_settings(id, Settings::clone(settings)),
+            QueueChange::Paused(paused) => self.edit(id).record.paused = *paused,
+            QueueChange::Deleted => {
+                self.set_settings(id, Settings::default());
+                let queue = self.edit(id);
+                queue.record.deleted = true;
+                let name = queue.record.name.clone();
+                self.names.remove(&name);
+            }
+            QueueChange::Forgotten => self.forget_queue(id),
+            QueueChange::Sent(admitted) => self.admit(id, admitted, now),
+            QueueChange::KeysForgotten(count) => {
+                let keys = &mut self.edit(id).keys;
+                (0..*count).for_each(|_| _ = keys.forget_oldest());
+                self.key_count -= count;
+            }
+            QueueChange::Tallied(tally) => {
+                let ledger = &mut self.edit(id).record.ledger;
+                ledger.rejected += tally.rejected;
+                ledger.deduplicated += tally.deduplicated;
+            }
+        }
+    }
+
+    fn apply_to_message(&mut self, id: QueueId, seq: Seq, change: &MessageChange, now: Time) {
+        let queue = self.edit(id);
+        match change {
+            MessageChange::Leased(lease) => {
+                queue.update(seq, |message| {
+                    message.count_delivery();
+                    message.extra.lease = Some(lease.clone());
+                });
+                if let Some(rate) = queue.settings().rate_limit {
+                    queue.record.deliveries.count_delivery(now, rate);
+                }
+            }
+            MessageChange::Extended(lease) => queue.update(seq, |message| {
+                message.state = MessageState::Leased;
+                message.extra.lease = Some(lease.clone());
+            }),
+            &MessageChange::HandedBack(how, ready_at) => queue.update(seq, |message| {
+                message.state = MessageState::waiting(ready_at, now);
+                message.extra.retry_at = ready_at;
+                message.extra.receive_count -= u32::from(how == HandBack::Released);
+                if how != HandBack::LeaseExpired {
+                    message.extra.lease = None;
+                }
+            }),
+            MessageChange::Readied => queue.update(seq, |m| m.state = MessageState::Ready),
+            MessageChange::Held => queue.update(seq, |m| m.state = MessageState::Held),
+            MessageChange::Failed(failure) => self.add_failure(id, seq, failure),
+            &MessageChange::DeadLettered(to) => {
+                let source = queue.record.name.clone();
+                self.move_message((id, seq), to, Some(source), now);
+            }
+            &MessageChange::Redriven(to) => self.move_message((id, seq), to, None, now),
+            &MessageChange::Removed(exit) => {
+                let message = queue.remove(seq);
+                let ledger = &mut queue.record.ledger;
+                *match exit {
+                    Exit::Acked => &mut ledger.acked,
+                    Exit::Dropped => &mut ledger.dropped,
+                    Exit::Expired => &mut ledger.expired,
+                    Exit::Purged => &mut ledger.purged,
+                } += 1;
+                self.outcomes.note_end((id, seq), &message, Some(exit), now);
+                self.blob_events.extend(message.blobs().map(BlobEvent::Freed));
+            }
+        }
+    }
+
+    fn edit(&mut self, id: QueueId) -> &mut Queue {
+        self.edited.insert(id);
+        self.unsaved_queues.insert(id);
+        self.indexes(id)
+    }
+
+    fn create_blob(&mut self, blob: impl FnOnce(BlobId) -> Blob, bytes: &Bytes) -> BlobId {
+        let id = self.root.next_blob;
+        self.root.next_blob = BlobId(id.0 + 1);
+        self.blob_events.push(BlobEvent::Created(blob(id), bytes.clone()));
+        id
+    }
+
+    fn set_settings(&mut self, id: QueueId, settings: Settings) {
+        if let Some(old) = self.queue(id).settings().dead_letter_queue.clone()
+            && let Some(sources) = self.sources.get_mut(&old)
+            && sources.remove(&id)
+            && sources.is_empty()
+        {
+            self.sources.remove(&old);
+        }
+        if let Some(new) = &settings.dead_letter_queue {
+            self.sources.entry(new.clone()).or_default().insert(id);
+        }
+        self.edit(id).set_settings(settings);
+    }
+
+    fn admit(&mut self, id: QueueId, admitted: &Admitted, now: Time) {
+        let &Admitted { size, priority, group, due, expires, unique, .. } = admitted;
+        let blob = self.create_blob(|id| Blob { id, size }, &admitted.payload);
+        self.key_count += usize::from(admitted.idempotency_key.is_some());
+        let queue = self.edit(id);
+        queue.record.ledger.accepted += 1;
+        if let Some(key) = admitted.idempotency_key {
+            queue.keys.note(now, key, blob);
+        }
+        let state = MessageState::waiting(due, now);
+        let extra = Extra { expires, unique, ..Extra::default() };
+        let mut new = Message { id: blob, size, priority, group, state, arrived: now, due, extra };
+        let Some(seq) = admitted.replaces else { return queue.push(new) };
+
+        queue.record.ledger.dropped += 1;
+        let old = queue.update(seq, |old| {
+            // Its place includes its timing, and its receipts must stay told apart from the old.
+            (new.state, new.due) = (old.state, old.due);
+            (new.extra.retry_at, new.extra.deliveries) = (old.extra.retry_at, old.extra.deliveries);
+            std::mem::replace(old, new)
+        });
+        self.blob_events.extend(old.blobs().map(BlobEvent::Freed));
+    }
+
+    fn add_failure(&mut self, id: QueueId, seq: Seq, failure: &Bytes) {
+        let latest = self.create_blob(Failure::blob, failure);
+        let before = self.edit(id).update(seq, |message| {
+            let first = message.extra.failures.map_or(latest, |failures| failures.first);
+            message.extra.failures.replace(Failures { first, latest })
+        });
+        if let Some(before) = before.filter(|before| before.latest != before.first) {
+            self.blob_events.push(BlobEvent::Freed(Failure::blob(before.latest)));
+        }
+    }
+
+    /// A moved message starts afresh at the back of its new queue, keeping only its history.
+    fn move_message(
+        &mut self,
+        (from, seq): (QueueId, Seq),
+        to: QueueId,
+        source: Option<Arc<str>>,
+        now: Time,
+    ) {
+        let queue = self.edit(from);
+        let message = queue.remove(seq);
+        queue.record.ledger.moved_out += 1;
+        self.outcomes.note_end((from, seq), &message, None, now);
+
+        let extra = Extra { failures: message.extra.failures, source, ..Extra::default() };
+        let queue = self.edit(to);
+        queue.record.ledger.moved_in += 1;
+        queue.push(Message {
+            state: MessageState::Ready,
+            arrived: now,
+            due: now,
+            extra,
+            ..message
+        });
+    }
+
+    fn renew_leases(&mut self, now: Time) {
+        let leasing = self.queues.iter().filter(|(_, queue)| queue.depth(MessageState::Leased) > 0);
+        for id in leasing.map(|(&id, _)| id).collect::<Vec<_>>() {
+            let queue = self.edit(id);
+            let timed: Vec<_> = queue.table.by(Measure::Timer, Time(u64::MAX - 1)).collect();
+            for seq in timed {
+                let message = queue.message(seq);
+                if let (MessageState::Leased, Some(lease)) = (message.state, message.extra.lease) {
+                    let renewed = Lease { until: now + lease.length, ..Lease::clone(&lease) };
+                    queue.update(seq, |message| message.extra.lease = Some(Arc::new(renewed)));
+                }
+            }
+        }
+    }
+}

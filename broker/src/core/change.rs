@@ -1,0 +1,156 @@
+//! What a commit is made of. This is the journal's format: variants and fields are encoded by
+//! position, so anything but a new last variant needs a new format version.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use leaseq_proto::Settings;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    ids::{BlobId, Group, Key, QueueId, Secret, Seq, Time},
+    message::Lease,
+    producers::Answer,
+    queue::Tally,
+    sweep::{Progress, Sweep, SweepId},
+    txn::Now,
+};
+
+/// Changes that happen together or not at all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub(super) now: Now,
+    pub(super) changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Change {
+    /// The first change of all.
+    Founded {
+        secret: Secret,
+        first_id: BlobId,
+    },
+    /// The broker started: every running lease begins again at full length.
+    Restarted,
+    /// The broker stopped cleanly. Only the commit's time matters.
+    Stopped,
+    /// The queue gets the next [`QueueId`].
+    QueueCreated {
+        name: Arc<str>,
+        #[serde(with = "stored_settings")]
+        settings: Box<Settings>,
+    },
+    Queue(QueueId, QueueChange),
+    Message(QueueId, Seq, MessageChange),
+    /// A producer's call got these ids.
+    Answered(Box<Answer>),
+    /// The sweep gets the next [`SweepId`].
+    SweepStarted(Box<Sweep>),
+    SweepAdvanced(SweepId, Progress),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum QueueChange {
+    Updated(#[serde(with = "stored_settings")] Box<Settings>),
+    Paused(bool),
+    /// It loses its name.
+    Deleted,
+    /// The last of a deleted queue is gone.
+    Forgotten,
+    /// The message gets the next [`BlobId`].
+    Sent(Box<Admitted>),
+    /// So many of its oldest idempotency keys are forgotten.
+    KeysForgotten(usize),
+    Tallied(Tally),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Admitted {
+    pub payload: Bytes,
+    pub size: u32,
+    pub priority: u8,
+    pub group: Group,
+    pub due: Time,
+    pub expires: Option<Time>,
+    pub idempotency_key: Option<Key>,
+    pub unique: Option<Key>,
+    /// The waiting message whose place it takes.
+    pub replaces: Option<Seq>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum MessageChange {
+    /// A new delivery, with a new receipt.
+    Leased(Arc<Lease>),
+    Extended(Arc<Lease>),
+    /// An encoded failure joins its history, and gets the next [`BlobId`].
+    Failed(Bytes),
+    /// It is nobody's, and may be delivered from the given time.
+    HandedBack(HandBack, Time),
+    /// Its delay is over.
+    Readied,
+    Held,
+    DeadLettered(QueueId),
+    Redriven(QueueId),
+    Removed(Exit),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum HandBack {
+    Nacked,
+    Released,
+    LeaseExpired,
+}
+
+/// The ledger's line for a message that is gone for good.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Exit {
+    Acked,
+    Dropped,
+    Expired,
+    Purged,
+}
+
+impl Commit {
+    pub fn change_count(&self) -> usize {
+        self.changes.len()
+    }
+}
+
+impl Change {
+    /// No less than it takes in the journal.
+    pub(super) fn weight(&self) -> usize {
+        match self {
+            Self::Queue(_, QueueChange::Sent(message)) => 96 + message.payload.len(),
+            Self::Message(_, _, MessageChange::Leased(lease) | MessageChange::Extended(lease)) => {
+                64 + lease.worker.len()
+            }
+            Self::Message(_, _, MessageChange::Failed(failure)) => 32 + failure.len(),
+            Self::Answered(answer) => 64 + 12 * answer.ids.len(),
+            Self::SweepStarted(sweep) => 1024 + sweep.selection_bytes(),
+            Self::QueueCreated { .. } | Self::Queue(_, QueueChange::Updated(_)) => 2048,
+            Self::Message(..) => 32,
+            _ => 80,
+        }
+    }
+}
+
+/// Settings are stored as protobuf, so that a new one needs no new format.
+pub mod stored_settings {
+    use std::borrow::Borrow;
+
+    use bytes::Bytes;
+    use leaseq_proto::{Settings, wire::QueueSettings};
+    use prost::Message;
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(all: &impl Borrow<Settings>, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_bytes(&QueueSettings::from_iter(all.borrow().to_vec()).encode_to_vec())
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>, T: From<Settings>>(from: D) -> Result<T, D::Error> {
+        let stored = QueueSettings::decode(Bytes::deserialize(from)?).map_err(Error::custom)?;
+        let present: Result<Vec<_>, _> = stored.present().collect();
+        Ok(Settings::default().with(present.map_err(Error::custom)?).into())
+    }
+}

@@ -1,0 +1,94 @@
+//! Identifiers, broker time, and the secret that turns users' keys into fixed-size digests.
+
+use std::{hash::Hasher, ops::Add, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use siphasher::sip128::{Hasher128, SipHasher13};
+
+macro_rules! number {
+    ($($(#[$doc:meta])* $name:ident($inner:ty);)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Serialize, Deserialize)]
+        pub struct $name(pub $inner);
+    )*};
+}
+
+number! {
+    /// One incarnation of a queue. A queue made again under the same name has another.
+    QueueId(u32);
+    /// A message's place in its queue. Never used twice.
+    Seq(u64);
+    /// Names immutable bytes that live outside the state: a payload, or a failure's text.
+    /// A message's id is that of its payload.
+    BlobId(u64);
+    /// Broker time in milliseconds. It never goes back, whatever the wall clock does.
+    Time(u64);
+    /// The digest of a group's name. Messages sent without one share the default.
+    Group(u64);
+    /// The digest of an idempotency key or a unique key.
+    Key([u64; 2]);
+}
+
+/// A blob and about how large it is, so that the store can tell how much of a pack is alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blob {
+    pub id: BlobId,
+    pub size: u32,
+}
+
+impl Seq {
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+impl Time {
+    /// The time that has passed since `earlier`, which is never negative.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_millis(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl Add<Duration> for Time {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0 + duration.as_secs() * 1000 + u64::from(duration.subsec_millis()))
+    }
+}
+
+/// The key of every hash that clients must not predict: receipts, digests and jitter.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Secret(pub [u8; 16]);
+
+/// Keeps the hashes made for one purpose from standing in for those of another.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Receipt = 1,
+    Key = 2,
+    Jitter = 3,
+}
+
+impl Secret {
+    pub(super) fn hash(&self, purpose: Purpose, bytes: &[u8]) -> [u64; 2] {
+        let mut hasher = SipHasher13::new_with_key(&self.0);
+        hasher.write(bytes);
+        hasher.write_u8(purpose as u8);
+        hasher.finish128().as_u64().into()
+    }
+
+    pub(super) fn key(&self, key: &str) -> Key {
+        Key(self.hash(Purpose::Key, key.as_bytes()))
+    }
+
+    pub(super) fn group(&self, name: &str) -> Group {
+        if name.is_empty() { Group::default() } else { Group(self.key(name).0[0]) }
+    }
+}
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Secret")
+    }
+}

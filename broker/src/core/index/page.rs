@@ -1,0 +1,295 @@
+//! The messages with 256 consecutive sequence numbers: the unit of memory and of checkpoints.
+//!
+//! A message takes one 32-byte slot, and its [`Extra`] is boxed only if it has any. Slots of
+//! finished messages are squeezed out, so one survivor does not keep a whole page's memory.
+
+use std::{borrow::Cow, ops::RangeInclusive};
+
+use serde::{Deserialize, Serialize};
+
+use super::seq_set::ones;
+use crate::core::{
+    ids::{BlobId, Group, Time},
+    message::{Extra, Message, MessageState},
+};
+
+pub const PAGE_SLOTS: u64 = 256;
+
+/// Something about a message whose least value over a queue must be known without a scan.
+#[derive(Clone, Copy)]
+pub enum Measure {
+    /// When its delay, its lease or its own ttl ends.
+    Timer,
+    /// When it arrived, if the queue's ttl may take it.
+    Arrival,
+    /// When it was first due.
+    Due,
+    /// When it became ready, if it is.
+    ReadyAt,
+    /// Zero if it is ready, which ranks the pages that have such messages by their number.
+    Ready,
+    /// Zero if it is held.
+    Held,
+}
+
+pub const MEASURES: usize = Measure::Held as usize + 1;
+
+/// The value of a measure that does not apply.
+pub const NEVER: u64 = u64::MAX;
+
+/// Six bytes of milliseconds last 8,900 years.
+#[derive(Clone, Copy, Debug)]
+struct ShortTime([u8; 6]);
+
+impl From<Time> for ShortTime {
+    fn from(time: Time) -> Self {
+        let [short @ .., _, _] = time.0.to_le_bytes();
+        Self(short)
+    }
+}
+
+impl ShortTime {
+    fn get(self) -> Time {
+        let mut bytes = [0; 8];
+        bytes[..6].copy_from_slice(&self.0);
+        Time(u64::from_le_bytes(bytes))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Slot {
+    id: BlobId,
+    group: Group,
+    arrived: ShortTime,
+    due: ShortTime,
+    /// From the top: 25 bits of size, 4 of priority, 2 of state, and whether it is alive.
+    bits: u32,
+}
+
+const _: () = assert!(size_of::<Slot>() == 32);
+
+impl Slot {
+    fn of(message: &Message) -> Self {
+        debug_assert!(message.size < 1 << 25 && message.priority < 1 << 4);
+        let bits =
+            message.size << 7 | u32::from(message.priority) << 3 | (message.state as u32) << 1;
+        Self {
+            id: message.id,
+            group: message.group,
+            arrived: message.arrived.into(),
+            due: message.due.into(),
+            bits: bits | 1,
+        }
+    }
+
+    fn is_alive(&self) -> bool {
+        self.bits & 1 == 1
+    }
+
+    fn state(&self) -> MessageState {
+        MessageState::ALL[(self.bits >> 1 & 0b11) as usize]
+    }
+
+    fn with(&self, extra: Extra) -> Message {
+        Message {
+            id: self.id,
+            size: self.bits >> 7,
+            priority: (self.bits >> 3 & 0b1111) as u8,
+            group: self.group,
+            state: self.state(),
+            arrived: self.arrived.get(),
+            due: self.due.get(),
+            extra,
+        }
+    }
+
+    fn measures(&self, extra: Option<&Extra>) -> [u64; MEASURES] {
+        let (arrived, due) = (self.arrived.get().0, self.due.get().0);
+        let ready_at = extra.map_or(due, |extra| due.max(extra.retry_at.0));
+        let expires = extra.and_then(|extra| extra.expires).map_or(NEVER, |time| time.0);
+        match self.state() {
+            MessageState::Ready => [expires, arrived, due, ready_at, 0, NEVER],
+            MessageState::Delayed => [expires.min(ready_at), arrived, due, NEVER, NEVER, NEVER],
+            MessageState::Held => [NEVER, NEVER, due, NEVER, NEVER, 0],
+            MessageState::Leased => {
+                let lease = extra.and_then(|extra| extra.lease.as_ref());
+                [lease.map_or(NEVER, |lease| lease.until.0), NEVER, due, NEVER, NEVER, NEVER]
+            }
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Page {
+    /// The offsets that have a slot, dead or alive. A slot's index is its offset's rank here.
+    present: [u64; 4],
+    slots: Vec<Slot>,
+    /// Beside `slots`, but no longer than it needs to be.
+    extras: Vec<Option<Box<Extra>>>,
+    alive: usize,
+}
+
+impl Page {
+    pub fn is_empty(&self) -> bool {
+        self.alive == 0
+    }
+
+    pub fn get(&self, offset: u64) -> Option<Message> {
+        self.index_of(offset).map(|index| self.message(index))
+    }
+
+    /// Adds a message, at a higher offset than any before.
+    pub fn push(&mut self, offset: u64, message: Message) {
+        self.present[offset as usize / 64] |= 1 << (offset % 64);
+        self.slots.push(Slot::of(&message));
+        self.alive += 1;
+        self.put_extra(self.slots.len() - 1, message.extra, None);
+    }
+
+    pub fn update<T>(&mut self, offset: u64, edit: impl FnOnce(&mut Message) -> T) -> Option<T> {
+        let index = self.index_of(offset)?;
+        let mut boxed = self.extras.get_mut(index).and_then(Option::take);
+        let extra = boxed.as_deref_mut().map(std::mem::take).unwrap_or_default();
+        let mut message = self.slots[index].with(extra);
+        let result = edit(&mut message);
+        self.slots[index] = Slot::of(&message);
+        self.put_extra(index, message.extra, boxed);
+        Some(result)
+    }
+
+    pub fn remove(&mut self, offset: u64) -> Option<Message> {
+        let index = self.index_of(offset)?;
+        let extra = self.extras.get_mut(index).and_then(Option::take);
+        let message = self.slots[index].with(extra.map(|extra| *extra).unwrap_or_default());
+        self.slots[index].bits &= !1;
+        self.alive -= 1;
+        Some(message)
+    }
+
+    /// Gives back the memory of finished messages, once they are most of the page.
+    pub fn squeeze(&mut self) {
+        if self.alive * 4 <= self.slots.len() {
+            let mut kept = Self { slots: Vec::with_capacity(self.alive), ..Self::default() };
+            self.iter().for_each(|(offset, message)| kept.push(offset, message));
+            *self = kept;
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u64, Message)> {
+        self.living().map(|(offset, index)| (offset, self.message(index)))
+    }
+
+    /// The offsets of the messages for which `measure` is at most `bound`.
+    pub fn at_most(&self, measure: Measure, bound: u64) -> impl Iterator<Item = u64> {
+        self.living().filter_map(move |(offset, index)| {
+            let value = self.slots[index].measures(self.extra(index))[measure as usize];
+            (value <= bound).then_some(offset)
+        })
+    }
+
+    /// The least value of each measure, and the span of the ids.
+    pub fn summarize(&self) -> ([u64; MEASURES], RangeInclusive<BlobId>) {
+        let (mut least, mut low, mut high) = ([NEVER; MEASURES], BlobId(u64::MAX), BlobId(0));
+        for (index, slot) in self.slots.iter().enumerate().filter(|(_, slot)| slot.is_alive()) {
+            for (least, value) in least.iter_mut().zip(slot.measures(self.extra(index))) {
+                *least = value.min(*least);
+            }
+            (low, high) = (low.min(slot.id), high.max(slot.id));
+        }
+        (least, low..=high)
+    }
+
+    /// The offset and the index of each slot that is alive.
+    fn living(&self) -> impl Iterator<Item = (u64, usize)> {
+        let offsets = (0..)
+            .zip(self.present)
+            .flat_map(|(word, bits)| ones(bits).map(move |bit| word * 64 + bit));
+        offsets.zip(0..).filter(|&(_, index)| self.slots[index].is_alive())
+    }
+
+    fn index_of(&self, offset: u64) -> Option<usize> {
+        let (word, bit) = (offset as usize / 64, 1u64 << (offset % 64));
+        let before: u32 = self.present[..word].iter().map(|bits| bits.count_ones()).sum();
+        let index = (before + (self.present[word] & (bit - 1)).count_ones()) as usize;
+        (self.present[word] & bit != 0 && self.slots[index].is_alive()).then_some(index)
+    }
+
+    fn extra(&self, index: usize) -> Option<&Extra> {
+        self.extras.get(index)?.as_deref()
+    }
+
+    fn message(&self, index: usize) -> Message {
+        self.slots[index].with(self.extra(index).cloned().unwrap_or_default())
+    }
+
+    fn put_extra(&mut self, index: usize, extra: Extra, reuse: Option<Box<Extra>>) {
+        if extra == Extra::default() {
+            return;
+        }
+        if self.extras.len() <= index {
+            self.extras.resize(index + 1, None);
+        }
+        let mut boxed = reuse.unwrap_or_default();
+        *boxed = extra;
+        self.extras[index] = Some(boxed);
+    }
+}
+
+/// A message as a checkpoint stores it. Neighbours have close ids and times, so these are
+/// differences from the row before, which makes a plain row about ten bytes.
+#[derive(Serialize, Deserialize)]
+pub struct Row<'a> {
+    offset: u8,
+    id: i64,
+    arrived: i64,
+    /// From `arrived`.
+    due: i64,
+    size: u32,
+    priority: u8,
+    group: Group,
+    state: MessageState,
+    extra: Option<Cow<'a, Extra>>,
+}
+
+impl Page {
+    pub fn to_rows(&self) -> Vec<Row<'_>> {
+        let (mut id, mut arrived) = (0, 0);
+        let step = |from: &mut u64, to: u64| to.wrapping_sub(std::mem::replace(from, to)) as i64;
+        let rows = self.living().map(|(offset, index)| {
+            let message = self.slots[index].with(Extra::default());
+            Row {
+                offset: offset as u8,
+                id: step(&mut id, message.id.0),
+                arrived: step(&mut arrived, message.arrived.0),
+                due: message.due.0.wrapping_sub(message.arrived.0) as i64,
+                size: message.size,
+                priority: message.priority,
+                group: message.group,
+                state: message.state,
+                extra: self.extra(index).map(Cow::Borrowed),
+            }
+        });
+        rows.collect()
+    }
+
+    pub fn from_rows(rows: Vec<Row<'_>>) -> Self {
+        let mut page = Self { slots: Vec::with_capacity(rows.len()), ..Self::default() };
+        let (mut id, mut arrived) = (0u64, 0u64);
+        for row in rows {
+            id = id.wrapping_add_signed(row.id);
+            arrived = arrived.wrapping_add_signed(row.arrived);
+            let message = Message {
+                id: BlobId(id),
+                size: row.size,
+                priority: row.priority,
+                group: row.group,
+                state: row.state,
+                arrived: Time(arrived),
+                due: Time(arrived.wrapping_add_signed(row.due)),
+                extra: row.extra.map(Cow::into_owned).unwrap_or_default(),
+            };
+            page.push(row.offset.into(), message);
+        }
+        page
+    }
+}

@@ -1,0 +1,165 @@
+//! A queue's messages by sequence number, and the least value of each [`Measure`] over them.
+//!
+//! Timers, ttl and ages cost no memory per message: each page is ranked by its own least values.
+//! A page is ranked again when it has been edited and an answer is next needed, so a batch pays
+//! for that once.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::RangeInclusive,
+};
+
+use super::page::{MEASURES, Measure, NEVER, PAGE_SLOTS, Page, Row};
+use crate::core::{BlobId, Message, MessageState, Seq, Time};
+
+#[derive(Debug, Default)]
+pub struct Table {
+    pages: BTreeMap<u64, Ranked>,
+    /// For each measure, the pages to which it applies, by their least value.
+    ranks: [BTreeSet<(u64, u64)>; MEASURES],
+    /// Pages edited since they were ranked.
+    edited: Vec<u64>,
+    /// Pages edited since the last checkpoint, and ranked since.
+    unsaved: BTreeSet<u64>,
+}
+
+#[derive(Debug)]
+struct Ranked {
+    page: Page,
+    least: [u64; MEASURES],
+    ids: RangeInclusive<BlobId>,
+    edited: bool,
+}
+
+impl Default for Ranked {
+    fn default() -> Self {
+        let page = Page::default();
+        let (least, ids) = page.summarize();
+        Self { page, least, ids, edited: false }
+    }
+}
+
+fn locate(seq: Seq) -> (u64, u64) {
+    (seq.0 / PAGE_SLOTS, seq.0 % PAGE_SLOTS)
+}
+
+fn seq_at(page: u64, offset: u64) -> Seq {
+    Seq(page * PAGE_SLOTS + offset)
+}
+
+impl Table {
+    pub fn get(&self, seq: Seq) -> Option<Message> {
+        let (number, offset) = locate(seq);
+        self.pages.get(&number)?.page.get(offset)
+    }
+
+    /// Adds a message, with a higher number than any before.
+    pub fn push(&mut self, seq: Seq, message: Message) {
+        let (number, offset) = locate(seq);
+        self.edit(number).push(offset, message);
+    }
+
+    pub fn update<T>(&mut self, seq: Seq, edit: impl FnOnce(&mut Message) -> T) -> Option<T> {
+        let (number, offset) = locate(seq);
+        self.edit(number).update(offset, edit)
+    }
+
+    pub fn remove(&mut self, seq: Seq) -> Option<Message> {
+        let (number, offset) = locate(seq);
+        self.edit(number).remove(offset)
+    }
+
+    /// The messages from `from` on, in order.
+    pub fn iter_from(&self, from: Seq) -> impl Iterator<Item = (Seq, Message)> {
+        self.pages_from(from, None).flat_map(|(_, messages)| messages)
+    }
+
+    /// The same a page at a time, each with the number that follows it. With an `id`, pages that
+    /// cannot hold it are passed over.
+    pub fn pages_from(
+        &self,
+        from: Seq,
+        id: Option<BlobId>,
+    ) -> impl Iterator<Item = (Seq, impl Iterator<Item = (Seq, Message)>)> {
+        let pages = self.pages.range(locate(from).0..);
+        let may_hold =
+            move |ranked: &Ranked| ranked.edited || id.is_none_or(|id| ranked.ids.contains(&id));
+        pages.filter(move |(_, ranked)| may_hold(ranked)).map(move |(&number, ranked)| {
+            let all = ranked.page.iter().map(move |(at, message)| (seq_at(number, at), message));
+            (seq_at(number + 1, 0), all.skip_while(move |(seq, _)| *seq < from))
+        })
+    }
+
+    /// The earliest value of a measure that is a time.
+    pub fn earliest(&mut self, measure: Measure) -> Option<Time> {
+        self.rank_edited();
+        self.ranks[measure as usize].first().map(|&(least, _)| Time(least))
+    }
+
+    /// The messages for which a measure that is a time is no later than `time`.
+    pub fn by(&mut self, measure: Measure, time: Time) -> impl Iterator<Item = Seq> {
+        self.rank_edited();
+        let pages = &self.pages;
+        self.ranks[measure as usize].range(..=(time.0, NEVER)).flat_map(move |&(_, number)| {
+            pages[&number].page.at_most(measure, time.0).map(move |at| seq_at(number, at))
+        })
+    }
+
+    /// The ready messages, or the held ones, oldest first.
+    pub fn oldest(&mut self, state: MessageState) -> impl Iterator<Item = (Seq, Message)> {
+        let measure = match state {
+            MessageState::Ready => Measure::Ready,
+            MessageState::Held => Measure::Held,
+            _ => unreachable!("no measure ranks {state:?} messages"),
+        };
+        self.rank_edited();
+        let pages = &self.pages;
+        self.ranks[measure as usize].iter().flat_map(move |&(_, number)| {
+            let page = &pages[&number].page;
+            let offsets = page.at_most(measure, 0);
+            offsets.filter_map(move |at| Some((seq_at(number, at), page.get(at)?)))
+        })
+    }
+
+    /// Each page that changed since the last call, as rows, or `None` if it is gone.
+    pub fn take_unsaved(&mut self) -> impl Iterator<Item = (u64, Option<Vec<Row<'_>>>)> {
+        self.rank_edited();
+        let pages = &self.pages;
+        let unsaved = std::mem::take(&mut self.unsaved).into_iter();
+        unsaved.map(|number| (number, pages.get(&number).map(|ranked| ranked.page.to_rows())))
+    }
+
+    pub fn restore(&mut self, number: u64, rows: Vec<Row<'_>>) {
+        *self.edit(number) = Page::from_rows(rows);
+        self.rank_edited();
+        self.unsaved.remove(&number);
+    }
+
+    fn edit(&mut self, number: u64) -> &mut Page {
+        let ranked = self.pages.entry(number).or_default();
+        if !std::mem::replace(&mut ranked.edited, true) {
+            self.edited.push(number);
+        }
+        &mut ranked.page
+    }
+
+    fn rank_edited(&mut self) {
+        for number in self.edited.drain(..) {
+            let ranked = self.pages.get_mut(&number).expect("only this loop removes pages");
+            let (least, ids) = ranked.page.summarize();
+            for ((rank, old), new) in self.ranks.iter_mut().zip(ranked.least).zip(least) {
+                if old != new {
+                    rank.remove(&(old, number));
+                    rank.extend((new != NEVER).then_some((new, number)));
+                }
+            }
+            if ranked.page.is_empty() {
+                self.pages.remove(&number);
+            } else {
+                ranked.page.squeeze();
+                (ranked.least, ranked.ids, ranked.edited) = (least, ids, false);
+            }
+            self.unsaved.insert(number);
+        }
+    }
+}

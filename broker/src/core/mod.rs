@@ -1,0 +1,35 @@
+//! The queue rules, as a function of state, command and time.
+//!
+//! A command is a method of [`Txn`], one file each under `ops`. It checks everything first, since
+//! there is no undo, and then records [`Change`]s. Only applying a change alters what is stored,
+//! and a change carries all that was decided, so replaying a [`Commit`] gives the same [`State`].
+//!
+//! Nothing here reads a clock, a disk, a socket or a random number.
+
+mod apply;
+mod change;
+mod ids;
+mod index;
+mod message;
+mod ops;
+mod parts;
+mod producers;
+mod queue;
+mod receipts;
+mod state;
+mod sweep;
+#[cfg(test)]
+pub mod tests;
+mod txn;
+
+pub use change::Commit;
+pub use ids::{Blob, BlobId, QueueId, Secret, Seq, Time};
+pub use message::{Failure, Message, MessageState};
+pub use ops::*;
+pub use parts::{Part, PartKey, Restore};
+pub use producers::Identity;
+pub use queue::Ledger;
+pub use receipts::Receipt;
+pub use state::{BlobEvent, State};
+pub use sweep::{Action, SweepId, SweepState};
+pub use txn::{Now, Txn};

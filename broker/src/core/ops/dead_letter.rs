@@ -1,0 +1,55 @@
+//! Taking a message out of circulation: when that is due, where it goes, and the record of why.
+
+use leaseq_proto::OnExpiry;
+
+use crate::core::{
+    Failure, Message, QueueId, Seq, Txn,
+    change::{Exit, MessageChange},
+};
+
+impl Txn<'_> {
+    pub(super) fn is_out_of_attempts(&self, id: QueueId, message: &Message) -> bool {
+        let most = self.state.queue(id).settings().max_receive_count;
+        most.is_some_and(|most| u64::from(message.extra.receive_count) >= most)
+    }
+
+    pub(super) fn is_expired(&self, id: QueueId, message: &Message) -> bool {
+        let by_queue = self.state.queue(id).settings().ttl.map(|ttl| message.arrived + ttl);
+        [by_queue, message.extra.expires].into_iter().flatten().any(|end| end <= self.now)
+    }
+
+    /// Ends a waiting message that is expired or out of attempts.
+    pub(super) fn retire(&mut self, id: QueueId, seq: Seq, message: &Message) {
+        if self.is_expired(id, message) {
+            if self.state.queue(id).settings().on_expiry == OnExpiry::Drop {
+                return self.record_message(id, seq, MessageChange::Removed(Exit::Expired));
+            }
+            self.record_failure((id, seq), message, ["ttl_expired", "", ""]);
+        }
+        self.dead_letter(id, seq, message);
+    }
+
+    /// Moves a message to its queue's dead-letter queue, or holds it. Nothing is dropped there to
+    /// make room, whatever that queue's overflow setting.
+    pub(super) fn dead_letter(&mut self, id: QueueId, seq: Seq, message: &Message) {
+        let dlq = self.state.dlq_of(id).filter(|&dlq| self.state.queue(dlq).has_room(message.size));
+        self.record_message(id, seq, dlq.map_or(MessageChange::Held, MessageChange::DeadLettered));
+    }
+
+    pub(super) fn record_failure(
+        &mut self,
+        (id, seq): (QueueId, Seq),
+        message: &Message,
+        [reason, detail, worker]: [&str; 3],
+    ) {
+        let failure = Failure {
+            wall_ms: self.wall_ms,
+            reason: reason.into(),
+            detail: detail.into(),
+            worker: worker.into(),
+            attempt: message.extra.receive_count,
+        };
+        let encoded = postcard::to_stdvec(&failure).expect("a failure can be encoded");
+        self.record_message(id, seq, MessageChange::Failed(encoded.into()));
+    }
+}

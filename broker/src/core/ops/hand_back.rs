@@ -1,0 +1,78 @@
+//! The three ways in which a message comes back from a worker: nack, release and a lost lease.
+
+use std::time::Duration;
+
+use leaseq_proto::Result;
+
+use super::fence::Fenced;
+use crate::core::{
+    Message, QueueId, Seq, Txn,
+    change::{HandBack, MessageChange},
+    ids::Purpose,
+};
+
+#[derive(Clone, Debug)]
+pub struct Nack {
+    pub reason: String,
+    pub detail: String,
+    pub retry: Retry,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Retry {
+    /// After the queue's backoff.
+    Backoff,
+    After(Duration),
+    Never,
+}
+
+impl Txn<'_> {
+    /// Records a failure, and says how long the worker had the message.
+    pub fn nack(&mut self, id: QueueId, receipt: &[u8], nack: &Nack) -> Result<Duration> {
+        let Fenced { seq, message, lease } = self.fence(id, receipt)?;
+        let delay = match nack.retry {
+            _ if self.is_out_of_attempts(id, &message) => None,
+            Retry::Backoff => Some(self.backoff(id, &message)),
+            Retry::After(delay) => Some(delay),
+            Retry::Never => None,
+        };
+        self.record_failure((id, seq), &message, [&nack.reason, &nack.detail, &lease.worker]);
+        let ready_at = self.now + delay.unwrap_or_default();
+        self.record_message(id, seq, MessageChange::HandedBack(HandBack::Nacked, ready_at));
+        if delay.is_none() {
+            self.dead_letter(id, seq, &message);
+        }
+        Ok(self.now.since(lease.granted))
+    }
+
+    /// Hands a message back without using an attempt.
+    pub fn release(&mut self, id: QueueId, receipt: &[u8], delay: Duration) -> Result<()> {
+        let seq = self.fence(id, receipt)?.seq;
+        self.record_message(
+            id,
+            seq,
+            MessageChange::HandedBack(HandBack::Released, self.now + delay),
+        );
+        Ok(())
+    }
+
+    pub(super) fn expire_lease(&mut self, id: QueueId, seq: Seq, message: &Message) {
+        let worker = message.extra.lease.as_ref().map_or("", |lease| &lease.worker);
+        self.record_failure((id, seq), message, ["lease_expired", "", worker]);
+        self.record_message(id, seq, MessageChange::HandedBack(HandBack::LeaseExpired, self.now));
+        if self.is_out_of_attempts(id, message) {
+            self.dead_letter(id, seq, message);
+        }
+    }
+
+    /// Doubles with each attempt up to the queue's longest, and is then jittered to 50–100%.
+    fn backoff(&self, id: QueueId, message: &Message) -> Duration {
+        let settings = self.state.queue(id).settings();
+        let doublings = message.extra.receive_count.saturating_sub(1).min(40);
+        let full =
+            (settings.backoff.as_millis() << doublings).min(settings.max_backoff.as_millis());
+        let seed = [message.id.0, message.extra.deliveries.into()].map(u64::to_le_bytes);
+        let chance = self.state.root.secret.hash(Purpose::Jitter, seed.as_flattened())[0];
+        Duration::from_millis(full as u64 - chance % (full as u64 / 2 + 1))
+    }
+}

@@ -1,0 +1,111 @@
+//! Looking at queues and messages, which changes nothing.
+
+use std::{sync::Arc, time::Duration};
+
+use leaseq_proto::{Error, ErrorCode, Result, Settings};
+
+use crate::core::{BlobId, Ledger, Message, MessageState, QueueId, Seq, Txn, index::Measure};
+
+/// How many pages one scan reads before it lets other commands in.
+const SCAN_PAGES: usize = 64;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct QueueInfo {
+    pub id: QueueId,
+    pub name: Arc<str>,
+    pub settings: Settings,
+    pub paused: bool,
+    /// In the order of [`MessageState::ALL`].
+    pub depth: [u64; MessageState::ALL.len()],
+    pub bytes: u64,
+    pub oldest_age: Duration,
+    pub oldest_ready_age: Duration,
+    pub ledger: Ledger,
+    /// Its own owner, or else that of a queue that dead-letters into it.
+    pub owner: Option<String>,
+    /// Every message that it has now is below this.
+    pub end: Seq,
+}
+
+/// A request for the messages in `from..end` that match.
+#[derive(Clone, Copy, Debug)]
+pub struct Scan {
+    pub from: Seq,
+    pub end: Seq,
+    pub id: Option<BlobId>,
+    pub state: Option<MessageState>,
+    pub most: usize,
+}
+
+pub struct Scanned {
+    pub found: Vec<(Seq, Message)>,
+    /// Where to go on, unless that was all.
+    pub next: Option<Seq>,
+}
+
+impl Txn<'_> {
+    /// Costs the same at any depth.
+    pub fn queue_info(&mut self, id: QueueId) -> QueueInfo {
+        let (now, table) = (self.now, &mut self.state.indexes(id).table);
+        let [oldest_age, oldest_ready_age] = [Measure::Due, Measure::ReadyAt]
+            .map(|measure| table.earliest(measure).map_or(Duration::ZERO, |then| now.since(then)));
+
+        let queue = self.state.queue(id);
+        let tally = self.state.tallies.get(&id).copied().unwrap_or_default();
+        let mut ledger = queue.record.ledger;
+        ledger.rejected += tally.rejected;
+        ledger.deduplicated += tally.deduplicated;
+        let sources = self.state.sources.get(&*queue.record.name).into_iter().flatten();
+        let mut owners =
+            [&id].into_iter().chain(sources).map(|&id| self.state.queue(id).settings());
+        QueueInfo {
+            id,
+            name: queue.record.name.clone(),
+            settings: queue.settings().clone(),
+            paused: queue.record.paused,
+            depth: MessageState::ALL.map(|state| queue.depth(state)),
+            bytes: queue.bytes(),
+            oldest_age,
+            oldest_ready_age,
+            ledger,
+            owner: owners.find_map(|settings| settings.owner.clone()),
+            end: queue.record.next_seq,
+        }
+    }
+
+    /// Every queue, by name.
+    pub fn queue_infos(&mut self) -> Vec<QueueInfo> {
+        let ids: Vec<_> = self.state.names.values().copied().collect();
+        ids.into_iter().map(|id| self.queue_info(id)).collect()
+    }
+
+    /// Does a bounded part of a scan, which may find nothing and yet not be the last.
+    pub fn scan(&self, id: QueueId, scan: Scan) -> Result<Scanned> {
+        self.check_exists(id)?;
+        let matches = |message: &Message| {
+            scan.id.is_none_or(|id| message.id == id)
+                && scan.state.is_none_or(|state| message.state == state)
+        };
+        let mut found = Vec::new();
+        let mut pages = self.state.queue(id).table.pages_from(scan.from, scan.id);
+        let mut next = None;
+        for (after, messages) in pages.by_ref().take(SCAN_PAGES) {
+            for (seq, message) in messages.filter(|(seq, it)| *seq < scan.end && matches(it)) {
+                if found.len() == scan.most {
+                    return Ok(Scanned { found, next: Some(seq) });
+                }
+                found.push((seq, message));
+            }
+            next = Some(after);
+        }
+        Ok(Scanned { found, next: next.filter(|&next| next < scan.end && pages.next().is_some()) })
+    }
+
+    /// For callers that keep an id from one transaction to the next.
+    pub fn check_exists(&self, id: QueueId) -> Result<()> {
+        match self.state.queues.get(&id) {
+            Some(queue) if !queue.record.deleted => Ok(()),
+            _ => Err(Error::new(ErrorCode::QueueNotFound, "the queue was deleted during the call")),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! The commands, one family to a file, each a method of [`Txn`](super::Txn).
+
+mod ack;
+mod admission;
+mod dead_letter;
+mod extend;
+mod fence;
+mod hand_back;
+mod lifecycle;
+mod look;
+mod queues;
+mod receive;
+mod send;
+mod sweeps;
+mod timers;
+
+pub use ack::Acked;
+pub use admission::{Gate, NewMessage, Sent, Unique};
+pub use hand_back::{Nack, Retry};
+pub use look::{QueueInfo, Scan, Scanned};
+pub use receive::{Delivery, Want};
+pub use send::{Entry, Patience, Sending};
+pub use sweeps::{Selection, SweepInfo};

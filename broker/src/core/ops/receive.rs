@@ -1,0 +1,87 @@
+//! Leasing ready messages.
+
+use std::{sync::Arc, time::Duration};
+
+use leaseq_proto::limits;
+
+use crate::core::{
+    Message, QueueId, Receipt, Txn, change::MessageChange, message::Lease, receipts::Claim,
+};
+
+/// A receive stops at this many bytes, so that with one more message it still fits a frame.
+const REPLY_BYTES: usize = 8 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Want {
+    pub max_messages: usize,
+    /// In place of the queue's visibility timeout.
+    pub lease: Option<Duration>,
+    pub worker: Arc<str>,
+}
+
+#[derive(Clone)]
+pub struct Delivery {
+    pub receipt: Receipt,
+    /// As it is under this lease.
+    pub message: Message,
+    pub lease: Duration,
+    /// How long it had been ready.
+    pub waited: Duration,
+}
+
+impl Message {
+    /// No less than it takes in a reply, with its group, its failures and its framing.
+    pub fn reply_bytes(&self) -> usize {
+        const FAILURE: usize = limits::REASON_BYTES + limits::DETAIL_BYTES + 2 * limits::KEY_BYTES;
+        self.size as usize + 3 * limits::KEY_BYTES + self.failures().count() * FAILURE
+    }
+}
+
+impl Txn<'_> {
+    /// Leases as much of what is wanted as is ready and within the queue's limits.
+    pub fn receive(&mut self, id: QueueId, want: &Want) -> Vec<Delivery> {
+        let queue = self.state.queue(id);
+        let settings = queue.settings();
+        let rate_room =
+            settings.rate_limit.map(|rate| queue.record.deliveries.room(self.now, rate));
+        let room = queue.lease_room().min(rate_room.unwrap_or(u64::MAX));
+        let most =
+            if queue.record.paused { 0 } else { room.min(want.max_messages as u64) as usize };
+        let length = want.lease.unwrap_or(settings.visibility_timeout);
+        let mut lease = None;
+
+        let (mut deliveries, mut bytes) = (Vec::new(), 0);
+        while deliveries.len() < most
+            && bytes < REPLY_BYTES
+            && let Some(seq) = self.state.indexes(id).lanes.next()
+        {
+            let mut message = self.state.queue(id).message(seq);
+            // The timers may not have reached it yet, and a receive limit may have been lowered.
+            if self.is_expired(id, &message) || self.is_out_of_attempts(id, &message) {
+                if self.chore_slice(1) == 0 {
+                    self.state.edited.insert(id);
+                    break;
+                }
+                self.spend_chores(1);
+                self.retire(id, seq, &message);
+                continue;
+            }
+            let lease = lease.get_or_insert_with(|| {
+                let worker = want.worker.clone();
+                Arc::new(Lease { granted: self.now, until: self.now + length, length, worker })
+            });
+            self.record_message(id, seq, MessageChange::Leased(lease.clone()));
+            message.count_delivery();
+            bytes += message.reply_bytes();
+            let claim =
+                Claim { queue: id, seq, delivery: message.extra.deliveries, issued: self.now };
+            deliveries.push(Delivery {
+                receipt: Receipt::sign(claim, &self.state.root.secret),
+                lease: length,
+                waited: self.now.since(message.ready_at()),
+                message,
+            });
+        }
+        deliveries
+    }
+}

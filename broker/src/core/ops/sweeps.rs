@@ -1,0 +1,215 @@
+//! Starting, advancing and cancelling purges and redrives.
+
+use std::{sync::Arc, time::Duration};
+
+use leaseq_proto::{Error, ErrorCode, Result};
+use roaring::RoaringTreemap;
+
+use super::timers::SLICE;
+use crate::core::{
+    Action, Message, MessageState, QueueId, Seq, SweepId, SweepState, Txn,
+    change::{Change, Exit, MessageChange},
+    sweep::{MOST_SWEEPS, Progress, Sweep},
+};
+
+/// How far a paced redrive may catch up after a late wake. Longer stalls give no burst.
+const CATCH_UP: Duration = Duration::from_millis(20);
+
+/// Which of the messages that a queue has now.
+pub enum Selection {
+    All,
+    /// By sequence number, as a scan found them.
+    Only(RoaringTreemap),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SweepInfo {
+    pub id: SweepId,
+    pub queue: Arc<str>,
+    pub action: Action,
+    pub state: SweepState,
+    pub total: u64,
+    pub swept: u64,
+    pub skipped: u64,
+}
+
+enum Step {
+    Swept,
+    Skipped,
+    Blocked,
+}
+
+impl Txn<'_> {
+    /// Starts a sweep and runs its first slice, which is all of a small one.
+    pub fn start_sweep(&mut self, id: QueueId, action: Action, of: Selection) -> Result<SweepInfo> {
+        self.check_exists(id)?;
+        if let Action::Redrive { to: Some(to), .. } = &action {
+            self.find(to)?;
+        }
+        if self.state.sweeps.running.len() >= MOST_SWEEPS {
+            let message =
+                format!("{MOST_SWEEPS} redrives and purges are running; cancel one or wait");
+            return Err(Error::new(ErrorCode::Overloaded, message));
+        }
+        let queue = self.state.queue(id);
+        let (total, only) = match of {
+            Selection::All => (queue.len(), None),
+            Selection::Only(seqs) => (seqs.len(), Some(seqs)),
+        };
+        let due = Duration::from_millis(self.now.0);
+        self.record(Change::SweepStarted(Box::new(Sweep {
+            queue: id,
+            queue_name: queue.record.name.clone(),
+            action,
+            end: queue.record.next_seq,
+            only,
+            total,
+            progress: Progress {
+                state: SweepState::Running,
+                next: Seq(0),
+                swept: 0,
+                skipped: 0,
+                due,
+            },
+        })));
+        let sweep = self.state.sweeps.started;
+        self.advance_sweep(sweep);
+        self.sweep(sweep)
+    }
+
+    pub fn sweep(&self, id: SweepId) -> Result<SweepInfo> {
+        let sweep = self.state.sweeps.get(id).ok_or_else(|| {
+            Error::new(ErrorCode::RedriveNotFound, format!("there is no redrive {id}; list them"))
+        })?;
+        let Progress { state, swept, skipped, .. } = sweep.progress;
+        let (queue, action) = (sweep.queue_name.clone(), sweep.action.clone());
+        Ok(SweepInfo { id, queue, action, state, total: sweep.total, swept, skipped })
+    }
+
+    /// Those that lately ended, and then those that are running.
+    pub fn sweeps(&self) -> Vec<SweepInfo> {
+        let sweeps = &self.state.sweeps;
+        let ids = sweeps.ended.iter().map(|(id, _)| id).chain(sweeps.running.keys());
+        ids.filter_map(|&id| self.sweep(id).ok()).collect()
+    }
+
+    /// What a sweep has done stays done. Cancelling one that has ended changes nothing.
+    pub fn cancel_sweep(&mut self, id: SweepId) {
+        if let Some(sweep) = self.state.sweeps.running.get(&id) {
+            let progress = Progress { state: SweepState::Cancelled, ..sweep.progress };
+            self.record(Change::SweepAdvanced(id, progress));
+        }
+    }
+
+    pub(super) fn cancel_sweeps_of(&mut self, queue: QueueId) {
+        let running = self.state.sweeps.running.iter().filter(|(_, sweep)| sweep.queue == queue);
+        for id in running.map(|(&id, _)| id).collect::<Vec<_>>() {
+            self.cancel_sweep(id);
+        }
+    }
+
+    pub(super) fn advance_sweeps(&mut self) {
+        let running = self.state.sweeps.running.iter();
+        let mut turns: Vec<_> = running.map(|(&id, sweep)| (sweep.progress.due, id)).collect();
+        turns.sort_unstable();
+        turns.into_iter().for_each(|(_, id)| self.advance_sweep(id));
+    }
+
+    fn advance_sweep(&mut self, id: SweepId) {
+        let sweep = &self.state.sweeps.running[&id];
+        let (queue, action, before) = (sweep.queue, sweep.action.clone(), sweep.progress);
+        if before.due_at() > self.now {
+            return;
+        }
+        let now = Duration::from_millis(self.now.0);
+        let due = before.due.max(now.saturating_sub(CATCH_UP));
+        let mut progress = Progress { state: SweepState::Running, due, ..before };
+        // A blocked sweep is tried in every transaction, so it looks at just the one message.
+        let slice = self.chore_slice(if before.state == SweepState::Blocked { 1 } else { SLICE });
+        let ahead = self.ahead_of(sweep, slice);
+        let mut rest = ahead.iter().copied().peekable();
+
+        while progress.due <= now
+            && let Some(&seq) = rest.peek()
+        {
+            let step = match (self.state.queue(queue).table.get(seq), &action) {
+                (None, _) => None,
+                (Some(_), Action::Purge) => {
+                    self.record_message(queue, seq, MessageChange::Removed(Exit::Purged));
+                    Some(Step::Swept)
+                }
+                (Some(message), Action::Redrive { to, pace }) => {
+                    let step = self.redrive_one((queue, seq), &message, to.as_deref());
+                    progress.due +=
+                        if matches!(step, Step::Swept) { *pace } else { Duration::ZERO };
+                    Some(step)
+                }
+            };
+            match step {
+                Some(Step::Blocked) => {
+                    progress.state = SweepState::Blocked;
+                    break;
+                }
+                Some(Step::Swept) => progress.swept += 1,
+                Some(Step::Skipped) => progress.skipped += 1,
+                None => {}
+            }
+            progress.next = seq.next();
+            rest.next();
+            self.spend_chores(1);
+        }
+
+        if ahead.len() < slice && rest.peek().is_none() {
+            progress.state = SweepState::Done;
+        }
+        if (progress.state, progress.next) != (before.state, before.next) {
+            self.record(Change::SweepAdvanced(id, progress));
+        }
+    }
+
+    /// The next messages of a sweep. Those that a filter chose may be gone by now.
+    fn ahead_of(&self, sweep: &Sweep, most: usize) -> Vec<Seq> {
+        let next = sweep.progress.next;
+        if let Some(only) = &sweep.only {
+            let mut seqs = only.iter();
+            seqs.advance_to(next.0);
+            return seqs.take(most).map(Seq).collect();
+        }
+        let seqs = self.state.queue(sweep.queue).table.iter_from(next).map(|(seq, _)| seq);
+        seqs.take_while(|&seq| seq < sweep.end).take(most).collect()
+    }
+
+    fn redrive_one(
+        &mut self,
+        (id, seq): (QueueId, Seq),
+        message: &Message,
+        to: Option<&str>,
+    ) -> Step {
+        // A held message never left its source, so it gets its fresh start right there.
+        let target = match (to, message.state) {
+            (_, MessageState::Leased) => None,
+            (None, MessageState::Held) => Some(id),
+            _ => to.or(message.extra.source.as_deref()).and_then(|name| self.find(name).ok()),
+        };
+        let Some(target) = target else { return Step::Skipped };
+        if target != id && !self.state.queue(target).has_room(message.size) {
+            let Some(held) = self.held_to_exchange(target, id) else { return Step::Blocked };
+            self.record_message(target, held, MessageChange::DeadLettered(id));
+        }
+        self.record_message(id, seq, MessageChange::Redriven(target));
+        Step::Swept
+    }
+
+    /// A source full of messages held for its full dead-letter queue would block that queue's
+    /// redrive for ever, so they change places one for one. Neither count grows. The bytes of the
+    /// source may, and once past their bound it must first work off what it can.
+    fn held_to_exchange(&mut self, source: QueueId, dlq: QueueId) -> Option<Seq> {
+        let queue = self.state.queue(source);
+        let within_bytes = queue.settings().max_bytes.is_none_or(|most| queue.bytes() <= most);
+        let all_held = queue.depth(MessageState::Held) == queue.len();
+        if self.state.dlq_of(source) != Some(dlq) || !(within_bytes || all_held) {
+            return None;
+        }
+        self.state.indexes(source).table.oldest(MessageState::Held).next().map(|(seq, _)| seq)
+    }
+}

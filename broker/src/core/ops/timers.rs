@@ -1,0 +1,93 @@
+//! The work that time brings, whether or not anyone is asking.
+
+use crate::core::{
+    MessageState, QueueId, Seq, Time, Txn,
+    change::{Exit, MessageChange, QueueChange},
+    index::Measure,
+};
+
+/// One queue's share of a transaction's chores, so that a busy one leaves room for the others.
+pub(super) const SLICE: usize = 1_024;
+
+impl Txn<'_> {
+    /// Does a bounded part of what is due. If more is left, the state's next wake has passed.
+    pub fn run_timers(&mut self) {
+        self.reschedule();
+        while self.chore_budget > 0
+            && let Some(&(wake, id)) = self.state.agenda.first()
+            && wake <= self.now
+        {
+            self.state.agenda.pop_first();
+            self.state.indexes(id).wake = None;
+            self.state.edited.insert(id);
+            let slice = self.chore_slice(SLICE);
+            let done = if self.state.queue(id).record.deleted {
+                self.dismantle(id, slice)
+            } else {
+                let mut done = self.move_held(id, slice);
+                done += self.fire_message_timers(id, slice - done);
+                done + self.forget_keys(id, slice - done)
+            };
+            self.spend_chores(done.max(1));
+        }
+        self.advance_sweeps();
+    }
+
+    fn fire_message_timers(&mut self, id: QueueId, most: usize) -> usize {
+        let (now, queue) = (self.now, self.state.indexes(id));
+        let mut due: Vec<_> = queue.table.by(Measure::Timer, now).take(most).collect();
+        let ttl = queue.settings().ttl.map(leaseq_proto::millis);
+        if let Some(arrived) = ttl.and_then(|ttl| now.0.checked_sub(ttl)) {
+            due.extend(queue.table.by(Measure::Arrival, Time(arrived)).take(most - due.len()));
+        }
+        // Oldest first, which is the order that they get in a dead-letter queue.
+        due.sort_unstable();
+        due.dedup();
+        for &seq in &due {
+            let message = self.state.queue(id).message(seq);
+            if message.state == MessageState::Leased {
+                self.expire_lease(id, seq, &message);
+            } else if self.is_expired(id, &message) {
+                self.retire(id, seq, &message);
+            } else {
+                self.record_message(id, seq, MessageChange::Readied);
+            }
+        }
+        due.len()
+    }
+
+    fn move_held(&mut self, id: QueueId, most: usize) -> usize {
+        let mut moved = 0;
+        while moved < most
+            && let Some((seq, dlq)) = self.state.movable_held(id)
+        {
+            self.record_message(id, seq, MessageChange::DeadLettered(dlq));
+            moved += 1;
+        }
+        moved
+    }
+
+    fn forget_keys(&mut self, id: QueueId, most: usize) -> usize {
+        let queue = self.state.queue(id);
+        let window = queue.settings().idempotency_window;
+        let is_over = |&used: &Time| queue.record.deleted || used + window <= self.now;
+        let count = queue.keys.times().take(most).take_while(is_over).count();
+        if count > 0 {
+            self.record_queue(id, QueueChange::KeysForgotten(count));
+        }
+        count
+    }
+
+    fn dismantle(&mut self, id: QueueId, most: usize) -> usize {
+        let messages = self.state.queue(id).table.iter_from(Seq(0));
+        let doomed: Vec<_> = messages.take(most).map(|(seq, _)| seq).collect();
+        for &seq in &doomed {
+            self.record_message(id, seq, MessageChange::Removed(Exit::Purged));
+        }
+        let done = doomed.len() + self.forget_keys(id, most - doomed.len());
+        if done < most {
+            self.record_queue(id, QueueChange::Forgotten);
+        }
+        done
+    }
+}

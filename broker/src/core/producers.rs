@@ -1,0 +1,135 @@
+//! The ids given to each producer's unanswered sends, so that a repeated call stores nothing twice.
+//!
+//! A producer names the lowest call that it may still repeat, and those below are forgotten. Past
+//! the bounds the longest-silent producer goes, and a repeat that might have been its gets
+//! `outcome_unknown` instead of a guess.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use leaseq_proto::{Error, ErrorCode, Result};
+use serde::{Deserialize, Serialize};
+
+use super::ids::{BlobId, Time};
+
+const MOST_PRODUCERS: usize = 100_000;
+const MOST_IDS: usize = 1_000_000;
+const MOST_IDS_EACH: usize = 100_000;
+
+/// A repeat says how long ago its first try was, but may itself have been this long on its way.
+const TRANSIT: Duration = Duration::from_secs(60);
+
+pub type ProducerId = [u8; 16];
+
+/// Names one call of one producer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    pub producer: ProducerId,
+    pub number: u64,
+    pub lowest_unanswered: u64,
+    /// Set on a repeat. It grows with each, which tells an older copy of a call from a newer.
+    pub first_tried_ago: Option<Duration>,
+}
+
+/// The id of each entry of a call, if it was stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub identity: Identity,
+    pub ids: Vec<Option<BlobId>>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Producer {
+    lowest_unanswered: u64,
+    seen: Time,
+    calls: BTreeMap<u64, Answer>,
+    ids: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct Producers {
+    all: BTreeMap<ProducerId, Producer>,
+    by_silence: BTreeSet<(Time, ProducerId)>,
+    ids: usize,
+    unsaved: BTreeSet<ProducerId>,
+    /// When the last producer to be forgotten was last seen.
+    pub forgotten_until: Option<Time>,
+}
+
+impl Producer {
+    fn ids_below(&self, number: u64) -> usize {
+        self.calls.range(..number).map(|(_, answer)| answer.ids.len()).sum()
+    }
+}
+
+impl Producers {
+    /// What this call already got, if anything, or why it may not run.
+    pub fn recall(&self, identity: &Identity, now: Time) -> Result<Option<&Answer>> {
+        let unknown = |why| Err(Error::new(ErrorCode::OutcomeUnknown, why));
+        if let Some(producer) = self.all.get(&identity.producer) {
+            let earlier = producer.calls.get(&identity.number);
+            let overtaken = |by: &Answer| by.identity.first_tried_ago > identity.first_tried_ago;
+            if identity.number < producer.lowest_unanswered || earlier.is_some_and(overtaken) {
+                return unknown("a later copy of this send has already been answered");
+            }
+            if earlier.is_some() {
+                return Ok(earlier);
+            }
+            if producer.ids - producer.ids_below(identity.lowest_unanswered) >= MOST_IDS_EACH {
+                let message = format!(
+                    "a producer may send {MOST_IDS_EACH} messages past its oldest unanswered \
+                     call; wait for that reply"
+                );
+                return Err(Error::new(ErrorCode::Overloaded, message));
+            }
+        }
+        match (identity.first_tried_ago, self.forgotten_until) {
+            (Some(ago), Some(until)) if now.since(until) <= ago.saturating_add(TRANSIT) => unknown(
+                "the broker no longer remembers whether the first try of this send was stored; \
+                 use an idempotency key to make sending again safe",
+            ),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn remember(&mut self, answer: &Answer, now: Time) {
+        let Identity { producer: id, number, lowest_unanswered, .. } = answer.identity;
+        let mut producer = self.remove(id).unwrap_or_default();
+        producer.seen = now;
+        producer.lowest_unanswered = producer.lowest_unanswered.max(lowest_unanswered);
+        producer.ids -= producer.ids_below(lowest_unanswered);
+        producer.calls = producer.calls.split_off(&lowest_unanswered);
+        producer.ids += answer.ids.len();
+        producer.ids -=
+            producer.calls.insert(number, answer.clone()).map_or(0, |old| old.ids.len());
+        self.restore(id, producer);
+        self.unsaved.insert(id);
+
+        while self.all.len() > MOST_PRODUCERS || self.ids > MOST_IDS {
+            let &(seen, id) = self.by_silence.first().expect("a bound was passed");
+            self.remove(id);
+            self.unsaved.insert(id);
+            self.forgotten_until = Some(seen);
+        }
+    }
+
+    /// Each producer that changed since the last call, or `None` if it is gone.
+    pub fn take_unsaved(&mut self) -> impl Iterator<Item = (ProducerId, Option<&Producer>)> {
+        std::mem::take(&mut self.unsaved).into_iter().map(|id| (id, self.all.get(&id)))
+    }
+
+    pub fn restore(&mut self, id: ProducerId, producer: Producer) {
+        self.by_silence.insert((producer.seen, id));
+        self.ids += producer.ids;
+        self.all.insert(id, producer);
+    }
+
+    fn remove(&mut self, id: ProducerId) -> Option<Producer> {
+        let producer = self.all.remove(&id)?;
+        self.by_silence.remove(&(producer.seen, id));
+        self.ids -= producer.ids;
+        Some(producer)
+    }
+}

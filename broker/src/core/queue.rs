@@ -1,0 +1,170 @@
+//! One queue: its messages, and the counts and indexes that follow from them.
+//!
+//! Every edit of a message passes through `refile`, so the indexes cannot disagree with the table.
+
+use std::sync::Arc;
+
+use leaseq_proto::Settings;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    change::stored_settings,
+    ids::{BlobId, Key, Seq, Time},
+    index::{Lanes, Memo, Rules, SeqSet, Table, Window},
+    message::{Message, MessageState, Standing},
+};
+
+/// `accepted + moved_in = depth + acked + moved_out + dropped + expired + purged`, always.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ledger {
+    pub accepted: u64,
+    pub moved_in: u64,
+    pub acked: u64,
+    pub moved_out: u64,
+    pub dropped: u64,
+    pub expired: u64,
+    pub purged: u64,
+    pub rejected: u64,
+    pub deduplicated: u64,
+}
+
+/// Sends that were not admitted. They change nothing else, so they wait for a commit to ride on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub rejected: u64,
+    pub deduplicated: u64,
+}
+
+/// What is stored of a queue beside its messages and keys.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Record {
+    pub name: Arc<str>,
+    #[serde(with = "stored_settings")]
+    pub settings: Settings,
+    pub paused: bool,
+    /// It has lost its name, and its messages are being removed a slice at a time.
+    pub deleted: bool,
+    pub next_seq: Seq,
+    pub ledger: Ledger,
+    pub deliveries: Window,
+}
+
+#[derive(Debug, Default)]
+pub struct Queue {
+    pub record: Record,
+    pub table: Table,
+    pub lanes: Lanes,
+    /// The id that each recent idempotency key got.
+    pub keys: Memo<Key, BlobId>,
+    /// Its place on the agenda.
+    pub wake: Option<Time>,
+    depth: [u64; MessageState::ALL.len()],
+    bytes: u64,
+    /// The messages under each unique key. Held ones have given theirs up.
+    copies: SeqSet<Key>,
+}
+
+impl Queue {
+    pub fn settings(&self) -> &Settings {
+        &self.record.settings
+    }
+
+    pub fn set_settings(&mut self, settings: Settings) {
+        let Settings { ordered, max_leased_per_group, rate_limit, .. } = settings;
+        self.lanes.set_rules(Rules { ordered, max_leased_per_group });
+        if rate_limit.map(|rate| rate.per) != self.settings().rate_limit.map(|rate| rate.per) {
+            self.record.deliveries = Window::default();
+        }
+        self.record.settings = settings;
+    }
+
+    pub fn depth(&self, state: MessageState) -> u64 {
+        self.depth[state as usize]
+    }
+
+    pub fn len(&self) -> u64 {
+        self.depth.iter().sum()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Whether a message of this size fits within the bounds as things are.
+    pub fn has_room(&self, size: u32) -> bool {
+        let Settings { max_messages, max_bytes, .. } = self.settings();
+        max_messages.is_none_or(|most| self.len() < most)
+            && max_bytes.is_none_or(|most| most > 0 && self.bytes + u64::from(size) <= most)
+    }
+
+    /// How many more messages may be leased at once.
+    pub fn lease_room(&self) -> u64 {
+        let leased = self.depth(MessageState::Leased);
+        self.settings().max_leased.map_or(u64::MAX, |most| most.saturating_sub(leased))
+    }
+
+    /// The unfinished messages under a unique key, oldest first.
+    pub fn copies(&self, key: Key) -> impl Iterator<Item = (Seq, Message)> {
+        self.copies.range(key..=key).map(|(_, seq)| (seq, self.message(seq)))
+    }
+
+    /// A message that is known to be there.
+    pub fn message(&self, seq: Seq) -> Message {
+        self.table.get(seq).expect("an index names only messages that the table has")
+    }
+
+    pub fn push(&mut self, message: Message) {
+        let seq = self.record.next_seq;
+        self.record.next_seq = seq.next();
+        self.refile(seq, None, Some(message.standing()));
+        self.table.push(seq, message);
+    }
+
+    pub fn update<T>(&mut self, seq: Seq, edit: impl FnOnce(&mut Message) -> T) -> T {
+        let edited = self.table.update(seq, |message| {
+            let before = message.standing();
+            let result = edit(message);
+            (before, message.standing(), result)
+        });
+        let (before, after, result) = edited.expect("a change names only messages that exist");
+        if before != after {
+            self.refile(seq, Some(before), Some(after));
+        }
+        result
+    }
+
+    pub fn remove(&mut self, seq: Seq) -> Message {
+        let message = self.table.remove(seq).expect("a change names only messages that exist");
+        self.refile(seq, Some(message.standing()), None);
+        message
+    }
+
+    /// Builds the indexes of a queue whose record and table were just restored.
+    pub fn rebuild(&mut self) {
+        self.set_settings(self.settings().clone());
+        let table = std::mem::take(&mut self.table);
+        for (seq, message) in table.iter_from(Seq(0)) {
+            self.refile(seq, None, Some(message.standing()));
+        }
+        self.table = table;
+    }
+
+    fn refile(&mut self, seq: Seq, before: Option<Standing>, after: Option<Standing>) {
+        if let Some(before) = before {
+            self.depth[before.state as usize] -= 1;
+            self.bytes -= u64::from(before.size);
+            self.lanes.remove(seq, &before);
+            if let Some(key) = before.unique {
+                self.copies.remove(key, seq);
+            }
+        }
+        if let Some(after) = after {
+            self.depth[after.state as usize] += 1;
+            self.bytes += u64::from(after.size);
+            self.lanes.insert(seq, &after);
+            if let Some(key) = after.unique.filter(|_| after.state != MessageState::Held) {
+                self.copies.insert(key, seq);
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Receipts, and what is remembered to answer one whose message is gone.
+//!
+//! Nearly every message ends with a prompt ack of its only delivery, and nothing is kept of those.
+//! Any other end of a delivered message is noted. A receipt says when it was issued, so if no note
+//! that recent has been forgotten, having none proves that its own ack ended the message.
+
+use std::time::Duration;
+
+use bytes::{Buf, BufMut};
+use leaseq_proto::{Error, ErrorCode, Result};
+
+use super::{
+    change::Exit,
+    ids::{Purpose, QueueId, Secret, Seq, Time},
+    index::Memo,
+    message::Message,
+};
+
+/// How long notes are kept. An ack counts as prompt for the first half of this, so every outcome
+/// is known for at least the other half.
+const NOTES_KEPT: Duration = Duration::from_secs(30 * 60);
+const MOST_NOTES: usize = 250_000;
+
+const SIGNED_BYTES: usize = 24;
+
+/// A delivery under a keyed hash.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Receipt([u8; SIGNED_BYTES + 8]);
+
+/// What a genuine receipt stands for.
+#[derive(Clone, Copy)]
+pub(super) struct Claim {
+    pub queue: QueueId,
+    pub seq: Seq,
+    pub delivery: u32,
+    pub issued: Time,
+}
+
+fn signature(secret: &Secret, signed: &[u8]) -> u64 {
+    secret.hash(Purpose::Receipt, signed)[0]
+}
+
+impl Receipt {
+    pub(super) fn sign(claim: Claim, secret: &Secret) -> Self {
+        let mut bytes = [0; SIGNED_BYTES + 8];
+        let (signed, tail) = bytes.split_at_mut(SIGNED_BYTES);
+        let mut fields = &mut *signed;
+        fields.put_u32(claim.queue.0);
+        fields.put_u64(claim.seq.0);
+        fields.put_u32(claim.delivery);
+        fields.put_u64(claim.issued.0);
+        tail.copy_from_slice(&signature(secret, signed).to_be_bytes());
+        Self(bytes)
+    }
+
+    pub(super) fn verify(bytes: &[u8], secret: &Secret) -> Result<Claim> {
+        match bytes.split_at_checked(SIGNED_BYTES) {
+            // Comparing as one word takes the same time wherever they differ.
+            Some((mut signed, tail))
+                if tail.try_into().ok().map(u64::from_be_bytes)
+                    == Some(signature(secret, signed)) =>
+            {
+                Ok(Claim {
+                    queue: QueueId(signed.get_u32()),
+                    seq: Seq(signed.get_u64()),
+                    delivery: signed.get_u32(),
+                    issued: Time(signed.get_u64()),
+                })
+            }
+            _ => Err(Error::new(
+                ErrorCode::InvalidReceipt,
+                "this broker never gave out that receipt; pass it on just as a receive gave it",
+            )),
+        }
+    }
+}
+
+impl AsRef<[u8]> for Receipt {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// How the message of a receipt ended.
+#[derive(PartialEq)]
+pub(super) enum Outcome {
+    AckedByIt,
+    EndedOtherwise,
+    Forgotten,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Outcomes {
+    /// The delivery whose ack ended each message, if one did.
+    pub notes: Memo<(QueueId, Seq), Option<u32>>,
+    /// When the last note to be forgotten was made.
+    pub forgotten_until: Option<Time>,
+}
+
+impl Outcomes {
+    /// Notes that a message has left its queue: by `exit`, or else by moving.
+    pub fn note_end(
+        &mut self,
+        at: (QueueId, Seq),
+        message: &Message,
+        exit: Option<Exit>,
+        now: Time,
+    ) {
+        let deliveries = message.extra.deliveries;
+        let acked = exit == Some(Exit::Acked);
+        let lease = message.extra.lease.as_ref();
+        let prompt =
+            || lease.is_some_and(|lease| self.vouches_for(lease.granted, now + NOTES_KEPT / 2));
+        if deliveries == 0 || (acked && deliveries == 1 && prompt()) {
+            return;
+        }
+        self.notes.note(now, at, acked.then_some(deliveries));
+        while self.notes.len() > MOST_NOTES
+            || self.notes.times().next().is_some_and(|oldest| oldest + NOTES_KEPT <= now)
+        {
+            self.forgotten_until = self.notes.forget_oldest();
+        }
+    }
+
+    pub fn of(&self, claim: Claim, now: Time) -> Outcome {
+        match self.notes.get(&(claim.queue, claim.seq)) {
+            Some((noted, _)) if noted + NOTES_KEPT <= now => Outcome::Forgotten,
+            Some((_, acked_by)) if acked_by == Some(claim.delivery) => Outcome::AckedByIt,
+            Some(_) => Outcome::EndedOtherwise,
+            None if self.vouches_for(claim.issued, now) => Outcome::AckedByIt,
+            None => Outcome::Forgotten,
+        }
+    }
+
+    /// Whether every note made since `issued` is still there at `now`.
+    fn vouches_for(&self, issued: Time, now: Time) -> bool {
+        now < issued + NOTES_KEPT && self.forgotten_until.is_none_or(|until| until < issued)
+    }
+}

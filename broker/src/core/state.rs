@@ -1,0 +1,170 @@
+//! Everything that the broker knows, and the agenda that says when it next has work of its own.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use bytes::Bytes;
+use leaseq_proto::{Error, ErrorCode, Result, limits};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    ids::{Blob, BlobId, QueueId, Secret, Seq, Time},
+    index::Measure,
+    message::MessageState,
+    parts::PartKey,
+    producers::Producers,
+    queue::{Queue, Tally},
+    receipts::Outcomes,
+    sweep::Sweeps,
+    txn::Now,
+};
+
+/// How long chores that nobody waits for are put off, so that many share one commit.
+pub const CHORE_DELAY: Duration = Duration::from_secs(1);
+
+/// What the store must do to keep up with the state.
+#[derive(Debug, PartialEq)]
+pub enum BlobEvent {
+    /// Ids come in order, without gaps.
+    Created(Blob, Bytes),
+    Freed(Blob),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Root {
+    /// The time of the last commit.
+    pub now: Now,
+    pub secret: Secret,
+    pub next_blob: BlobId,
+    pub next_queue: QueueId,
+}
+
+#[derive(Debug, Default)]
+pub struct State {
+    pub(super) root: Root,
+    pub(super) queues: BTreeMap<QueueId, Box<Queue>>,
+    pub(super) outcomes: Outcomes,
+    pub(super) producers: Producers,
+    pub(super) sweeps: Sweeps,
+
+    // The rest follows from the above, or is not worth keeping over a crash.
+    pub(super) names: BTreeMap<Arc<str>, QueueId>,
+    /// The queues that dead-letter into each queue.
+    pub(super) sources: BTreeMap<String, BTreeSet<QueueId>>,
+    /// The idempotency keys of all queues.
+    pub(super) key_count: usize,
+    pub(super) agenda: BTreeSet<(Time, QueueId)>,
+    /// Queues whose place on the agenda may be out of date.
+    pub(super) edited: BTreeSet<QueueId>,
+    pub(super) unsaved_queues: BTreeSet<QueueId>,
+    pub(super) gone_parts: Vec<PartKey>,
+    pub(super) tallies: BTreeMap<QueueId, Tally>,
+    /// When the tallies get a commit of their own.
+    pub(super) tallies_due: Option<Time>,
+    pub(super) blob_events: Vec<BlobEvent>,
+}
+
+impl State {
+    /// The time of the last commit, unless there never was one.
+    pub fn last_commit(&self) -> Option<Now> {
+        (self.root.next_blob != BlobId(0)).then_some(self.root.now)
+    }
+
+    /// When a transaction should next run the timers, even if no command comes.
+    pub fn next_wake(&self) -> Option<Time> {
+        let queues = self.agenda.first().map(|&(time, _)| time);
+        [queues, self.sweeps.next_wake(), self.tallies_due].into_iter().flatten().min()
+    }
+
+    /// The blobs made and freed since the last call.
+    pub fn take_blob_events(&mut self) -> impl Iterator<Item = BlobEvent> {
+        self.blob_events.drain(..)
+    }
+
+    /// Every blob that some message needs.
+    pub fn blobs(&self) -> impl Iterator<Item = Blob> {
+        let messages = self.queues.values().flat_map(|queue| queue.table.iter_from(Seq(0)));
+        messages.flat_map(|(_, message)| message.blobs())
+    }
+
+    pub(super) fn find(&self, name: &str) -> Result<QueueId> {
+        self.names.get(name).copied().ok_or_else(|| {
+            limits::check_queue_name(name).err().unwrap_or_else(|| {
+                let message = format!("there is no queue {name:?}; check the name, or create it");
+                Error::new(ErrorCode::QueueNotFound, message)
+            })
+        })
+    }
+
+    pub(super) fn queue(&self, id: QueueId) -> &Queue {
+        &self.queues[&id]
+    }
+
+    /// For questions that bring a lazy index up to date. Only `apply` may change more.
+    pub(super) fn indexes(&mut self, id: QueueId) -> &mut Queue {
+        self.queues.get_mut(&id).expect("ids name only queues that exist")
+    }
+
+    pub(super) fn dlq_of(&self, id: QueueId) -> Option<QueueId> {
+        let name = self.queue(id).settings().dead_letter_queue.as_deref()?;
+        self.names.get(name).copied()
+    }
+
+    /// The oldest held message of a queue, and its dead-letter queue, if that now has room.
+    pub(super) fn movable_held(&mut self, id: QueueId) -> Option<(Seq, QueueId)> {
+        let (seq, message) = self.indexes(id).table.oldest(MessageState::Held).next()?;
+        let dlq = self.dlq_of(id)?;
+        self.queue(dlq).has_room(message.size).then_some((seq, dlq))
+    }
+
+    /// Puts every edited queue in its place on the agenda, and names them.
+    pub(super) fn reschedule_edited(&mut self, now: Time) -> BTreeSet<QueueId> {
+        let edited = std::mem::take(&mut self.edited);
+        for &id in &edited {
+            let Some(queue) = self.queues.get(&id) else { continue };
+            // Room in a dead-letter queue wakes the queues that hold messages for it.
+            let sources = self.sources.get(&*queue.record.name).into_iter().flatten().copied();
+            let holding: Vec<_> = sources
+                .filter(|&source| self.queue(source).depth(MessageState::Held) > 0)
+                .collect();
+            for id in holding.into_iter().chain([id]) {
+                self.reschedule(id, now);
+            }
+        }
+        edited
+    }
+
+    fn reschedule(&mut self, id: QueueId, now: Time) {
+        let wake = self.first_work(id, now);
+        let queue = self.indexes(id);
+        queue.lanes.review_edited();
+        // Overdue queues are served in the order in which they were found so, and not by how
+        // overdue they are, or one with a million expired messages would go first every time.
+        let old = queue.wake;
+        let new = wake.map(|wake| wake.max(old.map_or(now, |old| old.min(now))));
+        queue.wake = new;
+        if old != new {
+            old.inspect(|&old| _ = self.agenda.remove(&(old, id)));
+            self.agenda.extend(new.map(|new| (new, id)));
+        }
+    }
+
+    fn first_work(&mut self, id: QueueId, now: Time) -> Option<Time> {
+        if self.queue(id).record.deleted || self.movable_held(id).is_some() {
+            return Some(now);
+        }
+        let queue = self.indexes(id);
+        let timer = queue.table.earliest(Measure::Timer);
+        let arrival = queue.table.earliest(Measure::Arrival);
+        let settings = queue.settings();
+        let expiry = arrival.zip(settings.ttl).map(|(arrival, ttl)| arrival + ttl);
+        let key =
+            queue.keys.times().next().map(|at| at + settings.idempotency_window + CHORE_DELAY);
+        let limit = settings.rate_limit.filter(|_| queue.depth(MessageState::Ready) > 0);
+        let rate = limit.and_then(|rate| queue.record.deliveries.opens_at(now, rate));
+        [timer, expiry, key, rate].into_iter().flatten().min()
+    }
+}
