@@ -1,1 +1,4 @@
-
+pub mod core;
+pub mod engine;
+pub mod journal;
+pub mod store;

@@ -1,0 +1,194 @@
+//! How everyone else asks the engine for something. Every reply reflects only durable state.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use bytes::Bytes;
+use leaseq_proto::{Error, ErrorCode, Result};
+use tokio::sync::{Semaphore, oneshot};
+
+use super::{
+    inbox::{Answer, Inbox, Reply, Request, Work},
+    line::Ticket,
+};
+use crate::{
+    core::{Acked, BlobId, Delivery, Gate, QueueId, Sending, Txn, Want},
+    store::Blobs,
+};
+
+/// How much may wait in each lane. Past it, callers wait their turn.
+const LANE_BYTES: usize = 64 << 20;
+/// What a request counts for, however small.
+const REQUEST_BYTES: usize = 1 << 10;
+
+/// Sends have a lane of their own, so that when they must wait for the disk nothing else does.
+#[derive(Clone, Copy)]
+pub enum Lane {
+    Control,
+    Sends,
+}
+
+pub struct Poll {
+    pub queue: String,
+    pub want: Want,
+    pub wait: Duration,
+}
+
+/// The reply to a poll. Leases that are dropped without being taken are released, so a client
+/// that has gone uses no attempts.
+pub struct Received {
+    pub acked: Vec<Result<Acked>>,
+    pub deliveries: Vec<Delivery>,
+    pub(super) queue: QueueId,
+    pub(super) inbox: Arc<Inbox>,
+}
+
+impl Drop for Received {
+    fn drop(&mut self) {
+        if self.deliveries.is_empty() {
+            return;
+        }
+        let (queue, deliveries) = (self.queue, std::mem::take(&mut self.deliveries));
+        let weight = 32 * deliveries.len();
+        let release = move |txn: &mut Txn<'_>, _| -> Answer {
+            if txn.check_exists(queue).is_ok() {
+                for delivery in deliveries {
+                    _ = txn.release(queue, delivery.receipt.as_ref(), Duration::ZERO);
+                }
+            }
+            Box::new(|| ())
+        };
+        let request = Request { work: Work::Run(Box::new(release)), weight, _permit: None };
+        self.inbox.push(Lane::Control, request);
+    }
+}
+
+#[derive(Clone)]
+pub struct Handle(Arc<Shared>);
+
+struct Shared {
+    inbox: Arc<Inbox>,
+    blobs: Arc<Blobs>,
+    budgets: [Arc<Semaphore>; 2],
+    tickets: AtomicU64,
+}
+
+/// Takes a waiter out of its line, unless it is forgotten first.
+struct Cancel<'a>(&'a Inbox, Lane, Ticket);
+
+impl Drop for Cancel<'_> {
+    fn drop(&mut self) {
+        self.0.push(self.1, Request { work: Work::Cancel(self.2), weight: 0, _permit: None });
+    }
+}
+
+fn stopped<T>(_: oneshot::error::RecvError) -> Result<T> {
+    let message = "the broker stopped before it could answer; see its log";
+    Err(Error::new(ErrorCode::OutcomeUnknown, message))
+}
+
+impl Handle {
+    pub(super) fn new(inbox: Arc<Inbox>, blobs: Arc<Blobs>) -> Self {
+        let budgets = [(); 2].map(|()| Arc::new(Semaphore::new(LANE_BYTES)));
+        Self(Arc::new(Shared { inbox, blobs, budgets, tickets: AtomicU64::new(0) }))
+    }
+
+    /// Runs a command that changes little.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Txn<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.run_in(Lane::Control, 0, |txn, _| command(txn)).await
+    }
+
+    /// Runs a command that may add up to `weight` to its transaction.
+    pub async fn run_in<T: Send + 'static>(
+        &self,
+        lane: Lane,
+        weight: usize,
+        command: impl FnOnce(&mut Txn<'_>, Gate) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, replied) = oneshot::channel();
+        let command = move |txn: &mut Txn<'_>, gate| -> Answer {
+            let result = command(txn, gate);
+            Box::new(move || _ = reply.send(result))
+        };
+        self.submit(lane, weight, Work::Run(Box::new(command))).await;
+        replied.await.unwrap_or_else(stopped)
+    }
+
+    /// Acks, and then waits in turn for messages until the poll's time is up or it is cancelled.
+    pub async fn receive(
+        &self,
+        poll: Poll,
+        ack: Vec<Bytes>,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<Received> {
+        let weight = 32 * ack.len();
+        let work = |ticket, reply| Work::Receive { ticket, poll, ack, reply };
+        self.wait_in_line(Lane::Control, weight, work, cancelled).await
+    }
+
+    /// Answers every entry, waiting in turn for room for up to `wait` or until it is cancelled.
+    pub async fn send(
+        &self,
+        queue: String,
+        sending: Sending,
+        wait: Duration,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<Sending> {
+        let weight = sending.weight();
+        let work = |ticket, reply| Work::Send { ticket, queue, sending, wait, reply };
+        self.wait_in_line(Lane::Sends, weight, work, cancelled).await
+    }
+
+    /// Reads blobs, off the engine's thread. One that has been freed may be `None`.
+    pub async fn read(&self, ids: Vec<BlobId>) -> Result<Vec<Option<Bytes>>> {
+        if let Some(blobs) = self.0.blobs.read_from_memory(&ids) {
+            return Ok(blobs);
+        }
+        let blobs = self.0.blobs.clone();
+        let failed = |cause: String| {
+            tracing::error!("cannot read a stored message: {cause}");
+            Error::new(ErrorCode::StorageFailed, cause)
+        };
+        let read = tokio::task::spawn_blocking(move || blobs.read(&ids)).await;
+        read.map_err(|error| failed(error.to_string()))?.map_err(|error| failed(error.to_string()))
+    }
+
+    async fn wait_in_line<T>(
+        &self,
+        lane: Lane,
+        weight: usize,
+        work: impl FnOnce(Ticket, Reply<T>) -> Work,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<T> {
+        let (reply, mut replied) = oneshot::channel();
+        let ticket = self.0.tickets.fetch_add(1, Relaxed);
+        self.submit(lane, weight, work(ticket, reply)).await;
+        let cancel = Cancel(&self.0.inbox, lane, ticket);
+        tokio::select! {
+            biased;
+            result = &mut replied => {
+                std::mem::forget(cancel);
+                result.unwrap_or_else(stopped)
+            }
+            () = cancelled => {
+                drop(cancel);
+                replied.await.unwrap_or_else(stopped)
+            }
+        }
+    }
+
+    async fn submit(&self, lane: Lane, weight: usize, work: Work) {
+        let weight = weight + REQUEST_BYTES;
+        let budget = self.0.budgets[lane as usize].clone();
+        let permit = budget.acquire_many_owned(weight.min(LANE_BYTES) as u32).await.ok();
+        self.0.inbox.push(lane, Request { work, weight, _permit: permit });
+    }
+}

@@ -1,0 +1,113 @@
+//! What waits for the engine's next step.
+//!
+//! The inbox has no bound of its own. A request holds a permit from the handle's budget until it
+//! runs, and whatever comes without one follows from a request that had one.
+
+use std::{collections::VecDeque, time::Duration};
+
+use bytes::Bytes;
+use leaseq_proto::Result;
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+
+use super::{Lane, Poll, Received, line::Ticket};
+use crate::core::{Gate, Sending, Txn};
+
+/// Tells a caller its result, once the commit is durable.
+pub type Answer = Box<dyn FnOnce() + Send>;
+
+pub type Command = Box<dyn FnOnce(&mut Txn<'_>, Gate) -> Answer + Send>;
+
+pub type Reply<T> = oneshot::Sender<Result<T>>;
+
+pub struct Request {
+    pub work: Work,
+    /// No less than it can add to a transaction's weight.
+    pub weight: usize,
+    pub _permit: Option<OwnedSemaphorePermit>,
+}
+
+pub enum Work {
+    Run(Command),
+    Receive {
+        ticket: Ticket,
+        poll: Poll,
+        ack: Vec<Bytes>,
+        reply: Reply<Received>,
+    },
+    Send {
+        ticket: Ticket,
+        queue: String,
+        sending: Sending,
+        wait: Duration,
+        reply: Reply<Sending>,
+    },
+    /// Ends a wait. It goes in the lane of its request, and so never overtakes it.
+    Cancel(Ticket),
+}
+
+#[derive(Default)]
+pub struct Requests {
+    pub control: VecDeque<Request>,
+    pub sends: VecDeque<Request>,
+}
+
+#[derive(Default)]
+struct Contents {
+    requests: Requests,
+    /// Whether the engine has anything new to look at.
+    rung: bool,
+    closed: bool,
+}
+
+#[derive(Default)]
+pub struct Inbox {
+    contents: Mutex<Contents>,
+    bell: Condvar,
+}
+
+impl Inbox {
+    /// Once the inbox is closed this drops the request, which its caller sees.
+    pub fn push(&self, lane: Lane, request: Request) {
+        let mut contents = self.contents.lock();
+        match lane {
+            // The guard goes first, since dropping a request may push another.
+            _ if contents.closed => return drop(contents),
+            Lane::Control => contents.requests.control.push_back(request),
+            Lane::Sends => contents.requests.sends.push_back(request),
+        }
+        contents.rung = true;
+        drop(contents);
+        self.bell.notify_one();
+    }
+
+    /// Wakes the engine with no request.
+    pub fn ring(&self) {
+        self.contents.lock().rung = true;
+        self.bell.notify_one();
+    }
+
+    /// Blocks until there is news, or for `timeout`.
+    pub fn wait(&self, timeout: Option<Duration>) {
+        let mut contents = self.contents.lock();
+        match timeout {
+            _ if contents.rung => {}
+            Some(timeout) => _ = self.bell.wait_for(&mut contents, timeout),
+            None => self.bell.wait(&mut contents),
+        }
+        contents.rung = false;
+    }
+
+    pub fn take_into(&self, requests: &mut Requests) {
+        let mut contents = self.contents.lock();
+        requests.control.append(&mut contents.requests.control);
+        requests.sends.append(&mut contents.requests.sends);
+    }
+
+    pub fn close(&self) {
+        let mut contents = self.contents.lock();
+        contents.closed = true;
+        let _unanswered = std::mem::take(&mut contents.requests);
+        drop(contents);
+    }
+}

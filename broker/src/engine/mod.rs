@@ -1,0 +1,36 @@
+//! Group commit: one thread owns the state, takes every waiting request, applies them, commits
+//! once and only then answers.
+//!
+//! [`Engine::step`] is all of the logic, and reads no clock. `threads` gives it real time and a
+//! second thread for checkpoints. Others reach it through a [`Handle`].
+
+mod handle;
+mod inbox;
+mod line;
+mod recovery;
+mod step;
+#[cfg(test)]
+mod tests;
+mod threads;
+mod waiters;
+
+pub use handle::{Handle, Lane, Poll, Received};
+pub use step::Engine;
+pub use threads::{Running, start};
+
+/// The vocabulary of requests and replies.
+pub use crate::core::{
+    Acked, Action, BlobId, Delivery, Entry, Failure, Gate, Identity, Message, MessageState, Nack,
+    NewMessage, QueueId, QueueInfo, Retry, Scan, Selection, Sending, Sent, Seq, SweepInfo,
+    SweepState, Txn, Unique, Want,
+};
+use crate::{journal, store};
+
+/// Why the engine cannot go on. Nothing is confirmed after one of these.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Journal(#[from] journal::Error),
+    #[error(transparent)]
+    Store(#[from] store::Error),
+}

@@ -1,0 +1,222 @@
+//! One turn of the engine: requests, timers, waiters, one commit, and then the answers.
+
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use metrics::{Counter, Histogram, counter, histogram};
+
+use super::{
+    Error, Handle,
+    inbox::{Inbox, Request, Requests, Work},
+    waiters::{Context, Waiters},
+};
+use crate::{
+    core::{Commit, Gate, Now, State, Time, Txn},
+    journal::{Index, Journal},
+    store::{Blobs, Checkpoint},
+};
+
+/// A commit takes no more requests once it is this heavy, which bounds the wait for it.
+const COMMIT_BYTES: usize = 4 << 20;
+/// What leases may add on top, and the most that the last receive can overshoot that by.
+const LEASE_BYTES: usize = 1 << 20;
+/// The journal's room that sends leave for draining.
+const DRAIN_BYTES: usize = 4 << 20;
+/// The room that no request may count on.
+const SLACK_BYTES: usize = Txn::UNFORESEEN_WEIGHT + 2 * LEASE_BYTES;
+
+/// A checkpoint begins when the journal holds so many bytes or changes, or a commit is this old.
+/// The longer it waits, the more messages are done before they reach sled.
+const CHECKPOINT_BYTES: usize = 24 << 20;
+const CHECKPOINT_CHANGES: usize = 300_000;
+const CHECKPOINT_AGE: Duration = Duration::from_secs(5);
+
+pub struct Engine {
+    state: State,
+    journal: Box<dyn Journal>,
+    blobs: Arc<Blobs>,
+    pub(super) inbox: Arc<Inbox>,
+    requests: Requests,
+    waiters: Waiters,
+    gate: Gate,
+    /// The last step left work that only a checkpoint can make room for.
+    out_of_room: bool,
+    saving: bool,
+    checkpoint_due: Option<Time>,
+    unsaved_changes: usize,
+    commits: Counter,
+    commit_seconds: Histogram,
+}
+
+impl Engine {
+    /// The journal size that fits the largest request beside the room that is kept free.
+    pub const JOURNAL_BYTES: usize = 64 << 20;
+
+    pub(super) fn new(state: State, journal: Box<dyn Journal>, blobs: Arc<Blobs>) -> Self {
+        let inbox = Arc::new(Inbox::default());
+        Self {
+            state,
+            journal,
+            blobs,
+            requests: Requests::default(),
+            waiters: Waiters::new(inbox.clone()),
+            inbox,
+            gate: Gate::Open,
+            out_of_room: false,
+            saving: false,
+            checkpoint_due: None,
+            unsaved_changes: 0,
+            commits: counter!("leaseq_commits_total"),
+            commit_seconds: histogram!("leaseq_commit_seconds"),
+        }
+    }
+
+    pub fn handle(&self) -> Handle {
+        Handle::new(self.inbox.clone(), self.blobs.clone())
+    }
+
+    /// The time of the last commit, unless there never was one.
+    pub fn last_commit(&self) -> Option<Now> {
+        self.state.last_commit()
+    }
+
+    pub fn set_storage_full(&mut self, full: bool) {
+        self.gate = if full { Gate::StorageFull } else { Gate::Open };
+    }
+
+    /// When the next step is due if no request comes and no checkpoint ends.
+    pub fn next_wake(&self) -> Option<Time> {
+        if self.room().is_none() {
+            return None;
+        }
+        let work = (self.has_work() && !self.out_of_room).then_some(Time(0));
+        let checkpoint = self.checkpoint_due.filter(|_| !self.saving);
+        // Overdue waiters that are short of room are served when the checkpoint ends.
+        let deadline = self.waiters.next_deadline().filter(|_| !self.out_of_room);
+        [work, checkpoint, deadline, self.state.next_wake()].into_iter().flatten().min()
+    }
+
+    pub fn step(&mut self, now: Now) -> Result<(), Error> {
+        self.inbox.take_into(&mut self.requests);
+        let Some(room) = self.room() else {
+            self.out_of_room = true;
+            return Ok(());
+        };
+        let mut cx = Context {
+            txn: self.state.begin(now),
+            gate: self.gate,
+            send_limit: room.saturating_sub(DRAIN_BYTES),
+            receive_limit: 0,
+            answers: Vec::new(),
+        };
+        // Acks and extends go before the timers, so that one which has arrived is never late.
+        run(&mut self.requests.control, room, &mut self.waiters, &mut cx);
+        cx.txn.run_timers();
+        self.waiters.serve_blocked(&mut cx);
+        run(&mut self.requests.sends, cx.send_limit, &mut self.waiters, &mut cx);
+        cx.receive_limit = room.min(cx.txn.weight()) + LEASE_BYTES;
+        self.waiters.serve(&mut cx);
+
+        let Context { txn, answers, .. } = cx;
+        let progressed = txn.weight() > 0 || !answers.is_empty();
+        let commit = txn.finish();
+        if let Some(commit) = &commit {
+            self.commit(commit, now)?;
+        }
+        answers.into_iter().for_each(|answer| answer());
+
+        self.out_of_room = self.has_work() && !progressed && self.journal.used() > 0;
+        Ok(())
+    }
+
+    /// Commits a small command of the engine's own. The journal must not be short of room.
+    pub(super) fn run_now(
+        &mut self,
+        now: Now,
+        command: impl FnOnce(&mut Txn<'_>),
+    ) -> Result<(), Error> {
+        let mut txn = self.state.begin(now);
+        command(&mut txn);
+        txn.finish().map_or(Ok(()), |commit| self.commit(&commit, now))
+    }
+
+    /// The next checkpoint, if one is due and none is being saved.
+    pub fn checkpoint_if_due(&mut self, now: Time) -> Option<Checkpoint> {
+        let is_due = self.out_of_room
+            || self.journal.used() >= CHECKPOINT_BYTES
+            || self.unsaved_changes >= CHECKPOINT_CHANGES
+            || self.checkpoint_due.is_some_and(|due| due <= now);
+        (is_due && !self.saving).then(|| self.checkpoint())
+    }
+
+    pub(super) fn checkpoint(&mut self) -> Checkpoint {
+        (self.saving, self.checkpoint_due, self.unsaved_changes) = (true, None, 0);
+        Checkpoint {
+            index: self.journal.indexes().end - 1,
+            parts: self.state.take_unsaved_parts(),
+            blobs: self.blobs.take_unsaved(),
+        }
+    }
+
+    pub(super) fn is_short_of_room(&self) -> bool {
+        self.room().is_none()
+    }
+
+    pub(super) fn is_saving(&self) -> bool {
+        self.saving
+    }
+
+    /// The checkpoint through `index` is durable.
+    pub fn saved(&mut self, index: Index) -> Result<(), Error> {
+        (self.saving, self.out_of_room) = (false, false);
+        Ok(self.journal.forget_through(index)?)
+    }
+
+    /// Asks for a checkpoint before long, even if nothing changes.
+    pub fn checkpoint_soon(&mut self, now: Time) {
+        self.checkpoint_due.get_or_insert(now + CHECKPOINT_AGE);
+    }
+
+    fn has_work(&self) -> bool {
+        let Requests { control, sends } = &self.requests;
+        !control.is_empty() || !sends.is_empty() || self.waiters.has_unserved()
+    }
+
+    /// What requests may use of the journal, unless it is too full for a step.
+    fn room(&self) -> Option<usize> {
+        self.journal.room().checked_sub(SLACK_BYTES)
+    }
+
+    fn commit(&mut self, commit: &Commit, now: Now) -> Result<(), Error> {
+        let started = Instant::now();
+        self.journal.append(commit)?;
+        self.commit_seconds.record(started.elapsed());
+        self.commits.increment(1);
+        self.blobs.apply(self.state.take_blob_events());
+        self.unsaved_changes += commit.change_count();
+        self.checkpoint_soon(now.time);
+        Ok(())
+    }
+}
+
+/// Runs a lane's requests in order, for as long as the commit may grow and they fit `limit`.
+fn run(lane: &mut VecDeque<Request>, limit: usize, waiters: &mut Waiters, cx: &mut Context<'_>) {
+    let full = cx.txn.weight() + COMMIT_BYTES;
+    while cx.txn.weight() < full
+        && let Some(request) = lane.pop_front_if(|next| cx.txn.weight() + next.weight <= limit)
+    {
+        match request.work {
+            Work::Run(command) => cx.answers.push(command(&mut cx.txn, cx.gate)),
+            Work::Receive { ticket, poll, ack, reply } => {
+                waiters.receive(cx, (ticket, reply), poll, &ack);
+            }
+            Work::Send { ticket, queue, sending, wait, reply } => {
+                waiters.send(cx, (ticket, reply), (&queue, sending), wait);
+            }
+            Work::Cancel(ticket) => waiters.give_up(cx, ticket),
+        }
+    }
+}

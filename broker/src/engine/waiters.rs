@@ -1,0 +1,215 @@
+//! Receives that wait for a message and sends that wait for room.
+//!
+//! Every receive joins the line, even one that will not wait, so none can jump it, and a send and
+//! the lease that hands it on share a commit.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use leaseq_proto::{Error, ErrorCode, Result};
+
+use super::{
+    Poll, Received,
+    inbox::{Answer, Inbox, Reply},
+    line::{Line, Ticket},
+};
+use crate::core::{Acked, Delivery, Gate, Patience, QueueId, Sending, Time, Txn, Want};
+
+const MOST_POLLS: usize = 100_000;
+/// How much sends that wait for room may hold, over all queues.
+const MOST_BLOCKED_BYTES: usize = 64 << 20;
+/// A lease may free a blocked send, and that a poll. Longer chains go on in the next step.
+const ROUNDS: usize = 4;
+
+struct Polling {
+    want: Want,
+    acked: Vec<Result<Acked>>,
+    reply: Reply<Received>,
+}
+
+struct Blocked {
+    sending: Sending,
+    bytes: usize,
+    reply: Reply<Sending>,
+}
+
+/// What a step has to work with.
+pub struct Context<'a> {
+    pub txn: Txn<'a>,
+    pub gate: Gate,
+    /// A send may run if it leaves the transaction no heavier than this,
+    pub send_limit: usize,
+    /// and receives are served until it is this heavy.
+    pub receive_limit: usize,
+    pub answers: Vec<Answer>,
+}
+
+impl Context<'_> {
+    fn answer<T: Send + 'static>(&mut self, reply: Reply<T>, result: Result<T>) {
+        self.answers.push(Box::new(move || _ = reply.send(result)));
+    }
+}
+
+pub struct Waiters {
+    inbox: Arc<Inbox>,
+    polls: Line<Polling>,
+    blocked: Line<Blocked>,
+    blocked_bytes: usize,
+    /// Queues whose waiters may be able to get on.
+    unserved: BTreeSet<QueueId>,
+}
+
+impl Waiters {
+    pub fn new(inbox: Arc<Inbox>) -> Self {
+        let (polls, blocked, unserved) = Default::default();
+        Self { inbox, polls, blocked, blocked_bytes: 0, unserved }
+    }
+
+    pub fn next_deadline(&self) -> Option<Time> {
+        self.polls.next_deadline().into_iter().chain(self.blocked.next_deadline()).min()
+    }
+
+    pub fn has_unserved(&self) -> bool {
+        !self.unserved.is_empty()
+    }
+
+    pub fn receive(
+        &mut self,
+        cx: &mut Context<'_>,
+        (ticket, reply): (Ticket, Reply<Received>),
+        poll: Poll,
+        ack: &[Bytes],
+    ) {
+        if self.polls.len() >= MOST_POLLS && !poll.wait.is_zero() {
+            let message = format!("{MOST_POLLS} receives are waiting already; retry later");
+            return cx.answer(reply, Err(Error::new(ErrorCode::Overloaded, message)));
+        }
+        let queue = match cx.txn.find(&poll.queue) {
+            Ok(queue) => queue,
+            Err(error) => return cx.answer(reply, Err(error)),
+        };
+        let acked = ack.iter().map(|receipt| cx.txn.ack(queue, receipt)).collect();
+        let polling = Polling { want: poll.want, acked, reply };
+        self.polls.join(ticket, queue, cx.txn.now() + poll.wait, polling);
+        self.unserved.insert(queue);
+    }
+
+    pub fn send(
+        &mut self,
+        cx: &mut Context<'_>,
+        (ticket, reply): (Ticket, Reply<Sending>),
+        (name, mut sending): (&str, Sending),
+        wait: Duration,
+    ) {
+        let bytes = sending.weight() + size_of_val(&sending.entries[..]);
+        let may_wait = !wait.is_zero() && self.blocked_bytes + bytes <= MOST_BLOCKED_BYTES;
+        let patience = if may_wait { Patience::Wait } else { Patience::GiveUp };
+        let tried = cx.txn.find(name).and_then(|queue| {
+            let behind = cx.gate == Gate::Open && self.blocked.first(queue).is_some();
+            let gate = if behind { Gate::Line } else { cx.gate };
+            cx.txn.send(queue, &mut sending, gate, patience).map(|()| queue)
+        });
+        match tried {
+            Ok(queue) if !sending.is_answered() => {
+                self.blocked_bytes += bytes;
+                let deadline = cx.txn.now() + wait;
+                self.blocked.join(ticket, queue, deadline, Blocked { sending, bytes, reply });
+            }
+            _ => cx.answer(reply, tried.map(|_| sending)),
+        }
+    }
+
+    /// Ends a wait with what it has: no messages, or `queue_full` for the entries left.
+    pub fn give_up(&mut self, cx: &mut Context<'_>, ticket: Ticket) {
+        self.end_poll(cx, ticket, Ok(Vec::new()));
+        if let Some((queue, mut blocked)) = self.leave_blocked(ticket) {
+            let refused = cx.txn.check_exists(queue).and_then(|()| {
+                cx.txn.send(queue, &mut blocked.sending, Gate::TimeUp, Patience::GiveUp)
+            });
+            cx.answer(blocked.reply, refused.map(|()| blocked.sending));
+            self.unserved.insert(queue);
+        }
+    }
+
+    /// Lets in the blocked sends that now have room, before any newcomer can take it.
+    pub fn serve_blocked(&mut self, cx: &mut Context<'_>) {
+        if self.blocked.len() > 0 {
+            self.unserved.append(&mut cx.txn.take_stirred());
+            for queue in self.unserved.clone() {
+                self.serve_sends(cx, queue);
+            }
+        }
+    }
+
+    /// Serves every waiter that can get on, and then ends the waits whose time is up.
+    pub fn serve(&mut self, cx: &mut Context<'_>) {
+        let mut cut_short = BTreeSet::new();
+        for round in 0..=ROUNDS {
+            let stirred = cx.txn.take_stirred().into_iter();
+            self.unserved.extend(stirred.filter(|&queue| {
+                self.polls.first(queue).is_some() || self.blocked.first(queue).is_some()
+            }));
+            if self.unserved.is_empty() || round == ROUNDS {
+                break;
+            }
+            for queue in std::mem::take(&mut self.unserved) {
+                if !(self.serve_sends(cx, queue) & self.serve_polls(cx, queue)) {
+                    cut_short.insert(queue);
+                }
+            }
+        }
+        self.unserved.append(&mut cut_short);
+
+        let now = cx.txn.now();
+        let overdue =
+            [self.polls.overdue(now, &self.unserved), self.blocked.overdue(now, &self.unserved)];
+        overdue.into_iter().flatten().for_each(|ticket| self.give_up(cx, ticket));
+    }
+
+    /// False if the transaction had no room to finish.
+    fn serve_polls(&mut self, cx: &mut Context<'_>, queue: QueueId) -> bool {
+        while let Some((ticket, polling)) = self.polls.first(queue) {
+            let result = match cx.txn.check_exists(queue) {
+                Ok(()) if polling.reply.is_closed() => Ok(Vec::new()),
+                Ok(()) if cx.txn.weight() > cx.receive_limit => return false,
+                Ok(()) => match cx.txn.receive(queue, &polling.want) {
+                    nothing if nothing.is_empty() => break,
+                    deliveries => Ok(deliveries),
+                },
+                Err(error) => Err(error),
+            };
+            self.end_poll(cx, ticket, result);
+        }
+        true
+    }
+
+    /// False if the transaction had no room to finish.
+    fn serve_sends(&mut self, cx: &mut Context<'_>, queue: QueueId) -> bool {
+        while let Some((ticket, Blocked { sending, reply, .. })) = self.blocked.first(queue) {
+            let mut tried = cx.txn.check_exists(queue);
+            if tried.is_ok() && !reply.is_closed() {
+                if cx.txn.weight() + sending.weight() > cx.send_limit {
+                    return false;
+                }
+                tried = cx.txn.send(queue, sending, cx.gate, Patience::Wait);
+                if tried.is_ok() && !sending.is_answered() {
+                    break;
+                }
+            }
+            let (_, blocked) = self.leave_blocked(ticket).expect("it was first in line");
+            cx.answer(blocked.reply, tried.map(|()| blocked.sending));
+        }
+        true
+    }
+
+    fn end_poll(&mut self, cx: &mut Context<'_>, ticket: Ticket, result: Result<Vec<Delivery>>) {
+        if let Some((queue, Polling { acked, reply, .. })) = self.polls.leave(ticket) {
+            let inbox = self.inbox.clone();
+            cx.answer(reply, result.map(|deliveries| Received { acked, deliveries, queue, inbox }));
+        }
+    }
+
+    fn leave_blocked(&mut self, ticket: Ticket) -> Option<(QueueId, Blocked)> {
+        self.blocked.leave(ticket).inspect(|(_, blocked)| self.blocked_bytes -= blocked.bytes)
+    }
+}

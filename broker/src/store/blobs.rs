@@ -1,0 +1,172 @@
+//! Reading blobs, wherever they are.
+//!
+//! A new blob stays in memory until a checkpoint has packed it, which the journal's size bounds.
+//! One that is freed before then never reaches sled at all.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use bytes::Bytes;
+use parking_lot::{Mutex, RwLock};
+use quick_cache::{Weighter, sync::Cache};
+
+use super::{
+    Error,
+    packs::{self, Catalog},
+    values::{CHUNK_BYTES, Serial, Shelf, Values, unreadable},
+};
+use crate::core::{Blob, BlobEvent, BlobId};
+
+const CACHE_BYTES: usize = 24 << 20;
+
+pub(super) type Pack = Arc<[(Blob, Bytes)]>;
+
+pub struct Blobs {
+    fresh: Mutex<Fresh>,
+    pub(super) catalog: RwLock<Catalog>,
+    cache: Cache<Serial, Pack, PackBytes>,
+    pub(super) values: Values,
+}
+
+/// What has happened to the blobs since the last checkpoint began.
+#[derive(Default)]
+pub struct Unsaved {
+    pub(super) created: Vec<(Blob, Bytes)>,
+    /// Only those that an earlier checkpoint has.
+    pub(super) freed: Vec<Blob>,
+    /// No blob of this checkpoint or an earlier one has this id or a higher.
+    pub(super) end: BlobId,
+}
+
+#[derive(Default)]
+struct Fresh {
+    /// The id of the first slot.
+    first: u64,
+    slots: VecDeque<Option<(u32, Bytes)>>,
+    /// Blobs from this id on are in no checkpoint. Until one is made, that is none of them.
+    unsaved_from: Option<BlobId>,
+    freed: Vec<Blob>,
+}
+
+impl Fresh {
+    fn slot(&mut self, id: BlobId) -> Option<&mut Option<(u32, Bytes)>> {
+        self.slots.get_mut(id.0.checked_sub(self.first)? as usize)
+    }
+
+    fn drop_front_while(&mut self, done: impl Fn(u64, &Option<(u32, Bytes)>) -> bool) {
+        while self.slots.pop_front_if(|slot| done(self.first, slot)).is_some() {
+            self.first += 1;
+        }
+    }
+}
+
+#[derive(Clone)]
+struct PackBytes;
+
+impl Weighter<Serial, Pack> for PackBytes {
+    fn weight(&self, _: &Serial, pack: &Pack) -> u64 {
+        pack.iter().map(|(_, bytes)| 64 + bytes.len() as u64).sum()
+    }
+}
+
+fn find(pack: &Pack, id: BlobId) -> Option<Bytes> {
+    pack.binary_search_by_key(&id, |(blob, _)| blob.id).ok().map(|at| pack[at].1.clone())
+}
+
+impl Blobs {
+    pub(super) fn new(values: Values, catalog: Catalog) -> Self {
+        let cache = Cache::with_weighter(CACHE_BYTES / CHUNK_BYTES, CACHE_BYTES as u64, PackBytes);
+        Self { fresh: Mutex::default(), catalog: RwLock::new(catalog), cache, values }
+    }
+
+    /// Keeps up with a commit. This touches no disk.
+    pub fn apply(&self, events: impl Iterator<Item = BlobEvent>) {
+        let mut fresh = self.fresh.lock();
+        for event in events {
+            match event {
+                BlobEvent::Created(blob, bytes) => {
+                    if fresh.slots.is_empty() {
+                        fresh.first = blob.id.0;
+                    }
+                    fresh.unsaved_from.get_or_insert(blob.id);
+                    fresh.slots.push_back(Some((blob.size, bytes)));
+                }
+                BlobEvent::Freed(blob) => {
+                    fresh.slot(blob.id).map(Option::take);
+                    if fresh.unsaved_from.is_none_or(|from| blob.id < from) {
+                        fresh.freed.push(blob);
+                    }
+                }
+            }
+        }
+        fresh.drop_front_while(|_, slot| slot.is_none());
+    }
+
+    /// Begins a checkpoint of all that has been applied.
+    pub fn take_unsaved(&self) -> Unsaved {
+        let mut fresh = self.fresh.lock();
+        let from = fresh.unsaved_from.take();
+        let created = (fresh.first..).map(BlobId).zip(&fresh.slots).filter_map(|(id, slot)| {
+            let (size, bytes) = slot.as_ref().filter(|_| from.is_some_and(|from| id >= from))?;
+            Some((Blob { id, size: *size }, bytes.clone()))
+        });
+        let end = BlobId(fresh.first + fresh.slots.len() as u64);
+        Unsaved { created: created.collect(), freed: std::mem::take(&mut fresh.freed), end }
+    }
+
+    /// Lets go of the blobs below `end`, which the catalog now has.
+    pub(super) fn forget_saved(&self, end: BlobId) {
+        self.fresh.lock().drop_front_while(|id, _| id < end.0);
+    }
+
+    /// The blobs, if none needs the disk. One that has been freed may be `None`.
+    pub fn read_from_memory(&self, ids: &[BlobId]) -> Option<Vec<Option<Bytes>>> {
+        self.read_with(ids, |serial, _| self.cache.get(&serial).map(Some).ok_or(())).ok()
+    }
+
+    /// The blobs. One that has been freed may be `None`. This blocks.
+    pub fn read(&self, ids: &[BlobId]) -> Result<Vec<Option<Bytes>>, Error> {
+        self.read_with(ids, |mut serial, id| {
+            loop {
+                let error = match self.cache.get_or_insert_with(&serial, || self.load(serial)) {
+                    Ok(pack) => return Ok(Some(pack)),
+                    Err(error) => error,
+                };
+                // A checkpoint may have just deleted or rewritten the pack.
+                match self.catalog.read().find(id) {
+                    None => return Ok(None),
+                    Some((now, _)) if now == serial => return Err(error),
+                    Some((now, _)) => serial = now,
+                }
+            }
+        })
+    }
+
+    pub(super) fn load(&self, serial: Serial) -> Result<Pack, Error> {
+        let pack = packs::unpack(&self.values.require(Shelf::Packs, serial)?);
+        pack.map(Pack::from).ok_or_else(|| unreadable(Shelf::Packs, serial))
+    }
+
+    /// Memory is asked before the catalog, and a checkpoint adds to the catalog before it takes
+    /// from memory, so a blob on its way from one to the other is always found.
+    fn read_with<E>(
+        &self,
+        ids: &[BlobId],
+        get_pack: impl Fn(Serial, BlobId) -> Result<Option<Pack>, E>,
+    ) -> Result<Vec<Option<Bytes>>, E> {
+        let mut fresh = self.fresh.lock();
+        let in_memory = |&id: &BlobId| Some(fresh.slot(id)?.as_ref()?.1.clone());
+        let mut blobs: Vec<_> = ids.iter().map(in_memory).collect();
+        drop(fresh);
+
+        let mut last: Option<Pack> = None;
+        for (blob, &id) in blobs.iter_mut().zip(ids).filter(|(blob, _)| blob.is_none()) {
+            *blob = last.as_ref().and_then(|pack| find(pack, id));
+            let stored = if blob.is_none() { self.catalog.read().find(id) } else { None };
+            if let Some((serial, _)) = stored {
+                last = get_pack(serial, id)?;
+                *blob = last.as_ref().and_then(|pack| find(pack, id));
+            }
+        }
+        Ok(blobs)
+    }
+}

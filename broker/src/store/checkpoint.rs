@@ -1,0 +1,295 @@
+//! Writing checkpoints, and finding the last whole one after a crash.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use bytes::Bytes;
+use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Blobs, Error, Kv, Unsaved,
+    packs::{self, Catalog, Entry, Liveness},
+    values::{Serial, Shelf, Values, unreadable},
+};
+use crate::core::{Blob, BlobId, Part, PartKey, Restore, State};
+
+/// How much one checkpoint may read to rewrite sparse packs, and how much it may keep of that.
+const REPACK_READ_BYTES: u64 = 128 << 20;
+const REPACK_KEPT_BYTES: u64 = 8 << 20;
+
+/// How many packs are encoded before they are written.
+const PACKS_AT_ONCE: usize = 64;
+
+/// The difference between the state after commit `index` and the checkpoint before.
+pub struct Checkpoint {
+    pub index: u64,
+    pub parts: Vec<Part>,
+    pub blobs: Unsaved,
+}
+
+/// Names every value of a checkpoint. It has the highest serial number of them all.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Manifest {
+    index: u64,
+    parts: RoaringTreemap,
+    packs: RoaringTreemap,
+}
+
+/// The one writer of sled.
+pub struct Store {
+    blobs: Arc<Blobs>,
+    values: Values,
+    next_serial: Serial,
+    /// The last manifest that was written, and its serial number.
+    saved: Option<(Serial, Manifest)>,
+    /// The manifest of the checkpoint being written, or else the same as `saved`.
+    manifest: Manifest,
+    /// The serial number and the size of each part.
+    parts: BTreeMap<PartKey, (Serial, u64)>,
+    liveness: Liveness,
+    live_bytes: u64,
+}
+
+pub struct Recovered {
+    pub store: Store,
+    pub state: State,
+    /// The last commit that the state reflects, or 0.
+    pub index: u64,
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("the store's own records can be encoded")
+}
+
+impl Store {
+    /// Loads the last whole checkpoint. Nothing is changed until [`Self::tidy`].
+    pub fn recover(kv: Arc<dyn Kv>) -> Result<Recovered, Error> {
+        let values = Values(kv);
+        let saved = read_manifests(&values)?.pop();
+        let manifest = saved.as_ref().map(|(_, manifest)| manifest.clone()).unwrap_or_default();
+
+        let (mut restore, mut parts) = (Restore::default(), BTreeMap::new());
+        for serial in &manifest.parts {
+            let value = values.require(Shelf::Parts, serial)?;
+            let added = postcard::take_from_bytes(&value).and_then(|(key, bytes)| {
+                parts.insert(key, (serial, value.len() as u64));
+                restore.add(key, bytes)
+            });
+            added.map_err(|_| unreadable(Shelf::Parts, serial))?;
+        }
+        let state = restore.finish();
+
+        let mut catalog = Catalog::default();
+        for serial in &manifest.packs {
+            let entry: Entry = postcard::from_bytes(&values.require(Shelf::Catalog, serial)?)
+                .map_err(|_| unreadable(Shelf::Catalog, serial))?;
+            catalog.0.insert(entry.first, (serial, entry));
+        }
+        let mut liveness = Liveness::default();
+        let mut pack: Option<Entry> = None;
+        for blob in state.blobs() {
+            pack = pack.filter(|pack| (pack.first..=pack.last).contains(&blob.id));
+            pack = pack.or_else(|| Some(catalog.find(blob.id)?.1));
+            let lost = || Error::Damaged(format!("no pack has message {:016x}", blob.id.0));
+            liveness.add(pack.ok_or_else(lost)?.first, blob);
+        }
+        catalog.0.values().for_each(|(_, entry)| liveness.review(entry));
+
+        let pack_bytes = catalog.0.values().map(|(_, entry)| entry.bytes);
+        let store = Self {
+            live_bytes: pack_bytes.chain(parts.values().map(|&(_, bytes)| bytes)).sum(),
+            blobs: Arc::new(Blobs::new(values.clone(), catalog)),
+            next_serial: saved.as_ref().map_or(0, |(serial, _)| serial + 1),
+            values,
+            saved,
+            manifest,
+            parts,
+            liveness,
+        };
+        Ok(Recovered { index: store.manifest.index, store, state })
+    }
+
+    /// Finishes what a crash interrupted: removes the values of a checkpoint that has no manifest,
+    /// and those that only an older manifest names.
+    pub fn tidy(&mut self) -> Result<(), Error> {
+        for shelf in [Shelf::Manifests, Shelf::Parts, Shelf::Catalog, Shelf::Packs] {
+            self.values.remove(shelf, self.next_serial..Serial::MAX)?;
+        }
+        for (serial, older) in read_manifests(&self.values)?.iter().rev().skip(1) {
+            self.remove_only_in(*serial, older)?;
+        }
+        // The crash may have come part way through removing the older manifest itself.
+        self.values.remove(Shelf::Manifests, 0..self.next_serial.saturating_sub(1))?;
+        self.values.0.flush()
+    }
+
+    pub fn blobs(&self) -> &Arc<Blobs> {
+        &self.blobs
+    }
+
+    /// The bytes of the values that the last checkpoint needs.
+    pub fn live_bytes(&self) -> u64 {
+        self.live_bytes
+    }
+
+    /// Whether another checkpoint would give space back, even with nothing new in it.
+    pub fn has_sparse_packs(&self) -> bool {
+        !self.liveness.sparse.is_empty()
+    }
+
+    /// Makes a checkpoint durable.
+    pub fn save(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
+        let Checkpoint { index, parts, blobs } = checkpoint;
+        self.manifest.index = index;
+        let shrinking = self.free(&blobs.freed);
+        self.repack(&shrinking)?;
+        self.write_packs(&blobs.created, &[])?;
+        self.blobs.forget_saved(blobs.end);
+        self.write_parts(parts)?;
+
+        let serial = self.take_serial();
+        self.values.write(Shelf::Manifests, &[(serial, encode(&self.manifest))])?;
+        if let Some((serial, older)) = self.saved.replace((serial, self.manifest.clone())) {
+            self.remove_only_in(serial, &older)?;
+        }
+        self.values.0.flush()
+    }
+
+    /// Drops the packs that are left with no blob, and names those that lost only some.
+    fn free(&mut self, freed: &[Blob]) -> BTreeSet<BlobId> {
+        let mut entries = BTreeMap::new();
+        let catalog = self.blobs.catalog.read();
+        for &blob in freed {
+            let (_, entry) = catalog.find(blob.id).expect("a saved blob is in a pack");
+            self.liveness.free(entry.first, blob);
+            entries.insert(entry.first, entry);
+        }
+        drop(catalog);
+        entries.values().for_each(|entry| self.liveness.review(entry));
+        let (dead, shrinking): (Vec<_>, Vec<_>) =
+            entries.into_keys().partition(|&pack| self.liveness.weight(pack) == 0);
+        self.replace_packs(&dead, &[]);
+        shrinking.into_iter().collect()
+    }
+
+    /// Rewrites sparse packs, merging neighbours. One that is still shrinking is most often at the
+    /// front of a queue and about to go, so it is left for a later checkpoint.
+    fn repack(&mut self, shrinking: &BTreeSet<BlobId>) -> Result<(), Error> {
+        let (mut read, mut kept) = (0, 0);
+        let mut runs: Vec<Vec<(Serial, Entry)>> = Vec::new();
+        let catalog = self.blobs.catalog.read();
+        for first in self.liveness.sparse.difference(shrinking) {
+            if read >= REPACK_READ_BYTES || kept >= REPACK_KEPT_BYTES {
+                break;
+            }
+            let pack = catalog.0[first];
+            (read, kept) = (read + pack.1.bytes, kept + self.liveness.weight(*first));
+            let before = catalog.0.range(..first).next_back().map(|(_, &(serial, _))| serial);
+            match runs.last_mut() {
+                Some(run) if run.last().map(|&(serial, _)| serial) == before => run.push(pack),
+                _ => runs.push(vec![pack]),
+            }
+        }
+        drop(catalog);
+
+        for run in runs {
+            let mut alive = Vec::new();
+            for &(serial, _) in &run {
+                let pack = self.blobs.load(serial)?;
+                let living = pack.iter().filter(|(blob, _)| self.liveness.is_alive(blob.id));
+                // Copied, so that they do not keep their whole packs in memory.
+                alive.extend(living.map(|(blob, bytes)| (*blob, Bytes::copy_from_slice(bytes))));
+            }
+            self.write_packs(&alive, &run.iter().map(|(_, it)| it.first).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
+    fn write_packs(&mut self, blobs: &[(Blob, Bytes)], replacing: &[BlobId]) -> Result<(), Error> {
+        let mut packs = packs::pack(blobs).peekable();
+        let mut written = Vec::new();
+        while packs.peek().is_some() {
+            let (mut values, mut entries) = (Vec::new(), Vec::new());
+            for (entry, value) in packs.by_ref().take(PACKS_AT_ONCE) {
+                let serial = self.take_serial();
+                values.push((serial, value));
+                entries.push((serial, encode(&entry)));
+                written.push((serial, entry));
+            }
+            self.values.write(Shelf::Packs, &values)?;
+            self.values.write(Shelf::Catalog, &entries)?;
+        }
+        self.replace_packs(replacing, &written);
+        let mut entries = written.iter().map(|(_, entry)| entry).peekable();
+        for &(blob, _) in blobs {
+            while entries.next_if(|entry| entry.last < blob.id).is_some() {}
+            self.liveness.add(entries.peek().expect("every blob was packed").first, blob);
+        }
+        Ok(())
+    }
+
+    /// In one step, so that a reader finds each living blob in the old packs or the new.
+    fn replace_packs(&mut self, old: &[BlobId], new: &[(Serial, Entry)]) {
+        let mut catalog = self.blobs.catalog.write();
+        for first in old {
+            let (serial, entry) = catalog.0.remove(first).expect("only known packs are replaced");
+            self.manifest.packs.remove(serial);
+            self.liveness.forget(*first);
+            self.live_bytes -= entry.bytes;
+        }
+        for &(serial, entry) in new {
+            catalog.0.insert(entry.first, (serial, entry));
+            self.manifest.packs.insert(serial);
+            self.live_bytes += entry.bytes;
+        }
+    }
+
+    fn write_parts(&mut self, parts: Vec<Part>) -> Result<(), Error> {
+        let mut values = Vec::new();
+        for Part { key, bytes } in parts {
+            if let Some((serial, bytes)) = self.parts.remove(&key) {
+                self.manifest.parts.remove(serial);
+                self.live_bytes -= bytes;
+            }
+            if let Some(bytes) = bytes {
+                let (serial, value) = (self.take_serial(), [encode(&key), bytes].concat());
+                self.parts.insert(key, (serial, value.len() as u64));
+                self.manifest.parts.insert(serial);
+                self.live_bytes += value.len() as u64;
+                values.push((serial, value));
+            }
+        }
+        self.values.write(Shelf::Parts, &values)
+    }
+
+    /// Removes what an older manifest names and the current one does not, and then that manifest.
+    fn remove_only_in(&self, serial: Serial, older: &Manifest) -> Result<(), Error> {
+        let parts = &older.parts - &self.manifest.parts;
+        let packs = &older.packs - &self.manifest.packs;
+        let doomed = [(Shelf::Parts, &parts), (Shelf::Packs, &packs), (Shelf::Catalog, &packs)];
+        for (shelf, serials) in doomed {
+            serials.iter().try_for_each(|serial| self.values.remove(shelf, serial..serial + 1))?;
+        }
+        self.values.remove(Shelf::Manifests, serial..serial + 1)
+    }
+
+    fn take_serial(&mut self) -> Serial {
+        self.next_serial += 1;
+        self.next_serial - 1
+    }
+}
+
+/// The whole manifests, oldest first.
+fn read_manifests(values: &Values) -> Result<Vec<(Serial, Manifest)>, Error> {
+    let mut manifests = Vec::new();
+    for serial in values.serials(Shelf::Manifests)? {
+        if let Some(value) = values.read(Shelf::Manifests, serial)? {
+            let manifest = postcard::from_bytes(&value);
+            manifests.push((serial, manifest.map_err(|_| unreadable(Shelf::Manifests, serial))?));
+        }
+    }
+    Ok(manifests)
+}

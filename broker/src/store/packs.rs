@@ -1,0 +1,126 @@
+//! Packs: runs of blobs stored as one value, since a sled key costs more than a small body does.
+//!
+//! Packs cover ranges of ids that do not overlap. One is deleted when its last blob is freed, and
+//! rewritten with its neighbours when it has become mostly dead and stayed so.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
+
+use super::values::{CHUNK_BYTES, Serial};
+use crate::core::{Blob, BlobId};
+
+/// The most that a blob takes in a pack beside its bytes.
+const OVERHEAD: usize = 20;
+
+/// A blob as a pack stores it.
+#[derive(Serialize, Deserialize)]
+struct Packed<'a> {
+    /// From the blob before.
+    id: u64,
+    size: u32,
+    bytes: &'a [u8],
+}
+
+/// A pack's line in the catalog.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub first: BlobId,
+    pub last: BlobId,
+    /// Of all the blobs that it was written with.
+    pub weight: u64,
+    /// Of the value.
+    pub bytes: u64,
+}
+
+fn weight(blob: Blob) -> u64 {
+    u64::from(blob.size) + OVERHEAD as u64
+}
+
+/// Splits blobs, in order of id, into packs that each fit one chunk. A larger blob goes alone.
+pub fn pack(mut blobs: &[(Blob, Bytes)]) -> impl Iterator<Item = (Entry, Vec<u8>)> {
+    std::iter::from_fn(move || {
+        let mut bytes = OVERHEAD;
+        let fitting = blobs.iter().take_while(|(_, blob)| {
+            bytes += OVERHEAD + blob.len();
+            bytes < CHUNK_BYTES
+        });
+        let run = blobs.split_off(..fitting.count().max(1))?;
+
+        let mut id = 0;
+        let packed = run.iter().map(|(blob, bytes)| {
+            let step = blob.id.0 - std::mem::replace(&mut id, blob.id.0);
+            Packed { id: step, size: blob.size, bytes }
+        });
+        let value = Vec::with_capacity(run.iter().map(|(_, it)| 2 * OVERHEAD + it.len()).sum());
+        let value = postcard::to_io(&packed.collect::<Vec<_>>(), value).ok()?;
+        let entry = Entry {
+            first: run.first()?.0.id,
+            last: run.last()?.0.id,
+            weight: run.iter().map(|&(blob, _)| weight(blob)).sum(),
+            bytes: value.len() as u64,
+        };
+        Some((entry, value))
+    })
+}
+
+pub fn unpack(value: &Bytes) -> Option<Vec<(Blob, Bytes)>> {
+    let mut id = 0u64;
+    let blobs = postcard::from_bytes::<Vec<Packed>>(value).ok()?.into_iter().map(|packed| {
+        id = id.wrapping_add(packed.id);
+        (Blob { id: BlobId(id), size: packed.size }, value.slice_ref(packed.bytes))
+    });
+    Some(blobs.collect())
+}
+
+/// Where each stored blob is, for readers.
+#[derive(Default)]
+pub struct Catalog(pub BTreeMap<BlobId, (Serial, Entry)>);
+
+impl Catalog {
+    pub fn find(&self, id: BlobId) -> Option<(Serial, Entry)> {
+        self.0.range(..=id).next_back().map(|(_, &it)| it).filter(|(_, entry)| id <= entry.last)
+    }
+}
+
+/// How much of each pack is alive. Packs are named by their first id.
+#[derive(Default)]
+pub struct Liveness {
+    blobs: RoaringTreemap,
+    weights: BTreeMap<BlobId, u64>,
+    /// Packs that are under half alive.
+    pub sparse: BTreeSet<BlobId>,
+}
+
+impl Liveness {
+    pub fn is_alive(&self, id: BlobId) -> bool {
+        self.blobs.contains(id.0)
+    }
+
+    pub fn weight(&self, pack: BlobId) -> u64 {
+        self.weights.get(&pack).copied().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, pack: BlobId, blob: Blob) {
+        self.blobs.insert(blob.id.0);
+        *self.weights.entry(pack).or_default() += weight(blob);
+    }
+
+    pub fn free(&mut self, pack: BlobId, blob: Blob) {
+        self.blobs.remove(blob.id.0);
+        self.weights.entry(pack).and_modify(|alive| *alive -= weight(blob));
+    }
+
+    pub fn review(&mut self, entry: &Entry) {
+        if self.weight(entry.first) * 2 < entry.weight {
+            self.sparse.insert(entry.first);
+        }
+    }
+
+    pub fn forget(&mut self, pack: BlobId) {
+        self.weights.remove(&pack);
+        self.sparse.remove(&pack);
+    }
+}

@@ -1,0 +1,55 @@
+//! Keeps sled from ever meeting a full disk, which it cannot recover from while the disk is full.
+//!
+//! Room for all that the journal can hold, and for draining after that, is set aside past the end
+//! of sled's own file, where no other process can take it. Sends are refused while that room
+//! cannot be kept up.
+
+use std::{fs::File, os::unix::fs::MetadataExt, path::PathBuf};
+
+use rustix::fs::FallocateFlags;
+
+use super::{Error, Folder, failed};
+
+/// What sled may need beyond what it uses.
+const HEADROOM: u64 = 96 << 20;
+/// What is left for everyone else, and for sled's snapshot at the next start.
+const LEFT_FREE: u64 = 16 << 20;
+/// What sled's open segments take, however little is alive.
+const OPEN_SEGMENTS: u64 = 32 << 20;
+
+pub struct Space {
+    file: File,
+    path: PathBuf,
+}
+
+/// The disk as it is now.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub is_full: bool,
+    pub free_bytes: u64,
+}
+
+impl Space {
+    pub fn open(folder: &Folder) -> Result<Self, Error> {
+        let path = folder.store_file();
+        let file = File::options().write(true).open(&path).map_err(failed("open", &path))?;
+        Ok(Self { file, path })
+    }
+
+    /// Tops up the room set aside, if there is space for that.
+    pub fn secure(&self, live_bytes: u64) -> Result<Reading, Error> {
+        let file = self.file.metadata().map_err(failed("measure", &self.path))?;
+        let disk = rustix::fs::fstatvfs(&self.file).map_err(failed("measure", &self.path))?;
+        let free_bytes = disk.f_bavail * disk.f_frsize;
+        // sled cleans a segment once it is half dead, and reuses it before the file grows.
+        let in_use = file.len().min(2 * live_bytes + OPEN_SEGMENTS);
+        let wanted = file.len().max(in_use + HEADROOM);
+        let short = wanted.saturating_sub(file.blocks() * 512);
+        let is_full = free_bytes < short + LEFT_FREE;
+        if short > 0 && short <= free_bytes {
+            // A file system that cannot set space aside still gets the check above.
+            _ = rustix::fs::fallocate(&self.file, FallocateFlags::KEEP_SIZE, 0, wanted);
+        }
+        Ok(Reading { is_full, free_bytes })
+    }
+}
