@@ -1,0 +1,152 @@
+//! The command line: arguments in, output and an exit status out.
+//!
+//! The status is 0 when done, 1 when refused or failed, and 2 for wrong usage. Results go to
+//! standard output and all else to standard error. Client commands reach the broker only through
+//! the client crate.
+
+mod bench;
+mod context;
+mod lease;
+mod message;
+mod output;
+mod peek;
+mod queue;
+mod receive;
+mod redrive;
+mod send;
+mod settings;
+mod stats;
+mod values;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use context::{Context, GlobalArgs};
+
+/// A durable work-queue broker with leases and dead letters
+#[derive(Parser)]
+#[command(
+    name = "leaseq",
+    version,
+    propagate_version = true,
+    after_help = "Examples:
+  leaseq queue create emails
+  leaseq send emails 'welcome ada@example.com'
+  leaseq receive emails --wait 20s
+  leaseq ack emails RECEIPT
+
+Exit status: 0 done, 1 refused or failed, 2 wrong usage."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: GlobalArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(subcommand)]
+    Queue(queue::Command),
+    Send(send::Args),
+    Receive(receive::Args),
+    Ack(lease::AckArgs),
+    Nack(lease::NackArgs),
+    Extend(lease::ExtendArgs),
+    Release(lease::ReleaseArgs),
+    Peek(peek::Args),
+    Redrive(redrive::Args),
+    Stats(stats::Args),
+    Bench(bench::Args),
+}
+
+/// Wrong usage that the argument parser cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("invalid_argument: {0}")]
+struct Usage(&'static str);
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
+    output::note(format_args!("error: {error:#}"));
+    if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
+}
+
+fn run(Cli { command, global }: Cli) -> Result<()> {
+    match command {
+        Command::Queue(command) => as_client(global, command, queue::run),
+        Command::Send(args) => as_client(global, args, send::run),
+        Command::Receive(args) => as_client(global, args, receive::run),
+        Command::Ack(args) => as_client(global, args, lease::ack),
+        Command::Nack(args) => as_client(global, args, lease::nack),
+        Command::Extend(args) => as_client(global, args, lease::extend),
+        Command::Release(args) => as_client(global, args, lease::release),
+        Command::Peek(args) => as_client(global, args, peek::run),
+        Command::Redrive(args) => as_client(global, args, redrive::run),
+        Command::Stats(args) => as_client(global, args, stats::run),
+        Command::Bench(args) => as_client(global, args, bench::run),
+    }
+}
+
+/// Runs a client command, and prints what it has to say even if it then fails.
+fn as_client<A>(
+    global: GlobalArgs,
+    args: A,
+    command: impl AsyncFnOnce(A, &mut Context) -> Result<()>,
+) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(async {
+        let mut context = Context::new(global);
+        let outcome = command(args, &mut context).await;
+        outcome.and(context.out.flush().await)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn parse(line: &str) -> Result<Cli, clap::Error> {
+        Cli::try_parse_from(line.split(' '))
+    }
+
+    #[test]
+    fn every_command_says_what_it_does_and_shows_examples() {
+        Cli::command().debug_assert();
+        let mut commands = vec![Cli::command()];
+        while let Some(command) = commands.pop() {
+            let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(examples.contains("leaseq ") && command.get_about().is_some(), "{command}");
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
+
+    #[test]
+    fn global_flags_go_before_or_after_the_command() {
+        for line in ["leaseq --json queue list", "leaseq queue list --json --url leaseq://a"] {
+            assert!(parse(line).is_ok(), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_value_that_does_not_parse_is_wrong_usage_with_its_code() {
+        for line in [
+            "leaseq queue create q --ttl soon",
+            "leaseq queue create q --max-messages -1",
+            "leaseq queue update q --ordered=maybe",
+            "leaseq send q body --priority 10",
+            "leaseq send q body --header bare",
+            "leaseq receive q --wait 5",
+            "leaseq receive q --max 0",
+            "leaseq peek q --state lost",
+            "leaseq redrive q --rate fast",
+        ] {
+            let error = parse(line).err().expect(line);
+            assert_eq!(error.exit_code(), 2, "{line}");
+            assert!(error.to_string().contains("invalid_argument"), "{line}: {error}");
+        }
+    }
+}

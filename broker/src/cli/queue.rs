@@ -1,0 +1,172 @@
+//! `leaseq queue`: makes, changes, shows and removes queues.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Result, ensure};
+use leaseq_client::Queue;
+use serde_json::{Value, json};
+
+use super::{
+    Context, Usage,
+    output::{Output, counted, printable, table, titled_table},
+    peek::FilterArgs,
+    settings::{SettingFlags, flag_name},
+    stats,
+};
+
+/// Make, change, show and remove queues
+#[derive(clap::Subcommand)]
+#[command(after_help = "Examples:
+  leaseq queue create emails --max-receive-count 3
+  leaseq queue show emails")]
+pub enum Command {
+    /// Make a queue and its dead-letter queue; repeating it with the same settings is fine
+    #[command(after_help = "Examples:
+  leaseq queue create emails
+  leaseq queue create payments --ordered --rate-limit 50/s --max-messages 100000")]
+    Create {
+        name: String,
+        #[command(flatten)]
+        settings: SettingFlags,
+    },
+    /// Change the given settings, and keep the rest
+    #[command(after_help = "Examples:
+  leaseq queue update emails --visibility-timeout 2m --ttl none")]
+    Update {
+        name: String,
+        #[command(flatten)]
+        settings: SettingFlags,
+    },
+    /// List the queues
+    #[command(after_help = "Examples:
+  leaseq queue list --json | jq -r .queue")]
+    List,
+    /// Show a queue's settings and figures
+    #[command(after_help = "Examples:
+  leaseq queue show emails")]
+    Show { name: String },
+    /// Stop deliveries; the queue still takes sends
+    #[command(after_help = "Examples:
+  leaseq queue pause emails")]
+    Pause { name: String },
+    /// Let a paused queue deliver again
+    #[command(after_help = "Examples:
+  leaseq queue resume emails")]
+    Resume { name: String },
+    /// Remove a queue's messages, or those that match
+    #[command(after_help = "Examples:
+  leaseq queue purge emails
+  leaseq queue purge emails.dlq --reason bad_address --yes")]
+    Purge {
+        name: String,
+        #[command(flatten)]
+        filter: FilterArgs,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Delete a queue with its messages; its dead-letter queue stays
+    #[command(after_help = "Examples:
+  leaseq queue delete emails --yes")]
+    Delete {
+        name: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+pub async fn run(command: Command, context: &mut Context) -> Result<()> {
+    let client = context.connect().await?;
+    let out = &mut context.out;
+    match command {
+        Command::Create { name, settings } => {
+            report(out, &client.create_queue(&name, settings.0).await?, "created");
+        }
+        Command::Update { name, settings } => {
+            report(out, &client.update_queue(&name, settings.0).await?, "updated");
+        }
+        Command::Pause { name } => report(out, &client.pause_queue(&name).await?, "paused"),
+        Command::Resume { name } => report(out, &client.resume_queue(&name).await?, "resumed"),
+        Command::List => list(out, &client.queues().await?),
+        Command::Show { name } => {
+            let queue = client.queue(&name).await?;
+            out.print(|| to_json(&queue), || describe(&queue));
+        }
+        Command::Purge { name, filter, consent } => {
+            let which = if filter.is_set() { "the matching" } else { "all" };
+            consent.obtain(format!("Remove {which} messages of {name} for good?")).await?;
+            let purged = client.purge(&name, filter.into()).await?;
+            out.print(
+                || json!({ "queue": name, "purged": purged }),
+                || format!("purged {} from {name}", counted(purged, "message")),
+            );
+        }
+        Command::Delete { name, consent } => {
+            consent.obtain(format!("Delete {name} and all its messages for good?")).await?;
+            client.delete_queue(&name).await?;
+            out.print(|| json!({ "queue": name, "deleted": true }), || format!("deleted {name}"));
+        }
+    }
+    Ok(())
+}
+
+fn report(out: &mut Output, queue: &Queue, what_was_done: &str) {
+    out.print(|| to_json(queue), || format!("{what_was_done} {}", queue.name));
+}
+
+fn list(out: &mut Output, queues: &[Queue]) {
+    for queue in queues {
+        out.json(|| to_json(queue));
+    }
+    let row = |queue: &Queue| {
+        let or_dash = |name: &Option<String>| name.clone().unwrap_or("-".into());
+        [
+            queue.name.clone(),
+            stats::status(queue).into(),
+            stats::depth(queue).to_string(),
+            or_dash(&queue.settings.dead_letter_queue),
+            or_dash(&queue.settings.owner),
+        ]
+    };
+    let headings = ["QUEUE", "STATUS", "MESSAGES", "DEAD-LETTER QUEUE", "OWNER"];
+    out.text(|| titled_table(headings, queues.iter().map(row)));
+}
+
+/// The queue's stats, with its settings in the form that their flags take.
+fn to_json(queue: &Queue) -> Value {
+    let mut json = stats::to_json(queue);
+    let settings = queue.settings.to_vec();
+    json["settings"] =
+        settings.iter().map(|setting| (setting.name(), setting.to_string())).collect();
+    json
+}
+
+fn describe(queue: &Queue) -> String {
+    let settings = queue.settings.to_vec();
+    let settings = settings.iter().map(|setting| [flag_name(setting.name()), setting.to_string()]);
+    format!("{}\n\n{}", stats::describe(queue), table(settings))
+}
+
+/// The user's leave to destroy messages.
+#[derive(clap::Args)]
+pub struct Consent {
+    /// Do not ask; needed when there is no terminal to ask on
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Consent {
+    async fn obtain(self, question: String) -> Result<()> {
+        if self.yes {
+            return Ok(());
+        }
+        ensure!(
+            io::stdin().is_terminal(),
+            Usage("this cannot be undone; pass --yes to confirm it")
+        );
+        write!(io::stderr(), "{} [y/N] ", printable(question))?;
+        let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?;
+        let answer = answer.transpose()?.unwrap_or_default().to_lowercase();
+        ensure!(matches!(answer.trim(), "y" | "yes"), "not confirmed; nothing was removed");
+        Ok(())
+    }
+}

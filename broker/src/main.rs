@@ -1,0 +1,5 @@
+//! The `leaseq` binary.
+
+fn main() -> std::process::ExitCode {
+    leaseq::cli::main()
+}
