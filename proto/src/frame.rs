@@ -25,11 +25,10 @@ pub fn codec() -> LengthDelimitedCodec {
 
 /// Appends one frame to `out`.
 pub fn encode(frame: &impl Message, out: &mut BytesMut) {
-    let start = out.len();
-    out.put_u32(0);
+    let length = frame.encoded_len();
+    out.reserve(PREFIX_BYTES + length);
+    out.put_u32(length as u32);
     frame.encode_raw(out);
-    let length = (out.len() - start - PREFIX_BYTES) as u32;
-    out[start..start + PREFIX_BYTES].copy_from_slice(&length.to_be_bytes());
 }
 
 /// Why a frame is not a call.
@@ -41,11 +40,22 @@ pub struct Undecoded {
     pub error: Error,
 }
 
-/// Decodes a call from a client that is not trusted.
+/// Whether a frame that starts with these bytes carries new messages. Encoders write the id and
+/// then the call, and a frame that does otherwise is taken to carry them.
+pub fn carries_messages(mut start: &[u8]) -> bool {
+    let mut call = || {
+        let (_, id) = encoding::decode_key(&mut start).ok().filter(|&(tag, _)| tag == 1)?;
+        encoding::skip_field(id, 1, &mut start, DecodeContext::default()).ok()?;
+        Some(encoding::decode_key(&mut start).ok()?.0)
+    };
+    call().is_none_or(|call| NEW_MESSAGE_FIELDS.iter().any(|&(with, _)| with == call))
+}
+
+/// Decodes a call from a client that is not trusted, and says how many entries it has.
 ///
 /// An empty entry takes two bytes on the wire and a hundred times that in memory, so the entries
 /// are counted before any is built.
-pub fn decode_call(frame: Bytes) -> Result<ClientFrame, Undecoded> {
+pub fn decode_call(frame: Bytes) -> Result<(ClientFrame, usize), Undecoded> {
     let garbled = |cause: DecodeError| Undecoded {
         id: 0,
         error: Error::new(ErrorCode::BadFrame, format!("this is not a leaseq frame: {cause}")),
@@ -60,7 +70,7 @@ pub fn decode_call(frame: Bytes) -> Result<ClientFrame, Undecoded> {
         let error = Error::new(ErrorCode::BatchTooLarge, message);
         return Err(Undecoded { id: outline.id, error });
     }
-    ClientFrame::decode(frame).map_err(garbled)
+    Ok((ClientFrame::decode(frame).map_err(garbled)?, outline.entries))
 }
 
 /// What a frame holds, found without allocating.
@@ -121,7 +131,10 @@ mod tests {
     use crate::wire::{AckAndSend, Call, NewMessage, Send};
 
     fn decode(call: Call) -> Result<ClientFrame, Undecoded> {
-        decode_call(ClientFrame { id: 7, call: Some(call) }.encode_to_vec().into())
+        let sends = matches!(call, Call::Send(_) | Call::AckAndSend(_));
+        let frame = ClientFrame { id: 7, call: Some(call) }.encode_to_vec();
+        assert_eq!(carries_messages(&frame), sends);
+        decode_call(frame.into()).map(|(frame, _)| frame)
     }
 
     fn with_headers(count: usize) -> NewMessage {
@@ -147,6 +160,11 @@ mod tests {
                 assert_eq!((id, error.code()), (7, ErrorCode::BatchTooLarge));
             }
         }
+    }
+
+    #[test]
+    fn an_ack_is_not_taken_for_a_send() {
+        assert!(decode(Call::Ack(crate::wire::Ack::default())).is_ok());
     }
 
     #[test]

@@ -24,6 +24,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use context::{Context, GlobalArgs};
 
+use crate::daemon::{self, ServeArgs};
+
 /// A durable work-queue broker with leases and dead letters
 #[derive(Parser)]
 #[command(
@@ -31,6 +33,7 @@ use context::{Context, GlobalArgs};
     version,
     propagate_version = true,
     after_help = "Examples:
+  leaseq serve &
   leaseq queue create emails
   leaseq send emails 'welcome ada@example.com'
   leaseq receive emails --wait 20s
@@ -47,6 +50,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Serve(ServeArgs),
     #[command(subcommand)]
     Queue(queue::Command),
     Send(send::Args),
@@ -75,6 +79,7 @@ pub fn main() -> ExitCode {
 
 fn run(Cli { command, global }: Cli) -> Result<()> {
     match command {
+        Command::Serve(args) => daemon::run(args),
         Command::Queue(command) => as_client(global, command, queue::run),
         Command::Send(args) => as_client(global, args, send::run),
         Command::Receive(args) => as_client(global, args, receive::run),

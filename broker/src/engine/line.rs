@@ -20,8 +20,8 @@ impl<T> Default for Line<T> {
 }
 
 impl<T> Line<T> {
-    pub fn len(&self) -> usize {
-        self.waiters.len()
+    pub fn is_empty(&self) -> bool {
+        self.waiters.is_empty()
     }
 
     pub fn join(&mut self, ticket: Ticket, queue: QueueId, deadline: Time, waiter: T) {

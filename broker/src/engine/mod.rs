@@ -21,7 +21,7 @@ pub use threads::{Running, start};
 /// The vocabulary of requests and replies.
 pub use crate::core::{
     Acked, Action, BlobId, Delivery, Entry, Failure, Gate, Identity, Message, MessageState, Nack,
-    NewMessage, QueueId, QueueInfo, Retry, Scan, Selection, Sending, Sent, Seq, SweepInfo,
+    NewMessage, QueueId, QueueInfo, Receipt, Retry, Scan, Selection, Sending, Sent, Seq, SweepInfo,
     SweepState, Txn, Unique, Want,
 };
 use crate::{journal, store};

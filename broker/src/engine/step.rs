@@ -89,7 +89,7 @@ impl Engine {
 
     /// When the next step is due if no request comes and no checkpoint ends.
     pub fn next_wake(&self) -> Option<Time> {
-        if self.room().is_none() {
+        if self.is_short_of_room() {
             return None;
         }
         let work = (self.has_work() && !self.out_of_room).then_some(Time(0));

@@ -6,7 +6,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use leaseq_proto::{Error, ErrorCode, Result};
+use leaseq_proto::Result;
 
 use super::{
     Poll, Received,
@@ -15,7 +15,6 @@ use super::{
 };
 use crate::core::{Acked, Delivery, Gate, Patience, QueueId, Sending, Time, Txn, Want};
 
-const MOST_POLLS: usize = 100_000;
 /// How much sends that wait for room may hold, over all queues.
 const MOST_BLOCKED_BYTES: usize = 64 << 20;
 /// A lease may free a blocked send, and that a poll. Longer chains go on in the next step.
@@ -80,10 +79,6 @@ impl Waiters {
         poll: Poll,
         ack: &[Bytes],
     ) {
-        if self.polls.len() >= MOST_POLLS && !poll.wait.is_zero() {
-            let message = format!("{MOST_POLLS} receives are waiting already; retry later");
-            return cx.answer(reply, Err(Error::new(ErrorCode::Overloaded, message)));
-        }
         let queue = match cx.txn.find(&poll.queue) {
             Ok(queue) => queue,
             Err(error) => return cx.answer(reply, Err(error)),
@@ -133,7 +128,7 @@ impl Waiters {
 
     /// Lets in the blocked sends that now have room, before any newcomer can take it.
     pub fn serve_blocked(&mut self, cx: &mut Context<'_>) {
-        if self.blocked.len() > 0 {
+        if !self.blocked.is_empty() {
             self.unserved.append(&mut cx.txn.take_stirred());
             for queue in self.unserved.clone() {
                 self.serve_sends(cx, queue);

@@ -81,7 +81,7 @@ impl Peer {
     /// The next call, unless the client has hung up.
     pub async fn next(&mut self) -> Option<(u64, Call)> {
         let bytes = timeout(PATIENCE, self.0.next()).await.expect("the client is silent")?.ok()?;
-        let frame = frame::decode_call(bytes.freeze()).unwrap();
+        let (frame, _) = frame::decode_call(bytes.freeze()).unwrap();
         Some((frame.id, frame.call.unwrap()))
     }
 

@@ -1,0 +1,255 @@
+//! The broker's configuration: flags, then the environment, then a TOML file, then defaults.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bytesize::ByteSize;
+use clap::{Args, FromArgMatches, ValueEnum};
+use leaseq_proto::{Setting, limits};
+use toml::{Table, Value};
+
+/// Run the broker
+#[derive(Args)]
+#[command(after_help = "Examples:
+  leaseq serve
+  leaseq serve --data-dir /var/lib/leaseq --config /etc/leaseq.toml
+  LEASEQ_LOG_FORMAT=json leaseq serve --listen 127.0.0.1:7500
+
+Each option is also a key of the config file, in snake_case. A table such as [queues.emails]
+declares a queue, which is made or updated at start.")]
+pub struct ServeArgs {
+    /// A TOML file of options and queues
+    #[arg(long, env = "LEASEQ_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Args, Default)]
+struct Options {
+    /// Where messages are kept [default: ./leaseq-data]
+    #[arg(long, env = "LEASEQ_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// The address for clients [default: 127.0.0.1:7411]
+    #[arg(long, env = "LEASEQ_LISTEN", value_name = "ADDR")]
+    listen: Option<String>,
+    /// The address for metrics and health checks [default: 127.0.0.1:7412]
+    #[arg(long, env = "LEASEQ_HTTP_LISTEN", value_name = "ADDR")]
+    http_listen: Option<String>,
+    /// What to log: a level, or a filter such as warn,leaseq=debug [default: info]
+    #[arg(long, env = "LEASEQ_LOG", value_name = "FILTER")]
+    log: Option<String>,
+    /// How to log [default: text]
+    #[arg(long, env = "LEASEQ_LOG_FORMAT", value_name = "FORMAT", ignore_case = true)]
+    log_format: Option<LogFormat>,
+    /// The largest body, up to 16MiB [default: 1MiB]
+    #[arg(long, env = "LEASEQ_MAX_BODY_BYTES", value_name = "SIZE")]
+    max_body_bytes: Option<ByteSize>,
+    /// The most client connections [default: 10000]
+    #[arg(long, env = "LEASEQ_MAX_CONNECTIONS", value_name = "COUNT")]
+    max_connections: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Config {
+    pub data_dir: PathBuf,
+    pub listen: String,
+    pub http_listen: String,
+    pub log: String,
+    pub log_format: LogFormat,
+    pub max_body_bytes: usize,
+    pub max_connections: usize,
+    /// In the order in which to declare them.
+    pub queues: Vec<Declared>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Declared {
+    pub name: String,
+    pub settings: Vec<Setting>,
+}
+
+impl Config {
+    pub fn load(args: ServeArgs) -> Result<Self> {
+        check_environment(std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()))?;
+        let read = |path: &Path| parse(&fs::read_to_string(path)?);
+        let (file, queues) = match &args.config {
+            Some(path) => read(path).with_context(|| format!("config file {}", path.display()))?,
+            None => Default::default(),
+        };
+        let given = args.options;
+        let max_body_bytes = given.max_body_bytes.or(file.max_body_bytes);
+        let max_body_bytes = max_body_bytes.map_or(limits::DEFAULT_BODY_BYTES, |it| it.0 as usize);
+        ensure!(max_body_bytes <= limits::BODY_BYTES, "max_body_bytes cannot be over 16MiB");
+        let max_connections = given.max_connections.or(file.max_connections).unwrap_or(10_000);
+        ensure!(max_connections > 0, "max_connections must be at least 1");
+        Ok(Self {
+            data_dir: given.data_dir.or(file.data_dir).unwrap_or("./leaseq-data".into()),
+            listen: given.listen.or(file.listen).unwrap_or("127.0.0.1:7411".into()),
+            http_listen: given.http_listen.or(file.http_listen).unwrap_or("127.0.0.1:7412".into()),
+            log: given.log.or(file.log).unwrap_or("info".into()),
+            log_format: given.log_format.or(file.log_format).unwrap_or(LogFormat::Text),
+            max_body_bytes,
+            max_connections: max_connections as usize,
+            queues,
+        })
+    }
+}
+
+/// The options as a command of their own, which reads a key of the file just as it reads the flag.
+fn option_parser() -> clap::Command {
+    let parser = Options::augment_args(clap::Command::new("").no_binary_name(true));
+    parser.mut_args(|option| option.env(None))
+}
+
+fn option_names() -> Vec<String> {
+    option_parser().get_arguments().map(|option| option.get_id().to_string()).collect()
+}
+
+/// Refuses a variable that looks like a misspelt option. Others with our prefix are left alone:
+/// clients have some, and Kubernetes makes `LEASEQ_PORT` and more for a service of that name.
+fn check_environment(variables: impl Iterator<Item = String>) -> Result<()> {
+    let mut options = option_names();
+    options.push("config".into());
+    for variable in variables {
+        let Some(key) = variable.strip_prefix("LEASEQ_").map(str::to_lowercase) else { continue };
+        let is_near = |name: &&String| strsim::normalized_damerau_levenshtein(name, &key) > 0.65;
+        if let Some(near) = options.iter().find(is_near).filter(|_| !options.contains(&key)) {
+            bail!("{variable} is not an option; did you mean LEASEQ_{}?", near.to_uppercase());
+        }
+    }
+    Ok(())
+}
+
+fn parse(text: &str) -> Result<(Options, Vec<Declared>)> {
+    let (mut options, mut queues) = (Options::default(), Vec::new());
+    for (key, value) in normalized(text.parse()?)? {
+        if key == "queues" {
+            for (name, settings) in table(&key, value)? {
+                queues.push(declared(&name, settings).with_context(|| format!("queue {name:?}"))?);
+            }
+        } else if option_names().contains(&key) {
+            let text = scalar(&key, value)?;
+            let flag = format!("--{}={text}", key.replace('_', "-"));
+            let matches = option_parser().try_get_matches_from([flag]);
+            let matches = matches.map_err(|_| anyhow!("{key} cannot be {text:?}; see --help"))?;
+            options.update_from_arg_matches(&matches)?;
+        } else {
+            bail!("unknown key {key:?}; use {} or [queues.NAME]", option_names().join(", "));
+        }
+    }
+    // A dead-letter queue is made with its source, with defaults of its own, and updated after.
+    let dlqs =
+        queues.iter().flat_map(|queue| &queue.settings).filter_map(|setting| match setting {
+            Setting::DeadLetterQueue(name) => name.clone(),
+            _ => None,
+        });
+    let dlqs: Vec<_> = dlqs.collect();
+    queues.sort_by_key(|queue| dlqs.contains(&queue.name));
+    Ok((options, queues))
+}
+
+fn declared(name: &str, settings: Value) -> Result<Declared> {
+    limits::check_queue_name(name)?;
+    let settings = normalized(table(name, settings)?)?.into_iter().map(|(key, value)| {
+        ensure!(!value.is_table(), "to put a dot in a name, quote it: [queues.\"{name}.{key}\"]");
+        Ok(Setting::parse(&key, &scalar(&key, value)?)?)
+    });
+    Ok(Declared { name: name.into(), settings: settings.collect::<Result<_>>()? })
+}
+
+/// Keys may be spelt as their flags are, and in any case.
+fn normalized(table: Table) -> Result<Table> {
+    let mut normal = Table::new();
+    for (key, value) in table {
+        let key = key.to_lowercase().replace('-', "_");
+        ensure!(normal.insert(key.clone(), value).is_none(), "{key} is set twice");
+    }
+    Ok(normal)
+}
+
+fn table(key: &str, value: Value) -> Result<Table> {
+    match value {
+        Value::Table(table) => Ok(table),
+        other => {
+            bail!("{key} is of type {}; write a table such as [queues.NAME]", other.type_str())
+        }
+    }
+}
+
+fn scalar(key: &str, value: Value) -> Result<String> {
+    match value {
+        Value::String(text) => Ok(text),
+        Value::Integer(number) => Ok(number.to_string()),
+        Value::Boolean(switch) => Ok(switch.to_string()),
+        other => bail!("{key} cannot be of type {}", other.type_str()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILE: &str = r#"
+listen = "127.0.0.1:1"
+max_body_bytes = "2MiB"
+
+[queues.dead]
+max_messages = 10
+
+[queues.Emails]
+dead_letter_queue = "dead"
+ordered = true
+"#;
+
+    #[test]
+    fn a_file_as_people_save_it_reads_like_a_clean_one() {
+        let forms = [
+            FILE.to_owned(),
+            format!("\u{feff}{}", FILE.replace('\n', "\r\n")),
+            FILE.replace("max_", "Max-").replace("queues", "QUEUES"),
+        ];
+        for form in forms {
+            let (options, queues) = parse(&form).unwrap();
+            assert_eq!(options.listen.as_deref(), Some("127.0.0.1:1"));
+            assert_eq!(options.max_body_bytes, Some(ByteSize::mib(2)));
+            let names: Vec<_> = queues.iter().map(|queue| queue.name.as_str()).collect();
+            assert_eq!(names, ["Emails", "dead"], "a source comes before its dead-letter queue");
+            assert_eq!(queues[1].settings, [Setting::MaxMessages(Some(10))]);
+        }
+    }
+
+    #[test]
+    fn a_mistake_in_the_file_is_named() {
+        for (text, named) in [
+            ("lisen = 'x'", "\"lisen\""),
+            ("log_format = 'xml'", "log_format cannot be \"xml\""),
+            ("listen = 'a'\nLISTEN = 'b'", "listen is set twice"),
+            ("[queues.a]\ncolour = 1", "\"colour\" is not a queue setting"),
+            ("[queues.a]\nttl = 30", "ttl cannot be \"30\""),
+            ("[queues.a.dlq]\nttl = '1s'", "[queues.\"a.dlq\"]"),
+            ("[queues.'a b']", "not a queue name"),
+            ("listen = ", "line 1"),
+        ] {
+            let error = format!("{:#}", parse(text).err().expect(text));
+            assert!(error.contains(named), "{text}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_misspelt_variable_is_refused_and_those_of_others_are_not() {
+        let check = |names: &[&str]| check_environment(names.iter().map(ToString::to_string));
+        check(&["LEASEQ_LOG", "LEASEQ_HTTP_LISTEN", "LEASEQ_URL", "LEASEQ_PORT", "HOME"]).unwrap();
+        let error = check(&["LEASEQ_DATADIR"]).unwrap_err().to_string();
+        assert_eq!(error, "LEASEQ_DATADIR is not an option; did you mean LEASEQ_DATA_DIR?");
+    }
+}

@@ -1,0 +1,115 @@
+//! Wires the parts together, starts them in order and stops them in reverse.
+//!
+//! The ports open before recovery, so that a health check gets an answer however long that takes.
+
+mod listen;
+mod process;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use listen::Listener;
+use process::Signals;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub use crate::config::ServeArgs;
+use crate::{
+    config::{Config, Declared},
+    engine::{self, Engine, Running},
+    http::{self, Metrics},
+    journal::LocalJournal,
+    service::Service,
+    store::{Folder, Sled, Space},
+    tcp,
+};
+
+/// How long calls in flight get to finish when the broker stops.
+const DRAIN_TIME: Duration = Duration::from_secs(5);
+const HTTP_CONNECTIONS: usize = 256;
+/// How many connections over the limit are told so at once. Further ones wait to be accepted.
+const REFUSALS: usize = 64;
+/// The files that the broker needs for itself.
+const OWN_FILES: usize = 64;
+
+/// Runs the broker until it is told to stop, or cannot go on.
+pub fn run(args: ServeArgs) -> Result<()> {
+    let config = Config::load(args)?;
+    process::start_logging(&config)?;
+    process::exit_on_panic();
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(serve(config));
+    // Recovery may still be running, and it is safe to interrupt.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(config: Config) -> Result<()> {
+    let mut signals = Signals::listen()?;
+    let folder = Arc::new(Folder::open(&config.data_dir)?);
+    let clients = Listener::bind("--listen", &config.listen).await?;
+    let browsers = Listener::bind("--http-listen", &config.http_listen).await?;
+    let (listen, http_listen) = (clients.address(), browsers.address());
+
+    let metrics = Metrics::install()?;
+    let (stopping, connections) = (CancellationToken::new(), TaskTracker::new());
+    let service = Arc::new(Service::new(config.max_body_bytes, stopping.clone()));
+    let most =
+        process::fit_open_files(config.max_connections, HTTP_CONNECTIONS + REFUSALS + OWN_FILES);
+    let tcp = Arc::new(tcp::Front::new(service.clone(), stopping.clone(), most, http_listen));
+    let http = Arc::new(http::Front::new(service.clone(), metrics));
+    let tracked = connections.clone();
+    let accept_clients = clients.accept(most + REFUSALS, move |socket, peer| {
+        let tcp = tcp.clone();
+        tracked.track_future(async move { tcp.serve(socket, peer).await })
+    });
+    tokio::spawn(stopping.clone().run_until_cancelled_owned(accept_clients));
+    tokio::spawn(browsers.accept(HTTP_CONNECTIONS, move |socket, _| {
+        let http = http.clone();
+        async move { http.serve(socket).await }
+    }));
+    let data_dir = folder.path().display();
+    tracing::info!(%listen, %http_listen, %data_dir, version = env!("CARGO_PKG_VERSION"), "listening");
+
+    let recovery = tokio::task::spawn_blocking({
+        let folder = folder.clone();
+        move || recover(&folder)
+    });
+    let mut engine = tokio::select! {
+        engine = recovery => engine??,
+        () = signals.stop() => return Ok(()),
+    };
+    for Declared { name, settings } in config.queues {
+        let declared = Service::declare_queue(&engine.handle, name.clone(), settings).await;
+        declared.with_context(|| format!("cannot declare queue {name:?} of the config file"))?;
+    }
+    service.open(engine.handle.clone());
+    tracing::info!("ready");
+
+    let failure = tokio::select! {
+        () = signals.stop() => None,
+        ended = engine.ended() => ended.err(),
+    };
+    match &failure {
+        Some(error) => tracing::error!(%error, "stopping; nothing more will be confirmed"),
+        None => tracing::info!("stopping"),
+    }
+    stopping.cancel();
+    connections.close();
+    _ = tokio::time::timeout(DRAIN_TIME, connections.wait()).await;
+    if let Some(error) = failure {
+        return Err(error.into());
+    }
+    engine.stop();
+    engine.ended().await?;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn recover(folder: &Folder) -> Result<Running, engine::Error> {
+    if !folder.journal().exists() {
+        LocalJournal::create(&folder.journal(), Engine::JOURNAL_BYTES)?;
+    }
+    let journal = LocalJournal::open(&folder.journal())?;
+    let (engine, store) = Engine::recover(Box::new(journal), Arc::new(Sled::open(folder)?))?;
+    engine::start(engine, store, Space::open(folder)?)
+}

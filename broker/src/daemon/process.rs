@@ -1,0 +1,69 @@
+//! What the broker asks of its process: logs, signals, open files and a clean death.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use crate::config::{Config, LogFormat};
+
+pub fn start_logging(config: &Config) -> Result<()> {
+    // sled's own debug lines quote keys and values, and so bodies. They are never let through.
+    let filter = EnvFilter::try_new(format!("{},sled=error", config.log))
+        .with_context(|| format!("log cannot be {:?}; write a level such as info", config.log))?;
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .log_internal_errors(false)
+        .with_writer(io::stderr);
+    match config.log_format {
+        LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+    Ok(())
+}
+
+/// A panic is a broken invariant, and a broker that ran on half alive could confirm what is untrue.
+pub fn exit_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
+}
+
+/// Raises the limit on open files as far as it goes, and says how many connections fit beside
+/// `others`, so that clients can never take the files that storage needs.
+pub fn fit_open_files(connections: usize, others: usize) -> usize {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let files = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize);
+    let fitting = files.saturating_sub(others).max(files / 4);
+    if fitting < connections {
+        tracing::warn!(
+            files,
+            connections = fitting,
+            "the limit on open files lowers max_connections"
+        );
+    }
+    fitting.min(connections)
+}
+
+pub struct Signals([Signal; 2]);
+
+impl Signals {
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+
+    /// Waits for SIGTERM or SIGINT.
+    pub async fn stop(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! What Prometheus sees.
+//!
+//! A recorder can neither drop a series nor ask for a value when it is scraped. So one lasting
+//! recorder has the broker's own series, and each scrape renders the queues through a fresh one:
+//! ages rise on an idle queue, and a deleted queue's series vanish.
+
+use std::time::Duration;
+
+use leaseq_proto::Result;
+use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge};
+use metrics_exporter_prometheus::{BuildError, Matcher, PrometheusBuilder, PrometheusHandle};
+use tokio::sync::Mutex;
+
+use crate::service::{MessageState, QueueInfo, Service};
+
+/// Histograms hold every sample until they are folded into buckets.
+const UPKEEP: Duration = Duration::from_secs(1);
+
+const WORK_BUCKETS: &[f64] = &[
+    0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 900.0, 3600.0,
+    21600.0, 86400.0,
+];
+const DISK_BUCKETS: &[f64] =
+    &[0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0];
+
+pub struct Metrics {
+    lasting: PrometheusHandle,
+    /// One scrape at a time, since each takes memory for every queue.
+    turn: Mutex<()>,
+}
+
+impl Metrics {
+    /// Installs the process's recorder. Call it within the runtime, before anything records.
+    pub fn install() -> Result<Self, BuildError> {
+        let mut builder = PrometheusBuilder::new().set_buckets(WORK_BUCKETS)?;
+        for name in ["leaseq_commit_seconds", "leaseq_checkpoint_seconds"] {
+            builder = builder.set_buckets_for_metric(Matcher::Full(name.into()), DISK_BUCKETS)?;
+        }
+        let lasting = builder.install_recorder()?;
+
+        describe_histogram!("leaseq_wait_seconds", "From ready to delivered");
+        describe_histogram!("leaseq_processing_seconds", "From delivered to acked or nacked");
+        describe_histogram!("leaseq_commit_seconds", "Writing and syncing one commit");
+        describe_histogram!("leaseq_checkpoint_seconds", "Saving one checkpoint");
+        describe_counter!("leaseq_commits_total", "Commits synced to the journal");
+        describe_gauge!("leaseq_connections", "Open client connections");
+        describe_gauge!("leaseq_disk_free_bytes", "Free space on the data folder's disk");
+        describe_gauge!("leaseq_storage_full", "1 while sends are refused for lack of disk space");
+        describe_gauge!("leaseq_build_info", "The broker's version");
+        gauge!("leaseq_build_info", "version" => env!("CARGO_PKG_VERSION")).set(1);
+
+        let upkept = lasting.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(UPKEEP).await;
+                let upkept = upkept.clone();
+                _ = tokio::task::spawn_blocking(move || upkept.run_upkeep()).await;
+            }
+        });
+        Ok(Self { lasting, turn: Mutex::new(()) })
+    }
+
+    pub(super) async fn render(&self, service: &Service) -> Result<String> {
+        let _turn = self.turn.lock().await;
+        let (queues, lasting) = (service.queues().await?, self.lasting.clone());
+        let rendered = tokio::task::spawn_blocking(move || {
+            let fresh = PrometheusBuilder::new().build_recorder();
+            metrics::with_local_recorder(&fresh, || {
+                describe_queues();
+                queues.iter().for_each(record_queue);
+            });
+            lasting.render() + &fresh.handle().render()
+        });
+        Ok(rendered.await.unwrap_or_default())
+    }
+}
+
+type LedgerLine = (&'static str, &'static str, fn(&QueueInfo) -> u64);
+
+const LEDGER: [LedgerLine; 9] = [
+    ("leaseq_messages_accepted_total", "Sends that were stored", |it| it.ledger.accepted),
+    ("leaseq_messages_moved_in_total", "Dead-lettered or redriven here", |it| it.ledger.moved_in),
+    ("leaseq_messages_acked_total", "Finished by an ack", |it| it.ledger.acked),
+    ("leaseq_messages_moved_out_total", "Dead-lettered or redriven away", |it| it.ledger.moved_out),
+    ("leaseq_messages_dropped_total", "Dropped for room, or replaced", |it| it.ledger.dropped),
+    ("leaseq_messages_expired_total", "Dropped at the end of their ttl", |it| it.ledger.expired),
+    ("leaseq_messages_purged_total", "Removed by a purge", |it| it.ledger.purged),
+    ("leaseq_messages_rejected_total", "Sends refused by a bound", |it| it.ledger.rejected),
+    ("leaseq_messages_deduplicated_total", "Sends with a used key", |it| it.ledger.deduplicated),
+];
+
+fn describe_queues() {
+    describe_gauge!("leaseq_queue_depth", "Messages in each state");
+    describe_gauge!("leaseq_queue_bytes", "Stored bytes of bodies and headers");
+    describe_gauge!("leaseq_oldest_message_age_seconds", "Oldest unfinished message, since due");
+    describe_gauge!("leaseq_oldest_ready_age_seconds", "Longest that a ready message has waited");
+    describe_gauge!("leaseq_queue_age_target_seconds", "The wait promised to users, if any");
+    describe_gauge!("leaseq_queue_paused", "1 while the queue is paused");
+    describe_gauge!("leaseq_queue_info", "The owner that the queue's alerts go to");
+    for (name, help, _) in LEDGER {
+        describe_counter!(name, help);
+    }
+}
+
+fn record_queue(info: &QueueInfo) {
+    let queue = [("queue", info.name.clone())];
+    for (state, depth) in MessageState::ALL.into_iter().zip(info.depth) {
+        let state = match state {
+            MessageState::Ready => "ready",
+            MessageState::Leased => "leased",
+            MessageState::Delayed => "delayed",
+            MessageState::Held => "held",
+        };
+        gauge!("leaseq_queue_depth", "queue" => info.name.clone(), "state" => state)
+            .set(depth as f64);
+    }
+    gauge!("leaseq_queue_bytes", &queue).set(info.bytes as f64);
+    gauge!("leaseq_oldest_message_age_seconds", &queue).set(info.oldest_age);
+    gauge!("leaseq_oldest_ready_age_seconds", &queue).set(info.oldest_ready_age);
+    gauge!("leaseq_queue_paused", &queue).set(u8::from(info.paused));
+    if let Some(target) = info.settings.age_target {
+        gauge!("leaseq_queue_age_target_seconds", &queue).set(target);
+    }
+    // The exporter takes a backslash for an escape that is already made, and would lose some.
+    let owner = info.owner.as_deref().unwrap_or_default().replace('\\', r"\\");
+    gauge!("leaseq_queue_info", "queue" => info.name.clone(), "owner" => owner).set(1);
+    for (name, _, count) in LEDGER {
+        counter!(name, &queue).absolute(count(info));
+    }
+}

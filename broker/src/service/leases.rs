@@ -1,0 +1,78 @@
+//! The calls that take receipts: ack, nack, release and extend.
+
+use bytes::Bytes;
+use leaseq_proto::{Error, Result, limits, wire};
+
+use super::{Service, check_batch, delay, entry, lease};
+use crate::engine::{Acked, Lane, Nack, QueueId, Retry, Txn};
+
+/// The most that one receipt's changes weigh, with a worker's name and without a failure's text.
+const RECEIPT_WEIGHT: usize = limits::KEY_BYTES + 160;
+
+fn done<T>(results: Vec<Result<T>>) -> Vec<wire::EntryResult> {
+    results.into_iter().map(|result| entry(result.map(|_| (0, false)))).collect()
+}
+
+impl Service {
+    pub(super) async fn ack(&self, call: wire::Ack) -> Result<Vec<wire::EntryResult>> {
+        let ack = |txn: &mut Txn<'_>, queue, receipt: &[u8]| txn.ack(queue, receipt);
+        Ok(self.acked(self.for_each_receipt(call.queue, call.receipts, 0, ack).await?))
+    }
+
+    pub(super) async fn nack(&self, call: wire::Nack) -> Result<Vec<wire::EntryResult>> {
+        let retry = match (call.permanent, call.delay_ms) {
+            (false, None) => Retry::Backoff,
+            (false, Some(ms)) => Retry::After(delay(ms)?),
+            (true, None) => Retry::Never,
+            (true, Some(_)) => return Err(Error::invalid("a permanent nack cannot have a delay")),
+        };
+        let reason = if call.reason.is_empty() { "nacked" } else { &call.reason };
+        let reason = limits::cut(reason, limits::REASON_BYTES).to_owned();
+        let detail = limits::cut(&call.detail, limits::DETAIL_BYTES).to_owned();
+        let text_bytes = reason.len() + detail.len();
+        let nack = Nack { reason, detail, retry };
+        let nack = move |txn: &mut Txn<'_>, queue, receipt: &[u8]| txn.nack(queue, receipt, &nack);
+        let results = self.for_each_receipt(call.queue, call.receipts, text_bytes, nack).await?;
+        results.iter().flatten().for_each(|&took| self.processing_seconds.record(took));
+        Ok(done(results))
+    }
+
+    pub(super) async fn release(&self, call: wire::Release) -> Result<Vec<wire::EntryResult>> {
+        let delay = delay(call.delay_ms)?;
+        let release = move |txn: &mut Txn<'_>, queue, it: &[u8]| txn.release(queue, it, delay);
+        Ok(done(self.for_each_receipt(call.queue, call.receipts, 0, release).await?))
+    }
+
+    pub(super) async fn extend(&self, call: wire::Extend) -> Result<Vec<wire::EntryResult>> {
+        let by = lease(call.by_ms)?;
+        let extend = move |txn: &mut Txn<'_>, queue, receipt: &[u8]| txn.extend(queue, receipt, by);
+        Ok(done(self.for_each_receipt(call.queue, call.receipts, 0, extend).await?))
+    }
+
+    /// Counts acks, and turns them into results.
+    pub(super) fn acked(&self, results: Vec<Result<Acked>>) -> Vec<wire::EntryResult> {
+        let result = |acked| {
+            if let Acked::Now(took) = acked {
+                self.processing_seconds.record(took);
+            }
+            (0, acked == Acked::Already)
+        };
+        results.into_iter().map(|acked| entry(acked.map(result))).collect()
+    }
+
+    async fn for_each_receipt<T: Send + 'static>(
+        &self,
+        queue: String,
+        receipts: Vec<Bytes>,
+        text_bytes: usize,
+        command: impl Fn(&mut Txn<'_>, QueueId, &[u8]) -> Result<T> + Send + 'static,
+    ) -> Result<Vec<Result<T>>> {
+        check_batch(receipts.len())?;
+        let weight = receipts.len() * (RECEIPT_WEIGHT + text_bytes);
+        let run = self.engine()?.run_in(Lane::Control, weight, move |txn, _| {
+            let queue = txn.find(&queue)?;
+            Ok(receipts.iter().map(|receipt| command(txn, queue, receipt)).collect())
+        });
+        run.await
+    }
+}

@@ -1,0 +1,185 @@
+//! Every call, checked and carried out once for all fronts.
+//!
+//! Calls and replies are the wire's own messages. What can be done without the state, such as
+//! validating and reading bodies, is done here, off the engine's thread.
+
+mod browse;
+mod budget;
+mod leases;
+mod payload;
+mod queues;
+mod receive;
+mod send;
+mod sweeps;
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+pub use budget::Permits;
+use leaseq_proto::{
+    Error, ErrorCode, Result, limits,
+    wire::{self, Call, Reply},
+};
+use metrics::{Histogram, histogram};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::engine::Handle;
+pub use crate::engine::{MessageState, QueueInfo};
+
+const MOST_POLLS: usize = 100_000;
+/// How many calls that go over a whole queue, or over all queues, run at once.
+const MOST_SURVEYS: usize = 8;
+
+pub struct Service {
+    engine: OnceLock<Handle>,
+    stopping: CancellationToken,
+    max_body_bytes: usize,
+    replies: Arc<Semaphore>,
+    polls: Semaphore,
+    surveys: Semaphore,
+    wait_seconds: Histogram,
+    processing_seconds: Histogram,
+}
+
+/// Who is calling. There is one for each connection.
+pub struct Caller {
+    name: Arc<str>,
+    replies: Arc<Semaphore>,
+}
+
+/// A reply, and its share of the budget for replies, to be kept until it has been written.
+pub struct Response {
+    pub reply: Reply,
+    pub permits: Permits,
+}
+
+impl Caller {
+    pub fn named(name: &str) -> Self {
+        let name = limits::cut(name, limits::KEY_BYTES).into();
+        Self { name, replies: Arc::new(Semaphore::new(budget::CALLER_BYTES)) }
+    }
+}
+
+impl From<Reply> for Response {
+    fn from(reply: Reply) -> Self {
+        Self { reply, permits: Permits::new() }
+    }
+}
+
+impl Service {
+    /// A service that is unavailable until it is opened, and again once `stopping` is cancelled.
+    pub fn new(max_body_bytes: usize, stopping: CancellationToken) -> Self {
+        Self {
+            engine: OnceLock::new(),
+            stopping,
+            max_body_bytes,
+            replies: Arc::new(Semaphore::new(budget::ALL_BYTES)),
+            polls: Semaphore::new(MOST_POLLS),
+            surveys: Semaphore::new(MOST_SURVEYS),
+            wait_seconds: histogram!("leaseq_wait_seconds"),
+            processing_seconds: histogram!("leaseq_processing_seconds"),
+        }
+    }
+
+    pub fn open(&self, engine: Handle) {
+        self.engine.get_or_init(|| engine);
+    }
+
+    pub fn max_body_bytes(&self) -> usize {
+        self.max_body_bytes
+    }
+
+    /// Whether new calls are taken, and if not, why.
+    pub fn check_ready(&self) -> Result<()> {
+        if self.stopping.is_cancelled() {
+            return Err(Error::new(ErrorCode::Unavailable, "the broker is stopping; retry later"));
+        }
+        self.engine().map(drop)
+    }
+
+    /// Carries out a call. One that waits gives up early when `cancelled` completes.
+    pub async fn call(
+        &self,
+        caller: &Caller,
+        call: Call,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<Response> {
+        let results = |entries| Reply::Results(wire::Results { entries });
+        let reply = match call {
+            Call::Receive(call) => return self.receive(caller, call, cancelled).await,
+            Call::Send(call) => results(self.send(call, cancelled).await?),
+            Call::Ack(call) => results(self.ack(call).await?),
+            Call::Nack(call) => results(self.nack(call).await?),
+            Call::Release(call) => results(self.release(call).await?),
+            Call::Extend(call) => results(self.extend(call).await?),
+            Call::AckAndSend(call) => results(self.ack_and_send(call).await?),
+            // Boxed, so that the state of these rare calls does not make every call large.
+            call => return Box::pin(self.administer(caller, call)).await,
+        };
+        Ok(reply.into())
+    }
+
+    async fn administer(&self, caller: &Caller, call: Call) -> Result<Response> {
+        let queue = |queue| Reply::Queue(Box::new(queue));
+        let reply = match call {
+            Call::Peek(call) => return self.peek(caller, call).await,
+            Call::ListQueues(_) => return self.list_queues(caller).await,
+            Call::CreateQueue(call) => queue(self.create_queue(call).await?),
+            Call::UpdateQueue(call) => queue(self.update_queue(call).await?),
+            Call::GetQueue(call) => queue(self.get_queue(call).await?),
+            Call::PauseQueue(call) => queue(self.pause_queue(call).await?),
+            Call::DeleteQueue(call) => Reply::Done(self.delete_queue(call).await?),
+            Call::SummarizeFailures(call) => Reply::FailureSummary(self.summarize(call).await?),
+            Call::Purge(call) => Reply::Purged(self.purge(call).await?),
+            Call::StartRedrive(call) => Reply::Redrive(self.start_redrive(call).await?),
+            Call::ListRedrives(_) => Reply::Redrives(self.list_redrives().await?),
+            Call::CancelRedrive(call) => Reply::Redrive(self.cancel_redrive(call).await?),
+            _ => return Err(Error::invalid("that call makes no sense after the handshake")),
+        };
+        Ok(reply.into())
+    }
+
+    fn engine(&self) -> Result<&Handle> {
+        self.engine.get().ok_or_else(|| {
+            Error::new(ErrorCode::Unavailable, "the broker is still loading its data; retry soon")
+        })
+    }
+}
+
+fn check_batch(entries: usize) -> Result<()> {
+    if entries <= limits::BATCH {
+        return Ok(());
+    }
+    let message = format!("a call may have {} entries, not {entries}; split it", limits::BATCH);
+    Err(Error::new(ErrorCode::BatchTooLarge, message))
+}
+
+fn wait(ms: u64) -> Result<Duration> {
+    let wait = Duration::from_millis(ms);
+    limits::check_duration("the wait", wait, Duration::ZERO, limits::WAIT).map(|()| wait)
+}
+
+fn lease(ms: u64) -> Result<Duration> {
+    let lease = Duration::from_millis(ms);
+    limits::check_duration("the lease", lease, Duration::from_millis(1), limits::LEASE)?;
+    Ok(lease)
+}
+
+fn delay(ms: u64) -> Result<Duration> {
+    limits::check_duration("the delay", Duration::from_millis(ms), Duration::ZERO, limits::DELAY)?;
+    // Broker time is rounded down to the millisecond, and a delay must never end early.
+    Ok(Duration::from_millis(if ms == 0 { 0 } else { ms + 1 }))
+}
+
+/// One entry's result, from its id and whether it was a duplicate.
+fn entry(result: Result<(u64, bool)>) -> wire::EntryResult {
+    match result {
+        Ok((id, duplicate)) => wire::EntryResult { error: None, id, duplicate },
+        Err(error) => {
+            wire::EntryResult { error: Some(Box::new(error.into())), ..Default::default() }
+        }
+    }
+}

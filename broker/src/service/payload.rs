@@ -1,0 +1,76 @@
+//! A message's payload, which is all of it that the queue rules do not need, and the way back
+//! from the index and its blobs to a whole message.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use leaseq_proto::{Error, ErrorCode, Result, wire};
+
+use super::Service;
+use crate::engine::{Failure, Message};
+
+/// Comes before the body: the time of the send, the group and the headers.
+type Envelope = (u64, String, BTreeMap<String, String>);
+
+/// The payload has an allocation of its own, so keeping it keeps no frame in memory.
+pub fn encode(message: &wire::NewMessage, sent_at_ms: u64, size: usize) -> Bytes {
+    let envelope = (sent_at_ms, &message.group, &message.headers);
+    let room = size + message.group.len() + 6 * message.headers.len() + 10;
+    let mut payload = postcard::to_extend(&envelope, Vec::with_capacity(room))
+        .expect("an envelope can be encoded");
+    payload.extend_from_slice(&message.body);
+    payload.into()
+}
+
+fn unreadable(error: postcard::Error) -> Error {
+    Error::new(ErrorCode::StorageFailed, format!("a stored message cannot be decoded: {error}"))
+}
+
+pub fn decode_failure(blob: &[u8]) -> Result<Failure> {
+    postcard::from_bytes(blob).map_err(unreadable)
+}
+
+impl Service {
+    /// Reads whole messages. One that has been removed in the meantime may be `None`.
+    pub(super) async fn load<'a>(
+        &self,
+        messages: impl ExactSizeIterator<Item = &'a Message> + Clone,
+    ) -> Result<Vec<Option<wire::Message>>> {
+        let mut ids = Vec::with_capacity(messages.len());
+        ids.extend(messages.clone().flat_map(|it| it.failures().chain([it.id])));
+        let mut blobs = self.engine()?.read(ids).await?.into_iter();
+
+        let mut loaded = Vec::with_capacity(messages.len());
+        for message in messages {
+            let mut failures = Vec::new();
+            for blob in blobs.by_ref().take(message.failures().count()).flatten() {
+                let Failure { wall_ms, reason, detail, worker, attempt } = decode_failure(&blob)?;
+                failures.push(wire::Failure { at_ms: wall_ms, reason, detail, worker, attempt });
+            }
+            let whole = blobs.next().flatten().map(|payload| assemble(message, &payload, failures));
+            loaded.push(whole.transpose()?);
+        }
+        Ok(loaded)
+    }
+}
+
+fn assemble(
+    message: &Message,
+    payload: &Bytes,
+    failures: Vec<wire::Failure>,
+) -> Result<wire::Message> {
+    let ((sent_at_ms, group, headers), body) =
+        postcard::take_from_bytes::<Envelope>(payload).map_err(unreadable)?;
+    Ok(wire::Message {
+        id: message.id.0,
+        body: payload.slice_ref(body),
+        headers,
+        receive_count: message.extra.receive_count,
+        sent_at_ms,
+        priority: message.priority.into(),
+        group,
+        failures,
+        source_queue: message.extra.source.as_deref().unwrap_or_default().into(),
+        ..Default::default()
+    })
+}

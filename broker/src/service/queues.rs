@@ -1,0 +1,111 @@
+//! Managing queues, and their figures.
+
+use leaseq_proto::{
+    Result, Setting, millis,
+    wire::{self, Reply},
+};
+
+use super::{Caller, Response, Service};
+use crate::engine::{Handle, Lane, QueueId, QueueInfo, Txn};
+
+/// What making a queue and its dead-letter queue can weigh.
+const QUEUE_WEIGHT: usize = 4 << 10;
+/// What a queue can take in a reply.
+const QUEUE_BYTES: usize = 1 << 10;
+
+fn changes(settings: Option<Box<wire::QueueSettings>>) -> Result<Vec<Setting>> {
+    settings.unwrap_or_default().present().collect()
+}
+
+fn to_wire(info: QueueInfo) -> wire::Queue {
+    let ([ready, leased, delayed, held], ledger) = (info.depth, info.ledger);
+    let ledger = wire::Ledger {
+        accepted: ledger.accepted,
+        moved_in: ledger.moved_in,
+        acked: ledger.acked,
+        moved_out: ledger.moved_out,
+        dropped: ledger.dropped,
+        expired: ledger.expired,
+        purged: ledger.purged,
+        rejected: ledger.rejected,
+        deduplicated: ledger.deduplicated,
+    };
+    let stats = wire::QueueStats {
+        ready,
+        leased,
+        delayed,
+        held,
+        bytes: info.bytes,
+        oldest_age_ms: millis(info.oldest_age),
+        oldest_ready_age_ms: millis(info.oldest_ready_age),
+        ledger: Some(ledger),
+    };
+    wire::Queue {
+        name: info.name.to_string(),
+        settings: Some(info.settings.to_vec().into_iter().collect()),
+        paused: info.paused,
+        stats: Some(stats),
+    }
+}
+
+impl Service {
+    /// Makes a queue, or gives an existing one these settings. For use before the service opens.
+    pub async fn declare_queue(engine: &Handle, name: String, changes: Vec<Setting>) -> Result<()> {
+        let declare =
+            engine.run_in(Lane::Control, QUEUE_WEIGHT, move |txn, _| match txn.find(&name) {
+                Ok(_) => txn.update_queue(&name, &changes),
+                Err(_) => txn.create_queue(&name, &changes),
+            });
+        declare.await.map(drop)
+    }
+
+    /// Every queue, by name.
+    pub async fn queues(&self) -> Result<Vec<QueueInfo>> {
+        self.engine()?.run(|txn| Ok(txn.queue_infos())).await
+    }
+
+    pub(super) async fn list_queues(&self, caller: &Caller) -> Result<Response> {
+        let _turn = self.surveys.acquire().await;
+        let queues: Vec<_> = self.queues().await?.into_iter().map(to_wire).collect();
+        let permits = self.reserve_reply(caller, queues.len() * QUEUE_BYTES).await;
+        Ok(Response { reply: Reply::Queues(wire::Queues { queues }), permits })
+    }
+
+    pub(super) async fn create_queue(&self, call: wire::CreateQueue) -> Result<wire::Queue> {
+        let changes = changes(call.settings)?;
+        self.on_queue(move |txn| txn.create_queue(&call.name, &changes)).await
+    }
+
+    pub(super) async fn update_queue(&self, call: wire::UpdateQueue) -> Result<wire::Queue> {
+        let changes = changes(call.settings)?;
+        self.on_queue(move |txn| txn.update_queue(&call.name, &changes)).await
+    }
+
+    pub(super) async fn pause_queue(&self, call: wire::PauseQueue) -> Result<wire::Queue> {
+        self.on_queue(move |txn| txn.pause_queue(&call.name, call.paused)).await
+    }
+
+    pub(super) async fn get_queue(&self, call: wire::GetQueue) -> Result<wire::Queue> {
+        self.queue_info(call.name).await.map(to_wire)
+    }
+
+    pub(super) async fn delete_queue(&self, call: wire::DeleteQueue) -> Result<wire::Done> {
+        let queue = call.name.clone();
+        self.engine()?.run(move |txn| txn.delete_queue(&call.name)).await?;
+        tracing::info!(queue, "queue deleted");
+        Ok(wire::Done {})
+    }
+
+    pub(super) async fn queue_info(&self, name: String) -> Result<QueueInfo> {
+        self.engine()?.run(move |txn| txn.find(&name).map(|id| txn.queue_info(id))).await
+    }
+
+    /// Runs a command, and describes the queue that it was about.
+    async fn on_queue(
+        &self,
+        command: impl FnOnce(&mut Txn<'_>) -> Result<QueueId> + Send + 'static,
+    ) -> Result<wire::Queue> {
+        let run = move |txn: &mut Txn<'_>, _| command(txn).map(|id| txn.queue_info(id));
+        self.engine()?.run_in(Lane::Control, QUEUE_WEIGHT, run).await.map(to_wire)
+    }
+}

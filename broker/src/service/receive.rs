@@ -1,0 +1,51 @@
+//! Receiving: a poll, and then the bodies of what it leased.
+
+use bytes::Bytes;
+use leaseq_proto::{
+    Error, ErrorCode, Result, millis,
+    wire::{self, Reply},
+};
+
+use super::{Caller, MOST_POLLS, Response, Service, check_batch, lease, wait};
+use crate::engine::{Poll, Receipt, Want};
+
+impl Service {
+    pub(super) async fn receive(
+        &self,
+        caller: &Caller,
+        call: wire::Receive,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<Response> {
+        let max_messages = call.max_messages.max(1) as usize;
+        check_batch(max_messages.max(call.ack.len()))?;
+        let lease = call.visibility_timeout_ms.map(lease).transpose()?;
+        let want = Want { max_messages, lease, worker: caller.name.clone() };
+        let poll = Poll { queue: call.queue, want, wait: wait(call.wait_ms)? };
+        let _place =
+            (call.wait_ms > 0).then(|| self.polls.try_acquire()).transpose().map_err(|_| {
+                let message = format!("{MOST_POLLS} receives are waiting already; retry later");
+                Error::new(ErrorCode::Overloaded, message)
+            })?;
+        let mut received = self.engine()?.receive(poll, call.ack, cancelled).await?;
+        let acked = self.acked(std::mem::take(&mut received.acked));
+
+        let leased = received.deliveries.iter().map(|delivery| &delivery.message);
+        let bytes = leased.clone().map(|message| message.reply_bytes()).sum();
+        let permits = self.reserve_reply(caller, bytes).await;
+        let loaded = self.load(leased).await?;
+
+        // From here on the leases are the caller's, and dropping `received` releases none.
+        let deliveries = std::mem::take(&mut received.deliveries);
+        let mut receipts = Vec::with_capacity(deliveries.len() * size_of::<Receipt>());
+        deliveries.iter().for_each(|it| receipts.extend_from_slice(it.receipt.as_ref()));
+        let mut receipts = Bytes::from(receipts);
+        let mut messages = Vec::with_capacity(deliveries.len());
+        for (delivery, message) in deliveries.iter().zip(loaded) {
+            self.wait_seconds.record(delivery.waited);
+            let (receipt, lease_ms) =
+                (receipts.split_to(size_of::<Receipt>()), millis(delivery.lease));
+            messages.extend(message.map(|message| wire::Message { receipt, lease_ms, ..message }));
+        }
+        Ok(Response { reply: Reply::Received(wire::Received { messages, acked }), permits })
+    }
+}

@@ -1,0 +1,134 @@
+//! Checking and sending new messages.
+
+use std::time::{Duration, SystemTime};
+
+use leaseq_proto::{Error, ErrorCode, Result, limits, wire};
+
+use super::{Service, check_batch, delay, entry, payload, wait};
+use crate::engine::{Entry, Identity, Lane, NewMessage, Sending, Sent, Unique};
+
+fn wall_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}
+
+fn sent(result: Result<Sent>) -> wire::EntryResult {
+    entry(result.map(|sent| (sent.id.0, sent.duplicate)))
+}
+
+impl Service {
+    pub(super) async fn send(
+        &self,
+        call: wire::Send,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<Vec<wire::EntryResult>> {
+        check_batch(call.messages.len())?;
+        let (wait, now) = (wait(call.wait_ms)?, wall_ms());
+        let identity = call.identity.map(identity).transpose()?;
+        let entries = call.messages.into_iter().map(|message| match self.check(message, now) {
+            Ok(message) => Entry::Pending(message),
+            Err(error) => Entry::Answered(Err(error)),
+        });
+        let sending = Sending { identity, entries: entries.collect() };
+        let sending = self.engine()?.send(call.queue, sending, wait, cancelled).await?;
+        let results = sending.entries.into_iter().map(|entry| match entry {
+            Entry::Answered(result) => sent(result),
+            Entry::Pending(_) => unreachable!("the engine answers every entry"),
+        });
+        Ok(results.collect())
+    }
+
+    pub(super) async fn ack_and_send(
+        &self,
+        call: wire::AckAndSend,
+    ) -> Result<Vec<wire::EntryResult>> {
+        let wire::AckAndSend { queue, receipt, messages, targets } = call;
+        check_batch(messages.len())?;
+        if messages.len() != targets.len() {
+            return Err(Error::invalid("each follow-up message needs one target queue"));
+        }
+        let now = wall_ms();
+        let sends =
+            targets.into_iter().zip(messages).map(|(to, it)| Ok((to, self.check(it, now)?)));
+        let sends = sends.collect::<Result<Vec<_>>>()?;
+        let weight = sends.iter().map(|(_, message)| message.weight()).sum();
+        let done = self.engine()?.run_in(Lane::Sends, weight, move |txn, gate| {
+            txn.ack_and_send(txn.find(&queue)?, &receipt, sends, gate)
+        });
+        let (acked, follow_ups) = done.await?;
+        let mut results = self.acked(vec![Ok(acked)]);
+        results.extend(follow_ups.into_iter().map(Ok).map(sent));
+        Ok(results)
+    }
+
+    fn check(&self, message: wire::NewMessage, sent_at_ms: u64) -> Result<NewMessage> {
+        let header_bytes =
+            message.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+        let sizes = [
+            ("bytes of body", message.body.len(), self.max_body_bytes),
+            ("headers", message.headers.len(), limits::HEADERS),
+            ("bytes of headers", header_bytes, limits::HEADER_BYTES),
+        ];
+        if let Some((what, has, most)) = sizes.into_iter().find(|(_, has, most)| has > most) {
+            let message = format!(
+                "the message has {has} {what} and the limit is {most}; \
+                 store large data elsewhere and send a reference to it"
+            );
+            return Err(Error::new(ErrorCode::MessageTooLarge, message));
+        }
+        check_key("the group", &message.group)?;
+        check_key("the idempotency key", &message.idempotency_key)?;
+        let priority = u8::try_from(message.priority).ok().filter(|&it| it <= limits::PRIORITY);
+        let priority = priority.ok_or_else(|| {
+            let (has, most) = (message.priority, limits::PRIORITY);
+            Error::invalid(format!("the priority is {has}; it must be from 0 to {most}"))
+        })?;
+        let ttl = message.ttl_ms.map(Duration::from_millis);
+        if let Some(ttl) = ttl {
+            limits::check_duration("the ttl", ttl, Duration::from_millis(1), limits::DELAY)?;
+        }
+        let size = message.body.len() + header_bytes;
+        Ok(NewMessage {
+            delay: delay(message.delay_ms)?,
+            payload: payload::encode(&message, sent_at_ms, size),
+            size: size as u32,
+            ttl,
+            priority,
+            group: message.group,
+            idempotency_key: Some(message.idempotency_key).filter(|key| !key.is_empty()),
+            unique: message.unique.map(|it| unique(*it).map(Box::new)).transpose()?,
+        })
+    }
+}
+
+fn check_key(what: &str, key: &str) -> Result<()> {
+    if key.len() <= limits::KEY_BYTES {
+        return Ok(());
+    }
+    let (has, most) = (key.len(), limits::KEY_BYTES);
+    Err(Error::invalid(format!("{what} has {has} bytes and the limit is {most}; use a hash of it")))
+}
+
+fn unique(unique: wire::Unique) -> Result<Unique> {
+    let wire::Unique { key, max_copies, count_running, replace } = unique;
+    check_key("the unique key", &key)?;
+    if key.is_empty() {
+        return Err(Error::invalid("the unique key is empty; give one, or leave it out"));
+    }
+    if max_copies > limits::COPIES {
+        let most = limits::COPIES;
+        return Err(Error::invalid(format!("max_copies is {max_copies}; the limit is {most}")));
+    }
+    Ok(Unique { key, max_copies: max_copies.max(1), count_running, replace })
+}
+
+fn identity(identity: wire::SendIdentity) -> Result<Identity> {
+    let wire::SendIdentity { producer, number, lowest_unanswered, first_tried_ms_ago } = identity;
+    let Ok(producer) = producer[..].try_into() else {
+        return Err(Error::invalid("a send's producer must be 16 random bytes"));
+    };
+    if lowest_unanswered > number {
+        return Err(Error::invalid("lowest_unanswered cannot be above the send's own number"));
+    }
+    let first_tried_ago = first_tried_ms_ago.map(Duration::from_millis);
+    Ok(Identity { producer, number, lowest_unanswered, first_tried_ago })
+}

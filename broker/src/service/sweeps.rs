@@ -1,0 +1,132 @@
+//! Purges and redrives. A filter may need text from the disk, so it is resolved here into a fixed
+//! set of messages, and the engine then works through that by itself.
+
+use std::time::Duration;
+
+use leaseq_proto::{Error, ErrorCode, Result, wire};
+use roaring::RoaringTreemap;
+
+use super::{Service, browse::Search};
+use crate::engine::{Action, Lane, QueueInfo, Selection, Seq, SweepInfo, SweepState};
+
+/// A selection must fit one commit. This is twelve million messages, however scattered.
+const MOST_SELECTION_BYTES: usize = 24 << 20;
+/// How often a long purge is looked in on.
+const PURGE_WATCH: Duration = Duration::from_millis(10);
+
+fn to_wire(sweep: SweepInfo) -> Option<wire::Redrive> {
+    let Action::Redrive { to, .. } = sweep.action else { return None };
+    let state = match sweep.state {
+        SweepState::Running => wire::RedriveState::Running,
+        SweepState::Blocked => wire::RedriveState::Blocked,
+        SweepState::Done => wire::RedriveState::Done,
+        SweepState::Cancelled => wire::RedriveState::Cancelled,
+    };
+    Some(wire::Redrive {
+        id: sweep.id,
+        queue: sweep.queue.to_string(),
+        to: to.unwrap_or_default(),
+        state: state.into(),
+        total: sweep.total,
+        moved: sweep.swept,
+        skipped: sweep.skipped,
+    })
+}
+
+impl Service {
+    /// Answers when the messages are gone. Once begun it goes on without its caller.
+    pub(super) async fn purge(&self, call: wire::Purge) -> Result<wire::Purged> {
+        let queue = self.queue_info(call.queue).await?;
+        let selection = self.select(&queue, call.filter).await?;
+        let mut sweep = self.start_sweep(&queue, Action::Purge, selection).await?;
+        while !sweep.state.has_ended() {
+            tokio::time::sleep(PURGE_WATCH).await;
+            let id = sweep.id;
+            sweep = self.engine()?.run(move |txn| txn.sweep(id)).await.map_err(|_| {
+                Error::new(ErrorCode::OutcomeUnknown, "the purge began, but its count was lost")
+            })?;
+        }
+        tracing::info!(queue = &*queue.name, messages = sweep.swept, "purged");
+        Ok(wire::Purged { count: sweep.swept })
+    }
+
+    pub(super) async fn start_redrive(&self, call: wire::StartRedrive) -> Result<wire::Redrive> {
+        let rate = call.rate.and_then(wire::Rate::limited);
+        rate.map_or(Ok(()), |rate| rate.check("the redrive's rate"))?;
+        let pace = rate.map_or(Duration::ZERO, |rate| rate.per.div_f64(rate.count as f64));
+        let to = Some(call.to.clone()).filter(|to| !to.is_empty());
+        let queue = self.queue_info(call.queue.clone()).await?;
+        if let Some(to) = to.clone() {
+            self.queue_info(to).await?;
+        }
+        let selection = self.select(&queue, call.filter).await?;
+        if call.dry_run {
+            let total = match selection {
+                Selection::All => queue.depth.iter().sum(),
+                Selection::Only(seqs) => seqs.len(),
+            };
+            let (queue, to, state) = (call.queue, call.to, wire::RedriveState::DryRun.into());
+            return Ok(wire::Redrive { queue, to, state, total, ..Default::default() });
+        }
+        let sweep = self.start_sweep(&queue, Action::Redrive { to, pace }, selection).await?;
+        tracing::info!(
+            queue = call.queue,
+            id = sweep.id,
+            messages = sweep.total,
+            "redrive started"
+        );
+        Ok(to_wire(sweep).expect("it is a redrive"))
+    }
+
+    pub(super) async fn list_redrives(&self) -> Result<wire::Redrives> {
+        let sweeps = self.engine()?.run(|txn| Ok(txn.sweeps())).await?;
+        Ok(wire::Redrives { redrives: sweeps.into_iter().filter_map(to_wire).collect() })
+    }
+
+    pub(super) async fn cancel_redrive(&self, call: wire::CancelRedrive) -> Result<wire::Redrive> {
+        let cancel = self.engine()?.run(move |txn| {
+            if txn.sweep(call.id)?.action != Action::Purge {
+                txn.cancel_sweep(call.id);
+            }
+            txn.sweep(call.id)
+        });
+        to_wire(cancel.await?).ok_or_else(|| {
+            Error::new(
+                ErrorCode::RedriveNotFound,
+                format!("{} is not a redrive; list them", call.id),
+            )
+        })
+    }
+
+    async fn select(&self, queue: &QueueInfo, filter: Option<wire::Filter>) -> Result<Selection> {
+        let Some(filter) = filter.filter(|filter| *filter != wire::Filter::default()) else {
+            return Ok(Selection::All);
+        };
+        let _turn = self.surveys.acquire().await;
+        let (mut search, mut seqs) = (Search::new(queue, &filter, Seq(0))?, RoaringTreemap::new());
+        while let Some(found) = search.next(self).await? {
+            seqs.extend(found.iter().map(|(seq, _)| seq.0));
+            if seqs.serialized_size() > MOST_SELECTION_BYTES {
+                let message = "the filter matches too many scattered messages; narrow it";
+                return Err(Error::new(ErrorCode::BatchTooLarge, message));
+            }
+        }
+        Ok(Selection::Only(seqs))
+    }
+
+    async fn start_sweep(
+        &self,
+        queue: &QueueInfo,
+        action: Action,
+        of: Selection,
+    ) -> Result<SweepInfo> {
+        let weight = match &of {
+            Selection::All => 0,
+            Selection::Only(seqs) => seqs.serialized_size(),
+        };
+        let id = queue.id;
+        self.engine()?
+            .run_in(Lane::Control, weight, move |txn, _| txn.start_sweep(id, action, of))
+            .await
+    }
+}

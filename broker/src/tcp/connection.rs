@@ -1,0 +1,230 @@
+//! One connection: the handshake, and then any number of calls at once on a single task.
+//!
+//! When the connection ends its calls are dropped, which takes its polls out of their lines.
+
+use std::{collections::HashMap, net::SocketAddr, pin::pin, time::Duration};
+
+use bytes::BytesMut;
+use futures_util::{FutureExt, StreamExt, stream, stream::FuturesUnordered};
+use leaseq_proto::{
+    Error, ErrorCode, MISSED_HEARTBEATS, Result, VERSION,
+    frame::{self, Undecoded},
+    limits, millis,
+    wire::{self, BrokerFrame, Call, ClientFrame, Reply},
+};
+use tokio::{
+    io::AsyncWriteExt,
+    net::{TcpStream, tcp::WriteHalf},
+    sync::oneshot,
+    time::{Instant, timeout_at},
+};
+
+use super::{
+    Front,
+    reader::{Ending, Incoming, Reader},
+};
+use crate::service::{Caller, Permits, Response};
+
+const HEARTBEAT: Duration = Duration::from_secs(5);
+const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
+const LONGEST_HEARTBEAT: Duration = Duration::from_secs(60);
+const SEND_CREDIT_BYTES: u64 = 8 << 20;
+
+/// With this much unwritten, the connection takes no more calls until its client has read some.
+const UNWRITTEN_BYTES: usize = 128 << 10;
+/// A client that takes nothing for this long is dropped.
+const WRITE_TIME: Duration = Duration::from_secs(15);
+
+pub struct Connection<'a> {
+    front: &'a Front,
+    unwritten: &'a mut BytesMut,
+    /// For the replies in `unwritten`.
+    permits: Permits,
+    /// When the client last took some bytes, or had none to take.
+    written_at: Instant,
+    /// Dropping one of these ends that call's wait.
+    waits: HashMap<u64, oneshot::Sender<()>>,
+}
+
+/// A call that the service is to carry out.
+struct Accepted {
+    id: u64,
+    call: Call,
+    cancelled: Option<oneshot::Receiver<()>>,
+    permits: Permits,
+}
+
+impl<'a> Connection<'a> {
+    /// What is left in `unwritten` afterwards are whole replies, or the rest of one.
+    pub async fn run(
+        front: &'a Front,
+        socket: &mut TcpStream,
+        peer: SocketAddr,
+        unwritten: &'a mut BytesMut,
+    ) -> Ending {
+        let (permits, waits) = Default::default();
+        let mut this = Self { front, unwritten, permits, written_at: Instant::now(), waits };
+        _ = socket.set_nodelay(true);
+        let (reader, mut writer) = socket.split();
+        let mut reader = Reader::new(reader, &front.budgets);
+        let hello = tokio::select! {
+            hello = reader.next() => hello,
+            () = front.stopping.cancelled() => Err(Ending::Stopped),
+        };
+        let (caller, heartbeat) = match hello.and_then(|hello| this.greet(hello, peer)) {
+            Ok(greeted) => greeted,
+            Err(ending) => return ending,
+        };
+
+        // As a stream, a half-read frame outlives the turn of the loop that began it.
+        let reader = reader.after_handshake(heartbeat * MISSED_HEARTBEATS);
+        let mut frames =
+            pin!(stream::unfold(reader, |mut it| async { Some((it.next().await, it)) }));
+        let mut calls = FuturesUnordered::new();
+        let mut stop = pin!(front.stopping.cancelled());
+        let mut stopping = false;
+
+        while !(stopping && calls.is_empty() && this.unwritten.is_empty()) {
+            let has_room = this.unwritten.len() < UNWRITTEN_BYTES;
+            let (has_output, write_by) = (!this.unwritten.is_empty(), this.written_at + WRITE_TIME);
+            tokio::select! {
+                biased;
+                // Replies that are ready together go out in one write.
+                Some((id, result)) = calls.next(), if has_room => this.reply(id, result),
+                written = write(&mut writer, this.unwritten, write_by), if has_output => {
+                    if !written {
+                        return Ending::Gone;
+                    }
+                    this.note_written();
+                }
+                Some(incoming) = frames.next(), if has_room => {
+                    match incoming.and_then(|incoming| this.accept(incoming, calls.len())) {
+                        Ok(Some(accepted)) => calls.push(carry_out(front, &caller, accepted)),
+                        Ok(None) => {}
+                        Err(ending) => return ending,
+                    }
+                }
+                () = &mut stop, if !stopping => {
+                    stopping = true;
+                    this.waits.clear();
+                }
+            }
+        }
+        Ending::Stopped
+    }
+
+    fn greet(&mut self, hello: Incoming, peer: SocketAddr) -> Result<(Caller, Duration), Ending> {
+        let Ok(ClientFrame { id, call: Some(Call::Hello(hello)) }) = hello.frame else {
+            let message = "the first frame must be a Hello";
+            return Err(Ending::Refused(Error::new(ErrorCode::BadFrame, message)));
+        };
+        let supported = if hello.version > 0 {
+            Ok(())
+        } else {
+            let message = format!("this broker speaks protocol versions 1 to {VERSION}, not 0");
+            Err(Error::new(ErrorCode::Unsupported, message))
+        };
+        if let Err(error) = supported.and_then(|()| self.front.service.check_ready()) {
+            self.reply(id, Err(error));
+            return Err(Ending::Stopped);
+        }
+        let heartbeat = match hello.heartbeat_ms {
+            0 => HEARTBEAT,
+            ms => Duration::from_millis(ms).clamp(SHORTEST_HEARTBEAT, LONGEST_HEARTBEAT),
+        };
+        let welcome = wire::Welcome {
+            version: hello.version.min(VERSION),
+            broker_version: env!("CARGO_PKG_VERSION").into(),
+            heartbeat_ms: millis(heartbeat),
+            send_credit_bytes: SEND_CREDIT_BYTES,
+            max_body_bytes: self.front.service.max_body_bytes() as u64,
+        };
+        self.reply(id, Ok(Reply::Welcome(welcome).into()));
+        let name = if hello.name.is_empty() { peer.to_string() } else { hello.name };
+        Ok((Caller::named(&name), heartbeat))
+    }
+
+    /// Answers a frame at once, or passes it on.
+    fn accept(&mut self, incoming: Incoming, in_flight: usize) -> Result<Option<Accepted>, Ending> {
+        let Incoming { frame, mut permits } = incoming;
+        let (id, call) = match frame {
+            Ok(ClientFrame { id: 0, .. }) => {
+                let message = "a call needs an id other than 0";
+                return Err(Ending::Refused(Error::new(ErrorCode::BadFrame, message)));
+            }
+            Ok(ClientFrame { id, call: Some(call) }) => (id, Ok(call)),
+            Ok(ClientFrame { id, call: None }) => {
+                let message = "this broker does not know that call; upgrade it";
+                (id, Err(Error::new(ErrorCode::Unsupported, message)))
+            }
+            Err(Undecoded { id, error }) => (id, Err(error)),
+        };
+        match call {
+            Ok(Call::Ping(_)) => self.reply(id, Ok(Reply::Done(wire::Done {}).into())),
+            Ok(Call::Cancel(_)) => _ = self.waits.remove(&id),
+            call => match call.and_then(|call| self.check_room(in_flight).map(|()| call)) {
+                Err(error) => self.reply(id, Err(error)),
+                Ok(call) => {
+                    let waits = match &call {
+                        Call::Send(send) => send.wait_ms > 0,
+                        Call::Receive(receive) if receive.wait_ms > 0 => {
+                            // Idle polls must not use up the budget. The service bounds them.
+                            permits.clear();
+                            true
+                        }
+                        _ => false,
+                    };
+                    let cancelled = waits.then(oneshot::channel).map(|(cancel, cancelled)| {
+                        self.waits.insert(id, cancel);
+                        cancelled
+                    });
+                    return Ok(Some(Accepted { id, call, cancelled, permits }));
+                }
+            },
+        }
+        Ok(None)
+    }
+
+    fn check_room(&self, in_flight: usize) -> Result<()> {
+        if in_flight >= limits::CALLS_IN_FLIGHT {
+            let message =
+                format!("a connection may have {in_flight} calls unanswered; wait for some");
+            return Err(Error::new(ErrorCode::Overloaded, message));
+        }
+        self.front.service.check_ready()
+    }
+
+    fn reply(&mut self, id: u64, result: Result<Response>) {
+        let Response { reply, permits } =
+            result.unwrap_or_else(|it| Reply::Error(it.into()).into());
+        if self.unwritten.is_empty() {
+            self.written_at = Instant::now();
+        }
+        frame::encode(&BrokerFrame { id, reply: Some(reply) }, self.unwritten);
+        self.permits.extend(permits);
+        self.waits.remove(&id);
+    }
+
+    fn note_written(&mut self) {
+        self.written_at = Instant::now();
+        if self.unwritten.len() < UNWRITTEN_BYTES && !self.permits.is_empty() {
+            // The buffer grew for large replies, and its memory goes back with their permits.
+            *self.unwritten = BytesMut::from(&self.unwritten[..]);
+            self.permits.clear();
+        }
+    }
+}
+
+async fn carry_out(front: &Front, caller: &Caller, accepted: Accepted) -> (u64, Result<Response>) {
+    let Accepted { id, call, cancelled, permits: _until_answered } = accepted;
+    let cancelled = match cancelled {
+        Some(cancelled) => cancelled.map(drop).left_future(),
+        None => std::future::pending().right_future(),
+    };
+    (id, front.service.call(caller, call, cancelled).await)
+}
+
+/// Whether the client took some bytes in time.
+async fn write(socket: &mut WriteHalf<'_>, bytes: &mut BytesMut, deadline: Instant) -> bool {
+    matches!(timeout_at(deadline, socket.write_buf(bytes)).await, Ok(Ok(1..)))
+}

@@ -1,0 +1,231 @@
+//! Reads calls from a client that is not trusted.
+//!
+//! Memory is reserved as a frame's bytes arrive, not when its length is announced, and is held
+//! until the call is answered. Sends draw on a budget of their own, so that when they have used it
+//! up, other clients' acks and extends are still read.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use leaseq_proto::{
+    Error, ErrorCode,
+    frame::{self, PREFIX_BYTES, Undecoded},
+    limits,
+    wire::ClientFrame,
+};
+use tokio::{
+    io::AsyncReadExt,
+    net::tcp::ReadHalf,
+    sync::Semaphore,
+    time::{Instant, timeout_at},
+};
+
+use crate::service::Permits;
+
+/// Frames up to this size are read through the connection's own buffer.
+const BUFFER_BYTES: usize = 8 << 10;
+/// Enough of a frame to tell which call it is.
+const START_BYTES: usize = 16;
+/// A larger frame draws on the budget for sends, whatever it is.
+const CONTROL_FRAME_BYTES: usize = 64 << 10;
+/// What a call and each of its entries take in memory beside their bytes.
+const CALL_BYTES: usize = 1 << 10;
+const ENTRY_BYTES: usize = 192;
+
+/// A frame that has begun must be whole within this time, and a second more for so many bytes.
+const FRAME_TIME: Duration = Duration::from_secs(10);
+const SLOWEST_BYTES_PER_SECOND: f64 = 128_000.0;
+
+/// Why a connection ends.
+pub enum Ending {
+    /// There is nobody left to tell.
+    Gone,
+    Stopped,
+    Refused(Error),
+    SpokeHttp,
+}
+
+pub struct Budgets {
+    sends: Budget,
+    control: Budget,
+}
+
+/// With the frames that may overdraw them, 256 MiB.
+impl Default for Budgets {
+    fn default() -> Self {
+        Self { sends: Budget::of(192 << 20), control: Budget::of(31 << 20) }
+    }
+}
+
+struct Budget {
+    bytes: Arc<Semaphore>,
+    /// Lets one frame finish on an empty budget, or half-read frames could wait on each other.
+    overdraft: Arc<Semaphore>,
+}
+
+/// What one frame has reserved.
+struct Account<'a> {
+    budget: &'a Budget,
+    permits: Permits,
+    overdrawn: bool,
+}
+
+impl Budget {
+    fn of(bytes: usize) -> Self {
+        Self { bytes: Arc::new(Semaphore::new(bytes)), overdraft: Arc::new(Semaphore::new(1)) }
+    }
+}
+
+impl Account<'_> {
+    async fn reserve(&mut self, bytes: usize) {
+        if self.overdrawn {
+            return;
+        }
+        let permit = tokio::select! {
+            biased;
+            permit = self.budget.bytes.clone().acquire_many_owned(bytes as u32) => permit,
+            permit = self.budget.overdraft.clone().acquire_owned() => {
+                self.overdrawn = true;
+                permit
+            }
+        };
+        self.permits.extend(permit);
+    }
+}
+
+pub struct Incoming {
+    /// A call, or the refusal of one that need not end the connection.
+    pub frame: Result<ClientFrame, Undecoded>,
+    pub permits: Permits,
+}
+
+pub struct Reader<'a> {
+    socket: ReadHalf<'a>,
+    buffer: BytesMut,
+    budgets: &'a Budgets,
+    max_frame_bytes: usize,
+    /// How long the client may be silent between frames.
+    patience: Duration,
+}
+
+fn bad_frame(message: impl Into<String>) -> Ending {
+    Ending::Refused(Error::new(ErrorCode::BadFrame, message))
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(socket: ReadHalf<'a>, budgets: &'a Budgets) -> Self {
+        let (buffer, max_frame_bytes) = (BytesMut::new(), limits::HANDSHAKE_FRAME_BYTES);
+        Self { socket, buffer, budgets, max_frame_bytes, patience: FRAME_TIME }
+    }
+
+    pub fn after_handshake(self, patience: Duration) -> Self {
+        Self { max_frame_bytes: limits::FRAME_BYTES, patience, ..self }
+    }
+
+    /// Not cancel-safe.
+    pub async fn next(&mut self) -> Result<Incoming, Ending> {
+        if self.buffer.is_empty() {
+            self.await_frame().await?;
+        }
+        let deadline = Instant::now() + FRAME_TIME;
+        self.fill(PREFIX_BYTES, deadline).await?;
+        let length = self.take_length()?;
+        self.fill(length.min(START_BYTES), deadline).await?;
+
+        let is_bulky = length > CONTROL_FRAME_BYTES || frame::carries_messages(&self.buffer);
+        let budget = if is_bulky { &self.budgets.sends } else { &self.budgets.control };
+        let mut account = Account { budget, permits: Permits::new(), overdrawn: false };
+        let bytes = if length <= BUFFER_BYTES {
+            self.fill(length, deadline).await?;
+            self.buffer.split_to(length).freeze()
+        } else {
+            self.read_large(length, deadline, &mut account).await?
+        };
+
+        let frame = match frame::decode_call(bytes) {
+            Ok((frame, entries)) => {
+                account
+                    .reserve(length.min(BUFFER_BYTES) + CALL_BYTES + entries * ENTRY_BYTES)
+                    .await;
+                Ok(frame)
+            }
+            Err(Undecoded { id: 0, error }) => return Err(Ending::Refused(error)),
+            Err(refusal) => Err(refusal),
+        };
+        Ok(Incoming { frame, permits: account.permits })
+    }
+
+    async fn await_frame(&mut self) -> Result<(), Ending> {
+        self.buffer.reserve(BUFFER_BYTES / 2);
+        match tokio::time::timeout(self.patience, self.socket.read_buf(&mut self.buffer)).await {
+            Ok(Ok(0) | Err(_)) => Err(Ending::Gone),
+            Ok(Ok(_)) => Ok(()),
+            Err(_) => {
+                let silent = limits::show_duration(self.patience);
+                let message = format!("nothing came for {silent}; send a ping every heartbeat");
+                Err(Ending::Refused(Error::new(ErrorCode::Unavailable, message)))
+            }
+        }
+    }
+
+    fn take_length(&mut self) -> Result<usize, Ending> {
+        let prefix = self.buffer.get_u32();
+        let (length, most) = (prefix as usize, self.max_frame_bytes);
+        if length <= most {
+            return Ok(length);
+        }
+        let is_method = prefix.to_be_bytes().iter().all(|&b| b.is_ascii_uppercase() || b == b' ');
+        if is_method && most == limits::HANDSHAKE_FRAME_BYTES {
+            return Err(Ending::SpokeHttp);
+        }
+        let message = format!(
+            "a frame of {length} bytes was announced and the limit is {most}; \
+             send less at once, and check that this client speaks the leaseq protocol"
+        );
+        Err(Ending::Refused(Error::new(ErrorCode::FrameTooLarge, message)))
+    }
+
+    async fn fill(&mut self, bytes: usize, deadline: Instant) -> Result<(), Ending> {
+        while self.buffer.len() < bytes {
+            self.buffer.reserve(BUFFER_BYTES);
+            read_more(&mut self.socket, &mut self.buffer, deadline).await?;
+        }
+        Ok(())
+    }
+
+    /// Reads a frame into an allocation of its own, so that the connection's buffer stays small.
+    async fn read_large(
+        &mut self,
+        length: usize,
+        mut deadline: Instant,
+        account: &mut Account<'_>,
+    ) -> Result<Bytes, Ending> {
+        let mut frame = self.buffer.split_to(length.min(self.buffer.len())).to_vec();
+        while frame.len() < length {
+            let step = (length - frame.len()).min(frame.len().max(CONTROL_FRAME_BYTES));
+            let asked = Instant::now();
+            account.reserve(step).await;
+            deadline +=
+                asked.elapsed() + Duration::from_secs_f64(step as f64 / SLOWEST_BYTES_PER_SECOND);
+            frame.reserve_exact(step);
+            let mut room = (&mut frame).limit(step);
+            while room.has_remaining_mut() {
+                read_more(&mut self.socket, &mut room, deadline).await?;
+            }
+        }
+        Ok(frame.into())
+    }
+}
+
+async fn read_more(
+    socket: &mut ReadHalf<'_>,
+    into: &mut impl BufMut,
+    deadline: Instant,
+) -> Result<(), Ending> {
+    match timeout_at(deadline, socket.read_buf(into)).await {
+        Ok(Ok(0)) => Err(bad_frame("the connection ended in the middle of a frame")),
+        Ok(Ok(_)) => Ok(()),
+        Ok(Err(_)) => Err(Ending::Gone),
+        Err(_) => Err(bad_frame("a frame began and was not finished in time")),
+    }
+}
