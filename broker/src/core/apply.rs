@@ -75,10 +75,7 @@ impl State {
         let queue = self.edit(id);
         match change {
             MessageChange::Leased(lease) => {
-                queue.update(seq, |message| {
-                    message.count_delivery();
-                    message.extra.lease = Some(lease.clone());
-                });
+                queue.update(seq, |message| message.deliver(lease));
                 if let Some(rate) = queue.settings().rate_limit {
                     queue.record.deliveries.count_delivery(now, rate);
                 }

@@ -53,8 +53,10 @@ impl Time {
 impl Add<Duration> for Time {
     type Output = Self;
 
+    /// Rounds up, as stored settings do, so that nothing is early and a restart changes nothing.
     fn add(self, duration: Duration) -> Self {
-        Self(self.0 + duration.as_secs() * 1000 + u64::from(duration.subsec_millis()))
+        let millis = duration.subsec_nanos().div_ceil(1_000_000);
+        Self(self.0 + duration.as_secs() * 1000 + u64::from(millis))
     }
 }
 

@@ -120,8 +120,9 @@ impl Message {
             .chain(self.failures().map(Failure::blob))
     }
 
-    pub(super) fn count_delivery(&mut self) {
+    pub(super) fn deliver(&mut self, lease: &Arc<Lease>) {
         self.state = MessageState::Leased;
+        self.extra.lease = Some(lease.clone());
         self.extra.deliveries = self.extra.deliveries.wrapping_add(1).max(1);
         self.extra.receive_count = self.extra.receive_count.saturating_add(1);
     }

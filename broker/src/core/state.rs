@@ -122,15 +122,16 @@ impl State {
 
     /// Puts every edited queue in its place on the agenda, and names them.
     pub(super) fn reschedule_edited(&mut self, now: Time) -> BTreeSet<QueueId> {
-        let edited = std::mem::take(&mut self.edited);
+        let mut edited = std::mem::take(&mut self.edited);
+        // Room in a dead-letter queue concerns the queues that hold messages for it.
+        let names = edited.iter().filter_map(|id| Some(&*self.queues.get(id)?.record.name));
+        let sources = names.filter_map(|name| self.sources.get(name)).flatten().copied();
+        let holding: Vec<_> =
+            sources.filter(|&source| self.queue(source).depth(MessageState::Held) > 0).collect();
+        edited.extend(holding);
         for &id in &edited {
-            let Some(queue) = self.queues.get(&id) else { continue };
-            // Room in a dead-letter queue wakes the queues that hold messages for it.
-            let sources = self.sources.get(&*queue.record.name).into_iter().flatten().copied();
-            let holding: Vec<_> = sources
-                .filter(|&source| self.queue(source).depth(MessageState::Held) > 0)
-                .collect();
-            for id in holding.into_iter().chain([id]) {
+            self.sweeps.stirred = Some(now);
+            if self.queues.contains_key(&id) {
                 self.reschedule(id, now);
             }
         }
@@ -143,8 +144,9 @@ impl State {
         queue.lanes.review_edited();
         // Overdue queues are served in the order in which they were found so, and not by how
         // overdue they are, or one with a million expired messages would go first every time.
+        // Only the timers end a wake that has come, since it may be for polls and leave no trace.
         let old = queue.wake;
-        let new = wake.map(|wake| wake.max(old.map_or(now, |old| old.min(now))));
+        let new = old.filter(|&old| old <= now).or(wake.map(|wake| wake.max(now)));
         queue.wake = new;
         if old != new {
             old.inspect(|&old| _ = self.agenda.remove(&(old, id)));

@@ -11,7 +11,7 @@ use std::{
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
-use super::ids::{QueueId, Seq, Time};
+use super::ids::{BlobId, QueueId, Seq, Time};
 
 /// How many may run at once, and how many that have ended are kept to be listed.
 pub const MOST_SWEEPS: usize = 100;
@@ -27,6 +27,15 @@ pub enum Action {
         /// The time between two messages.
         pace: Duration,
     },
+}
+
+impl Action {
+    pub(super) fn pace(&self) -> Duration {
+        match *self {
+            Self::Purge => Duration::ZERO,
+            Self::Redrive { pace, .. } => pace,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,7 +60,9 @@ pub struct Sweep {
     pub action: Action,
     /// It covers the messages below this,
     pub end: Seq,
-    /// and of those only these, if it has a filter.
+    /// but none that was sent later and took the place of one,
+    pub end_id: BlobId,
+    /// and only these, if it has a filter.
     pub only: Option<RoaringTreemap>,
     pub total: u64,
     pub progress: Progress,
@@ -85,6 +96,8 @@ pub struct Sweeps {
     /// In the order in which they ended.
     pub ended: Vec<(SweepId, Sweep)>,
     pub started: SweepId,
+    /// When a queue changed, if the blocked sweeps have not been tried since.
+    pub stirred: Option<Time>,
     unsaved: BTreeSet<SweepId>,
 }
 
@@ -94,10 +107,13 @@ impl Sweeps {
         self.running.get(&id).or_else(ended)
     }
 
-    /// A blocked sweep has no timer: only a transaction can make room, and each tries it again.
+    /// A blocked sweep has no timer, since only a change to some queue can make room for it.
     pub fn next_wake(&self) -> Option<Time> {
-        let progress = self.running.values().map(|sweep| &sweep.progress);
-        progress.filter(|it| it.state == SweepState::Running).map(Progress::due_at).min()
+        let wake = |Sweep { progress, .. }: &Sweep| match progress.state {
+            SweepState::Blocked => self.stirred,
+            _ => Some(progress.due_at()),
+        };
+        self.running.values().filter_map(wake).min()
     }
 
     pub fn start(&mut self, sweep: &Sweep) {

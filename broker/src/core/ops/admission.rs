@@ -2,7 +2,7 @@
 //!
 //! An [`Admission`] judges messages that go in together or not at all, before any of them does.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 use leaseq_proto::{Error, ErrorCode, Overflow, Result};
@@ -66,9 +66,23 @@ pub enum Gate {
 
 enum Verdict {
     Duplicate(BlobId),
-    Replace { seq: Seq, size: u32 },
+    Replace {
+        seq: Seq,
+        size: u32,
+    },
+    /// It takes the place of a message of this size that enters with it.
+    Supersede {
+        size: u32,
+    },
     Append,
     TooManyCopies,
+}
+
+/// The messages of an admission under one unique key.
+#[derive(Default)]
+struct Copies {
+    appended: usize,
+    newest_size: u32,
 }
 
 /// What some messages would add to one queue.
@@ -81,7 +95,7 @@ pub(super) struct Admission {
     replaced: Vec<(Seq, u32)>,
     largest: Option<u32>,
     idempotency_keys: Vec<Key>,
-    unique_keys: Vec<Key>,
+    copies: BTreeMap<Key, Copies>,
 }
 
 impl Admission {
@@ -108,17 +122,12 @@ impl Txn<'_> {
             return Ok(());
         }
         let unique = message.unique.as_deref();
-        let unique_key = unique.map(|unique| secret.key(&unique.key));
-        let joining = admission.unique_keys.iter().filter(|&&key| Some(key) == unique_key).count();
-        match self.verdict(id, message, admission.leaving.map(|(seq, _)| seq), joining) {
+        let verdict = self.verdict(id, message, admission);
+        match verdict {
             Verdict::Duplicate(_) => return Ok(()),
-            Verdict::Replace { seq, size } => {
-                if !admission.replaced.contains(&(seq, size)) {
-                    admission.replaced.push((seq, size));
-                }
-            }
-            // It will replace one of those that enter with it.
-            Verdict::TooManyCopies if joining > 0 && unique.is_some_and(|it| it.replace) => {}
+            Verdict::Append => admission.count += 1,
+            Verdict::Replace { seq, size } => admission.replaced.push((seq, size)),
+            Verdict::Supersede { size } => admission.bytes -= u64::from(size),
             Verdict::TooManyCopies => {
                 let Unique { key, max_copies, .. } = unique.expect("only unique jobs have copies");
                 let name = &self.state.queue(id).record.name;
@@ -128,10 +137,11 @@ impl Txn<'_> {
                 );
                 return Err(Error::new(ErrorCode::TooManyCopies, message));
             }
-            Verdict::Append => {
-                admission.count += 1;
-                admission.unique_keys.extend(unique_key);
-            }
+        }
+        if let Some(unique) = unique {
+            let copies = admission.copies.entry(secret.key(&unique.key)).or_default();
+            copies.appended += usize::from(matches!(verdict, Verdict::Append));
+            copies.newest_size = message.size;
         }
         admission.bytes += u64::from(message.size);
         admission.largest = admission.largest.max(Some(message.size));
@@ -166,9 +176,11 @@ impl Txn<'_> {
         let settings = queue.settings();
         let [max_count, max_bytes] =
             [settings.max_messages, settings.max_bytes].map(|most| most.unwrap_or(u64::MAX));
-        let in_line = gate == Gate::TimeUp || (gate == Gate::Line && admission.count > 0);
-        if max_count == 0 || max_bytes == 0 || u64::from(largest) > max_bytes || in_line {
-            return Err(queue_full(queue));
+        if max_count == 0 {
+            return Err(queue_full(queue, Obstacle::Count));
+        }
+        if max_bytes < u64::from(largest).max(1) {
+            return Err(queue_full(queue, Obstacle::Bytes));
         }
 
         let going = admission.replaced.iter().chain(&admission.leaving);
@@ -178,11 +190,19 @@ impl Txn<'_> {
         // Over a bound that was lowered, a queue may stay as large as it is while messages take
         // each other's place. It just may not grow, and nothing is dropped to shrink it.
         let (max_count, max_bytes) = (max_count.max(queue.len()), max_bytes.max(queue.bytes()));
+        let passed = |count, bytes| {
+            let by_bytes = (bytes > max_bytes).then_some(Obstacle::Bytes);
+            (count > max_count).then_some(Obstacle::Count).or(by_bytes)
+        };
+        if gate == Gate::TimeUp || (gate == Gate::Line && admission.count > 0) {
+            return Err(queue_full(queue, passed(count, bytes).unwrap_or(Obstacle::Line)));
+        }
+
         let mut drops = Vec::new();
-        if (count > max_count || bytes > max_bytes) && settings.overflow == Overflow::DropOldest {
+        if passed(count, bytes).is_some() && settings.overflow == Overflow::DropOldest {
             let ready = queue.table.oldest(MessageState::Ready);
             let mut ready = ready.filter(|(seq, _)| going.clone().all(|(going, _)| going != seq));
-            while (count > max_count || bytes > max_bytes)
+            while passed(count, bytes).is_some()
                 && drops.len() < self.drop_budget
                 && let Some((seq, message)) = ready.next()
             {
@@ -190,18 +210,23 @@ impl Txn<'_> {
                 drops.push(seq);
             }
         }
-        if count > max_count || bytes > max_bytes { Err(queue_full(queue)) } else { Ok(drops) }
+        if let Some(bound) = passed(count, bytes) {
+            return Err(queue_full(queue, bound));
+        }
+        // Spent now, since one ack may find room in many queues before it drops from any.
+        self.drop_budget -= drops.len();
+        Ok(drops)
     }
 
     /// Stores a message that was considered and found room for.
     pub(super) fn admit(&mut self, id: QueueId, message: NewMessage) -> Sent {
-        let replaces = match self.verdict(id, &message, None, 0) {
+        let replaces = match self.verdict(id, &message, &Admission::default()) {
             Verdict::Duplicate(first) => {
                 self.tally(id).deduplicated += 1;
                 return Sent { id: first, duplicate: true };
             }
             Verdict::Replace { seq, .. } => Some(seq),
-            Verdict::Append | Verdict::TooManyCopies => None,
+            _ => None,
         };
         let (secret, blob) = (&self.state.root.secret, self.state.root.next_blob);
         let admitted = Admitted {
@@ -220,20 +245,13 @@ impl Txn<'_> {
     }
 
     pub(super) fn drop_all(&mut self, id: QueueId, drops: Vec<Seq>) {
-        self.drop_budget = self.drop_budget.saturating_sub(drops.len());
         for seq in drops {
             self.record_message(id, seq, MessageChange::Removed(Exit::Dropped));
         }
     }
 
-    /// What a message's keys say, as if `leaving` were gone and `joining` more copies waited.
-    fn verdict(
-        &self,
-        id: QueueId,
-        message: &NewMessage,
-        leaving: Option<Seq>,
-        joining: usize,
-    ) -> Verdict {
+    /// What a message's keys say, as if `admission` had already happened.
+    fn verdict(&self, id: QueueId, message: &NewMessage, admission: &Admission) -> Verdict {
         let (queue, secret) = (self.state.queue(id), &self.state.root.secret);
         if let Some(key) = &message.idempotency_key
             && let Some((used, first)) = queue.keys.get(&secret.key(key))
@@ -242,31 +260,41 @@ impl Txn<'_> {
             return Verdict::Duplicate(first);
         }
         let Some(unique) = &message.unique else { return Verdict::Append };
-        let (mut copies, mut newest_waiting) = (joining, None);
-        for (seq, copy) in queue.copies(secret.key(&unique.key)) {
+        let key = secret.key(&unique.key);
+        let (entering, leaving) = (admission.copies.get(&key), admission.leaving.map(|it| it.0));
+        let (mut copies, mut newest_waiting) = (entering.map_or(0, |it| it.appended), None);
+        for (seq, copy) in queue.copies(key).filter(|&(seq, _)| Some(seq) != leaving) {
             let running = copy.state == MessageState::Leased;
-            if Some(seq) != leaving && (!running || unique.count_running) {
-                copies += 1;
-                newest_waiting = (!running).then_some((seq, copy.size)).or(newest_waiting);
-            }
+            copies += usize::from(!running || unique.count_running);
+            newest_waiting = (!running).then_some((seq, copy.size)).or(newest_waiting);
         }
-        match newest_waiting {
+        match (entering, newest_waiting) {
             _ if copies < unique.max_copies as usize => Verdict::Append,
-            Some((seq, size)) if unique.replace && joining == 0 => Verdict::Replace { seq, size },
+            (Some(entering), _) if unique.replace => {
+                Verdict::Supersede { size: entering.newest_size }
+            }
+            (_, Some((seq, size))) if unique.replace => Verdict::Replace { seq, size },
             _ => Verdict::TooManyCopies,
         }
     }
 }
 
-fn queue_full(queue: &Queue) -> Error {
+/// What keeps a send out of its queue.
+enum Obstacle {
+    Count,
+    Bytes,
+    Line,
+}
+
+fn queue_full(queue: &Queue, obstacle: Obstacle) -> Error {
     let (name, settings) = (&queue.record.name, queue.settings());
-    let bound = match (settings.max_messages, settings.max_bytes) {
-        (Some(most), _) if queue.len() >= most => {
-            format!("has {} messages and max_messages is {most}", queue.len())
-        }
-        (_, Some(most)) => format!("has {} bytes and max_bytes is {most}", queue.bytes()),
-        _ => format!("has {} messages, too near max_messages", queue.len()),
+    let [max_count, max_bytes] =
+        [settings.max_messages, settings.max_bytes].map(Option::unwrap_or_default);
+    let why = match obstacle {
+        Obstacle::Count => format!("has {} messages and max_messages is {max_count}", queue.len()),
+        Obstacle::Bytes => format!("has {} bytes and max_bytes is {max_bytes}", queue.bytes()),
+        Obstacle::Line => "owes its room to sends that were waiting first".to_owned(),
     };
-    let message = format!("queue {name:?} {bound}; retry later, add workers, or raise the bound");
+    let message = format!("queue {name:?} {why}; retry later, add workers, or raise the bound");
     Error::new(ErrorCode::QueueFull, message).with_retry_after(Duration::from_secs(1))
 }

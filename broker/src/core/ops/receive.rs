@@ -71,7 +71,7 @@ impl Txn<'_> {
                 Arc::new(Lease { granted: self.now, until: self.now + length, length, worker })
             });
             self.record_message(id, seq, MessageChange::Leased(lease.clone()));
-            message.count_delivery();
+            message.deliver(lease);
             bytes += message.reply_bytes();
             let claim =
                 Claim { queue: id, seq, delivery: message.extra.deliveries, issued: self.now };

@@ -62,6 +62,7 @@ impl Txn<'_> {
             queue_name: queue.record.name.clone(),
             action,
             end: queue.record.next_seq,
+            end_id: self.state.root.next_blob,
             only,
             total,
             progress: Progress {
@@ -109,6 +110,7 @@ impl Txn<'_> {
     }
 
     pub(super) fn advance_sweeps(&mut self) {
+        self.state.sweeps.stirred = None;
         let running = self.state.sweeps.running.iter();
         let mut turns: Vec<_> = running.map(|(&id, sweep)| (sweep.progress.due, id)).collect();
         turns.sort_unstable();
@@ -117,10 +119,11 @@ impl Txn<'_> {
 
     fn advance_sweep(&mut self, id: SweepId) {
         let sweep = &self.state.sweeps.running[&id];
-        let (queue, action, before) = (sweep.queue, sweep.action.clone(), sweep.progress);
+        let &Sweep { queue, end_id, progress: before, .. } = sweep;
         if before.due_at() > self.now {
             return;
         }
+        let action = sweep.action.clone();
         let now = Duration::from_millis(self.now.0);
         let due = before.due.max(now.saturating_sub(CATCH_UP));
         let mut progress = Progress { state: SweepState::Running, due, ..before };
@@ -132,25 +135,16 @@ impl Txn<'_> {
         while progress.due <= now
             && let Some(&seq) = rest.peek()
         {
-            let step = match (self.state.queue(queue).table.get(seq), &action) {
-                (None, _) => None,
-                (Some(_), Action::Purge) => {
-                    self.record_message(queue, seq, MessageChange::Removed(Exit::Purged));
-                    Some(Step::Swept)
-                }
-                (Some(message), Action::Redrive { to, pace }) => {
-                    let step = self.redrive_one((queue, seq), &message, to.as_deref());
-                    progress.due +=
-                        if matches!(step, Step::Swept) { *pace } else { Duration::ZERO };
-                    Some(step)
-                }
-            };
-            match step {
+            let message = self.state.queue(queue).table.get(seq).filter(|it| it.id < end_id);
+            match message.map(|message| self.sweep_one((queue, seq), &message, &action)) {
                 Some(Step::Blocked) => {
                     progress.state = SweepState::Blocked;
                     break;
                 }
-                Some(Step::Swept) => progress.swept += 1,
+                Some(Step::Swept) => {
+                    progress.swept += 1;
+                    progress.due += action.pace();
+                }
                 Some(Step::Skipped) => progress.skipped += 1,
                 None => {}
             }
@@ -179,12 +173,12 @@ impl Txn<'_> {
         seqs.take_while(|&seq| seq < sweep.end).take(most).collect()
     }
 
-    fn redrive_one(
-        &mut self,
-        (id, seq): (QueueId, Seq),
-        message: &Message,
-        to: Option<&str>,
-    ) -> Step {
+    fn sweep_one(&mut self, (id, seq): (QueueId, Seq), message: &Message, action: &Action) -> Step {
+        let Action::Redrive { to, .. } = action else {
+            self.record_message(id, seq, MessageChange::Removed(Exit::Purged));
+            return Step::Swept;
+        };
+        let to = to.as_deref();
         // A held message never left its source, so it gets its fresh start right there.
         let target = match (to, message.state) {
             (_, MessageState::Leased) => None,
