@@ -36,7 +36,7 @@ pub struct Txn<'a> {
     pub(super) chore_budget: usize,
     /// How many more messages `drop-oldest` may remove.
     pub(super) drop_budget: usize,
-    changes: Vec<Change>,
+    pub(super) changes: Vec<Change>,
     weight: usize,
     stirred: BTreeSet<QueueId>,
 }

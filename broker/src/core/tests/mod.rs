@@ -1,5 +1,9 @@
 //! Tests of the queue rules under a virtual clock, and what other modules' tests borrow from them.
 
+mod broker;
+mod model;
+mod random;
+
 use super::{
     Commit, Now, QueueId, Seq,
     change::{Change, MessageChange},

@@ -1,0 +1,127 @@
+//! The work that time brings the model. It may be done in any order, but none early or never.
+
+use leaseq_proto::OnExpiry;
+
+use super::{Job, Model, Queue};
+use crate::core::{
+    MessageState::*,
+    change::{Change, Exit, MessageChange, QueueChange},
+    tests::broker::secs,
+    *,
+};
+
+impl Model {
+    /// The latest time at which the broker may next wake.
+    pub fn next_work(&self) -> Option<Time> {
+        let queues = self.queues.iter().filter_map(|queue| self.next_work_in(queue));
+        queues.chain(self.sweeps.iter().filter_map(|sweep| self.next_work_of(sweep))).min()
+    }
+
+    /// Does the chores that `changes` did, in their order.
+    pub fn follow_chores(&mut self, mut changes: &[Change]) {
+        while let [change, rest @ ..] = changes {
+            changes = match *change {
+                Change::Message(id, ..) | Change::Queue(id, _) if !self.exists(id) => rest,
+                _ if self.is_of_sweep(changes) => self.follow_sweep(changes),
+                Change::Message(id, seq, MessageChange::HandedBack(..)) => {
+                    let is_dead = self.expire_lease(id, seq);
+                    &rest[usize::from(is_dead)..]
+                }
+                _ => {
+                    self.follow_chore(change);
+                    rest
+                }
+            };
+        }
+    }
+
+    /// Ends a waiting message that is past its ttl or out of attempts.
+    pub(super) fn retire(&mut self, id: QueueId, seq: Seq) {
+        let queue = self.queue(id);
+        let job = queue.get(seq).expect("no such message");
+        let is_expired = queue.expiry(job).is_some_and(|end| end <= self.now.time);
+        assert!(job.is_waiting() && (is_expired || queue.is_out_of_attempts(job)), "{job:?}");
+        if is_expired && queue.settings.on_expiry == OnExpiry::Drop {
+            self.remove(id, seq, |ledger| &mut ledger.expired);
+            return;
+        }
+        if is_expired {
+            self.fail(id, seq, ["ttl_expired", "", ""]);
+        }
+        self.dead_letter(id, seq);
+    }
+
+    fn follow_chore(&mut self, change: &Change) {
+        let now = self.now.time;
+        match *change {
+            Change::Message(_, _, MessageChange::Failed(_)) => {}
+            Change::Message(id, seq, MessageChange::Readied) => {
+                let job = self.job(id, seq);
+                assert!(job.state == Delayed && job.ready_at <= now, "{job:?} is not due");
+                job.state = Ready;
+            }
+            Change::Message(id, seq, _) if self.queue(id).get(seq).unwrap().state == Held => {
+                assert_eq!(self.movable_held(self.queue(id)).map(|job| job.seq), Some(seq));
+                self.dead_letter(id, seq);
+            }
+            Change::Message(id, seq, _) => self.retire(id, seq),
+            Change::Queue(id, QueueChange::KeysForgotten(count)) => {
+                let queue = self.queue_mut(id);
+                for (used, key, _) in queue.keys.drain(..count) {
+                    assert!(used + queue.settings.idempotency_window <= now, "forgot {key}");
+                }
+            }
+            _ => panic!("the timers made {change:?}"),
+        }
+    }
+
+    fn is_of_sweep(&self, changes: &[Change]) -> bool {
+        use MessageChange::{DeadLettered, Redriven, Removed};
+        match *changes {
+            [Change::SweepAdvanced(..), ..]
+            | [Change::Message(_, _, Removed(Exit::Purged) | Redriven(_)), ..] => true,
+            [
+                Change::Message(id, _, DeadLettered(to)),
+                Change::Message(dlq, seq, Redriven(back)),
+                ..,
+            ] if (id, to) == (back, dlq) => {
+                let size = self.queue(dlq).get(seq).map(|job| job.size);
+                size.is_some_and(|size| !self.queue(id).has_room(size))
+                    && self.held_to_exchange(id, dlq).is_some()
+            }
+            _ => false,
+        }
+    }
+
+    /// Says whether that was its last attempt.
+    fn expire_lease(&mut self, id: QueueId, seq: Seq) -> bool {
+        let (now, job) = (self.now.time, self.job(id, seq).clone());
+        let lease = &self.deliveries[job.holder.expect("no lease")];
+        assert!(job.state == Leased && lease.until <= now, "the lease of {job:?} ended early");
+        self.fail(id, seq, ["lease_expired", "", &lease.worker.clone()]);
+        self.job(id, seq).wait_until(now, now);
+        let is_dead = self.queue(id).is_out_of_attempts(&job);
+        if is_dead {
+            self.dead_letter(id, seq);
+        }
+        is_dead
+    }
+
+    fn movable_held<'a>(&self, queue: &'a Queue) -> Option<&'a Job> {
+        queue.oldest_held().filter(|job| self.dlq(queue.id).is_some_and(|it| it.has_room(job.size)))
+    }
+
+    fn next_work_in(&self, queue: &Queue) -> Option<Time> {
+        let timers = queue.jobs.iter().filter_map(|job| match job.state {
+            Ready => queue.expiry(job),
+            Delayed => queue.expiry(job).into_iter().chain([job.ready_at]).min(),
+            Leased => job.holder.map(|holder| self.deliveries[holder].until),
+            Held => None,
+        });
+        let window = queue.settings.idempotency_window;
+        let key = queue.keys.first().map(|&(used, ..)| used + window + secs(1));
+        let held = self.movable_held(queue).map(|_| self.now.time);
+        let is_throttled = queue.depth(Ready) > 0 && queue.rate_opens() > self.now.time;
+        timers.chain(key).chain(held).chain(is_throttled.then(|| queue.rate_surely_opens())).min()
+    }
+}

@@ -1,0 +1,148 @@
+//! The model's receives, and the calls that take a receipt.
+
+use std::time::Duration;
+
+use leaseq_proto::ErrorCode;
+
+use super::{Delivered, Model, Reply};
+use crate::core::{
+    MessageState::*,
+    change::{Change, MessageChange},
+    tests::broker::mins,
+    *,
+};
+
+impl Model {
+    /// Follows a receive, which may retire messages on its way.
+    pub fn receive(&mut self, id: QueueId, want: &Want, changes: &[Change], got: &[Delivery]) {
+        assert!(got.len() <= want.max_messages);
+        let mut got = got.iter();
+        for change in changes {
+            match change {
+                &Change::Message(_, seq, MessageChange::Leased(_)) => {
+                    self.lease(id, seq, want, got.next().expect("a lease went to nobody"));
+                }
+                Change::Message(_, _, MessageChange::Failed(_)) => {}
+                &Change::Message(_, seq, _) => self.retire(id, seq),
+                _ => panic!("a receive made {change:?}"),
+            }
+            self.queue_mut(id).review_turns();
+        }
+        assert!(got.next().is_none(), "a delivery has no lease");
+    }
+
+    pub fn ack(
+        &mut self,
+        (id, delivery): (QueueId, usize),
+        sends: &[(String, NewMessage)],
+        gate: Gate,
+    ) -> Reply<(Acked, Vec<Sent>)> {
+        if self.deliveries[delivery].acked && self.deliveries[delivery].queue == id {
+            return Ok((Acked::Already, Vec::new()));
+        }
+        let sent = self.follow_up((id, self.fence(id, delivery)?), sends, gate)?;
+        self.deliveries[delivery].acked = true;
+        Ok((Acked::Now(self.now.time.since(self.deliveries[delivery].granted)), sent))
+    }
+
+    pub fn extend(&mut self, (id, delivery): (QueueId, usize), by: Duration) -> Reply<()> {
+        let seq = self.fence(id, delivery)?;
+        let job = self.job(id, seq).clone();
+        if job.state != Leased {
+            if !self.queue(id).may_lease_in(&job.group) {
+                return Err(ErrorCode::LeaseLimit);
+            }
+            self.queue_mut(id).end_turn(&job.group);
+            self.job(id, seq).state = Leased;
+        }
+        let delivery = &mut self.deliveries[delivery];
+        (delivery.until, delivery.length) = (self.now.time + by, by);
+        Ok(())
+    }
+
+    pub fn release(&mut self, (id, delivery): (QueueId, usize), delay: Duration) -> Reply<()> {
+        let (now, job) = (self.now.time, self.job(id, self.fence(id, delivery)?));
+        job.wait_until(now + delay, now);
+        job.receive_count -= 1;
+        job.holder = None;
+        Ok(())
+    }
+
+    pub fn nack(
+        &mut self,
+        (id, delivery): (QueueId, usize),
+        nack: &Nack,
+        changes: &[Change],
+    ) -> Reply<Duration> {
+        let (now, seq) = (self.now.time, self.fence(id, delivery)?);
+        let worker = self.deliveries[delivery].worker.clone();
+        self.fail(id, seq, [&nack.reason, &nack.detail, &worker]);
+        let queue = self.queue(id);
+        let delay = match nack.retry {
+            _ if queue.is_out_of_attempts(queue.get(seq).unwrap()) => None,
+            Retry::Never => None,
+            Retry::After(delay) => Some(delay),
+            Retry::Backoff => Some(self.check_backoff(id, seq, changes)),
+        };
+        let job = self.job(id, seq);
+        job.holder = None;
+        job.wait_until(now + delay.unwrap_or_default(), now);
+        if delay.is_none() {
+            self.dead_letter(id, seq);
+        }
+        Ok(now.since(self.deliveries[delivery].granted))
+    }
+
+    /// Checks that an outcome was remembered for 15 minutes at least, and 30 at most.
+    pub fn check_memory(&self, (id, delivery): (QueueId, usize), is_forgotten: bool) {
+        let delivery = &self.deliveries[delivery];
+        let gone = delivery.gone.filter(|_| delivery.queue == id);
+        let age = gone.map_or(Duration::ZERO, |at| self.now.time.since(at));
+        assert!(if is_forgotten { age >= mins(15) } else { age < mins(30) }, "gone for {age:?}");
+    }
+
+    fn fence(&self, id: QueueId, delivery: usize) -> Reply<Seq> {
+        let held = self.queue(id).jobs.iter().find(|job| job.holder == Some(delivery));
+        held.map(|job| job.seq).ok_or(ErrorCode::StaleReceipt)
+    }
+
+    fn check_backoff(&self, id: QueueId, seq: Seq, changes: &[Change]) -> Duration {
+        let Some(&Change::Message(_, _, MessageChange::HandedBack(_, at))) = changes.last() else {
+            panic!("the message was not handed back: {changes:?}");
+        };
+        let (queue, delay) = (self.queue(id), at.since(self.now.time));
+        let full = (1..queue.get(seq).unwrap().receive_count)
+            .fold(queue.settings.backoff, |delay, _| queue.settings.max_backoff.min(delay * 2));
+        assert!((full / 2..=full).contains(&delay), "{delay:?} is not 50-100% of {full:?}");
+        delay
+    }
+
+    fn lease(&mut self, id: QueueId, seq: Seq, want: &Want, got: &Delivery) {
+        let (now, holder) = (self.now.time, self.deliveries.len());
+        let queue = self.queue_mut(id);
+        queue.take_turn(seq, now);
+        let job = queue.get(seq).unwrap();
+        assert!(queue.expiry(job).is_none_or(|end| now < end), "{job:?} is past its ttl");
+        assert!(!queue.is_out_of_attempts(job), "{job:?} is out of attempts");
+        let length = want.lease.unwrap_or(queue.settings.visibility_timeout);
+
+        let job = self.job(id, seq);
+        (job.state, job.holder) = (Leased, Some(holder));
+        job.receive_count += 1;
+        assert_eq!(
+            (got.message.id, got.message.extra.receive_count, got.lease, got.waited),
+            (job.id, job.receive_count, length, now.since(job.ready_at))
+        );
+        self.deliveries.push(Delivered {
+            receipt: got.receipt,
+            queue: id,
+            seq,
+            worker: want.worker.to_string(),
+            granted: now,
+            length,
+            until: now + length,
+            acked: false,
+            gone: None,
+        });
+    }
+}

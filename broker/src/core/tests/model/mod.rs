@@ -1,0 +1,232 @@
+//! The queue rules again, as naively as they can be written: vectors and scans, and no index.
+//!
+//! Where the rules leave a choice (whose turn it is, jitter, the order of chores) the model is
+//! told what was chosen, panics unless that was allowed, and works out the effect for itself.
+
+mod chores;
+mod leases;
+mod queues;
+mod sends;
+mod sweeps;
+mod turns;
+
+use std::{rc::Rc, time::Duration};
+
+use bytes::Bytes;
+use leaseq_proto::{ErrorCode, Settings};
+pub use sends::Answers;
+
+use crate::core::{MessageState::*, *};
+
+pub type Reply<T> = Result<T, ErrorCode>;
+
+#[derive(Default)]
+pub struct Model {
+    pub now: Now,
+    pub next_id: BlobId,
+    pub queues: Vec<Queue>,
+    pub sweeps: Vec<sweeps::Sweep>,
+    /// Every delivery that there ever was. A delivery is known by its place here.
+    pub deliveries: Vec<Delivered>,
+    queues_made: u32,
+    calls: Vec<sends::Call>,
+}
+
+#[derive(Clone, Default)]
+pub struct Queue {
+    pub id: QueueId,
+    pub name: Rc<str>,
+    pub settings: Settings,
+    pub paused: bool,
+    pub jobs: Vec<Job>,
+    pub next_seq: Seq,
+    pub ledger: Ledger,
+    /// The ledger as of the last commit.
+    pub durable_ledger: Ledger,
+    keys: Vec<(Time, Rc<str>, BlobId)>,
+    /// When each delivery under the present rate limit was made.
+    delivered_at: Vec<Time>,
+    /// Each group that is waiting for its turn, with a group that has had one meanwhile.
+    overtaken: Vec<(Rc<str>, Rc<str>)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub seq: Seq,
+    pub id: BlobId,
+    pub payload: Bytes,
+    pub size: u32,
+    pub priority: u8,
+    pub group: Rc<str>,
+    pub state: MessageState,
+    pub due: Time,
+    pub ready_at: Time,
+    pub receive_count: u32,
+    pub failures: Vec<Failure>,
+    pub source: Option<Rc<str>>,
+    arrived: Time,
+    expires: Option<Time>,
+    unique: Option<Rc<str>>,
+    /// The delivery whose receipt works.
+    holder: Option<usize>,
+}
+
+pub struct Delivered {
+    pub receipt: Receipt,
+    pub queue: QueueId,
+    seq: Seq,
+    worker: String,
+    granted: Time,
+    length: Duration,
+    until: Time,
+    acked: bool,
+    /// When its message left the queue.
+    gone: Option<Time>,
+}
+
+impl Queue {
+    pub fn depth(&self, state: MessageState) -> u64 {
+        self.jobs.iter().filter(|job| job.state == state).count() as u64
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.jobs.iter().map(|job| u64::from(job.size)).sum()
+    }
+
+    fn len(&self) -> u64 {
+        self.jobs.len() as u64
+    }
+
+    fn has_room(&self, size: u32) -> bool {
+        let Settings { max_messages, max_bytes, .. } = self.settings;
+        max_messages.is_none_or(|most| self.len() < most)
+            && max_bytes.is_none_or(|most| most > 0 && self.bytes() + u64::from(size) <= most)
+    }
+
+    fn position(&self, seq: Seq) -> Option<usize> {
+        self.jobs.binary_search_by_key(&seq, |job| job.seq).ok()
+    }
+
+    fn get(&self, seq: Seq) -> Option<&Job> {
+        self.position(seq).map(|at| &self.jobs[at])
+    }
+
+    fn push(&mut self, job: Job) {
+        self.jobs.push(Job { seq: self.next_seq, ..job });
+        self.next_seq.0 += 1;
+    }
+
+    fn oldest_held(&self) -> Option<&Job> {
+        self.jobs.iter().find(|job| job.state == Held)
+    }
+
+    /// When the shorter of its own ttl and the queue's ends.
+    fn expiry(&self, job: &Job) -> Option<Time> {
+        job.expires.into_iter().chain(self.settings.ttl.map(|ttl| job.arrived + ttl)).min()
+    }
+
+    fn is_out_of_attempts(&self, job: &Job) -> bool {
+        self.settings.max_receive_count.is_some_and(|most| u64::from(job.receive_count) >= most)
+    }
+}
+
+impl Job {
+    fn is_waiting(&self) -> bool {
+        matches!(self.state, Ready | Delayed)
+    }
+
+    fn wait_until(&mut self, ready_at: Time, now: Time) {
+        self.state = if ready_at <= now { Ready } else { Delayed };
+        self.ready_at = ready_at;
+    }
+}
+
+impl Model {
+    pub fn find(&self, name: &str) -> Reply<QueueId> {
+        let found = self.queues.iter().find(|queue| *queue.name == *name);
+        found.map(|queue| queue.id).ok_or(ErrorCode::QueueNotFound)
+    }
+
+    pub fn exists(&self, id: QueueId) -> bool {
+        self.queues.iter().any(|queue| queue.id == id)
+    }
+
+    pub fn queue(&self, id: QueueId) -> &Queue {
+        self.queues.iter().find(|queue| queue.id == id).expect("no such queue")
+    }
+
+    /// Running leases start again, and counts that no commit carried are lost.
+    pub fn restart(&mut self) {
+        for queue in &mut self.queues {
+            queue.ledger = queue.durable_ledger;
+            queue.overtaken.clear();
+            for job in queue.jobs.iter().filter(|job| job.state == Leased) {
+                let delivery = &mut self.deliveries[job.holder.unwrap()];
+                delivery.until = self.now.time + delivery.length;
+            }
+        }
+    }
+
+    fn queue_mut(&mut self, id: QueueId) -> &mut Queue {
+        self.queues.iter_mut().find(|queue| queue.id == id).expect("no such queue")
+    }
+
+    fn job(&mut self, id: QueueId, seq: Seq) -> &mut Job {
+        let queue = self.queue_mut(id);
+        let at = queue.position(seq).expect("no such message");
+        &mut queue.jobs[at]
+    }
+
+    fn dlq(&self, id: QueueId) -> Option<&Queue> {
+        let name = self.queue(id).settings.dead_letter_queue.as_deref()?;
+        Some(self.queue(self.find(name).expect("a dead-letter queue in use is missing")))
+    }
+
+    fn new_id(&mut self) -> BlobId {
+        self.next_id.0 += 1;
+        BlobId(self.next_id.0 - 1)
+    }
+
+    /// Takes a message out of its queue, and counts it on a line of the ledger.
+    fn remove(&mut self, id: QueueId, seq: Seq, line: fn(&mut Ledger) -> &mut u64) -> Job {
+        let its_own = self.deliveries.iter_mut().filter(|it| (it.queue, it.seq) == (id, seq));
+        its_own.for_each(|delivery| delivery.gone = Some(self.now.time));
+        let queue = self.queue_mut(id);
+        *line(&mut queue.ledger) += 1;
+        queue.jobs.remove(queue.position(seq).expect("no such message"))
+    }
+
+    fn relocate(&mut self, id: QueueId, seq: Seq, to: QueueId, source: Option<Rc<str>>) {
+        let (now, job) = (self.now.time, self.remove(id, seq, |ledger| &mut ledger.moved_out));
+        let target = self.queue_mut(to);
+        target.ledger.moved_in += 1;
+        target.push(Job {
+            state: Ready,
+            arrived: now,
+            due: now,
+            ready_at: now,
+            expires: None,
+            receive_count: 0,
+            unique: None,
+            holder: None,
+            source,
+            ..job
+        });
+    }
+
+    fn dead_letter(&mut self, id: QueueId, seq: Seq) {
+        let size = self.job(id, seq).size;
+        match self.dlq(id).filter(|dlq| dlq.has_room(size)) {
+            Some(dlq) => self.relocate(id, seq, dlq.id, Some(self.queue(id).name.clone())),
+            None => self.job(id, seq).state = Held,
+        }
+    }
+
+    fn fail(&mut self, id: QueueId, seq: Seq, text: [&str; 3]) {
+        self.new_id();
+        let (wall_ms, job) = (self.now.wall_ms, self.job(id, seq));
+        let [reason, detail, worker] = text.map(String::from);
+        job.failures.truncate(1);
+        job.failures.push(Failure { wall_ms, reason, detail, worker, attempt: job.receive_count });
+    }
+}

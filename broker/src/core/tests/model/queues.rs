@@ -1,0 +1,88 @@
+//! The model's queues: making, changing and deleting them.
+
+use leaseq_proto::{ErrorCode, Setting, Settings};
+
+use super::{Model, Queue, Reply};
+use crate::core::QueueId;
+
+fn keeps_everything() -> Settings {
+    Settings::default().with([Setting::MaxReceiveCount(None)])
+}
+
+fn changed(settings: Settings, changes: &[Setting]) -> Reply<Settings> {
+    let mut settings = settings.with(changes.to_vec());
+    let asks_for = |name| changes.iter().any(|change| change.name() == name);
+    match (asks_for("backoff"), asks_for("max_backoff")) {
+        _ if settings.backoff <= settings.max_backoff => {}
+        (true, false) => settings.max_backoff = settings.backoff,
+        (false, true) => settings.backoff = settings.max_backoff,
+        _ => {}
+    }
+    settings.check().map(|()| settings).map_err(|error| error.code())
+}
+
+impl Model {
+    pub fn create(&mut self, name: &str, changes: &[Setting]) -> Reply<QueueId> {
+        let defaults = if name.ends_with(".dlq") {
+            keeps_everything()
+        } else {
+            Settings::default().with([Setting::DeadLetterQueue(Some(format!("{name}.dlq")))])
+        };
+        let settings = changed(defaults, changes)?;
+        match self.find(name) {
+            Ok(id) if self.queue(id).settings == settings => Ok(id),
+            Ok(_) => Err(ErrorCode::QueueExists),
+            Err(_) => self.provide_dlq(name, &settings).map(|()| self.add(name, settings)),
+        }
+    }
+
+    pub fn update(&mut self, name: &str, changes: &[Setting]) -> Reply<QueueId> {
+        let id = self.find(name)?;
+        let settings = changed(self.queue(id).settings.clone(), changes)?;
+        self.provide_dlq(name, &settings)?;
+        let queue = self.queue_mut(id);
+        let period = |settings: &Settings| settings.rate_limit.map(|rate| rate.per);
+        if period(&settings) != period(&queue.settings) {
+            queue.delivered_at.clear();
+        }
+        queue.settings = settings;
+        Ok(id)
+    }
+
+    pub fn pause(&mut self, name: &str, paused: bool) -> Reply<QueueId> {
+        self.find(name).inspect(|&id| self.queue_mut(id).paused = paused)
+    }
+
+    pub fn delete(&mut self, name: &str) -> Reply<()> {
+        let id = self.find(name)?;
+        if self.queues.iter().any(|it| it.settings.dead_letter_queue.as_deref() == Some(name)) {
+            return Err(ErrorCode::QueueInUse);
+        }
+        self.queues.retain(|queue| queue.id != id);
+        self.sweeps.iter_mut().filter(|sweep| sweep.queue == id).for_each(|sweep| sweep.cancel());
+        Ok(())
+    }
+
+    fn provide_dlq(&mut self, name: &str, settings: &Settings) -> Reply<()> {
+        let Some(dlq) = &settings.dead_letter_queue else { return Ok(()) };
+        if self.leads_to(dlq, name) {
+            return Err(ErrorCode::InvalidArgument);
+        }
+        if self.find(dlq).is_err() {
+            self.add(dlq, keeps_everything());
+        }
+        Ok(())
+    }
+
+    fn leads_to(&self, from: &str, to: &str) -> bool {
+        let next = self.find(from).ok().and_then(|id| self.dlq(id));
+        from == to || next.is_some_and(|next| self.leads_to(&next.name, to))
+    }
+
+    fn add(&mut self, name: &str, settings: Settings) -> QueueId {
+        let id = QueueId(self.queues_made);
+        self.queues_made += 1;
+        self.queues.push(Queue { id, name: name.into(), settings, ..Queue::default() });
+        id
+    }
+}

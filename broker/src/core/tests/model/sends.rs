@@ -1,0 +1,212 @@
+//! The model's sends. It stores first and checks afterwards, and undoes what does not fit.
+
+use std::collections::BTreeSet;
+
+use leaseq_proto::{ErrorCode, Overflow};
+
+use super::{Job, Model, Queue, Reply};
+use crate::core::{MessageState::*, *};
+
+/// The result of each entry of a batch, unless it is still waiting for room.
+pub type Answers = Vec<Option<Reply<Sent>>>;
+
+/// A copy of a producer's call that the broker must not forget.
+pub struct Call {
+    identity: Identity,
+    answers: Answers,
+}
+
+fn is_stored(answer: &Option<Reply<Sent>>) -> bool {
+    matches!(answer, Some(Ok(Sent { duplicate: false, .. })))
+}
+
+impl Model {
+    pub fn send(
+        &mut self,
+        id: QueueId,
+        (identity, messages): (Option<Identity>, &[NewMessage]),
+        mut answers: Answers,
+        gate: Gate,
+        patience: Patience,
+    ) -> Reply<Answers> {
+        if let Some(identity) = identity {
+            self.recall(identity, &mut answers)?;
+        }
+        for (message, answer) in messages.iter().zip(&mut answers).filter(|it| it.1.is_none()) {
+            let result = self.enter(None, &[(id, message)], gate);
+            let queue = self.queue_mut(id);
+            let may_fit = queue.settings.max_bytes.is_none_or(|most| most >= message.size.into());
+            match result {
+                Err((_, ErrorCode::QueueFull)) if patience == Patience::Wait && may_fit => break,
+                Err(_) => queue.ledger.rejected += 1,
+                Ok(_) => {}
+            }
+            *answer = Some(result.map(|sent| sent[0]).map_err(|(_, code)| code));
+        }
+        let matters = |it: &Identity| it.first_tried_ago.is_some() || answers.iter().any(is_stored);
+        if let Some(identity) = identity.filter(matters) {
+            self.calls.push(Call { identity, answers: answers.clone() });
+        }
+        Ok(answers)
+    }
+
+    /// Acks and sends, or does neither.
+    pub(super) fn follow_up(
+        &mut self,
+        acked: (QueueId, Seq),
+        sends: &[(String, NewMessage)],
+        gate: Gate,
+    ) -> Reply<Vec<Sent>> {
+        let sends = sends.iter().map(|(name, message)| Ok((self.find(name)?, message)));
+        let sends = sends.collect::<Reply<Vec<_>>>()?;
+        self.enter(Some(acked), &sends, gate).map_err(|(id, code)| {
+            self.queue_mut(id).ledger.rejected += 1;
+            code
+        })
+    }
+
+    fn recall(&self, identity: Identity, answers: &mut Answers) -> Reply<()> {
+        for call in self.calls.iter().filter(|call| call.identity.producer == identity.producer) {
+            let is_copy = call.identity.number == identity.number;
+            let is_later = call.identity.first_tried_ago > identity.first_tried_ago;
+            if identity.number < call.identity.lowest_unanswered || (is_copy && is_later) {
+                return Err(ErrorCode::OutcomeUnknown);
+            }
+            for (answer, earlier) in answers.iter_mut().zip(&call.answers) {
+                if is_copy && is_stored(earlier) {
+                    *answer = *earlier;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets in all of `sends` or none, and then names the queue that refused.
+    fn enter(
+        &mut self,
+        acked: Option<(QueueId, Seq)>,
+        sends: &[(QueueId, &NewMessage)],
+        gate: Gate,
+    ) -> Result<Vec<Sent>, (QueueId, ErrorCode)> {
+        let targets: BTreeSet<_> = sends.iter().map(|&(id, _)| id).collect();
+        let mut drafts: Vec<_> = targets.iter().map(|&id| self.queue(id).clone()).collect();
+        for draft in &mut drafts {
+            draft.jobs.retain(|job| Some((draft.id, job.seq)) != acked);
+        }
+        let (mut next_id, mut sent) = (self.next_id, Vec::new());
+        for &(id, message) in sends {
+            let draft = drafts.iter_mut().find(|draft| draft.id == id).unwrap();
+            let placed = draft.place(message, next_id, self.now.time).map_err(|code| (id, code))?;
+            next_id.0 += u64::from(!placed.duplicate);
+            sent.push(placed);
+        }
+
+        let mut drops = Vec::new();
+        for draft in &drafts {
+            let stored =
+                sends.iter().zip(&sent).filter(|(to, it)| to.0 == draft.id && !it.duplicate);
+            if let Some(largest) = stored.map(|((_, message), _)| message.size).max() {
+                let excess = self.excess(draft, largest, gate).map_err(|code| (draft.id, code))?;
+                drops.extend(excess.into_iter().map(|seq| (draft.id, seq)));
+            }
+        }
+
+        if let Some((id, seq)) = acked {
+            self.remove(id, seq, |ledger| &mut ledger.acked);
+        }
+        for draft in drafts {
+            let queue = self.queue_mut(draft.id);
+            *queue =
+                Queue { ledger: Ledger { acked: queue.ledger.acked, ..draft.ledger }, ..draft };
+        }
+        for (id, seq) in drops {
+            self.remove(id, seq, |ledger| &mut ledger.dropped);
+        }
+        self.next_id = next_id;
+        Ok(sent)
+    }
+
+    /// What must be dropped for a queue to become `draft`. One that is over a bound may stay so.
+    fn excess(&self, draft: &Queue, largest: u32, gate: Gate) -> Reply<Vec<Seq>> {
+        let (before, settings) = (self.queue(draft.id), &draft.settings);
+        let max_count = settings.max_messages.unwrap_or(u64::MAX);
+        let max_bytes = settings.max_bytes.unwrap_or(u64::MAX);
+        match gate {
+            Gate::StorageFull => return Err(ErrorCode::StorageFull),
+            Gate::TimeUp => return Err(ErrorCode::QueueFull),
+            Gate::Line if draft.next_seq > before.next_seq => return Err(ErrorCode::QueueFull),
+            _ if max_count == 0 || max_bytes < largest.max(1).into() => {
+                return Err(ErrorCode::QueueFull);
+            }
+            _ => {}
+        }
+        let (max_count, max_bytes) = (max_count.max(before.len()), max_bytes.max(before.bytes()));
+        let mut droppable = draft.jobs.iter().filter(|job| {
+            settings.overflow == Overflow::DropOldest && job.state == Ready && job.id < self.next_id
+        });
+        let (mut count, mut bytes, mut drops) = (draft.len(), draft.bytes(), Vec::new());
+        while count > max_count || bytes > max_bytes {
+            let job = droppable.next().ok_or(ErrorCode::QueueFull)?;
+            (count, bytes) = (count - 1, bytes - u64::from(job.size));
+            drops.push(job.seq);
+        }
+        Ok(drops)
+    }
+}
+
+impl Queue {
+    /// Does what a message's keys say, whatever the bounds.
+    fn place(&mut self, message: &NewMessage, id: BlobId, now: Time) -> Reply<Sent> {
+        if let Some(key) = message.idempotency_key.as_deref() {
+            let window = self.settings.idempotency_window;
+            let used = self.keys.iter().rfind(|(at, used, _)| **used == *key && now < *at + window);
+            if let Some(&(_, _, id)) = used {
+                self.ledger.deduplicated += 1;
+                return Ok(Sent { id, duplicate: true });
+            }
+            self.keys.push((now, key.into(), id));
+        }
+        self.ledger.accepted += 1;
+        let job = Job::new(message, id, now);
+        let is_copy = |other: &Job, unique: &Unique| {
+            let counts = other.is_waiting() || (other.state == Leased && unique.count_running);
+            counts && other.unique == job.unique
+        };
+        let at_limit = |unique: &&Unique| {
+            self.jobs.iter().filter(|it| is_copy(it, unique)).count() >= unique.max_copies as usize
+        };
+        if let Some(unique) = message.unique.as_deref().filter(at_limit) {
+            let newest = self.jobs.iter_mut().rfind(|it| it.is_waiting() && is_copy(it, unique));
+            let old = newest.filter(|_| unique.replace).ok_or(ErrorCode::TooManyCopies)?;
+            let Job { seq, state, due, ready_at, .. } = *old;
+            *old = Job { seq, state, due, ready_at, ..job };
+            self.ledger.dropped += 1;
+        } else {
+            self.push(job);
+        }
+        Ok(Sent { id, duplicate: false })
+    }
+}
+
+impl Job {
+    fn new(message: &NewMessage, id: BlobId, now: Time) -> Self {
+        Self {
+            seq: Seq(0),
+            id,
+            payload: message.payload.clone(),
+            size: message.size,
+            priority: message.priority,
+            group: message.group.as_str().into(),
+            state: if message.delay.is_zero() { Ready } else { Delayed },
+            due: now + message.delay,
+            ready_at: now + message.delay,
+            receive_count: 0,
+            failures: Vec::new(),
+            source: None,
+            arrived: now,
+            expires: message.ttl.map(|ttl| now + ttl),
+            unique: message.unique.as_ref().map(|unique| unique.key.as_str().into()),
+            holder: None,
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Compares all that can be seen of a state with the model, or with another state.
+
+use std::time::Duration;
+
+use crate::core::{
+    tests::{
+        broker::Broker,
+        model::{Job, Model, Queue},
+    },
+    *,
+};
+
+pub fn compare(broker: &mut Broker, model: &Model) {
+    let (now, wake) = (broker.now.time, broker.state.next_wake());
+    if let Some(due) = model.next_work() {
+        assert!(wake.is_some_and(|wake| wake <= due.max(now)), "wakes at {wake:?}, not {due:?}");
+    }
+
+    let mut txn = broker.state.begin(broker.now);
+    let mut contents = Vec::new();
+    assert_eq!(txn.state.names.len(), model.queues.len());
+    for queue in &model.queues {
+        compare_figures(&txn.queue_info(queue.id), queue, now);
+        contents.push(scan(&txn, queue));
+    }
+    for sweep in model.sweeps.iter().rev().take(20) {
+        assert_eq!(txn.sweep(sweep.info.id).as_ref(), Ok(&sweep.info));
+    }
+    assert!(txn.changes.is_empty(), "looking changed something");
+    drop(txn);
+
+    for (queue, messages) in model.queues.iter().zip(contents) {
+        assert_eq!(messages.len(), queue.jobs.len());
+        messages.iter().zip(&queue.jobs).for_each(|(got, job)| compare_message(broker, got, job));
+    }
+    let needed = broker.state.blobs().inspect(|blob| assert_eq!(broker.blobs[&blob.id].0, *blob));
+    assert_eq!(needed.count(), broker.blobs.len(), "a blob was never freed");
+}
+
+/// Compares what is stored, and the lookups that are built from it.
+pub fn assert_same(rebuilt: &State, state: &State) {
+    let (rebuilt, lines) = (describe(rebuilt), describe(state));
+    rebuilt.iter().zip(&lines).for_each(|(rebuilt, line)| assert_eq!(rebuilt, line));
+    assert_eq!(rebuilt.len(), lines.len());
+}
+
+fn compare_figures(info: &QueueInfo, queue: &Queue, now: Time) {
+    let ready = queue.jobs.iter().filter(|job| job.state == MessageState::Ready);
+    let age = |since: Option<Time>| since.map_or(Duration::ZERO, |since| now.since(since));
+    let expected = QueueInfo {
+        id: queue.id,
+        name: (*queue.name).into(),
+        settings: queue.settings.clone(),
+        paused: queue.paused,
+        depth: MessageState::ALL.map(|state| queue.depth(state)),
+        bytes: queue.bytes(),
+        oldest_age: age(queue.jobs.iter().map(|job| job.due).min()),
+        oldest_ready_age: age(ready.map(|job| job.ready_at).min()),
+        ledger: queue.ledger,
+        owner: None,
+        end: queue.next_seq,
+    };
+    assert_eq!(*info, expected);
+
+    let Ledger { accepted, moved_in, acked, moved_out, dropped, expired, purged, .. } = info.ledger;
+    let stored: u64 = info.depth.iter().sum();
+    assert_eq!(accepted + moved_in, stored + acked + moved_out + dropped + expired + purged);
+}
+
+fn compare_message(broker: &Broker, (seq, got): &(Seq, Message), job: &Job) {
+    assert_eq!(
+        (*seq, got.id, got.size, got.priority, got.state, got.due, got.ready_at()),
+        (job.seq, job.id, job.size, job.priority, job.state, job.due, job.ready_at)
+    );
+    assert_eq!(got.extra.receive_count, job.receive_count, "{job:?}");
+    assert_eq!(got.extra.source.as_deref(), job.source.as_deref(), "{job:?}");
+    assert_eq!(broker.blobs[&got.id].1, job.payload);
+    assert_eq!(broker.failures(got), job.failures);
+}
+
+/// Reads a queue in several parts, as a peek would.
+fn scan(txn: &Txn<'_>, queue: &Queue) -> Vec<(Seq, Message)> {
+    let (mut all, mut next) = (Vec::new(), Some(Seq(0)));
+    let most = 5.max(queue.jobs.len() / 3);
+    while let Some(from) = next {
+        let scan = Scan { from, end: queue.next_seq, id: None, state: None, most };
+        let scanned = txn.scan(queue.id, scan).unwrap();
+        all.extend(scanned.found);
+        next = scanned.next;
+    }
+    all
+}
+
+fn describe(state: &State) -> Vec<String> {
+    let State { root, outcomes, sweeps, names, sources, key_count, .. } = state;
+    let notes: Vec<_> = outcomes.notes.times().collect();
+    let mut lines = vec![
+        format!("{root:?} {:?} {names:?} {sources:?} {key_count}", root.secret.0),
+        format!("{notes:?} {:?}", outcomes.forgotten_until),
+        format!("{:?} {:?} {}", sweeps.running, sweeps.ended, sweeps.started),
+    ];
+    for (id, queue) in &state.queues {
+        let keys: Vec<_> = queue.keys.times().collect();
+        let depth = MessageState::ALL.map(|state| queue.depth(state));
+        lines.push(format!("{id:?} {:?} {keys:?} {depth:?} {}", queue.record, queue.bytes()));
+        lines.extend(queue.table.iter_from(Seq(0)).map(|message| format!("{message:?}")));
+    }
+    lines
+}

@@ -1,0 +1,219 @@
+//! Each kind of command, given to the real rules and to the model, with their replies compared.
+
+use leaseq_proto::{ErrorCode, Result};
+
+use super::dice::Dice;
+use crate::core::{
+    change::Change,
+    tests::{
+        broker::ms,
+        model::{Answers, Delivered, Model, Reply},
+    },
+    *,
+};
+
+/// One copy of a send, kept to be repeated, to arrive late, or to go on waiting for room.
+#[derive(Clone)]
+pub struct Call {
+    queue: QueueId,
+    identity: Option<Identity>,
+    messages: Vec<NewMessage>,
+    answers: Answers,
+}
+
+pub struct Commands<'a, 'state> {
+    pub txn: &'a mut Txn<'state>,
+    pub model: &'a mut Model,
+    pub dice: &'a mut Dice,
+    pub calls: &'a mut Vec<Call>,
+}
+
+fn code<T>(result: Result<T>) -> Reply<T> {
+    result.map_err(|error| error.code())
+}
+
+impl Commands<'_, '_> {
+    pub fn any(&mut self) {
+        let name = self.dice.queue();
+        assert_eq!(code(self.txn.find(name)), self.model.find(name));
+        let Ok(id) = self.model.find(name) else { return self.create(name) };
+        match self.dice.below(100) {
+            0..22 => self.send(id),
+            22..27 if !self.calls.is_empty() => self.send_again(),
+            27..50 => self.receive(id),
+            50..78 if !self.model.deliveries.is_empty() => self.use_receipt(id),
+            78..82 => self.start_sweep(id),
+            82 if !self.model.sweeps.is_empty() => self.cancel_sweep(),
+            83..92 => self.manage(name),
+            _ => self.run_timers(),
+        }
+    }
+
+    pub fn run_timers(&mut self) {
+        let ((), changes) = self.watch(|txn| txn.run_timers());
+        self.model.follow_chores(&changes);
+    }
+
+    pub fn create(&mut self, name: &str) {
+        let settings = self.dice.settings(6);
+        assert_eq!(
+            code(self.txn.create_queue(name, &settings)),
+            self.model.create(name, &settings)
+        );
+    }
+
+    pub fn flood(&mut self, name: &str) {
+        let Ok(queue) = self.model.find(name) else { return };
+        let messages = self.dice.flood();
+        let answers = vec![None; messages.len()];
+        self.call(Call { queue, identity: None, messages, answers }, Gate::Open);
+    }
+
+    /// A command's result, and the changes that it made.
+    fn watch<T>(&mut self, command: impl FnOnce(&mut Txn<'_>) -> T) -> (T, Vec<Change>) {
+        let before = self.txn.changes.len();
+        (command(self.txn), self.txn.changes[before..].to_vec())
+    }
+
+    fn manage(&mut self, name: &str) {
+        let Self { txn, model, dice, .. } = self;
+        match dice.below(12) {
+            0 => self.create(name),
+            1 => assert_eq!(code(txn.delete_queue(name)), model.delete(name)),
+            2..5 => {
+                let paused = dice.one_in(4);
+                assert_eq!(code(txn.pause_queue(name, paused)), model.pause(name, paused));
+            }
+            _ => {
+                let settings = dice.settings(3);
+                assert_eq!(code(txn.update_queue(name, &settings)), model.update(name, &settings));
+            }
+        }
+    }
+
+    fn send(&mut self, queue: QueueId) {
+        let number = self.calls.len() as u64;
+        let identity = self.dice.maybe(2, |dice| Identity {
+            producer: [dice.pick(&[1, 2]); 16],
+            number,
+            lowest_unanswered: number.saturating_sub(dice.pick(&[0, 3, 10])),
+            first_tried_ago: dice.maybe(8, |_| ms(0)),
+        });
+        let messages = self.dice.some(4, Dice::message);
+        let (answers, gate) = (vec![None; messages.len()], self.dice.gate());
+        let call = self.call(Call { queue, identity, messages, answers }, gate);
+        self.calls.push(call);
+    }
+
+    fn send_again(&mut self) {
+        let mut call = self.calls[self.dice.recent(self.calls.len())].clone();
+        assert_eq!(self.txn.check_exists(call.queue).is_ok(), self.model.exists(call.queue));
+        if let Some(identity) = &mut call.identity
+            && self.dice.one_in(2)
+        {
+            identity.first_tried_ago = self.dice.pick(&[None, Some(ms(1)), Some(ms(2))]);
+            call.answers.fill(None);
+        }
+        if self.model.exists(call.queue) {
+            let gate = self.dice.gate();
+            let call = self.call(call, gate);
+            self.calls.push(call);
+        }
+    }
+
+    fn call(&mut self, call: Call, gate: Gate) -> Call {
+        let Call { queue, identity, ref messages, ref answers } = call;
+        let entries = messages.iter().zip(answers).map(|(message, answer)| match answer {
+            None => Entry::Pending(message.clone()),
+            Some(answer) => Entry::Answered(answer.map_err(|it| leaseq_proto::Error::new(it, ""))),
+        });
+        let mut sending = Sending { identity, entries: entries.collect() };
+        let patience = self.dice.pick(&[Patience::Wait, Patience::GiveUp, Patience::GiveUp]);
+        let foreseen = self.txn.weight() + sending.weight();
+        let drop_budget = self.txn.drop_budget;
+        let result = code(self.txn.send(queue, &mut sending, gate, patience));
+        assert!(self.txn.weight() <= foreseen + 32 * (drop_budget - self.txn.drop_budget));
+
+        let answer = |entry| match entry {
+            Entry::Pending(_) => None,
+            Entry::Answered(result) => Some(code(result)),
+        };
+        let got = result.map(|()| sending.entries.into_iter().map(answer).collect());
+        assert_eq!(
+            got,
+            self.model.send(queue, (identity, messages), answers.clone(), gate, patience)
+        );
+        Call { answers: got.unwrap_or(call.answers), ..call }
+    }
+
+    fn receive(&mut self, id: QueueId) {
+        let want = self.dice.want();
+        let (got, changes) = self.watch(|txn| txn.receive(id, &want));
+        self.model.receive(id, &want, &changes, &got);
+        if got.len() < want.max_messages && self.txn.chore_budget > 0 {
+            assert!(!self.model.queue(id).must_deliver(self.txn.now()), "a receive stopped short");
+        }
+    }
+
+    /// Usually on the receipt's own queue, and otherwise on `other`.
+    fn use_receipt(&mut self, other: QueueId) {
+        let delivery = self.dice.recent(self.model.deliveries.len());
+        let Delivered { receipt, queue: own, .. } = self.model.deliveries[delivery];
+        let id = if self.model.exists(own) && !self.dice.one_in(20) { own } else { other };
+        let (receipt, held) = (receipt.as_ref(), (id, delivery));
+        let (span, gate) = (self.dice.span(), self.dice.gate());
+        match self.dice.below(10) {
+            0..2 => {
+                let got = self.txn.ack(id, receipt).map(|acked| (acked, Vec::new()));
+                self.compare(held, got, |model| model.ack(held, &[], gate));
+            }
+            2..4 => {
+                let sends = self.dice.some(4, |dice| (dice.queue().to_owned(), dice.message()));
+                let got = self.txn.ack_and_send(id, receipt, sends.clone(), gate);
+                self.compare(held, got, |model| model.ack(held, &sends, gate));
+            }
+            4 => {
+                let got = self.txn.extend(id, receipt, span);
+                self.compare(held, got, |model| model.extend(held, span));
+            }
+            5 => {
+                let got = self.txn.release(id, receipt, span);
+                self.compare(held, got, |model| model.release(held, span));
+            }
+            _ => {
+                let nack = self.dice.nack();
+                let (got, changes) = self.watch(|txn| txn.nack(id, receipt, &nack));
+                self.compare(held, got, |model| model.nack(held, &nack, &changes));
+            }
+        }
+    }
+
+    fn compare<T: PartialEq + std::fmt::Debug>(
+        &mut self,
+        held: (QueueId, usize),
+        got: Result<T>,
+        expect: impl FnOnce(&mut Model) -> Reply<T>,
+    ) {
+        let got = code(got);
+        let is_forgotten = got == Err(ErrorCode::ReceiptExpired);
+        self.model.check_memory(held, is_forgotten);
+        if !is_forgotten {
+            assert_eq!(got, expect(self.model));
+        }
+    }
+
+    fn start_sweep(&mut self, id: QueueId) {
+        let (action, end) = (self.dice.action(), self.model.queue(id).next_seq.0);
+        let only: Option<Vec<_>> =
+            self.dice.maybe(3, |dice| (0..end).filter(|_| dice.one_in(2)).collect());
+        let of = only.as_ref().map_or(Selection::All, |it| Selection::Only(it.iter().collect()));
+        let (got, changes) = self.watch(|txn| txn.start_sweep(id, action.clone(), of));
+        assert_eq!(code(got), self.model.start_sweep(id, action, only.as_deref(), &changes));
+    }
+
+    fn cancel_sweep(&mut self) {
+        let at = self.dice.recent(self.model.sweeps.len());
+        self.txn.cancel_sweep(self.model.sweeps[at].info.id);
+        self.model.sweeps[at].cancel();
+    }
+}

@@ -1,0 +1,149 @@
+//! One seeded run: transactions of random commands, with time, checkpoints and crashes between.
+
+use std::collections::BTreeSet;
+
+use super::{
+    audit,
+    commands::{Call, Commands},
+    dice::{Dice, Scale},
+};
+use crate::core::{
+    tests::{broker::Broker, model::Model},
+    *,
+};
+
+pub struct Run {
+    broker: Broker,
+    model: Model,
+    dice: Dice,
+    calls: Vec<Call>,
+    /// Made from the encoded commits alone.
+    follower: State,
+    since_checkpoint: Vec<Commit>,
+    /// Queues on which a poll would be asleep, until they are stirred.
+    asleep: BTreeSet<QueueId>,
+}
+
+impl Run {
+    pub fn new(seed: u64, scale: Scale) -> Self {
+        let mut run = Self {
+            broker: Broker::blank(),
+            model: Model::default(),
+            dice: Dice::new(seed, scale),
+            calls: Vec::new(),
+            follower: State::default(),
+            since_checkpoint: Vec::new(),
+            asleep: BTreeSet::new(),
+        };
+        run.transact(|it| it.txn.start(Secret([seed as u8; 16])));
+        run.model.next_id = run.broker.state.root.next_blob;
+        run
+    }
+
+    pub fn play(mut self) {
+        let is_large = self.dice.scale == Scale::Large;
+        for step in 0..if is_large { 120 } else { 300 } {
+            self.broker.jump(self.dice.pause());
+            if is_large && step % 60 == 10 {
+                self.transact(|it| it.flood("a"));
+            }
+            if self.dice.one_in(2) {
+                self.settle();
+            }
+            for _ in 0..1 + self.dice.below(2) {
+                self.transact_at_random();
+            }
+            match self.dice.below(40) {
+                0..4 => self.checkpoint(),
+                4 => self.crash(),
+                _ => {}
+            }
+        }
+        self.crash();
+        self.settle();
+    }
+
+    fn transact_at_random(&mut self) {
+        self.transact(|it| {
+            // A small budget cuts chores short as a large backlog would.
+            if it.dice.one_in(5) {
+                it.txn.chore_budget = it.dice.below(4);
+            }
+            for _ in 0..=it.dice.below(3) {
+                it.any();
+                it.model.queues.iter_mut().for_each(|queue| queue.review_turns());
+            }
+        });
+    }
+
+    /// Runs the timers for as long as the state asks for it, which must leave nothing undone.
+    fn settle(&mut self) {
+        let now = self.broker.now.time;
+        let mut idle = 0;
+        while self.broker.state.next_wake().is_some_and(|wake| wake <= now) {
+            idle = if self.transact(|it| it.run_timers()) { 0 } else { idle + 1 };
+            assert!(idle <= 2, "the timers spin");
+        }
+        self.model.now = self.broker.now;
+        assert!(self.model.next_work().is_none_or(|due| due > now), "work was left undone");
+        assert_eq!(self.broker.state.queues.len(), self.model.queues.len());
+        for queue in self.model.queues.iter().filter(|queue| self.asleep.contains(&queue.id)) {
+            assert!(!queue.must_deliver(now), "a poll on {} was not woken", queue.name);
+        }
+    }
+
+    /// Says whether there was a commit.
+    fn transact(&mut self, commands: impl FnOnce(&mut Commands<'_, '_>)) -> bool {
+        let Self { broker, model, dice, calls, asleep, .. } = self;
+        let now = broker.now.time;
+        model.now = broker.now;
+        let mut txn = broker.state.begin(broker.now);
+        commands(&mut Commands { txn: &mut txn, model, dice, calls });
+        let stirred = txn.take_stirred();
+        asleep.retain(|id| !stirred.contains(id));
+        for queue in &mut model.queues {
+            queue.review_turns();
+            asleep.extend(queue.cannot_deliver(now).then_some(queue.id));
+        }
+
+        let commit = txn.finish();
+        commit.iter().for_each(|commit| self.write(commit));
+        audit::compare(&mut self.broker, &self.model);
+        commit.is_some()
+    }
+
+    fn write(&mut self, commit: &Commit) {
+        for change in &commit.changes {
+            assert!(postcard::to_stdvec(change).unwrap().len() <= change.weight(), "{change:?}");
+        }
+        let read = postcard::from_bytes(&postcard::to_stdvec(commit).unwrap()).unwrap();
+        self.follower.replay(&read);
+        self.since_checkpoint.push(read);
+        let events: Vec<_> = self.broker.state.take_blob_events().collect();
+        assert_eq!(events, self.follower.take_blob_events().collect::<Vec<_>>());
+        events.into_iter().for_each(|event| self.broker.store(event));
+        self.model.queues.iter_mut().for_each(|queue| queue.durable_ledger = queue.ledger);
+    }
+
+    fn checkpoint(&mut self) {
+        self.broker.checkpoint();
+        self.since_checkpoint.clear();
+    }
+
+    /// Goes on from the last checkpoint and the commits after it.
+    fn crash(&mut self) {
+        let mut recovered = self.broker.restore();
+        self.since_checkpoint.iter().for_each(|commit| recovered.replay(commit));
+        recovered.take_blob_events().for_each(drop);
+        audit::assert_same(&self.follower, &self.broker.state);
+        audit::assert_same(&recovered, &self.broker.state);
+
+        self.broker.state = recovered;
+        self.broker.jump(self.dice.pause());
+        self.asleep.clear();
+        self.transact(|it| {
+            it.txn.start(Secret::default());
+            it.model.restart();
+        });
+    }
+}
