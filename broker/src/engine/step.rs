@@ -16,7 +16,7 @@ use super::{
 use crate::{
     core::{Commit, Gate, Now, State, Time, Txn},
     journal::{Index, Journal},
-    store::{Blobs, Checkpoint},
+    store::{Blobs, Checkpoint, Store},
 };
 
 /// A commit takes no more requests once it is this heavy, which bounds the wait for it.
@@ -26,7 +26,7 @@ const LEASE_BYTES: usize = 1 << 20;
 /// The journal's room that sends leave for draining.
 const DRAIN_BYTES: usize = 4 << 20;
 /// The room that no request may count on.
-const SLACK_BYTES: usize = Txn::UNFORESEEN_WEIGHT + 2 * LEASE_BYTES;
+pub(super) const SLACK_BYTES: usize = Txn::UNFORESEEN_WEIGHT + 2 * LEASE_BYTES;
 
 /// A checkpoint begins when the journal holds so many bytes or changes, or a commit is this old.
 /// The longer it waits, the more messages are done before they reach sled.
@@ -89,9 +89,8 @@ impl Engine {
 
     /// When the next step is due if no request comes and no checkpoint ends.
     pub fn next_wake(&self) -> Option<Time> {
-        if self.is_short_of_room() {
-            return None;
-        }
+        // With no room at all, nothing can happen until a checkpoint ends.
+        self.room()?;
         let work = (self.has_work() && !self.out_of_room).then_some(Time(0));
         let checkpoint = self.checkpoint_due.filter(|_| !self.saving);
         // Overdue waiters that are short of room are served when the checkpoint ends.
@@ -132,15 +131,32 @@ impl Engine {
         Ok(())
     }
 
-    /// Commits a small command of the engine's own. The journal must not be short of room.
-    pub(super) fn run_now(
+    /// Commits a small command before the first step or after the last.
+    pub fn run_alone(
         &mut self,
+        store: &mut Store,
         now: Now,
         command: impl FnOnce(&mut Txn<'_>),
     ) -> Result<(), Error> {
+        // A crash can leave the journal full, and a loop of crashes must not overrun it.
+        if self.room().is_none() {
+            self.save_all(store)?;
+        }
         let mut txn = self.state.begin(now);
         command(&mut txn);
         txn.finish().map_or(Ok(()), |commit| self.commit(&commit, now))
+    }
+
+    /// Saves a checkpoint of everything, on this thread.
+    pub fn save_all(&mut self, store: &mut Store) -> Result<(), Error> {
+        let checkpoint = self.checkpoint();
+        self.save(store, checkpoint)
+    }
+
+    pub(super) fn save(&mut self, store: &mut Store, checkpoint: Checkpoint) -> Result<(), Error> {
+        let index = checkpoint.index;
+        store.save(checkpoint)?;
+        self.saved(index)
     }
 
     /// The next checkpoint, if one is due and none is being saved.
@@ -159,10 +175,6 @@ impl Engine {
             parts: self.state.take_unsaved_parts(),
             blobs: self.blobs.take_unsaved(),
         }
-    }
-
-    pub(super) fn is_short_of_room(&self) -> bool {
-        self.room().is_none()
     }
 
     pub(super) fn is_saving(&self) -> bool {

@@ -75,12 +75,8 @@ pub fn start(mut engine: Engine, mut store: Store, space: Space) -> Result<Runni
         storage_full: AtomicBool::new(false),
     });
     watch_disk(&space, &store, &shared)?;
-    // A crash can leave the journal full, and a loop of crashes must not overrun it.
-    if engine.is_short_of_room() {
-        save_now(&mut engine, &mut store)?;
-    }
     let clock = Clock::after(engine.last_commit());
-    engine.run_now(clock.now(), |txn| txn.start(Secret(rand::random())))?;
+    engine.run_alone(&mut store, clock.now(), |txn| txn.start(Secret(rand::random())))?;
 
     let handle = engine.handle();
     let (end, ended) = oneshot::channel();
@@ -150,18 +146,8 @@ fn run(
         }
         Ok::<_, Error>(())
     })?;
-    if engine.is_short_of_room() {
-        save_now(&mut engine, &mut store)?;
-    }
-    engine.run_now(clock.now(), |txn| txn.stop())?;
-    save_now(&mut engine, &mut store)
-}
-
-fn save_now(engine: &mut Engine, store: &mut Store) -> Result<(), Error> {
-    let checkpoint = engine.checkpoint();
-    let index = checkpoint.index;
-    store.save(checkpoint)?;
-    engine.saved(index)
+    engine.run_alone(&mut store, clock.now(), |txn| txn.stop())?;
+    engine.save_all(&mut store)
 }
 
 fn keep_saving(
