@@ -25,7 +25,7 @@ pub struct Broker {
     pub state: State,
     pub now: Now,
     pub blobs: HashMap<BlobId, (Blob, Bytes)>,
-    parts: BTreeMap<PartKey, Vec<u8>>,
+    pub parts: BTreeMap<PartKey, Vec<u8>>,
 }
 
 impl Broker {

@@ -1,6 +1,7 @@
 //! Tests of the queue rules under a virtual clock, and what other modules' tests borrow from them.
 
 mod broker;
+mod cases;
 mod model;
 mod random;
 
