@@ -35,7 +35,8 @@ fn a_producer_that_repeats_a_call_stores_only_what_was_refused() {
 
 #[test]
 fn a_unique_key_is_free_again_however_its_job_ends() {
-    let ends: [(&str, fn(&mut Broker)); 5] = [
+    type End = fn(&mut Broker);
+    let ends: [(&str, End); 5] = [
         ("", |broker| _ = broker.work_off(Q, 1)),
         ("", |broker| _ = broker.purge(Q)),
         ("ttl=1h on_expiry=drop", |broker| broker.pass(HOUR)),
