@@ -1,0 +1,15 @@
+//! Tests of the built binary through its sockets, its command line and its signals. They need
+//! nothing but Rust; those that need root or other programs are in `tests/outside`.
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod bad_input;
+mod cli;
+mod config;
+mod connections;
+mod crashes;
+mod daemon;
+mod metrics;
+mod restarts;
+mod waiting;

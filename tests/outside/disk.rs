@@ -1,0 +1,86 @@
+//! A disk of the test's own: an ext4 image on a loop device, to be filled or to lose power.
+
+use std::{fs, fs::File, path::PathBuf, process::Command};
+
+use tempfile::TempDir;
+
+use crate::{harness::*, note_skipped};
+
+/// Make it before the broker that uses it, so that it is dropped after.
+pub struct Disk {
+    image: PathBuf,
+    pub mount: PathBuf,
+    _home: TempDir,
+}
+
+impl Disk {
+    /// `None`, with a note, where nothing can be mounted.
+    pub async fn of(bytes: usize) -> Option<Self> {
+        if !rustix::process::geteuid().is_root() {
+            note_skipped("mounting a disk image needs root");
+            return None;
+        }
+        let home = tempfile::tempdir().unwrap();
+        let path = home.path().canonicalize().unwrap();
+        let disk = Self { image: path.join("image"), mount: path.join("mount"), _home: home };
+        fs::create_dir(&disk.mount).unwrap();
+        File::create(&disk.image).unwrap().set_len(bytes as u64).unwrap();
+        run(Command::new("mkfs.ext4").args(["-q", "-m0", "-b4096"]).arg(&disk.image)).await.ok();
+        let mounted = disk.attach().await;
+        if mounted.status != Some(0) {
+            note_skipped(&format!("no loop device: {}", mounted.stderr.trim()));
+            return None;
+        }
+        Some(disk)
+    }
+
+    /// A broker that has yet to run, with its data on this disk.
+    pub fn broker(&self) -> Broker {
+        let mut broker = Broker::stopped();
+        broker.data_dir = self.mount.join("data");
+        broker
+    }
+
+    /// Throws away all that has not been synced, and fails every later write.
+    pub async fn cut_power(&self) {
+        assert!(self.is_own_mount(), "{} is not this test's disk", self.mount.display());
+        run(Command::new("xfs_io").args(["-x", "-c", "shutdown"]).arg(&self.mount)).await.ok();
+    }
+
+    /// Brings it back as a reboot would. Nothing may still have it open.
+    pub async fn restore_power(&self) {
+        assert!(self.detach(), "cannot unmount {}", self.mount.display());
+        self.attach().await.ok();
+    }
+
+    async fn attach(&self) -> Exit {
+        run(Command::new("mount").args(["-o", "loop"]).args([&self.image, &self.mount])).await
+    }
+
+    fn detach(&self) -> bool {
+        let unmount = || Command::new("umount").arg(&self.mount).status();
+        self.is_own_mount() && unmount().is_ok_and(|status| status.success())
+    }
+
+    /// Whether the mount point is on a loop device that is backed by this image. Were it a mere
+    /// folder, a fault aimed at it would hit the machine's own disk.
+    fn is_own_mount(&self) -> bool {
+        // A file system that has been shut down fails even `stat`, so ask the mount table.
+        let mounts = fs::read_to_string("/proc/self/mounts").unwrap();
+        let device = mounts.lines().rev().find_map(|line| {
+            let mut fields = line.split(' ');
+            let (device, mount) = (fields.next()?, fields.next()?);
+            (self.mount.as_os_str() == mount).then_some(device)
+        });
+        let backing_file =
+            |name| fs::read_to_string(format!("/sys/block/{name}/loop/backing_file"));
+        let image = device.and_then(|device| backing_file(device.strip_prefix("/dev/")?).ok());
+        image.is_some_and(|image| self.image.as_os_str() == image.trim_end())
+    }
+}
+
+impl Drop for Disk {
+    fn drop(&mut self) {
+        self.detach();
+    }
+}

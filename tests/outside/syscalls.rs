@@ -1,0 +1,75 @@
+//! A disk that fails a sync, or takes for ever over one.
+
+use std::fs;
+
+use leaseq_client::{Client, ErrorCode};
+use leaseq_proto::{VERSION, wire::Reply};
+use rustix::fs::{CWD, Mode, mkfifoat};
+
+use crate::{harness::*, strace::Strace};
+
+const FAIL_ONCE: &str = "fdatasync:error=EIO:when=1";
+
+#[tokio::test]
+async fn after_one_failed_sync_of_the_journal_nothing_is_confirmed() -> Result {
+    let (mut broker, client) = Broker::with_queue("jobs", []).await;
+    client.send("jobs", "before").await?;
+    let hasty = Client::builder().timeout(2 * SECOND).connect(&broker.url()).await?;
+    let journal = broker.data_dir.join("journal");
+    let Some(_strace) = Strace::inject(&mut broker, &journal, FAIL_ONCE).await else {
+        return Ok(());
+    };
+
+    assert!(hasty.send("jobs", "during").await.is_err());
+    assert!(hasty.send("jobs", "after").await.is_err());
+
+    broker.exit().await.failed("cannot sync the journal").failed("Input/output error");
+    broker.start().await;
+    let mut bodies = client.bodies("jobs").await;
+    bodies.retain(|body| body != "during");
+    assert_eq!(bodies, ["before"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_failed_sync_of_the_store_stops_the_broker_and_loses_nothing() -> Result {
+    let (mut broker, client) = Broker::with_queue("jobs", []).await;
+    let store = broker.data_dir.join("store/db");
+    let Some(_strace) = Strace::inject(&mut broker, &store, FAIL_ONCE).await else { return Ok(()) };
+
+    client.send("jobs", "precious").await?;
+
+    broker.exit().await.failed("the store failed");
+    broker.start().await;
+    assert_eq!(client.bodies("jobs").await, ["precious"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn during_recovery_the_broker_is_healthy_but_not_ready() -> Result {
+    let (mut broker, client) = Broker::with_queue("jobs", []).await;
+    client.send("jobs", "precious").await?;
+    broker.kill().await;
+
+    // A pipe in place of its config file holds the broker back until strace has hold of it.
+    let config = broker.file("leaseq.toml", "");
+    fs::remove_file(&config)?;
+    mkfifoat(CWD, &config, Mode::RWXU)?;
+    broker.spawn();
+    let journal = broker.data_dir.join("journal");
+    let Some(stall) = Strace::inject(&mut broker, &journal, "fsync:delay_enter=600s").await else {
+        return Ok(());
+    };
+    fs::write(config, "")?;
+    assert!(broker.logs("listening").await);
+
+    assert_eq!((broker.status("/healthz").await, broker.status("/readyz").await), (200, 503));
+    let reply = Wire::open(&broker).await.hello(VERSION, 0).await;
+    let unavailable = ErrorCode::Unavailable.as_str();
+    assert!(matches!(&reply, Reply::Error(error) if error.code == unavailable), "{reply:?}");
+
+    drop(stall);
+    assert_eq!(client.bodies("jobs").await, ["precious"]);
+    assert_eq!(broker.status("/readyz").await, 200);
+    Ok(())
+}
