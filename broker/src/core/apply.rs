@@ -27,6 +27,11 @@ impl State {
         match change {
             &Change::Founded { secret, first_id } => {
                 (self.root.secret, self.root.next_blob) = (secret, first_id);
+                self.root.receipt_secret = secret;
+            }
+            &Change::Restored { receipt_secret, first_id } => {
+                (self.root.receipt_secret, self.root.next_blob) = (receipt_secret, first_id);
+                self.release_leases(now);
             }
             Change::Restarted => self.renew_leases(now),
             Change::Stopped => {}

@@ -47,6 +47,11 @@ pub enum Change {
     /// The sweep gets the next [`SweepId`].
     SweepStarted(Box<Sweep>),
     SweepAdvanced(SweepId, Progress),
+    /// The state came from a backup: every lease is released, and no earlier receipt matches.
+    Restored {
+        receipt_secret: Secret,
+        first_id: BlobId,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -31,7 +31,7 @@ number! {
 }
 
 /// A blob and about how large it is, so that the store can tell how much of a pack is alive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Blob {
     pub id: BlobId,
     pub size: u32,

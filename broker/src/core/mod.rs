@@ -8,6 +8,7 @@
 
 mod apply;
 mod change;
+mod epoch;
 mod ids;
 mod index;
 mod message;

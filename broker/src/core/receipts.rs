@@ -69,7 +69,8 @@ impl Receipt {
             }
             _ => Err(Error::new(
                 ErrorCode::InvalidReceipt,
-                "this broker never gave out that receipt; pass it on just as a receive gave it",
+                "this broker never gave out that receipt, or has since been restored from a \
+                 backup; pass a receipt on just as a receive gave it",
             )),
         }
     }

@@ -38,6 +38,8 @@ pub(super) struct Root {
     /// The time of the last commit.
     pub now: Now,
     pub secret: Secret,
+    /// The same as `secret` until a restore. That one must last, since stored digests rest on it.
+    pub receipt_secret: Secret,
     pub next_blob: BlobId,
     pub next_queue: QueueId,
 }

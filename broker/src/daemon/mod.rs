@@ -17,9 +17,8 @@ use crate::{
     config::{Config, Declared},
     engine::{self, Engine, Running},
     http::{self, Metrics},
-    journal::LocalJournal,
     service::Service,
-    store::{Folder, Sled, Space},
+    store::{Folder, Space},
     tcp,
 };
 
@@ -106,10 +105,6 @@ async fn serve(config: Config) -> Result<()> {
 }
 
 fn recover(folder: &Folder) -> Result<Running, engine::Error> {
-    if !folder.journal().exists() {
-        LocalJournal::create(&folder.journal(), Engine::JOURNAL_BYTES)?;
-    }
-    let journal = LocalJournal::open(&folder.journal())?;
-    let (engine, store) = Engine::recover(Box::new(journal), Arc::new(Sled::open(folder)?))?;
+    let (engine, store) = Engine::open(folder)?;
     engine::start(engine, store, Space::open(folder)?)
 }

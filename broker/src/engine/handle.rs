@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     core::{Acked, BlobId, Delivery, Gate, QueueId, Sending, Txn, Want},
-    store::Blobs,
+    store::{Blobs, Snapshot},
 };
 
 /// How much may wait in each lane. Past it, callers wait their turn.
@@ -159,6 +159,14 @@ impl Handle {
         };
         let read = tokio::task::spawn_blocking(move || blobs.read(&ids)).await;
         read.map_err(|error| failed(error.to_string()))?.map_err(|error| failed(error.to_string()))
+    }
+
+    /// Pins a new checkpoint, which has all that was confirmed before this call. The caller bounds
+    /// how many it asks for at once.
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let (reply, replied) = oneshot::channel();
+        self.0.inbox.push_reader(Box::new(|snapshot| _ = reply.send(Ok(snapshot))));
+        replied.await.unwrap_or_else(stopped)
     }
 
     async fn wait_in_line<T>(

@@ -11,7 +11,10 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::{Lane, Poll, Received, line::Ticket};
-use crate::core::{Gate, Sending, Txn};
+use crate::{
+    core::{Gate, Sending, Txn},
+    store::Reader,
+};
 
 /// Tells a caller its result, once the commit is durable.
 pub type Answer = Box<dyn FnOnce() + Send>;
@@ -50,6 +53,8 @@ pub enum Work {
 pub struct Requests {
     pub control: VecDeque<Request>,
     pub sends: VecDeque<Request>,
+    /// These wait for the next checkpoint.
+    pub snapshots: Vec<Reader>,
 }
 
 #[derive(Default)]
@@ -81,6 +86,15 @@ impl Inbox {
         self.bell.notify_one();
     }
 
+    pub fn push_reader(&self, reader: Reader) {
+        let mut contents = self.contents.lock();
+        if !contents.closed {
+            contents.requests.snapshots.push(reader);
+        }
+        drop(contents);
+        self.ring();
+    }
+
     /// Wakes the engine with no request.
     pub fn ring(&self) {
         self.contents.lock().rung = true;
@@ -102,6 +116,7 @@ impl Inbox {
         let mut contents = self.contents.lock();
         requests.control.append(&mut contents.requests.control);
         requests.sends.append(&mut contents.requests.sends);
+        requests.snapshots.append(&mut contents.requests.snapshots);
     }
 
     pub fn close(&self) {

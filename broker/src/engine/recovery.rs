@@ -4,11 +4,20 @@ use std::sync::Arc;
 
 use super::{Engine, Error};
 use crate::{
-    journal::Journal,
-    store::{self, Kv, Recovered, Store},
+    journal::{Journal, LocalJournal},
+    store::{self, Folder, Kv, Recovered, Sled, Store},
 };
 
 impl Engine {
+    /// Recovers a data folder, first making the files of a new one.
+    pub fn open(folder: &Folder) -> Result<(Self, Store), Error> {
+        if !folder.journal().exists() {
+            LocalJournal::create(&folder.journal(), Self::JOURNAL_BYTES)?;
+        }
+        let journal = LocalJournal::open(&folder.journal())?;
+        Self::recover(Box::new(journal), Arc::new(Sled::open(folder, &folder.store())?))
+    }
+
     /// An engine that knows all that was ever confirmed, and the store for its checkpoints.
     pub fn recover(mut journal: Box<dyn Journal>, kv: Arc<dyn Kv>) -> Result<(Self, Store), Error> {
         let Recovered { mut store, mut state, index } = Store::recover(kv)?;

@@ -162,6 +162,7 @@ impl Engine {
     /// The next checkpoint, if one is due and none is being saved.
     pub fn checkpoint_if_due(&mut self, now: Time) -> Option<Checkpoint> {
         let is_due = self.out_of_room
+            || !self.requests.snapshots.is_empty()
             || self.journal.used() >= CHECKPOINT_BYTES
             || self.unsaved_changes >= CHECKPOINT_CHANGES
             || self.checkpoint_due.is_some_and(|due| due <= now);
@@ -174,6 +175,7 @@ impl Engine {
             index: self.journal.indexes().end - 1,
             parts: self.state.take_unsaved_parts(),
             blobs: self.blobs.take_unsaved(),
+            readers: std::mem::take(&mut self.requests.snapshots),
         }
     }
 
@@ -193,7 +195,7 @@ impl Engine {
     }
 
     fn has_work(&self) -> bool {
-        let Requests { control, sends } = &self.requests;
+        let Requests { control, sends, .. } = &self.requests;
         !control.is_empty() || !sends.is_empty() || self.waiters.has_unserved()
     }
 

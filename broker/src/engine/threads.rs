@@ -38,7 +38,7 @@ struct Shared {
 
 struct Saved {
     index: Index,
-    has_sparse_packs: bool,
+    can_shrink: bool,
 }
 
 /// Broker time: it runs with the monotonic clock, from where the last run left off plus the wall
@@ -129,9 +129,9 @@ fn run(
             shared.inbox.wait(engine.next_wake().map(|wake| clock.until(wake)));
             let now = clock.now();
             if let Ok(saved) = reports.try_recv() {
-                let Saved { index, has_sparse_packs } = saved?;
+                let Saved { index, can_shrink } = saved?;
                 engine.saved(index)?;
-                if has_sparse_packs {
+                if can_shrink {
                     engine.checkpoint_soon(now.time);
                 }
             }
@@ -165,7 +165,7 @@ fn keep_saving(
                 histogram!("leaseq_checkpoint_seconds").record(started.elapsed());
                 // Before the journal is freed, so that sends cannot fill it on an old reading.
                 watch_disk(space, store, shared)?;
-                _ = report.send(Ok(Saved { index, has_sparse_packs: store.has_sparse_packs() }));
+                _ = report.send(Ok(Saved { index, can_shrink: store.can_shrink() }));
                 shared.inbox.ring();
             }
             Err(RecvTimeoutError::Timeout) => watch_disk(space, store, shared)?,

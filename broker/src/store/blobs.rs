@@ -11,8 +11,8 @@ use quick_cache::{Weighter, sync::Cache};
 
 use super::{
     Error,
-    packs::{self, Catalog},
-    values::{CHUNK_BYTES, Serial, Shelf, Values, unreadable},
+    packs::{self, Catalog, Entry},
+    values::{CHUNK_BYTES, Digest, Serial, Shelf, Values},
 };
 use crate::core::{Blob, BlobEvent, BlobId};
 
@@ -120,14 +120,15 @@ impl Blobs {
 
     /// The blobs, if none needs the disk. One that has been freed may be `None`.
     pub fn read_from_memory(&self, ids: &[BlobId]) -> Option<Vec<Option<Bytes>>> {
-        self.read_with(ids, |serial, _| self.cache.get(&serial).map(Some).ok_or(())).ok()
+        self.read_with(ids, |(serial, _), _| self.cache.get(&serial).map(Some).ok_or(())).ok()
     }
 
     /// The blobs. One that has been freed may be `None`. This blocks.
     pub fn read(&self, ids: &[BlobId]) -> Result<Vec<Option<Bytes>>, Error> {
-        self.read_with(ids, |mut serial, id| {
+        self.read_with(ids, |(mut serial, mut entry), id| {
             loop {
-                let error = match self.cache.get_or_insert_with(&serial, || self.load(serial)) {
+                let load = || self.load(serial, &entry);
+                let error = match self.cache.get_or_insert_with(&serial, load) {
                     Ok(pack) => return Ok(Some(pack)),
                     Err(error) => error,
                 };
@@ -135,15 +136,21 @@ impl Blobs {
                 match self.catalog.read().find(id) {
                     None => return Ok(None),
                     Some((now, _)) if now == serial => return Err(error),
-                    Some((now, _)) => serial = now,
+                    Some(now) => (serial, entry) = now,
                 }
             }
         })
     }
 
-    pub(super) fn load(&self, serial: Serial) -> Result<Pack, Error> {
-        let pack = packs::unpack(&self.values.require(Shelf::Packs, serial)?);
-        pack.map(Pack::from).ok_or_else(|| unreadable(Shelf::Packs, serial))
+    pub(super) fn load(&self, serial: Serial, entry: &Entry) -> Result<Pack, Error> {
+        let value = match self.values.read(Shelf::Packs, serial) {
+            Err(Error::Damaged(_)) => None,
+            read => read?.filter(|value| Digest::of(value) == entry.digest),
+        };
+        value.as_ref().and_then(packs::unpack).map(Pack::from).ok_or_else(|| {
+            let (first, last) = (entry.first.0, entry.last.0);
+            Error::Damaged(format!("the store has lost messages {first:016x} to {last:016x}"))
+        })
     }
 
     /// Memory is asked before the catalog, and a checkpoint adds to the catalog before it takes
@@ -151,7 +158,7 @@ impl Blobs {
     fn read_with<E>(
         &self,
         ids: &[BlobId],
-        get_pack: impl Fn(Serial, BlobId) -> Result<Option<Pack>, E>,
+        get_pack: impl Fn((Serial, Entry), BlobId) -> Result<Option<Pack>, E>,
     ) -> Result<Vec<Option<Bytes>>, E> {
         let mut fresh = self.fresh.lock();
         let in_memory = |&id: &BlobId| Some(fresh.slot(id)?.as_ref()?.1.clone());
@@ -162,8 +169,8 @@ impl Blobs {
         for (blob, &id) in blobs.iter_mut().zip(ids).filter(|(blob, _)| blob.is_none()) {
             *blob = last.as_ref().and_then(|pack| find(pack, id));
             let stored = if blob.is_none() { self.catalog.read().find(id) } else { None };
-            if let Some((serial, _)) = stored {
-                last = get_pack(serial, id)?;
+            if let Some(stored) = stored {
+                last = get_pack(stored, id)?;
                 *blob = last.as_ref().and_then(|pack| find(pack, id));
             }
         }

@@ -6,13 +6,12 @@ use std::{
 };
 
 use bytes::Bytes;
-use roaring::RoaringTreemap;
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Blobs, Error, Kv, Unsaved,
+    Blobs, Error, Kv, Snapshot, Unsaved,
+    manifest::{Manifest, Manifests},
     packs::{self, Catalog, Entry, Liveness},
-    values::{Serial, Shelf, Values, unreadable},
+    values::{Digest, Serial, Shelf, Values, encode, unreadable},
 };
 use crate::core::{Blob, BlobId, Part, PartKey, Restore, State};
 
@@ -28,29 +27,22 @@ pub struct Checkpoint {
     pub index: u64,
     pub parts: Vec<Part>,
     pub blobs: Unsaved,
+    pub readers: Vec<Reader>,
 }
 
-/// Names every value of a checkpoint. It has the highest serial number of them all.
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Manifest {
-    index: u64,
-    parts: RoaringTreemap,
-    packs: RoaringTreemap,
-}
+/// Takes a snapshot of a checkpoint, once that is durable.
+pub type Reader = Box<dyn FnOnce(Snapshot) + Send>;
 
 /// The one writer of sled.
 pub struct Store {
     blobs: Arc<Blobs>,
     values: Values,
     next_serial: Serial,
-    /// The last manifest that was written, and its serial number.
-    saved: Option<(Serial, Manifest)>,
-    /// The manifest of the checkpoint being written, or else the same as `saved`.
+    pub(super) manifests: Manifests,
+    /// The manifest of the checkpoint being written, or else the newest.
     manifest: Manifest,
-    /// The serial number and the size of each part.
-    parts: BTreeMap<PartKey, (Serial, u64)>,
-    liveness: Liveness,
-    live_bytes: u64,
+    pub(super) parts: BTreeMap<PartKey, (Serial, Digest)>,
+    pub(super) liveness: Liveness,
 }
 
 pub struct Recovered {
@@ -60,27 +52,23 @@ pub struct Recovered {
     pub index: u64,
 }
 
-fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("the store's own records can be encoded")
-}
-
 impl Store {
     /// Loads the last whole checkpoint. Nothing is changed until [`Self::tidy`].
     pub fn recover(kv: Arc<dyn Kv>) -> Result<Recovered, Error> {
         let values = Values(kv);
-        let saved = read_manifests(&values)?.pop();
-        let manifest = saved.as_ref().map(|(_, manifest)| manifest.clone()).unwrap_or_default();
+        let manifests = Manifests::read(values.clone())?;
+        let newest = manifests.newest().map(|it| (it.0.saturating_add(1), it.1.clone()));
+        let (next_serial, manifest) = newest.unwrap_or_default();
 
         let (mut restore, mut parts) = (Restore::default(), BTreeMap::new());
         for serial in &manifest.parts {
             let value = values.require(Shelf::Parts, serial)?;
             let added = postcard::take_from_bytes(&value).and_then(|(key, bytes)| {
-                parts.insert(key, (serial, value.len() as u64));
+                parts.insert(key, (serial, Digest::of(&value)));
                 restore.add(key, bytes)
             });
             added.map_err(|_| unreadable(Shelf::Parts, serial))?;
         }
-        let state = restore.finish();
 
         let mut catalog = Catalog::default();
         for serial in &manifest.packs {
@@ -88,23 +76,31 @@ impl Store {
                 .map_err(|_| unreadable(Shelf::Catalog, serial))?;
             catalog.0.insert(entry.first, (serial, entry));
         }
+        let mut digest = Digest::default();
+        parts.values().for_each(|&(_, part)| digest += part);
+        catalog.0.values().for_each(|(_, entry)| digest += entry.digest);
+        if digest != manifest.digest {
+            let index = manifest.index;
+            return Err(Error::Damaged(format!(
+                "the store's checkpoint {index} fails its checksum"
+            )));
+        }
+
+        let state = restore.finish();
         let mut liveness = Liveness::default();
         let mut pack: Option<Entry> = None;
         for blob in state.blobs() {
             pack = pack.filter(|pack| (pack.first..=pack.last).contains(&blob.id));
             pack = pack.or_else(|| Some(catalog.find(blob.id)?.1));
-            let lost = || Error::Damaged(format!("no pack has message {:016x}", blob.id.0));
-            liveness.add(pack.ok_or_else(lost)?.first, blob);
+            liveness.add(pack.ok_or_else(|| Error::no_pack_has(blob.id))?.first, blob);
         }
         catalog.0.values().for_each(|(_, entry)| liveness.review(entry));
 
-        let pack_bytes = catalog.0.values().map(|(_, entry)| entry.bytes);
         let store = Self {
-            live_bytes: pack_bytes.chain(parts.values().map(|&(_, bytes)| bytes)).sum(),
             blobs: Arc::new(Blobs::new(values.clone(), catalog)),
-            next_serial: saved.as_ref().map_or(0, |(serial, _)| serial + 1),
+            next_serial,
             values,
-            saved,
+            manifests,
             manifest,
             parts,
             liveness,
@@ -118,9 +114,7 @@ impl Store {
         for shelf in [Shelf::Manifests, Shelf::Parts, Shelf::Catalog, Shelf::Packs] {
             self.values.remove(shelf, self.next_serial..Serial::MAX)?;
         }
-        for (serial, older) in read_manifests(&self.values)?.iter().rev().skip(1) {
-            self.remove_only_in(*serial, older)?;
-        }
+        self.manifests.prune()?;
         // The crash may have come part way through removing the older manifest itself.
         self.values.remove(Shelf::Manifests, 0..self.next_serial.saturating_sub(1))?;
         self.values.0.flush()
@@ -130,19 +124,19 @@ impl Store {
         &self.blobs
     }
 
-    /// The bytes of the values that the last checkpoint needs.
+    /// No less than the bytes of the values that the last checkpoint and the pinned ones need.
     pub fn live_bytes(&self) -> u64 {
-        self.live_bytes
+        self.manifests.older().chain([&self.manifest]).map(|it| it.digest.bytes).sum()
     }
 
-    /// Whether another checkpoint would give space back, even with nothing new in it.
-    pub fn has_sparse_packs(&self) -> bool {
-        !self.liveness.sparse.is_empty()
+    /// Whether another checkpoint may give space back, even with nothing new in it.
+    pub fn can_shrink(&self) -> bool {
+        !self.liveness.sparse.is_empty() || self.manifests.older().next().is_some()
     }
 
     /// Makes a checkpoint durable.
     pub fn save(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
-        let Checkpoint { index, parts, blobs } = checkpoint;
+        let Checkpoint { index, parts, blobs, readers } = checkpoint;
         self.manifest.index = index;
         let shrinking = self.free(&blobs.freed);
         self.repack(&shrinking)?;
@@ -151,11 +145,13 @@ impl Store {
         self.write_parts(parts)?;
 
         let serial = self.take_serial();
-        self.values.write(Shelf::Manifests, &[(serial, encode(&self.manifest))])?;
-        if let Some((serial, older)) = self.saved.replace((serial, self.manifest.clone())) {
-            self.remove_only_in(serial, &older)?;
+        self.manifests.write(serial, self.manifest.clone())?;
+        self.manifests.prune()?;
+        self.values.0.flush()?;
+        for reader in readers {
+            reader(self.snapshot().expect("a checkpoint was just saved"));
         }
-        self.values.0.flush()
+        Ok(())
     }
 
     /// Drops the packs that are left with no blob, and names those that lost only some.
@@ -186,7 +182,7 @@ impl Store {
                 break;
             }
             let pack = catalog.0[first];
-            (read, kept) = (read + pack.1.bytes, kept + self.liveness.weight(*first));
+            (read, kept) = (read + pack.1.digest.bytes, kept + self.liveness.weight(*first));
             let before = catalog.0.range(..first).next_back().map(|(_, &(serial, _))| serial);
             match runs.last_mut() {
                 Some(run) if run.last().map(|&(serial, _)| serial) == before => run.push(pack),
@@ -197,8 +193,8 @@ impl Store {
 
         for run in runs {
             let mut alive = Vec::new();
-            for &(serial, _) in &run {
-                let pack = self.blobs.load(serial)?;
+            for (serial, entry) in &run {
+                let pack = self.blobs.load(*serial, entry)?;
                 let living = pack.iter().filter(|(blob, _)| self.liveness.is_alive(blob.id));
                 // Copied, so that they do not keep their whole packs in memory.
                 alive.extend(living.map(|(blob, bytes)| (*blob, Bytes::copy_from_slice(bytes))));
@@ -238,58 +234,36 @@ impl Store {
             let (serial, entry) = catalog.0.remove(first).expect("only known packs are replaced");
             self.manifest.packs.remove(serial);
             self.liveness.forget(*first);
-            self.live_bytes -= entry.bytes;
+            self.manifest.digest -= entry.digest;
         }
         for &(serial, entry) in new {
             catalog.0.insert(entry.first, (serial, entry));
             self.manifest.packs.insert(serial);
-            self.live_bytes += entry.bytes;
+            self.manifest.digest += entry.digest;
         }
     }
 
     fn write_parts(&mut self, parts: Vec<Part>) -> Result<(), Error> {
         let mut values = Vec::new();
         for Part { key, bytes } in parts {
-            if let Some((serial, bytes)) = self.parts.remove(&key) {
+            if let Some((serial, digest)) = self.parts.remove(&key) {
                 self.manifest.parts.remove(serial);
-                self.live_bytes -= bytes;
+                self.manifest.digest -= digest;
             }
             if let Some(bytes) = bytes {
                 let (serial, value) = (self.take_serial(), [encode(&key), bytes].concat());
-                self.parts.insert(key, (serial, value.len() as u64));
+                let digest = Digest::of(&value);
+                self.parts.insert(key, (serial, digest));
                 self.manifest.parts.insert(serial);
-                self.live_bytes += value.len() as u64;
+                self.manifest.digest += digest;
                 values.push((serial, value));
             }
         }
         self.values.write(Shelf::Parts, &values)
     }
 
-    /// Removes what an older manifest names and the current one does not, and then that manifest.
-    fn remove_only_in(&self, serial: Serial, older: &Manifest) -> Result<(), Error> {
-        let parts = &older.parts - &self.manifest.parts;
-        let packs = &older.packs - &self.manifest.packs;
-        let doomed = [(Shelf::Parts, &parts), (Shelf::Packs, &packs), (Shelf::Catalog, &packs)];
-        for (shelf, serials) in doomed {
-            serials.iter().try_for_each(|serial| self.values.remove(shelf, serial..serial + 1))?;
-        }
-        self.values.remove(Shelf::Manifests, serial..serial + 1)
-    }
-
     fn take_serial(&mut self) -> Serial {
         self.next_serial += 1;
         self.next_serial - 1
     }
-}
-
-/// The whole manifests, oldest first.
-fn read_manifests(values: &Values) -> Result<Vec<(Serial, Manifest)>, Error> {
-    let mut manifests = Vec::new();
-    for serial in values.serials(Shelf::Manifests)? {
-        if let Some(value) = values.read(Shelf::Manifests, serial)? {
-            let manifest = postcard::from_bytes(&value);
-            manifests.push((serial, manifest.map_err(|_| unreadable(Shelf::Manifests, serial))?));
-        }
-    }
-    Ok(manifests)
 }

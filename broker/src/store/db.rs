@@ -1,6 +1,6 @@
 //! The little that the store asks of sled, and how sled must be opened to be safe.
 
-use std::{fs, fs::File, io, ops::Range};
+use std::{fs, fs::File, io, ops::Range, path::Path};
 
 use bytes::Bytes;
 use rustix::fs::Advice;
@@ -25,10 +25,11 @@ pub trait Kv: Send + Sync {
 pub struct Sled(sled::Db);
 
 impl Sled {
-    pub fn open(folder: &Folder) -> Result<Self, Error> {
-        prepare(folder).map_err(failed("prepare", folder.store()))?;
+    /// Opens the database at `path`, within `folder`.
+    pub fn open(folder: &Folder, path: &Path) -> Result<Self, Error> {
+        prepare(path).map_err(failed("prepare", path))?;
         let config = sled::Config::new()
-            .path(folder.store())
+            .path(path)
             .segment_size(SEGMENT_BYTES)
             .cache_capacity(CACHE_BYTES)
             // Its background flusher would only log a failed sync.
@@ -56,10 +57,10 @@ impl Sled {
     }
 }
 
-fn prepare(folder: &Folder) -> io::Result<()> {
-    fs::create_dir_all(folder.store())?;
-    let is_new = fs::metadata(folder.store_file()).map_or(true, |file| file.len() == 0);
-    for entry in fs::read_dir(folder.store())? {
+fn prepare(store: &Path) -> io::Result<()> {
+    fs::create_dir_all(store)?;
+    let is_new = fs::metadata(store.join("db")).map_or(true, |file| file.len() == 0);
+    for entry in fs::read_dir(store)? {
         let path = entry?.path();
         // A crash while opening leaves a half-made snapshot or configuration, and sled would then
         // refuse to open.
@@ -69,7 +70,7 @@ fn prepare(folder: &Folder) -> io::Result<()> {
         }
     }
     if !is_new {
-        let file = File::options().write(true).open(folder.store_file())?;
+        let file = File::options().write(true).open(store.join("db"))?;
         // Gives back the space set aside past the end, as opening needs some on a full disk.
         file.set_len(file.metadata()?.len())?;
         // After a failed sync the page cache can hold pages that the disk never got.

@@ -56,7 +56,7 @@ impl Folder {
         self.path.join("journal")
     }
 
-    pub(super) fn store(&self) -> PathBuf {
+    pub fn store(&self) -> PathBuf {
         self.path.join("store")
     }
 

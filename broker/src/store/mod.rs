@@ -9,7 +9,9 @@ mod blobs;
 mod checkpoint;
 mod db;
 mod folder;
+mod manifest;
 mod packs;
+mod snapshot;
 mod space;
 mod sync_fix;
 mod values;
@@ -17,17 +19,20 @@ mod values;
 use std::{io, path::PathBuf};
 
 pub use blobs::{Blobs, Unsaved};
-pub use checkpoint::{Checkpoint, Recovered, Store};
+pub use checkpoint::{Checkpoint, Reader, Recovered, Store};
 pub use db::{Kv, Sled};
 pub use folder::Folder;
+pub use snapshot::{Import, Piece, Snapshot};
 pub use space::Space;
+
+use crate::core::BlobId;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot {doing} {path}: {source}")]
     Io { doing: &'static str, path: PathBuf, source: io::Error },
     #[error("the store failed: {0}")]
-    Sled(#[from] sled::Error),
+    Sled(sled::Error),
     #[error("the data folder is damaged: {0}; restore it from a backup")]
     Damaged(String),
     #[error(
@@ -42,6 +47,29 @@ pub enum Error {
     NewerFormat { path: PathBuf, found: u32, known: u32 },
     #[error("this build of leaseq would lose data in a power cut: sled's flush does not sync")]
     SyncNotFixed,
+}
+
+impl Error {
+    fn no_pack_has(id: BlobId) -> Self {
+        Self::Damaged(format!("the store has lost message {:016x}", id.0))
+    }
+}
+
+impl From<sled::Error> for Error {
+    fn from(error: sled::Error) -> Self {
+        match error {
+            sled::Error::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                Self::Damaged("store/db has been cut short".into())
+            }
+            sled::Error::Corruption { at: Some(_), .. } => {
+                Self::Damaged("a record in store/db fails its checksum".into())
+            }
+            sled::Error::Corruption { at: None, .. } | sled::Error::Unsupported(_) => {
+                Self::Damaged("a file in store/ is unreadable".into())
+            }
+            error => Self::Sled(error),
+        }
+    }
 }
 
 fn failed<E: Into<io::Error>>(

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
-use super::values::{CHUNK_BYTES, Serial};
+use super::values::{CHUNK_BYTES, Digest, Serial};
 use crate::core::{Blob, BlobId};
 
 /// The most that a blob takes in a pack beside its bytes.
@@ -32,7 +32,7 @@ pub struct Entry {
     /// Of all the blobs that it was written with.
     pub weight: u64,
     /// Of the value.
-    pub bytes: u64,
+    pub digest: Digest,
 }
 
 fn weight(blob: Blob) -> u64 {
@@ -60,7 +60,7 @@ pub fn pack(mut blobs: &[(Blob, Bytes)]) -> impl Iterator<Item = (Entry, Vec<u8>
             first: run.first()?.0.id,
             last: run.last()?.0.id,
             weight: run.iter().map(|&(blob, _)| weight(blob)).sum(),
-            bytes: value.len() as u64,
+            digest: Digest::of(&value),
         };
         Some((entry, value))
     })
@@ -95,6 +95,10 @@ pub struct Liveness {
 }
 
 impl Liveness {
+    pub fn blobs(&self) -> &RoaringTreemap {
+        &self.blobs
+    }
+
     pub fn is_alive(&self, id: BlobId) -> bool {
         self.blobs.contains(id.0)
     }

@@ -3,9 +3,13 @@
 //! A key is a shelf, a serial number and a chunk number. A value ends with its first chunk that is
 //! not full, so one that a crash cut short reads as missing.
 
-use std::{ops::Range, sync::Arc};
+use std::{
+    ops::{AddAssign, Range, SubAssign},
+    sync::Arc,
+};
 
 use bytes::{Bytes, BytesMut};
+use serde::{Deserialize, Serialize};
 
 use super::{Error, Kv};
 
@@ -25,6 +29,33 @@ pub enum Shelf {
     /// Which blobs each pack has, under the pack's own serial number.
     Catalog = 3,
     Packs = 4,
+}
+
+/// The size and the checksum of a value, or their sums over many.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Digest {
+    pub bytes: u64,
+    checksum: u32,
+}
+
+impl Digest {
+    pub fn of(value: &[u8]) -> Self {
+        Self { bytes: value.len() as u64, checksum: crc32fast::hash(value) }
+    }
+}
+
+impl AddAssign for Digest {
+    fn add_assign(&mut self, other: Self) {
+        self.bytes = self.bytes.wrapping_add(other.bytes);
+        self.checksum = self.checksum.wrapping_add(other.checksum);
+    }
+}
+
+impl SubAssign for Digest {
+    fn sub_assign(&mut self, other: Self) {
+        self.bytes = self.bytes.wrapping_sub(other.bytes);
+        self.checksum = self.checksum.wrapping_sub(other.checksum);
+    }
 }
 
 #[derive(Clone)]
@@ -92,6 +123,10 @@ impl Values {
     fn keys(&self, shelf: Shelf, serials: Range<Serial>) -> Result<Vec<Vec<u8>>, Error> {
         self.0.keys(&key(shelf, serials.start, 0, 0)[..]..&key(shelf, serials.end, 0, 0)[..])
     }
+}
+
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("the store's own records can be encoded")
 }
 
 pub fn unreadable(shelf: Shelf, serial: Serial) -> Error {

@@ -21,7 +21,7 @@ fn stale(why: &str) -> Error {
 impl Txn<'_> {
     /// The receipt's message, or `None` if this very receipt has acked it.
     pub(super) fn fence_ack(&self, id: QueueId, receipt: &[u8]) -> Result<Option<Fenced>> {
-        let claim = Receipt::verify(receipt, &self.state.root.secret)?;
+        let claim = Receipt::verify(receipt, &self.state.root.receipt_secret)?;
         if claim.queue != id {
             return Err(stale("it is of another queue, or of one that was deleted"));
         }

@@ -8,9 +8,7 @@ impl Txn<'_> {
         if self.state.last_commit().is_some() {
             self.record(Change::Restarted);
         } else {
-            // No broker gives out 2^20 ids a millisecond, so a folder made later repeats none.
-            let first_id = BlobId(self.wall_ms << 20 | 1);
-            self.record(Change::Founded { secret, first_id });
+            self.record(Change::Founded { secret, first_id: BlobId::first_at(self.wall_ms) });
         }
     }
 

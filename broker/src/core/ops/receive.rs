@@ -76,7 +76,7 @@ impl Txn<'_> {
             let claim =
                 Claim { queue: id, seq, delivery: message.extra.deliveries, issued: self.now };
             deliveries.push(Delivery {
-                receipt: Receipt::sign(claim, &self.state.root.secret),
+                receipt: Receipt::sign(claim, &self.state.root.receipt_secret),
                 lease: length,
                 waited: self.now.since(message.ready_at()),
                 message,

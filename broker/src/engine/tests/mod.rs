@@ -3,5 +3,6 @@
 mod disk;
 mod rig;
 mod simulation;
+mod snapshots;
 mod space;
 mod waiting;

@@ -159,12 +159,20 @@ impl LocalJournal {
         }
 
         let torn = journal.indexes().end;
-        let mut headers = ring.chunks(BLOCK).filter_map(|at| EntryHeader::decode(at, head.salt));
-        match headers.find(|header| header.index > torn) {
-            Some(EntryHeader { index, .. }) => {
-                Err(damaged(format!("commit {torn} is unreadable, yet commit {index} follows it")))
+        let headers = ring.chunks(BLOCK).filter_map(|at| EntryHeader::decode(at, head.salt));
+        match headers.map(|header| header.index).max() {
+            Some(last) if last > torn => {
+                Err(damaged(format!("commit {torn} is unreadable, yet commit {last} follows it")))
             }
-            None => Ok(journal),
+            Some(last) if last == torn => {
+                tracing::warn!(
+                    commit = torn,
+                    "the journal's last commit is not whole and is left out, as after a crash \
+                     during its write; if there was no crash, the journal is damaged"
+                );
+                Ok(journal)
+            }
+            _ => Ok(journal),
         }
     }
 

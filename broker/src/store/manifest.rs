@@ -1,0 +1,84 @@
+//! Manifests: which values make up a checkpoint, and when a value may go.
+//!
+//! A manifest is removed only after the values that it alone names, so a crash leaks nothing. One
+//! that a snapshot is reading stays, with all that it names, until the snapshot is dropped.
+
+use std::sync::Arc;
+
+use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Error,
+    values::{Digest, Serial, Shelf, Values, encode, unreadable},
+};
+
+/// Names every value of a checkpoint. It has the highest serial number of them all.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Manifest {
+    pub index: u64,
+    pub parts: RoaringTreemap,
+    pub packs: RoaringTreemap,
+    /// The sum over its parts and packs. sled checks each record that it reads, but after damage
+    /// it may skip some, and show an older value under the same key.
+    pub digest: Digest,
+}
+
+/// A manifest that has been written. A clone pins it.
+pub type Pinned = Arc<(Serial, Manifest)>;
+
+/// The whole manifests that sled has, oldest first.
+pub struct Manifests {
+    values: Values,
+    all: Vec<Pinned>,
+}
+
+impl Manifests {
+    pub fn read(values: Values) -> Result<Self, Error> {
+        let mut all = Vec::new();
+        for serial in values.serials(Shelf::Manifests)? {
+            if let Some(value) = values.read(Shelf::Manifests, serial)? {
+                let manifest = postcard::from_bytes(&value);
+                let manifest = manifest.map_err(|_| unreadable(Shelf::Manifests, serial))?;
+                all.push(Arc::new((serial, manifest)));
+            }
+        }
+        Ok(Self { values, all })
+    }
+
+    pub fn newest(&self) -> Option<&Pinned> {
+        self.all.last()
+    }
+
+    /// Those that are kept beside the newest.
+    pub fn older(&self) -> impl Iterator<Item = &Manifest> {
+        self.all.iter().rev().skip(1).map(|pinned| &pinned.1)
+    }
+
+    pub fn write(&mut self, serial: Serial, manifest: Manifest) -> Result<(), Error> {
+        self.values.write(Shelf::Manifests, &[(serial, encode(&manifest))])?;
+        self.all.push(Arc::new((serial, manifest)));
+        Ok(())
+    }
+
+    /// Removes each older manifest that nothing pins, and what only it names.
+    pub fn prune(&mut self) -> Result<(), Error> {
+        for at in (0..self.all.len().saturating_sub(1)).rev() {
+            if Arc::strong_count(&self.all[at]) > 1 {
+                continue;
+            }
+            let (serial, mut doomed) = Arc::unwrap_or_clone(self.all.remove(at));
+            for kept in &self.all {
+                doomed.parts -= &kept.1.parts;
+                doomed.packs -= &kept.1.packs;
+            }
+            let Manifest { parts, packs, .. } = &doomed;
+            let shelves = [(Shelf::Parts, parts), (Shelf::Packs, packs), (Shelf::Catalog, packs)];
+            for (shelf, serials) in shelves {
+                serials.iter().try_for_each(|it| self.values.remove(shelf, it..it + 1))?;
+            }
+            self.values.remove(Shelf::Manifests, serial..serial + 1)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! A checkpoint as a stream of pieces, and a new store made from such a stream.
+//!
+//! Pieces say nothing of how sled holds them, and leave out the blobs that have been freed.
+
+use std::{sync::Arc, vec};
+
+use bytes::Bytes;
+use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Blobs, Checkpoint, Error, Kv, Store, Unsaved,
+    manifest::Pinned,
+    packs::Entry,
+    values::{Digest, Serial, Shelf, unreadable},
+};
+use crate::core::{Blob, BlobId, Part, PartKey};
+
+/// How much an import keeps in memory before it writes, and what each item counts for on top.
+const IMPORT_BYTES: usize = 16 << 20;
+const ITEM_BYTES: usize = 64;
+
+/// This is the backup's format too, and is encoded by position.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Piece {
+    Part(PartKey, Bytes),
+    /// In order of id, over all pieces.
+    Blobs(Vec<(Blob, Bytes)>),
+}
+
+/// One checkpoint, which stays in the store for as long as this lives. Reading it blocks.
+pub struct Snapshot {
+    pinned: Pinned,
+    blobs: Arc<Blobs>,
+    parts: vec::IntoIter<(Serial, Digest)>,
+    packs: vec::IntoIter<(Serial, Entry)>,
+    alive: RoaringTreemap,
+    read_bytes: u64,
+}
+
+impl Store {
+    /// The last checkpoint, unless there never was one.
+    pub fn snapshot(&self) -> Option<Snapshot> {
+        Some(Snapshot {
+            pinned: self.manifests.newest()?.clone(),
+            blobs: self.blobs().clone(),
+            parts: Vec::from_iter(self.parts.values().copied()).into_iter(),
+            packs: Vec::from_iter(self.blobs().catalog.read().0.values().copied()).into_iter(),
+            alive: self.liveness.blobs().clone(),
+            read_bytes: 0,
+        })
+    }
+}
+
+impl Snapshot {
+    /// The last commit that it reflects.
+    pub fn index(&self) -> u64 {
+        self.pinned.1.index
+    }
+
+    /// What it takes in the store.
+    pub fn total_bytes(&self) -> u64 {
+        self.pinned.1.digest.bytes
+    }
+
+    /// How much of that has been read.
+    pub fn read_bytes(&self) -> u64 {
+        self.read_bytes
+    }
+
+    /// Reads it all, which shows that every message has its body and that every checksum holds.
+    pub fn verify(mut self, mut progress: impl FnMut(&Self)) -> Result<(), Error> {
+        while self.next().transpose()?.is_some() {
+            progress(&self);
+        }
+        Ok(())
+    }
+
+    fn read_part(&mut self, serial: Serial, digest: Digest) -> Result<Piece, Error> {
+        let value = self.blobs.values.require(Shelf::Parts, serial)?;
+        let part = postcard::take_from_bytes(&value).ok().filter(|_| Digest::of(&value) == digest);
+        let (key, bytes) = part.ok_or_else(|| unreadable(Shelf::Parts, serial))?;
+        self.read_bytes += digest.bytes;
+        Ok(Piece::Part(key, value.slice_ref(bytes)))
+    }
+
+    fn read_pack(&mut self, serial: Serial, entry: Entry) -> Result<Piece, Error> {
+        let pack = self.blobs.load(serial, &entry)?;
+        let living = pack.iter().filter(|(blob, _)| self.alive.remove(blob.id.0)).cloned();
+        self.read_bytes += entry.digest.bytes;
+        Ok(Piece::Blobs(living.collect()))
+    }
+}
+
+impl Iterator for Snapshot {
+    type Item = Result<Piece, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if let Some((serial, digest)) = self.parts.next() {
+            return Some(self.read_part(serial, digest));
+        }
+        if let Some((serial, entry)) = self.packs.next() {
+            return Some(self.read_pack(serial, entry));
+        }
+        let missing = std::mem::take(&mut self.alive).min()?;
+        Some(Err(Error::no_pack_has(BlobId(missing))))
+    }
+}
+
+/// Fills an empty store. What it has written means nothing until it has finished.
+pub struct Import {
+    store: Store,
+    index: u64,
+    parts: Vec<Part>,
+    blobs: Vec<(Blob, Bytes)>,
+    unsaved_bytes: usize,
+    last_blob: Option<BlobId>,
+}
+
+impl Import {
+    /// The new store will say that it reflects commit `index`.
+    pub fn new(empty: Arc<dyn Kv>, index: u64) -> Result<Self, Error> {
+        let store = Store::recover(empty)?.store;
+        let (parts, blobs) = Default::default();
+        Ok(Self { store, index, parts, blobs, unsaved_bytes: 0, last_blob: None })
+    }
+
+    pub fn add(&mut self, piece: Piece) -> Result<(), Error> {
+        match piece {
+            Piece::Part(key, bytes) => {
+                self.unsaved_bytes += ITEM_BYTES + bytes.len();
+                self.parts.push(Part { key, bytes: Some(bytes.into()) });
+            }
+            Piece::Blobs(blobs) => {
+                for (blob, bytes) in blobs {
+                    if self.last_blob.replace(blob.id) >= Some(blob.id) {
+                        let id = blob.id.0;
+                        return Err(Error::Damaged(format!("message {id:016x} is out of order")));
+                    }
+                    self.unsaved_bytes += ITEM_BYTES + bytes.len();
+                    // Copied, so that it does not keep its whole pack in memory.
+                    self.blobs.push((blob, Bytes::copy_from_slice(&bytes)));
+                }
+            }
+        }
+        if self.unsaved_bytes >= IMPORT_BYTES { self.save() } else { Ok(()) }
+    }
+
+    pub fn finish(mut self) -> Result<(), Error> {
+        self.save()
+    }
+
+    fn save(&mut self) -> Result<(), Error> {
+        self.unsaved_bytes = 0;
+        self.store.save(Checkpoint {
+            index: self.index,
+            parts: std::mem::take(&mut self.parts),
+            blobs: Unsaved { created: std::mem::take(&mut self.blobs), ..Unsaved::default() },
+            readers: Vec::new(),
+        })
+    }
+}
