@@ -18,6 +18,8 @@
 //! # Ok(()) }
 //! ```
 //!
+//! To do the work of a queue, start from [`Worker`], which looks after the leases for you.
+//!
 //! # Deadlines and retries
 //!
 //! Every call has a deadline: the client's [timeout](ClientBuilder::timeout), plus any wait that
@@ -53,6 +55,7 @@ mod receive;
 mod redrive;
 mod send;
 mod url;
+mod worker;
 
 pub use bytes::Bytes;
 pub use client::{Client, ClientBuilder};
@@ -69,3 +72,4 @@ pub use receipt::Receipt;
 pub use receive::{AckedAndReceived, Delivery, ReceiveOptions};
 pub use redrive::{Redrive, RedriveOptions, RedriveState};
 pub use send::{AckedAndSent, Sent};
+pub use worker::{Cancelled, Done, Job, JobError, Worker};

@@ -28,6 +28,14 @@ impl NewMessage {
         Self::default().body(body)
     }
 
+    /// A message whose body is `value` as JSON.
+    #[cfg(feature = "json")]
+    pub fn json(value: &impl serde::Serialize) -> Result<Self> {
+        serde_json::to_vec(value)
+            .map(Self::new)
+            .map_err(|error| Error::invalid(format!("the value has no JSON form: {error}")))
+    }
+
     /// Replaces the body, so that one message can be the template for many.
     pub fn body(mut self, body: impl Into<Bytes>) -> Self {
         self.0.body = body.into();
@@ -75,6 +83,10 @@ impl NewMessage {
     pub fn unique(mut self, unique: Unique) -> Self {
         self.0.unique = Some(Box::new(unique.0));
         self
+    }
+
+    pub(crate) fn headers_mut(&mut self) -> &mut BTreeMap<String, String> {
+        &mut self.0.headers
     }
 
     /// Refuses what is too large, which could burst a frame that other messages share. The rest

@@ -6,6 +6,7 @@ use leaseq_proto::{
     Result, limits, millis,
     wire::{self, Call, Reply},
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     Acked, Client, Message, Receipt,
@@ -115,6 +116,18 @@ impl Client {
         receipts: impl IntoIterator<Item = Receipt>,
         options: ReceiveOptions,
     ) -> Result<AckedAndReceived> {
+        self.poll(queue, receipts, options, None).await
+    }
+
+    /// `stop` ends the wait early. Unlike a dropped call, this one still gets its reply, so a process
+    /// that is about to exit knows what it has leased.
+    pub(crate) async fn poll(
+        &self,
+        queue: &str,
+        receipts: impl IntoIterator<Item = Receipt>,
+        options: ReceiveOptions,
+        stop: Option<&CancellationToken>,
+    ) -> Result<AckedAndReceived> {
         check_wait(options.wait)?;
         let mut receipts: Vec<_> = receipts.into_iter().collect();
         let beyond_one_frame = receipts.len().saturating_sub(limits::BATCH);
@@ -128,7 +141,7 @@ impl Client {
             visibility_timeout_ms: options.visibility_timeout.map(millis),
             ack: receipts.into_iter().map(|receipt| receipt.0).collect(),
         });
-        let received = match self.connection.call(call).await? {
+        let received = match self.connection.call_until(call, stop).await? {
             Reply::Received(received) if received.acked.len() == receipt_count => received,
             _ => return Err(unexpected_reply()),
         };

@@ -1,20 +1,13 @@
 //! `leaseq bench`: measures whole cycles through a queue of its own.
 //!
-//! A cycle counts only once its ack is confirmed. Producers stay a bounded distance ahead of the
+//! A cycle counts only once its ack is durable. Producers stay a bounded distance ahead of the
 //! workers, so the figure is a rate that the broker could keep up.
 
-use std::{
-    convert::Infallible,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Duration,
-};
+use std::{convert::Infallible, future, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result, bail};
 use bytes::Bytes;
-use leaseq_client::{Client, Queue, ReceiveOptions};
+use leaseq_client::{Client, Queue, ReceiveOptions, Worker};
 use leaseq_proto::limits;
 use rand::{Rng, RngCore};
 use serde_json::json;
@@ -52,6 +45,9 @@ pub struct Args {
     /// How long to run
     #[arg(long, default_value = "5s", value_parser = values::duration)]
     duration: Duration,
+    /// Consume with the worker runtime and an empty handler, --batch jobs at once in each worker
+    #[arg(long)]
+    runtime: bool,
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<()> {
@@ -62,14 +58,14 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let client = context.connect().await?;
     let queue = client.create_queue(&format!("bench-{:08x}", rand::random::<u32>()), []).await?;
     let measured = tokio::select! {
-        measured = measure(args, &queue.name, context) => measured,
+        measured = measure(args, &client, &queue.name, context) => measured,
         _ = interrupt.recv() => Err(anyhow::anyhow!("interrupted")),
         _ = terminate.recv() => Err(anyhow::anyhow!("terminated")),
     };
     let removed = remove(&client, &queue).await;
     let (cycles, elapsed) = measured?;
 
-    let Args { connections, batch, size, .. } = args;
+    let Args { connections, batch, size, runtime, .. } = args;
     let rate = cycles as f64 / elapsed.as_secs_f64();
     context.out.json(|| {
         json!({
@@ -79,6 +75,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
             "connections": connections,
             "batch": batch,
             "size": size,
+            "runtime": runtime,
         })
     });
     context.out.text(|| {
@@ -96,7 +93,12 @@ async fn remove(client: &Client, queue: &Queue) -> Result<()> {
 }
 
 /// The cycles completed, and the time that they took.
-async fn measure(args: Args, queue: &str, context: &Context) -> Result<(u64, Duration)> {
+async fn measure(
+    args: Args,
+    client: &Client,
+    queue: &str,
+    context: &Context,
+) -> Result<(u64, Duration)> {
     let load = Arc::new(Load::new(args, queue));
     let mut pairs = Vec::new();
     for _ in 0..args.connections {
@@ -106,13 +108,19 @@ async fn measure(args: Args, queue: &str, context: &Context) -> Result<(u64, Dur
     let mut tasks = JoinSet::new();
     for (producer, worker) in pairs {
         tasks.spawn(Arc::clone(&load).produce(producer));
-        tasks.spawn(Arc::clone(&load).work(worker));
+        if args.runtime {
+            tasks.spawn(Arc::clone(&load).work_in_runtime(worker));
+        } else {
+            tasks.spawn(Arc::clone(&load).work(worker));
+        }
     }
     if let Ok(Some(ended)) = tokio::time::timeout(args.duration, tasks.join_next()).await {
         let Err(error) = ended?;
         bail!(error);
     }
-    Ok((load.cycles.load(Ordering::Relaxed), started.elapsed()))
+    // The ledger counts the acks that are durable, whichever kind of worker made them.
+    let cycles = client.queue(queue).await?.stats.ledger.acked;
+    Ok((cycles, started.elapsed()))
 }
 
 /// What the producers and workers share.
@@ -122,7 +130,6 @@ struct Load {
     noise: Bytes,
     /// A permit for each further message that may be sent before one is leased.
     backlog_room: Semaphore,
-    cycles: AtomicU64,
 }
 
 impl Load {
@@ -136,7 +143,6 @@ impl Load {
             queue: queue.to_owned(),
             noise: noise.into(),
             backlog_room: Semaphore::new(backlog),
-            cycles: AtomicU64::new(0),
         }
     }
 
@@ -160,10 +166,19 @@ impl Load {
         let mut receipts = Vec::new();
         loop {
             let next = client.ack_and_receive(&self.queue, receipts.drain(..), options).await?;
-            let acked = next.acked.into_iter().try_fold(0, |count, ack| ack.map(|_| count + 1))?;
-            self.cycles.fetch_add(acked, Ordering::Relaxed);
+            next.acked.into_iter().try_for_each(|ack| ack.map(drop))?;
             self.backlog_room.add_permits(next.deliveries.len());
             receipts.extend(next.deliveries.into_iter().map(|delivery| delivery.receipt));
         }
+    }
+
+    async fn work_in_runtime(self: Arc<Self>, client: Client) -> Result<Infallible> {
+        let worker = Worker::new(&self.queue).client(client).concurrency(self.args.batch);
+        let handler = move |_| {
+            self.backlog_room.add_permits(1);
+            future::ready(Ok(()))
+        };
+        worker.run_until(future::pending(), handler).await?;
+        bail!("a worker stopped")
     }
 }

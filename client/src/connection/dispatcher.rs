@@ -78,6 +78,9 @@ impl Dispatcher {
     }
 
     fn repeat(&mut self, exchange: Exchange) {
+        if !exchange.is_wanted() {
+            return self.discard(exchange);
+        }
         self.watch(exchange.deadline());
         let backlog = &mut self.backlog[exchange.lane];
         let place = backlog.partition_point(|other| other.id.is_some() && other.id < exchange.id);

@@ -18,6 +18,7 @@ use tokio::{
     sync::{OwnedSemaphorePermit, oneshot},
     time::Instant,
 };
+use tokio_util::sync::CancellationToken;
 
 use super::{did_not_happen, may_have_happened, unexpected_reply};
 
@@ -92,6 +93,8 @@ pub struct Exchange {
     pub id: Option<u64>,
     pub call: Call,
     pub lane: Lane,
+    /// Once this is cancelled the call is not worth making, though its reply is still awaited.
+    pub stop: Option<CancellationToken>,
     bytes: usize,
     callers: Vec<Caller>,
     wait_ends: Instant,
@@ -120,6 +123,7 @@ impl Exchange {
         Self {
             id: None,
             lane: Lane::of(&call),
+            stop: None,
             bytes: call.encoded_len() + ENVELOPE_BYTES,
             callers: Vec::new(),
             wait_ends: now + wait_of(&call),
@@ -177,8 +181,9 @@ impl Exchange {
 
     /// Whether it is still worth making. A release is, even if nobody waits for its reply.
     pub fn is_wanted(&self) -> bool {
+        let is_stopped = self.stop.as_ref().is_some_and(CancellationToken::is_cancelled);
         matches!(self.call, Call::Release(_))
-            || self.callers.iter().any(|caller| !caller.reply.is_closed())
+            || !is_stopped && self.callers.iter().any(|caller| !caller.reply.is_closed())
     }
 
     pub fn is_safe_to_repeat(&self) -> bool {

@@ -21,8 +21,9 @@ use std::{
     time::Duration,
 };
 
-pub use dialer::Dialer;
+pub use dialer::{Dialer, pauses};
 use exchange::{Exchange, Lane, PerLane};
+use futures_util::future::OptionFuture;
 use leaseq_proto::{
     Error, ErrorCode, Result, limits,
     wire::{self, Call, Reply},
@@ -31,6 +32,7 @@ use tokio::{
     sync::{Notify, Semaphore, mpsc, oneshot},
     time::{Instant, timeout_at},
 };
+use tokio_util::sync::CancellationToken;
 
 /// Together these keep under the broker's limit on unanswered calls, with room for pings.
 const PERMITS_PER_LANE: usize = limits::CALLS_IN_FLIGHT / Lane::ALL.len() - 16;
@@ -81,6 +83,11 @@ impl Connection {
 
     /// Makes a call. The task keeps its deadline, since only the task knows if it was written.
     pub async fn call(&self, call: Call) -> Result<Reply> {
+        self.call_until(call, None).await
+    }
+
+    /// Makes a call that `stop` withdraws, or if it has been written, tells to stop waiting.
+    pub async fn call_until(&self, call: Call, stop: Option<&CancellationToken>) -> Result<Reply> {
         let started = Instant::now();
         let deadline = started + self.shared.timeout + exchange::wait_of(&call);
         let permits = &self.shared.permits[Lane::of(&call)];
@@ -98,11 +105,20 @@ impl Connection {
             let message = format!("a call may have at most {} bytes", limits::FRAME_BYTES);
             return Err(Error::new(ErrorCode::FrameTooLarge, message));
         }
+        exchange.stop = stop.cloned();
         let reply = exchange.add_caller();
         self.exchanges.try_send(exchange).map_err(|_| did_not_happen(STOPPED))?;
 
         let mut waiting = Waiting { connection: self, reply, receiving_from: queue };
-        (&mut waiting.reply).await.unwrap_or_else(|_| Err(may_have_happened(STOPPED)))
+        let reply = tokio::select! {
+            biased;
+            reply = &mut waiting.reply => reply,
+            Some(()) = OptionFuture::from(stop.map(CancellationToken::cancelled)) => {
+                self.shared.abandoned.notify_one();
+                (&mut waiting.reply).await
+            }
+        };
+        reply.unwrap_or_else(|_| Err(may_have_happened(STOPPED)))
     }
 
     /// Releases messages that nobody will see. Failing that, their leases run out.

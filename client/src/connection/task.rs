@@ -15,9 +15,7 @@ use tokio::{
     time::{Instant, MissedTickBehavior, Sleep, interval_at, sleep_until},
 };
 
-use super::{
-    Dialer, Shared, dialer::pauses, dispatcher::Dispatcher, exchange::Exchange, socket::Socket,
-};
+use super::{Dialer, Shared, dispatcher::Dispatcher, exchange::Exchange, pauses, socket::Socket};
 
 pub async fn run(
     mut socket: Socket,

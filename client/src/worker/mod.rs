@@ -1,0 +1,193 @@
+//! The worker runtime: one function becomes a worker that keeps its leases.
+//!
+//! The [`supervisor`] leases a message for each free slot, and gives each to an [`attempt`] on a
+//! task of its own. Both reach the broker through a [`link`], which rides out outages.
+
+mod attempt;
+mod job;
+mod link;
+mod outcome;
+mod shutdown;
+mod slots;
+mod supervisor;
+
+use std::{env, time::Duration};
+
+pub use job::{Cancelled, Job};
+use leaseq_proto::{DEFAULT_PORT, Error, Result, limits};
+pub use outcome::{Done, JobError};
+use shutdown::Signals;
+use supervisor::Supervisor;
+
+use crate::Client;
+
+/// Runs a handler on each message of a queue.
+///
+/// ```no_run
+/// use leaseq_client::{Job, Worker};
+///
+/// # async fn send_email(_: &[u8]) -> std::io::Result<()> { Ok(()) }
+/// # async fn example() -> leaseq_client::Result<()> {
+/// Worker::new("emails")
+///     .concurrency(8)
+///     .run(|job: Job| async move {
+///         send_email(job.body()).await?;
+///         Ok(())
+///     })
+///     .await
+/// # }
+/// ```
+///
+/// `Ok` acks the message, with any [follow-ups](Done). An error or a panic is a retry, and a
+/// [`JobError`] can ask for something else. The worker leases only what it has free slots for,
+/// and extends each lease for as long as its job runs.
+///
+/// Jobs run on through a broker outage, because a broker that comes back starts every lease afresh.
+/// A worker that is cut off from a running broker learns only later that its jobs went to others,
+/// so a handler must be safe to run twice.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Worker {
+    queue: String,
+    client: Option<Client>,
+    concurrency: usize,
+    visibility_timeout: Option<Duration>,
+    timeout: Duration,
+    grace: Duration,
+    cleanup: Duration,
+    until_empty: bool,
+}
+
+impl Worker {
+    /// The most jobs that one worker may run at once.
+    pub const MAX_CONCURRENCY: usize = 10_000;
+
+    /// A worker for this queue, which must exist.
+    pub fn new(queue: impl Into<String>) -> Self {
+        Self {
+            queue: queue.into(),
+            client: None,
+            concurrency: 1,
+            visibility_timeout: None,
+            timeout: Duration::from_secs(3600),
+            grace: Duration::from_secs(25),
+            cleanup: Duration::from_secs(3),
+            until_empty: false,
+        }
+    }
+
+    /// Uses this client. By default the worker connects to `LEASEQ_URL`, or else to
+    /// `leaseq://127.0.0.1:7411`.
+    pub fn client(mut self, client: Client) -> Self {
+        self.client = Some(client);
+        self
+    }
+
+    /// How many jobs run at once. By default, one.
+    pub fn concurrency(mut self, jobs: usize) -> Self {
+        self.concurrency = jobs;
+        self
+    }
+
+    /// The length of the leases, in place of the queue's. It does not limit a job: it is how soon
+    /// the jobs of a worker that has died go to another.
+    pub fn visibility_timeout(mut self, timeout: Duration) -> Self {
+        self.visibility_timeout = Some(timeout);
+        self
+    }
+
+    /// How long a job may run before it is [cancelled](Cancelled::Timeout). By default, an hour.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// How long a shutdown waits for running jobs before they are
+    /// [cancelled](Cancelled::Shutdown). By default, 25 seconds.
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.grace = grace;
+        self
+    }
+
+    /// How long a [cancelled](Job::cancelled) handler has to return before its future is dropped.
+    /// By default, 3 seconds.
+    pub fn cleanup(mut self, cleanup: Duration) -> Self {
+        self.cleanup = cleanup;
+        self
+    }
+
+    /// Stops once the queue has nothing ready, leased or delayed.
+    pub fn until_empty(mut self) -> Self {
+        self.until_empty = true;
+        self
+    }
+
+    /// Works until SIGINT or SIGTERM, and then shuts down: it stops receiving, waits out the
+    /// [grace period](Self::grace), and releases what is unfinished. A second signal ends the
+    /// grace period.
+    ///
+    /// From here on those signals no longer end the process by themselves. A program that has its
+    /// own use for them wants [`run_until`](Self::run_until).
+    ///
+    /// # Errors
+    ///
+    /// If there is no broker at the start, or it refuses to deliver, as when the queue is deleted.
+    pub async fn run<F, D>(self, handler: impl Fn(Job) -> F + Send + Sync + 'static) -> Result<()>
+    where
+        F: Future<Output = Result<D, JobError>> + Send + 'static,
+        D: Into<Done> + 'static,
+    {
+        let supervisor = self.supervisor(handler).await?;
+        let mut signals = Signals::listen()?;
+        let shutdown = supervisor.shutdown();
+        let follow_signals = async {
+            signals.next().await;
+            tracing::info!("finishing the running jobs; a second signal cancels them");
+            shutdown.begin();
+            signals.next().await;
+            shutdown.end_grace();
+        };
+        supervisor.run(follow_signals).await
+    }
+
+    /// Like [`run`](Self::run), but shuts down when `stop` completes, and leaves signals alone.
+    pub async fn run_until<F, D>(
+        self,
+        stop: impl Future<Output = ()>,
+        handler: impl Fn(Job) -> F + Send + Sync + 'static,
+    ) -> Result<()>
+    where
+        F: Future<Output = Result<D, JobError>> + Send + 'static,
+        D: Into<Done> + 'static,
+    {
+        let supervisor = self.supervisor(handler).await?;
+        let shutdown = supervisor.shutdown();
+        let follow_stop = async {
+            stop.await;
+            shutdown.begin();
+        };
+        supervisor.run(follow_stop).await
+    }
+
+    async fn supervisor<H>(mut self, handler: H) -> Result<Supervisor<H>> {
+        self.check()?;
+        let client = match (self.client.take(), env::var("LEASEQ_URL")) {
+            (Some(client), _) => client,
+            (None, Ok(url)) => Client::connect(&url).await?,
+            (None, Err(_)) => {
+                Client::connect(&format!("leaseq://127.0.0.1:{DEFAULT_PORT}")).await?
+            }
+        };
+        Ok(Supervisor::new(self, client, handler))
+    }
+
+    fn check(&self) -> Result<()> {
+        if !(1..=Self::MAX_CONCURRENCY).contains(&self.concurrency) {
+            let most = Self::MAX_CONCURRENCY;
+            return Err(Error::invalid(format!("concurrency must be from 1 to {most}")));
+        }
+        limits::check_queue_name(&self.queue)?;
+        limits::check_duration("timeout", self.timeout, Duration::from_millis(1), limits::DELAY)?;
+        limits::check_duration("grace", self.grace, Duration::ZERO, limits::DELAY)
+    }
+}

@@ -1,0 +1,136 @@
+//! What a handler returns: done, or one of the ways of not being done.
+
+use std::{any::Any, error::Error, iter, time::Duration};
+
+use leaseq_proto::limits;
+
+use crate::{Nack, NewMessage};
+
+/// A finished job, with the messages that follow from it. `()` converts into one that has none.
+///
+/// ```
+/// # use leaseq_client::{Done, Job, JobError};
+/// async fn take_payment(order: Job) -> Result<Done, JobError> {
+///     Ok(Done::new().send("shipping", order.body().clone()))
+/// }
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Done {
+    pub(super) follow_ups: Vec<(String, NewMessage)>,
+}
+
+impl Done {
+    /// Done, with nothing to follow.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sends a message together with the ack: both or neither. While its queue is full the job
+    /// waits in its slot, so a slow stage holds back the one before it.
+    pub fn send(mut self, queue: impl Into<String>, message: impl Into<NewMessage>) -> Self {
+        self.follow_ups.push((queue.into(), message.into()));
+        self
+    }
+}
+
+impl From<()> for Done {
+    fn from((): ()) -> Self {
+        Self::new()
+    }
+}
+
+/// Why a job is not done, and what should become of it. With `?`, any error becomes a retry.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use leaseq_client::JobError;
+/// fn judge(status: u16) -> Result<(), JobError> {
+///     match status {
+///         200 => Ok(()),
+///         404 => Err(JobError::permanent("no_such_user")),
+///         429 => Err(JobError::postpone("rate_limited", Duration::from_secs(30))),
+///         _ => Err(JobError::retry("provider_error").detail(format!("HTTP {status}"))),
+///     }
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct JobError {
+    pub(super) reason: String,
+    pub(super) detail: String,
+    pub(super) next: Next,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Next {
+    Backoff,
+    RetryAfter(Duration),
+    Postpone(Duration),
+    DeadLetter,
+}
+
+impl JobError {
+    /// Uses an attempt, and retries after the queue's backoff. Dead letters are counted by
+    /// reason, so keep it short and put the particulars in the [detail](Self::detail).
+    pub fn retry(reason: impl Into<String>) -> Self {
+        Self::new(reason, Next::Backoff)
+    }
+
+    /// Uses an attempt, and retries after `delay`: at most 365 days.
+    pub fn retry_after(reason: impl Into<String>, delay: Duration) -> Self {
+        Self::new(reason, Next::RetryAfter(delay.min(limits::DELAY)))
+    }
+
+    /// Uses no attempt, and tries again after `delay`: at most 365 days. This is no failure, so the
+    /// reason goes only to the worker's log.
+    pub fn postpone(reason: impl Into<String>, delay: Duration) -> Self {
+        Self::new(reason, Next::Postpone(delay.min(limits::DELAY)))
+    }
+
+    /// Sends the message straight to the dead-letter queue.
+    pub fn permanent(reason: impl Into<String>) -> Self {
+        Self::new(reason, Next::DeadLetter)
+    }
+
+    /// Adds the particulars, such as a stack trace.
+    pub fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.detail = detail.into();
+        self
+    }
+
+    fn new(reason: impl Into<String>, next: Next) -> Self {
+        Self { reason: reason.into(), detail: String::new(), next }
+    }
+
+    pub(super) fn from_panic(payload: &(dyn Any + Send)) -> Self {
+        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+        match formatted.or(payload.downcast_ref::<&str>().copied()) {
+            Some(message) => Self::retry(format!("panic: {}", first_line(message))).detail(message),
+            None => Self::retry("panic"),
+        }
+    }
+
+    pub(super) fn to_nack(&self) -> Nack {
+        let nack = Nack::new(&self.reason).detail(&self.detail);
+        match self.next {
+            Next::Backoff => nack,
+            Next::RetryAfter(delay) | Next::Postpone(delay) => nack.delay(delay),
+            Next::DeadLetter => nack.permanent(),
+        }
+    }
+}
+
+/// A retry whose reason is the error, and whose detail adds its causes.
+impl<E: Into<Box<dyn Error>>> From<E> for JobError {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let chain = iter::successors(Some(&*error), |&error| error.source());
+        let chain: Vec<_> = chain.map(ToString::to_string).collect();
+        Self::retry(first_line(&chain[0])).detail(chain.join(": "))
+    }
+}
+
+fn first_line(text: &str) -> &str {
+    text.lines().next().unwrap_or_default()
+}
