@@ -9,6 +9,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .boxed(".leaseq.v1.EntryResult.error")
         .boxed(".leaseq.v1.NewMessage.unique")
         .boxed(".leaseq.v1.BrokerFrame.reply.queue")
+        .boxed(".leaseq.v1.ClientFrame.call.take_ticket")
         .boxed(".leaseq.v1.CreateQueue.settings")
         .boxed(".leaseq.v1.UpdateQueue.settings")
         .compile_fds(files)?;

@@ -54,6 +54,7 @@ mod receipt;
 mod receive;
 mod redrive;
 mod send;
+mod ticket;
 mod url;
 mod worker;
 
@@ -72,4 +73,5 @@ pub use receipt::Receipt;
 pub use receive::{AckedAndReceived, Delivery, ReceiveOptions};
 pub use redrive::{Redrive, RedriveOptions, RedriveState};
 pub use send::{AckedAndSent, Sent};
+pub use ticket::{Line, Place, Ticket, TicketOptions, Turn};
 pub use worker::{Cancelled, Done, Job, JobError, Worker};

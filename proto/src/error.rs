@@ -53,18 +53,20 @@ codes! {
     QueueNotFound = "queue_not_found", retry: false;
     /// The queue exists with other settings.
     QueueExists = "queue_exists", retry: false;
-    /// The queue is another queue's dead-letter queue.
+    /// The queue is another queue's dead-letter queue, or has tickets.
     QueueInUse = "queue_in_use", retry: false;
     /// The queue is at `max_messages` or `max_bytes`.
     QueueFull = "queue_full", retry: true;
     /// The broker's disk is nearly full.
     StorageFull = "storage_full", retry: true;
-    /// The unique key already has as many copies as the send allows.
+    /// The unique key or the job already has as many copies as the call allows.
     TooManyCopies = "too_many_copies", retry: true;
     /// The broker remembers as many idempotency keys as it may.
     TooManyKeys = "too_many_keys", retry: true;
     /// The broker has as many queues as it may.
     TooManyQueues = "too_many_queues", retry: false;
+    /// The queue or the broker has as many tickets as it may.
+    TooManyTickets = "too_many_tickets", retry: true;
     /// The broker has as many connections as it may.
     TooManyConnections = "too_many_connections", retry: true;
     /// This broker never gave out that receipt.
@@ -75,6 +77,8 @@ codes! {
     ReceiptExpired = "receipt_expired", retry: false;
     /// The lease ran out, and the queue's limits leave no room to renew it.
     LeaseLimit = "lease_limit", retry: true;
+    /// The ticket has lapsed or was returned.
+    StaleTicket = "stale_ticket", retry: false;
     /// No redrive has this id.
     RedriveNotFound = "redrive_not_found", retry: false;
     /// Too much is waiting on the broker just now.

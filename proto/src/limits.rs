@@ -25,7 +25,7 @@ pub const BATCH: usize = 1_000;
 pub const CALLS_IN_FLIGHT: usize = 16_384;
 /// A queue's name, before any `.dlq`.
 pub const QUEUE_NAME_BYTES: usize = 200;
-/// A group, an idempotency key, a unique key, an owner or a worker's name.
+/// A group, an idempotency key, a unique key, an owner, or the name of a worker or a job.
 pub const KEY_BYTES: usize = 512;
 /// A failure's reason. A longer one is cut, so that a nack never fails over its wording.
 pub const REASON_BYTES: usize = 256;
@@ -35,6 +35,8 @@ pub const DETAIL_BYTES: usize = 8 * KIB;
 pub const PRIORITY: u8 = 9;
 /// The copies that a unique key may allow.
 pub const COPIES: u32 = 1_000;
+/// The tickets of one queue, and its tellers.
+pub const TICKETS: usize = 1_000;
 /// One lease, or one extension of it.
 pub const LEASE: Duration = Duration::from_secs(12 * 3600);
 /// A delay, a backoff, a ttl or a window.

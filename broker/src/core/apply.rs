@@ -33,7 +33,10 @@ impl State {
                 (self.root.receipt_secret, self.root.next_blob) = (receipt_secret, first_id);
                 self.release_leases(now);
             }
-            Change::Restarted => self.renew_leases(now),
+            Change::Restarted => {
+                self.renew_leases(now);
+                self.renew_tickets(now);
+            }
             Change::Stopped => {}
             Change::QueueCreated { name, settings } => {
                 let id = self.root.next_queue;
@@ -73,6 +76,7 @@ impl State {
                 ledger.rejected += tally.rejected;
                 ledger.deduplicated += tally.deduplicated;
             }
+            QueueChange::Tickets(change) => self.edit(id).record.tickets.apply(change, now),
         }
     }
 
@@ -205,6 +209,13 @@ impl State {
             extra,
             ..message
         });
+    }
+
+    fn renew_tickets(&mut self, now: Time) {
+        let lines = self.queues.iter().filter(|(_, queue)| !queue.record.tickets.all.is_empty());
+        for id in lines.map(|(&id, _)| id).collect::<Vec<_>>() {
+            self.edit(id).record.tickets.renew(now, |_| true);
+        }
     }
 
     fn renew_leases(&mut self, now: Time) {

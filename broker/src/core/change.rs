@@ -1,7 +1,7 @@
 //! What a commit is made of. This is the journal's format: variants and fields are encoded by
 //! position, so anything but a new last variant needs a new format version.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use leaseq_proto::Settings;
@@ -13,6 +13,7 @@ use super::{
     producers::Answer,
     queue::Tally,
     sweep::{Progress, Sweep, SweepId},
+    tickets::{Errand, TicketId},
     txn::Now,
 };
 
@@ -30,7 +31,7 @@ pub enum Change {
         secret: Secret,
         first_id: BlobId,
     },
-    /// The broker started: every running lease begins again at full length.
+    /// The broker started: every running lease and every ticket begins again at full length.
     Restarted,
     /// The broker stopped cleanly. Only the commit's time matters.
     Stopped,
@@ -67,6 +68,23 @@ pub enum QueueChange {
     /// So many of its oldest idempotency keys are forgotten.
     KeysForgotten(usize),
     Tallied(Tally),
+    Tickets(TicketChange),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum TicketChange {
+    /// The queue has so many tellers.
+    Staffed(u32),
+    Taken {
+        id: TicketId,
+        errand: Arc<Errand>,
+        lease: Duration,
+    },
+    Renewed(TicketId),
+    /// So many of the first tickets that wait get the lowest free tellers.
+    Served(usize),
+    /// It was returned, or has lapsed.
+    Ended(TicketId),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -134,6 +152,9 @@ impl Change {
             Self::Answered(answer) => 64 + 12 * answer.ids.len(),
             Self::SweepStarted(sweep) => 1024 + sweep.selection_bytes(),
             Self::QueueCreated { .. } | Self::Queue(_, QueueChange::Updated(_)) => 2048,
+            Self::Queue(_, QueueChange::Tickets(TicketChange::Taken { errand, .. })) => {
+                80 + errand.job.len() + errand.host.len() + errand.command.len()
+            }
             Self::Message(..) => 32,
             _ => 80,
         }

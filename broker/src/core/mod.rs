@@ -21,6 +21,7 @@ mod state;
 mod sweep;
 #[cfg(test)]
 pub mod tests;
+mod tickets;
 mod txn;
 
 pub use change::Commit;
@@ -33,4 +34,5 @@ pub use queue::Ledger;
 pub use receipts::Receipt;
 pub use state::{BlobEvent, State};
 pub use sweep::{Action, SweepId, SweepState};
+pub use tickets::{Errand, TicketId};
 pub use txn::{Now, Txn};

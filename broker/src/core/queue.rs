@@ -12,6 +12,7 @@ use super::{
     ids::{BlobId, Key, Seq, Time},
     index::{Lanes, Memo, Rules, SeqSet, Table, Window},
     message::{Message, MessageState, Standing},
+    tickets::Tickets,
 };
 
 /// `accepted + moved_in = depth + acked + moved_out + dropped + expired + purged`, always.
@@ -47,6 +48,7 @@ pub struct Record {
     pub next_seq: Seq,
     pub ledger: Ledger,
     pub deliveries: Window,
+    pub tickets: Tickets,
 }
 
 #[derive(Debug, Default)]

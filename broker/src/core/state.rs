@@ -169,6 +169,6 @@ impl State {
             queue.keys.times().next().map(|at| at + settings.idempotency_window + CHORE_DELAY);
         let limit = settings.rate_limit.filter(|_| queue.depth(MessageState::Ready) > 0);
         let rate = limit.and_then(|rate| queue.record.deliveries.opens_at(now, rate));
-        [timer, expiry, key, rate].into_iter().flatten().min()
+        [timer, expiry, key, rate, queue.record.tickets.next_lapse()].into_iter().flatten().min()
     }
 }

@@ -37,6 +37,8 @@ pub struct Txn<'a> {
     /// How many more messages `drop-oldest` may remove.
     pub(super) drop_budget: usize,
     pub(super) changes: Vec<Change>,
+    /// The queues in which a ticket was served or has ended.
+    pub(super) moved_lines: BTreeSet<QueueId>,
     weight: usize,
     stirred: BTreeSet<QueueId>,
 }
@@ -52,6 +54,7 @@ impl State {
             chore_budget: CHORE_MESSAGES,
             drop_budget: DROPS,
             changes: Vec::new(),
+            moved_lines: BTreeSet::new(),
             weight: 0,
             stirred: BTreeSet::new(),
         }

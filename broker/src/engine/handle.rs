@@ -13,8 +13,9 @@ use leaseq_proto::{Error, ErrorCode, Result};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::{
+    Renewal,
     inbox::{Answer, Inbox, Reply, Request, Work},
-    line::Ticket,
+    line::WaiterId,
 };
 use crate::{
     core::{Acked, BlobId, Delivery, Gate, QueueId, Sending, Txn, Want},
@@ -75,11 +76,11 @@ struct Shared {
     inbox: Arc<Inbox>,
     blobs: Arc<Blobs>,
     budgets: [Arc<Semaphore>; 2],
-    tickets: AtomicU64,
+    next_waiter: AtomicU64,
 }
 
 /// Takes a waiter out of its line, unless it is forgotten first.
-struct Cancel<'a>(&'a Inbox, Lane, Ticket);
+struct Cancel<'a>(&'a Inbox, Lane, WaiterId);
 
 impl Drop for Cancel<'_> {
     fn drop(&mut self) {
@@ -95,7 +96,7 @@ fn stopped<T>(_: oneshot::error::RecvError) -> Result<T> {
 impl Handle {
     pub(super) fn new(inbox: Arc<Inbox>, blobs: Arc<Blobs>) -> Self {
         let budgets = [(); 2].map(|()| Arc::new(Semaphore::new(LANE_BYTES)));
-        Self(Arc::new(Shared { inbox, blobs, budgets, tickets: AtomicU64::new(0) }))
+        Self(Arc::new(Shared { inbox, blobs, budgets, next_waiter: AtomicU64::new(0) }))
     }
 
     /// Runs a command that changes little.
@@ -130,7 +131,7 @@ impl Handle {
         cancelled: impl Future<Output = ()>,
     ) -> Result<Received> {
         let weight = 32 * ack.len();
-        let work = |ticket, reply| Work::Receive { ticket, poll, ack, reply };
+        let work = |id, reply| Work::Receive { id, poll, ack, reply };
         self.wait_in_line(Lane::Control, weight, work, cancelled).await
     }
 
@@ -143,8 +144,18 @@ impl Handle {
         cancelled: impl Future<Output = ()>,
     ) -> Result<Sending> {
         let weight = sending.weight();
-        let work = |ticket, reply| Work::Send { ticket, queue, sending, wait, reply };
+        let work = |id, reply| Work::Send { id, queue, sending, wait, reply };
         self.wait_in_line(Lane::Sends, weight, work, cancelled).await
+    }
+
+    /// Renews a ticket, and then waits for its teller until the time is up or it is cancelled.
+    pub async fn renew_ticket(
+        &self,
+        renewal: Renewal,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<Option<u32>> {
+        let work = |id, reply| Work::RenewTicket { id, renewal, reply };
+        self.wait_in_line(Lane::Control, 0, work, cancelled).await
     }
 
     /// Reads blobs, off the engine's thread. One that has been freed may be `None`.
@@ -173,13 +184,13 @@ impl Handle {
         &self,
         lane: Lane,
         weight: usize,
-        work: impl FnOnce(Ticket, Reply<T>) -> Work,
+        work: impl FnOnce(WaiterId, Reply<T>) -> Work,
         cancelled: impl Future<Output = ()>,
     ) -> Result<T> {
         let (reply, mut replied) = oneshot::channel();
-        let ticket = self.0.tickets.fetch_add(1, Relaxed);
-        self.submit(lane, weight, work(ticket, reply)).await;
-        let cancel = Cancel(&self.0.inbox, lane, ticket);
+        let id = self.0.next_waiter.fetch_add(1, Relaxed);
+        self.submit(lane, weight, work(id, reply)).await;
+        let cancel = Cancel(&self.0.inbox, lane, id);
         tokio::select! {
             biased;
             result = &mut replied => {

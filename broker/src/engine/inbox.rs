@@ -10,7 +10,7 @@ use leaseq_proto::Result;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use super::{Lane, Poll, Received, line::Ticket};
+use super::{Lane, Poll, Received, Renewal, line::WaiterId};
 use crate::{
     core::{Gate, Sending, Txn},
     store::Reader,
@@ -33,20 +33,25 @@ pub struct Request {
 pub enum Work {
     Run(Command),
     Receive {
-        ticket: Ticket,
+        id: WaiterId,
         poll: Poll,
         ack: Vec<Bytes>,
         reply: Reply<Received>,
     },
     Send {
-        ticket: Ticket,
+        id: WaiterId,
         queue: String,
         sending: Sending,
         wait: Duration,
         reply: Reply<Sending>,
     },
+    RenewTicket {
+        id: WaiterId,
+        renewal: Renewal,
+        reply: Reply<Option<u32>>,
+    },
     /// Ends a wait. It goes in the lane of its request, and so never overtakes it.
-    Cancel(Ticket),
+    Cancel(WaiterId),
 }
 
 #[derive(Default)]

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::core::{QueueId, Time};
 
 /// Names a waiter. Lower ones came first.
-pub type Ticket = u64;
+pub type WaiterId = u64;
 
 pub struct Line<T> {
-    waiters: BTreeMap<Ticket, (QueueId, Time, T)>,
-    turns: BTreeSet<(QueueId, Ticket)>,
-    deadlines: BTreeSet<(Time, Ticket)>,
+    waiters: BTreeMap<WaiterId, (QueueId, Time, T)>,
+    turns: BTreeSet<(QueueId, WaiterId)>,
+    deadlines: BTreeSet<(Time, WaiterId)>,
 }
 
 impl<T> Default for Line<T> {
@@ -24,23 +24,28 @@ impl<T> Line<T> {
         self.waiters.is_empty()
     }
 
-    pub fn join(&mut self, ticket: Ticket, queue: QueueId, deadline: Time, waiter: T) {
-        self.waiters.insert(ticket, (queue, deadline, waiter));
-        self.turns.insert((queue, ticket));
-        self.deadlines.insert((deadline, ticket));
+    pub fn join(&mut self, id: WaiterId, queue: QueueId, deadline: Time, waiter: T) {
+        self.waiters.insert(id, (queue, deadline, waiter));
+        self.turns.insert((queue, id));
+        self.deadlines.insert((deadline, id));
     }
 
-    pub fn leave(&mut self, ticket: Ticket) -> Option<(QueueId, T)> {
-        let (queue, deadline, waiter) = self.waiters.remove(&ticket)?;
-        self.turns.remove(&(queue, ticket));
-        self.deadlines.remove(&(deadline, ticket));
+    pub fn leave(&mut self, id: WaiterId) -> Option<(QueueId, T)> {
+        let (queue, deadline, waiter) = self.waiters.remove(&id)?;
+        self.turns.remove(&(queue, id));
+        self.deadlines.remove(&(deadline, id));
         Some((queue, waiter))
     }
 
     /// The waiter whose turn it is.
-    pub fn first(&mut self, queue: QueueId) -> Option<(Ticket, &mut T)> {
-        let &(_, ticket) = self.turns.range((queue, 0)..=(queue, Ticket::MAX)).next()?;
-        Some((ticket, &mut self.waiters.get_mut(&ticket)?.2))
+    pub fn first(&mut self, queue: QueueId) -> Option<(WaiterId, &mut T)> {
+        let &(_, id) = self.turns.range((queue, 0)..=(queue, WaiterId::MAX)).next()?;
+        Some((id, &mut self.waiters.get_mut(&id)?.2))
+    }
+
+    pub fn all(&self, queue: QueueId) -> impl Iterator<Item = (WaiterId, &T)> {
+        let turns = self.turns.range((queue, 0)..=(queue, WaiterId::MAX));
+        turns.map(|&(_, id)| (id, &self.waiters[&id].2))
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
@@ -48,8 +53,8 @@ impl<T> Line<T> {
     }
 
     /// The waiters whose time is up, except those of queues that are still to be served.
-    pub fn overdue(&self, now: Time, unserved: &BTreeSet<QueueId>) -> Vec<Ticket> {
-        let overdue = self.deadlines.range(..=(now, Ticket::MAX)).map(|&(_, ticket)| ticket);
-        overdue.filter(|ticket| !unserved.contains(&self.waiters[ticket].0)).collect()
+    pub fn overdue(&self, now: Time, unserved: &BTreeSet<QueueId>) -> Vec<WaiterId> {
+        let overdue = self.deadlines.range(..=(now, WaiterId::MAX)).map(|&(_, id)| id);
+        overdue.filter(|id| !unserved.contains(&self.waiters[id].0)).collect()
     }
 }

@@ -12,17 +12,19 @@ mod step;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod turns;
 mod waiters;
 
 pub use handle::{Handle, Lane, Poll, Received};
 pub use step::Engine;
 pub use threads::{Running, start};
+pub use turns::Renewal;
 
 /// The vocabulary of requests and replies.
 pub use crate::core::{
-    Acked, Action, BlobId, Delivery, Entry, Failure, Gate, Identity, Message, MessageState, Nack,
-    NewMessage, QueueId, QueueInfo, Receipt, Retry, Scan, Selection, Sending, Sent, Seq, SweepInfo,
-    SweepState, Txn, Unique, Want,
+    Acked, Action, BlobId, Delivery, Entry, Errand, Failure, Gate, Identity, LineInfo, Message,
+    MessageState, Nack, NewMessage, NewTicket, Place, QueueId, QueueInfo, Receipt, Retry, Scan,
+    Selection, Sending, Sent, Seq, SweepInfo, SweepState, TicketId, Txn, Unique, Want,
 };
 use crate::{journal, store};
 

@@ -224,13 +224,16 @@ fn run(lane: &mut VecDeque<Request>, limit: usize, waiters: &mut Waiters, cx: &m
     {
         match request.work {
             Work::Run(command) => cx.answers.push(command(&mut cx.txn, cx.gate)),
-            Work::Receive { ticket, poll, ack, reply } => {
-                waiters.receive(cx, (ticket, reply), poll, &ack);
+            Work::Receive { id, poll, ack, reply } => {
+                waiters.receive(cx, (id, reply), poll, &ack);
             }
-            Work::Send { ticket, queue, sending, wait, reply } => {
-                waiters.send(cx, (ticket, reply), (&queue, sending), wait);
+            Work::Send { id, queue, sending, wait, reply } => {
+                waiters.send(cx, (id, reply), (&queue, sending), wait);
             }
-            Work::Cancel(ticket) => waiters.give_up(cx, ticket),
+            Work::RenewTicket { id, renewal, reply } => {
+                waiters.turns.renew(cx, (id, reply), renewal)
+            }
+            Work::Cancel(id) => waiters.give_up(cx, id),
         }
     }
 }

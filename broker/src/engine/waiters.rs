@@ -11,7 +11,8 @@ use leaseq_proto::Result;
 use super::{
     Poll, Received,
     inbox::{Answer, Inbox, Reply},
-    line::{Line, Ticket},
+    line::{Line, WaiterId},
+    turns::Turns,
 };
 use crate::core::{Acked, Delivery, Gate, Patience, QueueId, Sending, Time, Txn, Want};
 
@@ -44,7 +45,7 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    fn answer<T: Send + 'static>(&mut self, reply: Reply<T>, result: Result<T>) {
+    pub fn answer<T: Send + 'static>(&mut self, reply: Reply<T>, result: Result<T>) {
         self.answers.push(Box::new(move || _ = reply.send(result)));
     }
 }
@@ -54,18 +55,21 @@ pub struct Waiters {
     polls: Line<Polling>,
     blocked: Line<Blocked>,
     blocked_bytes: usize,
+    pub turns: Turns,
     /// Queues whose waiters may be able to get on.
     unserved: BTreeSet<QueueId>,
 }
 
 impl Waiters {
     pub fn new(inbox: Arc<Inbox>) -> Self {
-        let (polls, blocked, unserved) = Default::default();
-        Self { inbox, polls, blocked, blocked_bytes: 0, unserved }
+        let (polls, blocked, turns, unserved) = Default::default();
+        Self { inbox, polls, blocked, blocked_bytes: 0, turns, unserved }
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        self.polls.next_deadline().into_iter().chain(self.blocked.next_deadline()).min()
+        let deadlines =
+            [self.polls.next_deadline(), self.blocked.next_deadline(), self.turns.next_deadline()];
+        deadlines.into_iter().flatten().min()
     }
 
     pub fn has_unserved(&self) -> bool {
@@ -75,7 +79,7 @@ impl Waiters {
     pub fn receive(
         &mut self,
         cx: &mut Context<'_>,
-        (ticket, reply): (Ticket, Reply<Received>),
+        (id, reply): (WaiterId, Reply<Received>),
         poll: Poll,
         ack: &[Bytes],
     ) {
@@ -85,14 +89,14 @@ impl Waiters {
         };
         let acked = ack.iter().map(|receipt| cx.txn.ack(queue, receipt)).collect();
         let polling = Polling { want: poll.want, acked, reply };
-        self.polls.join(ticket, queue, cx.txn.now() + poll.wait, polling);
+        self.polls.join(id, queue, cx.txn.now() + poll.wait, polling);
         self.unserved.insert(queue);
     }
 
     pub fn send(
         &mut self,
         cx: &mut Context<'_>,
-        (ticket, reply): (Ticket, Reply<Sending>),
+        (id, reply): (WaiterId, Reply<Sending>),
         (name, mut sending): (&str, Sending),
         wait: Duration,
     ) {
@@ -108,16 +112,17 @@ impl Waiters {
             Ok(queue) if !sending.is_answered() => {
                 self.blocked_bytes += bytes;
                 let deadline = cx.txn.now() + wait;
-                self.blocked.join(ticket, queue, deadline, Blocked { sending, bytes, reply });
+                self.blocked.join(id, queue, deadline, Blocked { sending, bytes, reply });
             }
             _ => cx.answer(reply, tried.map(|_| sending)),
         }
     }
 
     /// Ends a wait with what it has: no messages, or `queue_full` for the entries left.
-    pub fn give_up(&mut self, cx: &mut Context<'_>, ticket: Ticket) {
-        self.end_poll(cx, ticket, Ok(Vec::new()));
-        if let Some((queue, mut blocked)) = self.leave_blocked(ticket) {
+    pub fn give_up(&mut self, cx: &mut Context<'_>, id: WaiterId) {
+        self.end_poll(cx, id, Ok(Vec::new()));
+        self.turns.end_wait(cx, id);
+        if let Some((queue, mut blocked)) = self.leave_blocked(id) {
             let refused = cx.txn.check_exists(queue).and_then(|()| {
                 cx.txn.send(queue, &mut blocked.sending, Gate::TimeUp, Patience::GiveUp)
             });
@@ -158,12 +163,13 @@ impl Waiters {
         let now = cx.txn.now();
         let overdue =
             [self.polls.overdue(now, &self.unserved), self.blocked.overdue(now, &self.unserved)];
-        overdue.into_iter().flatten().for_each(|ticket| self.give_up(cx, ticket));
+        overdue.into_iter().flatten().for_each(|id| self.give_up(cx, id));
+        self.turns.serve(cx);
     }
 
     /// False if the transaction had no room to finish.
     fn serve_polls(&mut self, cx: &mut Context<'_>, queue: QueueId) -> bool {
-        while let Some((ticket, polling)) = self.polls.first(queue) {
+        while let Some((id, polling)) = self.polls.first(queue) {
             let result = match cx.txn.check_exists(queue) {
                 Ok(()) if polling.reply.is_closed() => Ok(Vec::new()),
                 Ok(()) if cx.txn.weight() > cx.receive_limit => return false,
@@ -173,14 +179,14 @@ impl Waiters {
                 },
                 Err(error) => Err(error),
             };
-            self.end_poll(cx, ticket, result);
+            self.end_poll(cx, id, result);
         }
         true
     }
 
     /// False if the transaction had no room to finish.
     fn serve_sends(&mut self, cx: &mut Context<'_>, queue: QueueId) -> bool {
-        while let Some((ticket, Blocked { sending, reply, .. })) = self.blocked.first(queue) {
+        while let Some((id, Blocked { sending, reply, .. })) = self.blocked.first(queue) {
             let mut tried = cx.txn.check_exists(queue);
             if tried.is_ok() && !reply.is_closed() {
                 if cx.txn.weight() + sending.weight() > cx.send_limit {
@@ -191,20 +197,20 @@ impl Waiters {
                     break;
                 }
             }
-            let (_, blocked) = self.leave_blocked(ticket).expect("it was first in line");
+            let (_, blocked) = self.leave_blocked(id).expect("it was first in line");
             cx.answer(blocked.reply, tried.map(|()| blocked.sending));
         }
         true
     }
 
-    fn end_poll(&mut self, cx: &mut Context<'_>, ticket: Ticket, result: Result<Vec<Delivery>>) {
-        if let Some((queue, Polling { acked, reply, .. })) = self.polls.leave(ticket) {
+    fn end_poll(&mut self, cx: &mut Context<'_>, id: WaiterId, result: Result<Vec<Delivery>>) {
+        if let Some((queue, Polling { acked, reply, .. })) = self.polls.leave(id) {
             let inbox = self.inbox.clone();
             cx.answer(reply, result.map(|deliveries| Received { acked, deliveries, queue, inbox }));
         }
     }
 
-    fn leave_blocked(&mut self, ticket: Ticket) -> Option<(QueueId, Blocked)> {
-        self.blocked.leave(ticket).inspect(|(_, blocked)| self.blocked_bytes -= blocked.bytes)
+    fn leave_blocked(&mut self, id: WaiterId) -> Option<(QueueId, Blocked)> {
+        self.blocked.leave(id).inspect(|(_, blocked)| self.blocked_bytes -= blocked.bytes)
     }
 }

@@ -11,6 +11,7 @@ mod queues;
 mod receive;
 mod send;
 mod sweeps;
+mod tickets;
 
 use std::{
     sync::{Arc, OnceLock},
@@ -23,7 +24,7 @@ use leaseq_proto::{
     wire::{self, Call, Reply},
 };
 use metrics::{Histogram, histogram};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
 use crate::engine::Handle;
@@ -117,6 +118,9 @@ impl Service {
             Call::Extend(call) => results(self.extend(call).await?),
             Call::AckAndSend(call) => results(self.ack_and_send(call).await?),
             // Boxed, so that the state of these rare calls does not make every call large.
+            Call::RenewTicket(call) => {
+                Reply::Turn(Box::pin(self.renew_ticket(call, cancelled)).await?)
+            }
             call => return Box::pin(self.administer(caller, call)).await,
         };
         Ok(reply.into())
@@ -127,6 +131,7 @@ impl Service {
         let reply = match call {
             Call::Peek(call) => return self.peek(caller, call).await,
             Call::ListQueues(_) => return self.list_queues(caller).await,
+            Call::GetLine(call) => return self.get_line(caller, call).await,
             Call::CreateQueue(call) => queue(self.create_queue(call).await?),
             Call::UpdateQueue(call) => queue(self.update_queue(call).await?),
             Call::GetQueue(call) => queue(self.get_queue(call).await?),
@@ -137,9 +142,19 @@ impl Service {
             Call::StartRedrive(call) => Reply::Redrive(self.start_redrive(call).await?),
             Call::ListRedrives(_) => Reply::Redrives(self.list_redrives().await?),
             Call::CancelRedrive(call) => Reply::Redrive(self.cancel_redrive(call).await?),
+            Call::TakeTicket(call) => Reply::Turn(self.take_ticket(*call).await?),
+            Call::ReturnTicket(call) => Reply::Done(self.return_ticket(call).await?),
             _ => return Err(Error::invalid("that call makes no sense after the handshake")),
         };
         Ok(reply.into())
+    }
+
+    /// One of the places for polls, if the call may wait.
+    fn place_to_wait(&self, wait: Duration) -> Result<Option<SemaphorePermit<'_>>> {
+        (!wait.is_zero()).then(|| self.polls.try_acquire()).transpose().map_err(|_| {
+            let message = format!("{MOST_POLLS} polls are waiting already; retry later");
+            Error::new(ErrorCode::Overloaded, message)
+        })
     }
 
     fn engine(&self) -> Result<&Handle> {

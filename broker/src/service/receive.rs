@@ -2,11 +2,11 @@
 
 use bytes::Bytes;
 use leaseq_proto::{
-    Error, ErrorCode, Result, millis,
+    Result, millis,
     wire::{self, Reply},
 };
 
-use super::{Caller, MOST_POLLS, Response, Service, check_batch, lease, wait};
+use super::{Caller, Response, Service, check_batch, lease, wait};
 use crate::engine::{Poll, Receipt, Want};
 
 impl Service {
@@ -21,11 +21,7 @@ impl Service {
         let lease = call.visibility_timeout_ms.map(lease).transpose()?;
         let want = Want { max_messages, lease, worker: caller.name.clone() };
         let poll = Poll { queue: call.queue, want, wait: wait(call.wait_ms)? };
-        let _place =
-            (call.wait_ms > 0).then(|| self.polls.try_acquire()).transpose().map_err(|_| {
-                let message = format!("{MOST_POLLS} receives are waiting already; retry later");
-                Error::new(ErrorCode::Overloaded, message)
-            })?;
+        let _place = self.place_to_wait(poll.wait)?;
         let mut received = self.engine()?.receive(poll, call.ack, cancelled).await?;
         let acked = self.acked(std::mem::take(&mut received.acked));
 

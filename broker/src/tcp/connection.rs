@@ -167,7 +167,8 @@ impl<'a> Connection<'a> {
                 Ok(call) => {
                     let waits = match &call {
                         Call::Send(send) => send.wait_ms > 0,
-                        Call::Receive(receive) if receive.wait_ms > 0 => {
+                        Call::Receive(wire::Receive { wait_ms: 1.., .. })
+                        | Call::RenewTicket(wire::RenewTicket { wait_ms: 1.., .. }) => {
                             // Idle polls must not use up the budget. The service bounds them.
                             permits.clear();
                             true

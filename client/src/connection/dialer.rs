@@ -12,11 +12,12 @@ use crate::url::Address;
 /// The longest that one address gets to accept a connection and answer its Hello.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// The pauses between tries, without end: from about 20 ms up to a second, jitter included.
+/// The pauses between tries, without end: from about 20 ms up to half a second, jitter included.
+/// A restarted broker gives each lease one more length, in which its holder must be back.
 pub fn pauses() -> impl Iterator<Item = Duration> {
     ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(15))
-        .with_max_delay(Duration::from_millis(500))
+        .with_max_delay(Duration::from_millis(250))
         .with_jitter()
         .without_max_times()
         .build()

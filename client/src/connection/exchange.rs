@@ -36,6 +36,7 @@ const RELEASE_TIME: Duration = Duration::from_secs(10);
 pub enum Lane {
     /// Acks, extends and all else that neither waits nor needs credit.
     Prompt,
+    /// Polls, for messages or for a ticket's turn.
     Receive,
     /// Sends that wait for room in their queue.
     WaitingSend,
@@ -48,7 +49,7 @@ impl Lane {
 
     pub fn of(call: &Call) -> Self {
         match call {
-            Call::Receive(_) => Self::Receive,
+            Call::Receive(_) | Call::RenewTicket(_) => Self::Receive,
             Call::Send(send) if send.wait_ms > 0 => Self::WaitingSend,
             Call::Send(_) => Self::Send,
             _ => Self::Prompt,
@@ -83,6 +84,7 @@ impl<T> IndexMut<Lane> for PerLane<T> {
 pub fn wait_of(call: &Call) -> Duration {
     Duration::from_millis(match call {
         Call::Receive(receive) => receive.wait_ms,
+        Call::RenewTicket(renew) => renew.wait_ms,
         Call::Send(send) => send.wait_ms,
         _ => 0,
     })
@@ -226,6 +228,7 @@ impl Exchange {
         let wait_ms = millis(self.wait_ends - now);
         match &mut self.call {
             Call::Receive(receive) => receive.wait_ms = wait_ms,
+            Call::RenewTicket(renew) => renew.wait_ms = wait_ms,
             Call::Send(send) => {
                 send.wait_ms = wait_ms;
                 if let Some(identity) = &mut send.identity {

@@ -12,6 +12,7 @@ mod queues;
 mod receive;
 mod send;
 mod sweeps;
+mod tickets;
 mod timers;
 
 pub use ack::Acked;
@@ -21,3 +22,4 @@ pub use look::{QueueInfo, Scan, Scanned};
 pub use receive::{Delivery, Want};
 pub use send::{Entry, Patience, Sending};
 pub use sweeps::{Selection, SweepInfo};
+pub use tickets::{LineInfo, NewTicket, Place};

@@ -78,6 +78,7 @@ impl Txn<'_> {
         let id = self.find(name)?;
         if self.state.queue(id).record.paused != paused {
             self.record_queue(id, QueueChange::Paused(paused));
+            self.serve_tickets(id);
         }
         Ok(id)
     }
@@ -91,6 +92,11 @@ impl Txn<'_> {
                 "{name:?} is the dead-letter queue of {source:?}; \
                  delete that queue or give it another first"
             );
+            return Err(Error::new(ErrorCode::QueueInUse, message));
+        }
+        // A new queue of the same name would serve others while these are still at work.
+        if !self.tickets(id).all.is_empty() {
+            let message = format!("{name:?} has tickets; let their jobs end, or stop them first");
             return Err(Error::new(ErrorCode::QueueInUse, message));
         }
         self.cancel_sweeps_of(id);

@@ -24,7 +24,8 @@ impl Txn<'_> {
             let done = if self.state.queue(id).record.deleted {
                 self.dismantle(id, slice)
             } else {
-                let mut done = self.move_held(id, slice);
+                let mut done = self.lapse_tickets(id, slice);
+                done += self.move_held(id, slice - done);
                 done += self.fire_message_timers(id, slice - done);
                 done + self.forget_keys(id, slice - done)
             };

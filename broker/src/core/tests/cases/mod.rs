@@ -6,6 +6,7 @@ mod dead_letters;
 mod duplicates;
 mod leases;
 mod order;
+mod tickets;
 mod time;
 mod worked_examples;
 
