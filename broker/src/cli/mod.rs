@@ -1,8 +1,8 @@
 //! The command line: arguments in, output and an exit status out.
 //!
-//! The status is 0 when done, 1 when refused or failed, and 2 for wrong usage. Results go to
-//! standard output and all else to standard error. Client commands reach the broker only through
-//! the client crate.
+//! The status is 0 when done, 1 when refused or failed, and 2 for wrong usage; only `qjob` has
+//! others. Results go to standard output and all else to standard error. Client commands reach the
+//! broker only through the client crate.
 
 mod bench;
 mod context;
@@ -10,6 +10,7 @@ mod lease;
 mod message;
 mod output;
 mod peek;
+mod qjob;
 mod queue;
 mod receive;
 mod redrive;
@@ -17,8 +18,10 @@ mod send;
 mod settings;
 mod stats;
 mod values;
+mod watchdog;
+mod work;
 
-use std::process::ExitCode;
+use std::{env, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -62,6 +65,8 @@ enum Command {
     Peek(peek::Args),
     Redrive(redrive::Args),
     Stats(stats::Args),
+    Work(work::Args),
+    Qjob(qjob::Args),
     Bench(bench::Args),
 }
 
@@ -70,9 +75,23 @@ enum Command {
 #[error("invalid_argument: {0}")]
 struct Usage(&'static str);
 
+/// An exit status that a command asks for, having said all that there is to say.
+#[derive(Debug, thiserror::Error)]
+#[error("exit status {0}")]
+struct Status(u8);
+
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
+    let program = PathBuf::from(env::args_os().next().unwrap_or_default());
+    let outcome = match program.file_name().and_then(|name| name.to_str()) {
+        Some(watchdog::NAME) => watchdog::main(),
+        Some(qjob::NAME) => run(Cli::parse_from(qjob::linked_arguments())),
+        _ => run(Cli::parse()),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    if let Some(&Status(status)) = error.downcast_ref() {
+        return ExitCode::from(status);
+    }
     output::note(format_args!("error: {error:#}"));
     if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
 }
@@ -90,6 +109,8 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
         Command::Peek(args) => as_client(global, args, peek::run),
         Command::Redrive(args) => as_client(global, args, redrive::run),
         Command::Stats(args) => as_client(global, args, stats::run),
+        Command::Work(args) => as_client(global, args, work::run),
+        Command::Qjob(args) => as_client(global, args, qjob::run),
         Command::Bench(args) => as_client(global, args, bench::run),
     }
 }

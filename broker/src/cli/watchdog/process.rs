@@ -1,0 +1,177 @@
+//! The watchdog process. It knows nothing of brokers: it starts one command and sees it out.
+//!
+//! It reports an end only when the tree is gone, or when the plan spares what is left of it.
+
+use std::{
+    env, fs, io,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result};
+use futures_util::future::OptionFuture;
+use rustix::{
+    io::Errno,
+    process::{
+        Pid, Signal, WaitStatus, getpid, set_child_subreaper, set_parent_process_death_signal,
+    },
+};
+use tokio::{
+    select,
+    signal::unix::{self, SignalKind, signal},
+    time::{sleep, timeout},
+};
+
+use super::{
+    Deadline, KILL_AFTER, Leftovers, NAME, Plan, THIS_BINARY, Uptime,
+    channel::{self, Channel, Order, Report},
+    tree,
+};
+
+/// Watches over the command that the process's arguments name.
+pub fn main() -> Result<()> {
+    // Otherwise `ps` calls it "exe".
+    fs::write("/proc/self/comm", NAME).ok();
+    set_child_subreaper(Some(getpid()))?;
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let stdin = channel::receive_fd(&socket).context("only work and qjob can start a watchdog")?;
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        // A SIGTERM to every process of a service must leave this one to do its job.
+        let _terminations = signal(SignalKind::terminate())?;
+        let mut channel = Channel::new(socket)?;
+        let Some(plan) = channel.receive::<Plan>().await else { return Ok(()) };
+        let mut watch = Watch { channel, exits: signal(SignalKind::child())?, deadline: None };
+        if watch.serve(&plan, stdin).await == Owner::Dead
+            && let Some([name, args @ ..]) = plan.last_will.as_deref()
+        {
+            // Whoever reads the owner's output must not be kept waiting for its end.
+            let mut will = Command::new(THIS_BINARY);
+            will.arg0(name).args(args).stdout(Stdio::null()).stderr(Stdio::null());
+            return Err(will.exec().into());
+        }
+        Ok(())
+    })
+}
+
+#[derive(PartialEq)]
+enum Owner {
+    Done,
+    Dead,
+}
+
+struct Watch {
+    channel: Channel,
+    exits: unix::Signal,
+    deadline: Option<Deadline>,
+}
+
+impl Watch {
+    async fn serve(&mut self, plan: &Plan, stdin: OwnedFd) -> Owner {
+        let mut stdin = Some(stdin);
+        loop {
+            match self.channel.receive().await {
+                Some(Order::Start) => {
+                    let report = self.run(plan, stdin.take().expect("it starts once")).await;
+                    self.channel.send(&report).await;
+                }
+                Some(Order::Deadline(deadline)) => self.deadline = Some(deadline),
+                Some(Order::Stop) => {}
+                Some(Order::Dismiss) => return Owner::Done,
+                None => return Owner::Dead,
+            }
+        }
+    }
+
+    async fn run(&mut self, plan: &Plan, stdin: OwnedFd) -> Report {
+        if self.deadline.is_some_and(|deadline| deadline.terminate <= Uptime::now()) {
+            return Report::OutOfTime;
+        }
+        let mut children = match start(plan.group, stdin) {
+            Ok(command) => Children { command, status: None },
+            Err(error) => {
+                let errno = error.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error());
+                return Report::NotStarted { errno };
+            }
+        };
+        self.channel.send(&Report::Started { pid: children.command.as_raw_pid() }).await;
+        loop {
+            let deadline = OptionFuture::from(self.deadline.map(|it| it.terminate.reached()));
+            select! {
+                biased;
+                _ = self.exits.recv() => {
+                    children.reap();
+                    match children.status {
+                        None => {}
+                        Some(status) if status.exited() && plan.leftovers == Leftovers::Spare => break,
+                        Some(_) => break self.end_tree(&mut children).await,
+                    }
+                }
+                order = self.channel.receive() => match order {
+                    Some(Order::Deadline(deadline)) => self.deadline = Some(deadline),
+                    _ => break self.end_tree(&mut children).await,
+                },
+                Some(()) = deadline => {
+                    self.end_tree(&mut children).await;
+                    return Report::OutOfTime;
+                }
+            }
+        }
+        Report::Exited { status: children.status.expect("the command was reaped").as_raw() }
+    }
+
+    /// Returns when no descendant is left, however long that takes.
+    async fn end_tree(&mut self, children: &mut Children) {
+        if !children.reap() {
+            return;
+        }
+        // A stopped process would not act on SIGTERM.
+        tree::signal_descendants(&[Signal::TERM, Signal::CONT]);
+        let deadline = self.deadline;
+        let patience = async {
+            match deadline {
+                Some(Deadline { kill, .. }) => _ = timeout(KILL_AFTER, kill.reached()).await,
+                None => sleep(KILL_AFTER).await,
+            }
+        };
+        select! {
+            () = async { while children.reap() { self.exits.recv().await; } } => {}
+            () = patience => {}
+        }
+        tree::kill_descendants(|pid, status| children.note_exit(pid, status)).await;
+    }
+}
+
+/// Keeps no copy of `stdin`, so that whoever writes to it learns when nobody reads.
+#[allow(unsafe_code, reason = "only a process itself can ask to die with its parent")]
+fn start(group: Option<i32>, stdin: OwnedFd) -> io::Result<Pid> {
+    let mut args = env::args_os().skip(1);
+    let mut command = Command::new(args.next().unwrap_or_default());
+    command.args(args).stdin(stdin).process_group(group.unwrap_or(0));
+    // For when the owner and the watchdog are killed together.
+    let die_with_watchdog = || Ok(set_parent_process_death_signal(Some(Signal::KILL))?);
+    // SAFETY: between fork and exec this makes one system call, and neither locks nor allocates.
+    unsafe { command.pre_exec(die_with_watchdog) };
+    command.spawn().map(|child| Pid::from_child(&child))
+}
+
+/// The command, and the orphans of its tree.
+struct Children {
+    command: Pid,
+    status: Option<WaitStatus>,
+}
+
+impl Children {
+    /// Collects those that have exited, and says whether any are left.
+    fn reap(&mut self) -> bool {
+        tree::reap(|pid, status| self.note_exit(pid, status))
+    }
+
+    fn note_exit(&mut self, pid: Pid, status: WaitStatus) {
+        if pid == self.command {
+            self.status.get_or_insert(status);
+        }
+    }
+}
