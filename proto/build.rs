@@ -12,6 +12,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .boxed(".leaseq.v1.ClientFrame.call.take_ticket")
         .boxed(".leaseq.v1.CreateQueue.settings")
         .boxed(".leaseq.v1.UpdateQueue.settings")
+        .skip_debug([".leaseq.v1.Hello"])
         .compile_fds(files)?;
     Ok(())
 }

@@ -51,6 +51,9 @@ struct Options {
     /// The most client connections [default: 10000]
     #[arg(long, env = "LEASEQ_MAX_CONNECTIONS", value_name = "COUNT")]
     max_connections: Option<u32>,
+    /// A TOML file of tokens and their rights; every caller then needs one
+    #[arg(long, env = "LEASEQ_TOKENS_FILE", value_name = "FILE")]
+    tokens_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -68,6 +71,7 @@ pub struct Config {
     pub log_format: LogFormat,
     pub max_body_bytes: usize,
     pub max_connections: usize,
+    pub tokens_file: Option<PathBuf>,
     /// In the order in which to declare them.
     pub queues: Vec<Declared>,
 }
@@ -100,6 +104,7 @@ impl Config {
             log_format: given.log_format.or(file.log_format).unwrap_or(LogFormat::Text),
             max_body_bytes,
             max_connections: max_connections as usize,
+            tokens_file: given.tokens_file.or(file.tokens_file),
             queues,
         })
     }
@@ -249,6 +254,8 @@ ordered = true
     fn a_misspelt_variable_is_refused_and_those_of_others_are_not() {
         let check = |names: &[&str]| check_environment(names.iter().map(ToString::to_string));
         check(&["LEASEQ_LOG", "LEASEQ_HTTP_LISTEN", "LEASEQ_URL", "LEASEQ_PORT", "HOME"]).unwrap();
+        check(&["LEASEQ_TOKEN", "LEASEQ_CA_CERT", "LEASEQ_CLIENT_CERT", "LEASEQ_CLIENT_KEY"])
+            .unwrap();
         let error = check(&["LEASEQ_DATADIR"]).unwrap_err().to_string();
         assert_eq!(error, "LEASEQ_DATADIR is not an option; did you mean LEASEQ_DATA_DIR?");
     }

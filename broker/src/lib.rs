@@ -3,6 +3,7 @@
 //!
 //! A request goes one way: socket → `service` → `engine` → `core` → `journal` → reply.
 
+mod access;
 pub mod cli;
 mod config;
 #[doc(hidden)]

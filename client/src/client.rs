@@ -64,12 +64,13 @@ impl fmt::Debug for Client {
 pub struct ClientBuilder {
     name: Option<String>,
     timeout: Duration,
-    heartbeat: Option<Duration>,
+    /// Holds the token, which its `Debug` leaves out.
+    hello: wire::Hello,
 }
 
 impl Default for ClientBuilder {
     fn default() -> Self {
-        Self { name: None, timeout: Duration::from_secs(30), heartbeat: None }
+        Self { name: None, timeout: Duration::from_secs(30), hello: wire::Hello::default() }
     }
 }
 
@@ -90,7 +91,13 @@ impl ClientBuilder {
     /// The heartbeat interval to ask for; the broker has the last word. After three silent
     /// intervals, each end takes the other for gone.
     pub fn heartbeat(mut self, interval: Duration) -> Self {
-        self.heartbeat = Some(interval);
+        self.hello.heartbeat_ms = millis(interval);
+        self
+    }
+
+    /// The secret of a token, for a broker that has tokens. Only `leaseqs://` hides it in transit.
+    pub fn token(mut self, secret: impl Into<String>) -> Self {
+        self.hello.token = secret.into();
         self
     }
 
@@ -102,8 +109,7 @@ impl ClientBuilder {
             let most = limits::KEY_BYTES;
             return Err(Error::invalid(format!("a client's name may have at most {most} bytes")));
         }
-        let heartbeat_ms = self.heartbeat.map_or(0, millis);
-        let hello = wire::Hello { version: VERSION, name, heartbeat_ms };
+        let hello = wire::Hello { version: VERSION, name, ..self.hello };
         let dialer = Dialer::new(url::parse(url)?, hello, self.timeout);
         Ok(Client { connection: Connection::open(dialer, self.timeout).await? })
     }

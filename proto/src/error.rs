@@ -45,6 +45,10 @@ codes! {
     FrameTooLarge = "frame_too_large", retry: false;
     /// The broker does not know this protocol version or this call.
     Unsupported = "unsupported", retry: false;
+    /// The broker needs a token or a client certificate, and got none that it knows.
+    Unauthenticated = "unauthenticated", retry: false;
+    /// The token lacks the right that the call needs.
+    Forbidden = "forbidden", retry: false;
     /// A call has too many entries.
     BatchTooLarge = "batch_too_large", retry: false;
     /// A body or its headers are over the limit.

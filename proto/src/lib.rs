@@ -19,6 +19,17 @@ pub mod wire {
 
     pub use broker_frame::Reply;
     pub use client_frame::Call;
+
+    /// Leaves out the token.
+    impl std::fmt::Debug for Hello {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.debug_struct("Hello")
+                .field("version", &self.version)
+                .field("name", &self.name)
+                .field("heartbeat_ms", &self.heartbeat_ms)
+                .finish_non_exhaustive()
+        }
+    }
 }
 
 /// The newest protocol version.

@@ -2,9 +2,10 @@
 
 use std::{process, time::Duration};
 
-use leaseq_client::{Client, Result};
+use leaseq_client::{Client, ClientBuilder, Result};
 
 use super::{
+    credentials::Credentials,
     output::{Format, Output},
     values,
 };
@@ -22,24 +23,28 @@ pub struct GlobalArgs {
     #[arg(long, global = true, value_name = "DURATION", default_value = "30s")]
     #[arg(value_parser = values::duration)]
     call_timeout: Duration,
+    #[command(flatten)]
+    pub credentials: Credentials,
 }
 
 pub struct Context {
     pub out: Output,
     url: String,
-    call_timeout: Duration,
+    builder: ClientBuilder,
 }
 
 impl Context {
-    pub fn new(GlobalArgs { url, json, call_timeout }: GlobalArgs) -> Self {
+    pub fn new(
+        GlobalArgs { url, json, call_timeout, credentials }: GlobalArgs,
+    ) -> anyhow::Result<Self> {
         let out = Output::new(if json { Format::Json } else { Format::Text });
-        Self { out, url, call_timeout }
+        Ok(Self { out, url, builder: credentials.apply(Client::builder().timeout(call_timeout))? })
     }
 
     /// Opens a new connection.
     pub async fn connect(&self) -> Result<Client> {
         let system = rustix::system::uname();
         let name = format!("leaseq[{}]@{}", process::id(), system.nodename().to_string_lossy());
-        Client::builder().name(name).timeout(self.call_timeout).connect(&self.url).await
+        self.builder.clone().name(name).connect(&self.url).await
     }
 }

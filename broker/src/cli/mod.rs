@@ -6,6 +6,7 @@
 
 mod bench;
 mod context;
+mod credentials;
 mod lease;
 mod message;
 mod output;
@@ -98,6 +99,10 @@ pub fn main() -> ExitCode {
 
 fn run(Cli { command, global }: Cli) -> Result<()> {
     match command {
+        // Ignoring this slip of one letter would leave the broker open.
+        Command::Serve(_) if global.credentials.token_file.is_some() => {
+            Err(Usage("--token-file is for clients; the broker takes --tokens-file").into())
+        }
         Command::Serve(args) => daemon::run(args),
         Command::Queue(command) => as_client(global, command, queue::run),
         Command::Send(args) => as_client(global, args, send::run),
@@ -123,7 +128,7 @@ fn as_client<A>(
 ) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
-        let mut context = Context::new(global);
+        let mut context = Context::new(global)?;
         let outcome = command(args, &mut context).await;
         outcome.and(context.out.flush().await)
     })

@@ -4,16 +4,19 @@
 
 mod listen;
 mod process;
+mod reload;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use listen::Listener;
 use process::Signals;
+use reload::Watched;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use crate::config::ServeArgs;
 use crate::{
+    access,
     config::{Config, Declared},
     engine::{self, Engine, Running},
     http::{self, Metrics},
@@ -44,6 +47,12 @@ pub fn run(args: ServeArgs) -> Result<()> {
 
 async fn serve(config: Config) -> Result<()> {
     let mut signals = Signals::listen()?;
+    let tokens = config.tokens_file.map(|path| {
+        Watched::load("tokens", [path], |files| {
+            files[0].parse(|bytes| Ok(access::file::parse(str::from_utf8(bytes)?)?))
+        })
+    });
+    let (tokens, tokens_file) = tokens.transpose()?.unzip();
     let folder = Arc::new(Folder::open(&config.data_dir)?);
     let clients = Listener::bind("--listen", &config.listen).await?;
     let browsers = Listener::bind("--http-listen", &config.http_listen).await?;
@@ -51,7 +60,11 @@ async fn serve(config: Config) -> Result<()> {
 
     let metrics = Metrics::install()?;
     let (stopping, connections) = (CancellationToken::new(), TaskTracker::new());
-    let service = Arc::new(Service::new(config.max_body_bytes, stopping.clone()));
+    let service = Arc::new(Service::new(config.max_body_bytes, tokens, stopping.clone()));
+    if let Some(file) = tokens_file {
+        let service = service.clone();
+        file.follow(move |tokens| service.replace_tokens(tokens))?;
+    }
     let most =
         process::fit_open_files(config.max_connections, HTTP_CONNECTIONS + REFUSALS + OWN_FILES);
     let tcp = Arc::new(tcp::Front::new(service.clone(), stopping.clone(), most, http_listen));
@@ -62,9 +75,9 @@ async fn serve(config: Config) -> Result<()> {
         tracked.track_future(async move { tcp.serve(socket, peer).await })
     });
     tokio::spawn(stopping.clone().run_until_cancelled_owned(accept_clients));
-    tokio::spawn(browsers.accept(HTTP_CONNECTIONS, move |socket, _| {
+    tokio::spawn(browsers.accept(HTTP_CONNECTIONS, move |socket, peer| {
         let http = http.clone();
-        async move { http.serve(socket).await }
+        async move { http.serve(socket, peer).await }
     }));
     let data_dir = folder.path().display();
     tracing::info!(%listen, %http_listen, %data_dir, version = env!("CARGO_PKG_VERSION"), "listening");

@@ -11,7 +11,7 @@ use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gau
 use metrics_exporter_prometheus::{BuildError, Matcher, PrometheusBuilder, PrometheusHandle};
 use tokio::sync::Mutex;
 
-use crate::service::{MessageState, QueueInfo, Service};
+use crate::service::{Caller, MessageState, QueueInfo, Service};
 
 /// Histograms hold every sample until they are folded into buckets.
 const UPKEEP: Duration = Duration::from_secs(1);
@@ -60,9 +60,9 @@ impl Metrics {
         Ok(Self { lasting, turn: Mutex::new(()) })
     }
 
-    pub(super) async fn render(&self, service: &Service) -> Result<String> {
+    pub(super) async fn render(&self, service: &Service, caller: &Caller) -> Result<String> {
         let _turn = self.turn.lock().await;
-        let (queues, lasting) = (service.queues().await?, self.lasting.clone());
+        let (queues, lasting) = (service.queues(caller).await?, self.lasting.clone());
         let rendered = tokio::task::spawn_blocking(move || {
             let fresh = PrometheusBuilder::new().build_recorder();
             metrics::with_local_recorder(&fresh, || {

@@ -1,9 +1,11 @@
 //! The HTTP port: health and metrics.
 
+mod auth;
 mod metrics;
 
-use std::{sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
+use auth::{Peer, Refusal};
 use axum::{
     Router,
     extract::State,
@@ -11,7 +13,11 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
-use hyper::server::conn::http1;
+use hyper::{
+    Request,
+    server::conn::http1,
+    service::{Service as _, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
@@ -19,7 +25,7 @@ use hyper_util::{
 pub use metrics::Metrics;
 use tokio::net::TcpStream;
 
-use crate::service::Service;
+use crate::service::{Caller, Service};
 
 /// How long a connection may sit idle, or take over the head of a request.
 const IDLE_TIME: Duration = Duration::from_secs(20);
@@ -44,12 +50,17 @@ impl Front {
         Self(router.with_state(Arc::new(Shared { service, metrics })))
     }
 
-    pub async fn serve(&self, socket: TcpStream) {
+    pub async fn serve(&self, socket: TcpStream, address: SocketAddr) {
+        let (router, peer) = (TowerToHyperService::new(self.0.clone()), Peer { address });
+        let service = service_fn(move |mut request: Request<_>| {
+            request.extensions_mut().insert(peer.clone());
+            router.call(request)
+        });
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE_TIME)
             .max_buf_size(REQUEST_HEAD_BYTES)
-            .serve_connection(TokioIo::new(socket), TowerToHyperService::new(self.0.clone()));
+            .serve_connection(TokioIo::new(socket), service);
         let mut connection = std::pin::pin!(connection);
         if tokio::time::timeout(CONNECTION_TIME, &mut connection).await.is_err() {
             connection.as_mut().graceful_shutdown();
@@ -58,15 +69,11 @@ impl Front {
     }
 }
 
-fn unavailable(error: leaseq_proto::Error) -> (StatusCode, String) {
-    (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n"))
-}
-
 async fn ready(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
-    shared.service.check_ready().map(|()| "ready\n").map_err(unavailable)
+    shared.service.check_ready().map(|()| "ready\n").map_err(Refusal::from)
 }
 
-async fn scrape(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
-    let text = shared.metrics.render(&shared.service).await.map_err(unavailable);
+async fn scrape(State(shared): State<Arc<Shared>>, caller: Caller) -> impl IntoResponse {
+    let text = shared.metrics.render(&shared.service, &caller).await.map_err(Refusal::from);
     text.map(|text| ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }

@@ -8,7 +8,10 @@ use leaseq_proto::{
 };
 
 use super::{Caller, Response, Service, check_batch, payload};
-use crate::engine::{BlobId, Failure, Message, MessageState, QueueId, QueueInfo, Scan, Seq};
+use crate::{
+    access::Right,
+    engine::{BlobId, Failure, Message, MessageState, QueueId, QueueInfo, Scan, Seq},
+};
 
 /// How many messages one turn on the engine's thread hands over.
 const SCAN_MESSAGES: usize = 2_048;
@@ -67,6 +70,7 @@ impl Service {
         let (mut page, mut next) = self.page(&queue, &filter, Seq(call.cursor), most).await?;
         if let (true, Some(_), Some(dlq)) =
             (page.is_empty(), filter.id, queue.settings.dead_letter_queue.take())
+            && caller.has(Right::Observe, &dlq)
         {
             queue = self.queue_info(dlq).await?;
             (page, next) = self.page(&queue, &filter, Seq(0), most).await?;

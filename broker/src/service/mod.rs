@@ -3,8 +3,11 @@
 //! Calls and replies are the wire's own messages. What can be done without the state, such as
 //! validating and reading bodies, is done here, off the engine's thread.
 
+mod audit;
+mod authorize;
 mod browse;
 mod budget;
+mod caller;
 mod leases;
 mod payload;
 mod queues;
@@ -18,7 +21,11 @@ use std::{
     time::Duration,
 };
 
+use audit::{AdminAction, Audit};
+use authorize::authorize;
 pub use budget::Permits;
+use caller::Grants;
+pub use caller::{Caller, Credentials};
 use leaseq_proto::{
     Error, ErrorCode, Result, limits,
     wire::{self, Call, Reply},
@@ -27,8 +34,8 @@ use metrics::{Histogram, histogram};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
-use crate::engine::Handle;
 pub use crate::engine::{MessageState, QueueInfo};
+use crate::{access::Token, engine::Handle};
 
 const MOST_POLLS: usize = 100_000;
 /// How many calls that go over a whole queue, or over all queues, run at once.
@@ -37,6 +44,8 @@ const MOST_SURVEYS: usize = 8;
 pub struct Service {
     engine: OnceLock<Handle>,
     stopping: CancellationToken,
+    grants: Grants,
+    audit: Audit,
     max_body_bytes: usize,
     replies: Arc<Semaphore>,
     polls: Semaphore,
@@ -45,23 +54,10 @@ pub struct Service {
     processing_seconds: Histogram,
 }
 
-/// Who is calling. There is one for each connection.
-pub struct Caller {
-    name: Arc<str>,
-    replies: Arc<Semaphore>,
-}
-
 /// A reply, and its share of the budget for replies, to be kept until it has been written.
 pub struct Response {
     pub reply: Reply,
     pub permits: Permits,
-}
-
-impl Caller {
-    pub fn named(name: &str) -> Self {
-        let name = limits::cut(name, limits::KEY_BYTES).into();
-        Self { name, replies: Arc::new(Semaphore::new(budget::CALLER_BYTES)) }
-    }
 }
 
 impl From<Reply> for Response {
@@ -72,9 +68,16 @@ impl From<Reply> for Response {
 
 impl Service {
     /// A service that is unavailable until it is opened, and again once `stopping` is cancelled.
-    pub fn new(max_body_bytes: usize, stopping: CancellationToken) -> Self {
+    /// Without `tokens`, anybody may do anything.
+    pub fn new(
+        max_body_bytes: usize,
+        tokens: Option<Vec<Token>>,
+        stopping: CancellationToken,
+    ) -> Self {
         Self {
             engine: OnceLock::new(),
+            grants: Grants::new(tokens, &stopping),
+            audit: Audit::default(),
             stopping,
             max_body_bytes,
             replies: Arc::new(Semaphore::new(budget::ALL_BYTES)),
@@ -108,6 +111,15 @@ impl Service {
         call: Call,
         cancelled: impl Future<Output = ()>,
     ) -> Result<Response> {
+        let allowed = authorize(caller, &call);
+        if let Some(action) = AdminAction::of(caller, &call) {
+            let work = async move {
+                allowed?;
+                self.administer(caller, call).await
+            };
+            return Box::pin(action.run(work)).await;
+        }
+        allowed?;
         let results = |entries| Reply::Results(wire::Results { entries });
         let reply = match call {
             Call::Receive(call) => return self.receive(caller, call, cancelled).await,
@@ -139,12 +151,12 @@ impl Service {
             Call::DeleteQueue(call) => Reply::Done(self.delete_queue(call).await?),
             Call::SummarizeFailures(call) => Reply::FailureSummary(self.summarize(call).await?),
             Call::Purge(call) => Reply::Purged(self.purge(call).await?),
-            Call::StartRedrive(call) => Reply::Redrive(self.start_redrive(call).await?),
-            Call::ListRedrives(_) => Reply::Redrives(self.list_redrives().await?),
-            Call::CancelRedrive(call) => Reply::Redrive(self.cancel_redrive(call).await?),
+            Call::StartRedrive(call) => Reply::Redrive(self.start_redrive(caller, call).await?),
+            Call::ListRedrives(_) => Reply::Redrives(self.list_redrives(caller).await?),
+            Call::CancelRedrive(call) => Reply::Redrive(self.cancel_redrive(caller, call).await?),
             Call::TakeTicket(call) => Reply::Turn(self.take_ticket(*call).await?),
             Call::ReturnTicket(call) => Reply::Done(self.return_ticket(call).await?),
-            _ => return Err(Error::invalid("that call makes no sense after the handshake")),
+            _ => unreachable!("`authorize` refuses the calls that belong to a connection"),
         };
         Ok(reply.into())
     }

@@ -6,7 +6,10 @@ use leaseq_proto::{
 };
 
 use super::{Caller, Response, Service};
-use crate::engine::{Handle, Lane, QueueId, QueueInfo, Txn};
+use crate::{
+    access::Right,
+    engine::{Handle, Lane, QueueId, QueueInfo, Txn},
+};
 
 /// What making a queue and its dead-letter queue can weigh.
 const QUEUE_WEIGHT: usize = 4 << 10;
@@ -59,14 +62,17 @@ impl Service {
         declare.await.map(drop)
     }
 
-    /// Every queue, by name.
-    pub async fn queues(&self) -> Result<Vec<QueueInfo>> {
-        self.engine()?.run(|txn| Ok(txn.queue_infos())).await
+    /// Every queue that the caller may observe, by name.
+    pub async fn queues(&self, caller: &Caller) -> Result<Vec<QueueInfo>> {
+        caller.needs_somewhere(Right::Observe)?;
+        let mut queues = self.engine()?.run(|txn| Ok(txn.queue_infos())).await?;
+        queues.retain(|queue| caller.has(Right::Observe, &queue.name));
+        Ok(queues)
     }
 
     pub(super) async fn list_queues(&self, caller: &Caller) -> Result<Response> {
         let _turn = self.surveys.acquire().await;
-        let queues: Vec<_> = self.queues().await?.into_iter().map(to_wire).collect();
+        let queues: Vec<_> = self.queues(caller).await?.into_iter().map(to_wire).collect();
         let permits = self.reserve_reply(caller, queues.len() * QUEUE_BYTES).await;
         Ok(Response { reply: Reply::Queues(wire::Queues { queues }), permits })
     }
@@ -90,9 +96,7 @@ impl Service {
     }
 
     pub(super) async fn delete_queue(&self, call: wire::DeleteQueue) -> Result<wire::Done> {
-        let queue = call.name.clone();
         self.engine()?.run(move |txn| txn.delete_queue(&call.name)).await?;
-        tracing::info!(queue, "queue deleted");
         Ok(wire::Done {})
     }
 

@@ -6,8 +6,11 @@ use std::time::Duration;
 use leaseq_proto::{Error, ErrorCode, Result, wire};
 use roaring::RoaringTreemap;
 
-use super::{Service, browse::Search};
-use crate::engine::{Action, Lane, QueueInfo, Selection, Seq, SweepInfo, SweepState};
+use super::{Caller, Service, browse::Search};
+use crate::{
+    access::Right,
+    engine::{Action, Lane, QueueInfo, Selection, Seq, SweepInfo, SweepState},
+};
 
 /// A selection must fit one commit. This is twelve million messages, however scattered.
 const MOST_SELECTION_BYTES: usize = 24 << 20;
@@ -37,7 +40,7 @@ impl Service {
     /// Answers when the messages are gone. Once begun it goes on without its caller.
     pub(super) async fn purge(&self, call: wire::Purge) -> Result<wire::Purged> {
         let queue = self.queue_info(call.queue).await?;
-        let selection = self.select(&queue, call.filter).await?;
+        let selection = self.select(&queue, call.filter, None).await?;
         let mut sweep = self.start_sweep(&queue, Action::Purge, selection).await?;
         while !sweep.state.has_ended() {
             tokio::time::sleep(PURGE_WATCH).await;
@@ -50,7 +53,11 @@ impl Service {
         Ok(wire::Purged { count: sweep.swept })
     }
 
-    pub(super) async fn start_redrive(&self, call: wire::StartRedrive) -> Result<wire::Redrive> {
+    pub(super) async fn start_redrive(
+        &self,
+        caller: &Caller,
+        call: wire::StartRedrive,
+    ) -> Result<wire::Redrive> {
         let rate = call.rate.and_then(wire::Rate::limited);
         rate.map_or(Ok(()), |rate| rate.check("the redrive's rate"))?;
         let pace = rate.map_or(Duration::ZERO, |rate| rate.per.div_f64(rate.count as f64));
@@ -59,7 +66,8 @@ impl Service {
         if let Some(to) = to.clone() {
             self.queue_info(to).await?;
         }
-        let selection = self.select(&queue, call.filter).await?;
+        let sender = (to.is_none() && !caller.has_everywhere(Right::Send)).then_some(caller);
+        let selection = self.select(&queue, call.filter, sender).await?;
         if call.dry_run {
             let total = match selection {
                 Selection::All => queue.depth.iter().sum(),
@@ -78,12 +86,19 @@ impl Service {
         Ok(to_wire(sweep).expect("it is a redrive"))
     }
 
-    pub(super) async fn list_redrives(&self) -> Result<wire::Redrives> {
+    pub(super) async fn list_redrives(&self, caller: &Caller) -> Result<wire::Redrives> {
         let sweeps = self.engine()?.run(|txn| Ok(txn.sweeps())).await?;
-        Ok(wire::Redrives { redrives: sweeps.into_iter().filter_map(to_wire).collect() })
+        let visible = sweeps.into_iter().filter(|sweep| caller.has(Right::Observe, &sweep.queue));
+        Ok(wire::Redrives { redrives: visible.filter_map(to_wire).collect() })
     }
 
-    pub(super) async fn cancel_redrive(&self, call: wire::CancelRedrive) -> Result<wire::Redrive> {
+    pub(super) async fn cancel_redrive(
+        &self,
+        caller: &Caller,
+        call: wire::CancelRedrive,
+    ) -> Result<wire::Redrive> {
+        caller
+            .needs(Right::Admin, &self.engine()?.run(move |txn| txn.sweep(call.id)).await?.queue)?;
         let cancel = self.engine()?.run(move |txn| {
             if txn.sweep(call.id)?.action != Action::Purge {
                 txn.cancel_sweep(call.id);
@@ -98,13 +113,24 @@ impl Service {
         })
     }
 
-    async fn select(&self, queue: &QueueInfo, filter: Option<wire::Filter>) -> Result<Selection> {
-        let Some(filter) = filter.filter(|filter| *filter != wire::Filter::default()) else {
+    /// The messages that match. A `sender` must have the right to send to the source of each.
+    async fn select(
+        &self,
+        queue: &QueueInfo,
+        filter: Option<wire::Filter>,
+        sender: Option<&Caller>,
+    ) -> Result<Selection> {
+        let filter = filter.unwrap_or_default();
+        if filter == wire::Filter::default() && sender.is_none() {
             return Ok(Selection::All);
-        };
+        }
         let _turn = self.surveys.acquire().await;
         let (mut search, mut seqs) = (Search::new(queue, &filter, Seq(0))?, RoaringTreemap::new());
         while let Some(found) = search.next(self).await? {
+            if let Some(sender) = sender {
+                let mut sources = found.iter().filter_map(|(_, it)| it.extra.source.as_deref());
+                sources.try_for_each(|source| sender.needs(Right::Send, source))?;
+            }
             seqs.extend(found.iter().map(|(seq, _)| seq.0));
             if seqs.serialized_size() > MOST_SELECTION_BYTES {
                 let message = "the filter matches too many scattered messages; narrow it";

@@ -23,7 +23,7 @@ use super::{
     Front,
     reader::{Ending, Incoming, Reader},
 };
-use crate::service::{Caller, Permits, Response};
+use crate::service::{Caller, Credentials, Permits, Response};
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
@@ -81,7 +81,7 @@ impl<'a> Connection<'a> {
         let mut frames =
             pin!(stream::unfold(reader, |mut it| async { Some((it.next().await, it)) }));
         let mut calls = FuturesUnordered::new();
-        let mut stop = pin!(front.stopping.cancelled());
+        let mut stop = pin!(caller.ended());
         let mut stopping = false;
 
         while !(stopping && calls.is_empty() && this.unwritten.is_empty()) {
@@ -124,10 +124,14 @@ impl<'a> Connection<'a> {
             let message = format!("this broker speaks protocol versions 1 to {VERSION}, not 0");
             Err(Error::new(ErrorCode::Unsupported, message))
         };
-        if let Err(error) = supported.and_then(|()| self.front.service.check_ready()) {
-            self.reply(id, Err(error));
-            return Err(Ending::Stopped);
-        }
+        let service = &self.front.service;
+        let caller = supported
+            .and_then(|()| service.authenticate(&Credentials { peer, token: &hello.token }))
+            .and_then(|caller| service.check_ready().map(|()| caller))
+            .map_err(|error| {
+                self.reply(id, Err(error));
+                Ending::Stopped
+            })?;
         let heartbeat = match hello.heartbeat_ms {
             0 => HEARTBEAT,
             ms => Duration::from_millis(ms).clamp(SHORTEST_HEARTBEAT, LONGEST_HEARTBEAT),
@@ -140,8 +144,7 @@ impl<'a> Connection<'a> {
             max_body_bytes: self.front.service.max_body_bytes() as u64,
         };
         self.reply(id, Ok(Reply::Welcome(welcome).into()));
-        let name = if hello.name.is_empty() { peer.to_string() } else { hello.name };
-        Ok((Caller::named(&name), heartbeat))
+        Ok((caller.named(&hello.name), heartbeat))
     }
 
     /// Answers a frame at once, or passes it on.

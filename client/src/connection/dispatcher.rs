@@ -69,6 +69,15 @@ impl Dispatcher {
                 exchange.give_up(&format!("{}; check before you repeat it", cause.message()));
             }
         }
+        // Waiting does not bring back a revoked token, so its callers hear at once.
+        if cause.code() == ErrorCode::Unauthenticated {
+            for lane in Lane::ALL {
+                for mut exchange in mem::take(&mut self.backlog[lane]) {
+                    self.finish_send(&exchange);
+                    exchange.refuse(&cause);
+                }
+            }
+        }
         self.trouble = Some(cause);
     }
 

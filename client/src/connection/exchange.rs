@@ -278,6 +278,14 @@ impl Exchange {
         });
     }
 
+    /// Fails the callers with `error`, unless an earlier try may have happened.
+    pub fn refuse(&mut self, error: &Error) {
+        match self.in_doubt_since {
+            None => self.fail(error),
+            Some(_) => self.give_up(&error.to_string()),
+        }
+    }
+
     fn fail(&mut self, error: &Error) {
         for caller in self.callers.drain(..) {
             caller.reply.send(Err(error.clone())).ok();

@@ -1,0 +1,59 @@
+//! Turns a request's `Authorization: Bearer` into a [`Caller`], and refusals into responses.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use axum::{
+    extract::FromRequestParts,
+    http::{HeaderValue, StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use leaseq_proto::{Error, ErrorCode};
+
+use super::Shared;
+use crate::service::{Caller, Credentials};
+
+/// The other end of a request's connection.
+#[derive(Clone)]
+pub struct Peer {
+    pub address: SocketAddr,
+}
+
+/// A handler that takes a `Caller` runs only for a request that has authenticated.
+impl FromRequestParts<Arc<Shared>> for Caller {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Refusal> {
+        let peer = parts.extensions.get::<Peer>().expect("the front adds it to every request");
+        let authorization = parts.headers.get(header::AUTHORIZATION);
+        let bearer = authorization
+            .and_then(|value| value.to_str().ok()?.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let token = bearer.map_or("", |(_, token)| token.trim());
+        Ok(shared.service.authenticate(&Credentials { peer: peer.address, token })?)
+    }
+}
+
+/// An error, as a status and a line of text.
+pub struct Refusal(Error);
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = match self.0.code() {
+            ErrorCode::Unauthenticated => StatusCode::UNAUTHORIZED,
+            ErrorCode::Forbidden => StatusCode::FORBIDDEN,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        let mut response = (status, format!("{}\n", self.0)).into_response();
+        if status == StatusCode::UNAUTHORIZED {
+            let challenge = HeaderValue::from_static("Bearer realm=\"leaseq\"");
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
+        }
+        response
+    }
+}

@@ -1,0 +1,131 @@
+//! The log of who did what: every admin action with its outcome, and callers who were turned away.
+
+use std::{
+    net::SocketAddr,
+    time::{Duration, Instant},
+};
+
+use leaseq_proto::{
+    Error, ErrorCode, MessageId, Result, limits,
+    wire::{self, Call},
+};
+use parking_lot::Mutex;
+
+use super::Caller;
+
+/// The log target, so that a filter such as `warn,audit=info` keeps these lines.
+const AUDIT: &str = "audit";
+/// Anybody can be refused, so that must not be a way to fill the disk with log lines.
+const STRANGER_GAP: Duration = Duration::from_secs(1);
+const DETAIL_BYTES: usize = 2 << 10;
+
+#[derive(Default)]
+pub struct Audit {
+    /// When a refusal was last logged, and how many have not been since.
+    strangers: Mutex<(Option<Instant>, u64)>,
+}
+
+impl Audit {
+    /// Notes a failure to authenticate, and gives its error.
+    pub fn stranger(&self, peer: SocketAddr, why: &str) -> Error {
+        let mut strangers = self.strangers.lock();
+        if strangers.0.is_some_and(|logged| logged.elapsed() < STRANGER_GAP) {
+            strangers.1 += 1;
+        } else {
+            let (_, unlogged) = std::mem::replace(&mut *strangers, (Some(Instant::now()), 0));
+            drop(strangers);
+            tracing::warn!(target: AUDIT, %peer, why, unlogged, "not authenticated");
+        }
+        Error::new(ErrorCode::Unauthenticated, why)
+    }
+}
+
+/// An admin action under way. It is logged when dropped, so hanging up does not hide it.
+pub struct AdminAction<'a> {
+    caller: &'a Caller,
+    action: &'static str,
+    queue: Option<String>,
+    detail: String,
+    outcome: &'static str,
+}
+
+impl<'a> AdminAction<'a> {
+    /// `None` for a call that is not one.
+    #[deny(clippy::wildcard_enum_match_arm)]
+    pub fn of(caller: &'a Caller, call: &Call) -> Option<Self> {
+        let (action, queue, detail) = match call {
+            Call::CreateQueue(it) => ("create", Some(&it.name), settings(it.settings.as_deref())),
+            Call::UpdateQueue(it) => ("update", Some(&it.name), settings(it.settings.as_deref())),
+            Call::DeleteQueue(it) => ("delete", Some(&it.name), vec![]),
+            Call::PauseQueue(it) if it.paused => ("pause", Some(&it.name), vec![]),
+            Call::PauseQueue(it) => ("resume", Some(&it.name), vec![]),
+            Call::Purge(it) => ("purge", Some(&it.queue), filter(it.filter.as_ref())),
+            Call::StartRedrive(it) if it.dry_run => return None,
+            Call::StartRedrive(it) => {
+                let mut detail = filter(it.filter.as_ref());
+                detail.extend((!it.to.is_empty()).then(|| format!("to={}", it.to)));
+                ("redrive", Some(&it.queue), detail)
+            }
+            Call::CancelRedrive(it) => ("cancel_redrive", None, vec![format!("id={}", it.id)]),
+            Call::TakeTicket(it) => {
+                let tellers = it.tellers?;
+                ("set_tellers", Some(&it.queue), vec![format!("tellers={tellers}")])
+            }
+            Call::Hello(_)
+            | Call::Ping(_)
+            | Call::Cancel(_)
+            | Call::Send(_)
+            | Call::Receive(_)
+            | Call::Ack(_)
+            | Call::Nack(_)
+            | Call::Release(_)
+            | Call::Extend(_)
+            | Call::AckAndSend(_)
+            | Call::RenewTicket(_)
+            | Call::ReturnTicket(_)
+            | Call::GetLine(_)
+            | Call::GetQueue(_)
+            | Call::ListQueues(_)
+            | Call::Peek(_)
+            | Call::SummarizeFailures(_)
+            | Call::ListRedrives(_) => return None,
+        };
+        let queue = queue.map(|queue| limits::cut(queue, limits::KEY_BYTES).into());
+        let detail = limits::cut(&detail.join(" "), DETAIL_BYTES).into();
+        Some(Self { caller, action, queue, detail, outcome: ErrorCode::OutcomeUnknown.as_str() })
+    }
+
+    pub async fn run<T>(mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let result = work.await;
+        self.outcome = result.as_ref().map_or_else(|error| error.code().as_str(), |_| "ok");
+        result
+    }
+}
+
+impl Drop for AdminAction<'_> {
+    fn drop(&mut self) {
+        tracing::info!(
+            target: AUDIT,
+            who = self.caller.who(),
+            peer = %self.caller.peer,
+            action = self.action,
+            queue = self.queue,
+            detail = Some(&self.detail).filter(|detail| !detail.is_empty()),
+            outcome = self.outcome,
+            "admin action"
+        );
+    }
+}
+
+fn settings(settings: Option<&wire::QueueSettings>) -> Vec<String> {
+    let present = settings.cloned().unwrap_or_default().present().flatten();
+    present.map(|setting| format!("{}={setting}", setting.name())).collect()
+}
+
+fn filter(filter: Option<&wire::Filter>) -> Vec<String> {
+    let Some(filter) = filter else { return vec![] };
+    let id = filter.id.map(|id| format!("id={}", MessageId::from(id)));
+    let state = (filter.state != 0).then(|| format!("state={:?}", filter.state()).to_lowercase());
+    let reason = filter.reason.as_ref().map(|reason| format!("reason={reason}"));
+    [id, state, reason].into_iter().flatten().collect()
+}

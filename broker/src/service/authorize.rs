@@ -1,0 +1,70 @@
+//! The right that each call needs. The match has no catch-all, so a new call does not compile
+//! until it is given one.
+//!
+//! This runs before the state is looked at, so a refusal does not tell whether a queue exists. It
+//! costs a pattern match for each call, however many messages the call carries.
+
+use leaseq_proto::{
+    Error, Result, limits,
+    wire::{self, Call},
+};
+
+use super::Caller;
+use crate::access::Right::{Admin, Consume, Observe, Send};
+
+#[deny(clippy::wildcard_enum_match_arm)]
+pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
+    match call {
+        Call::Send(call) => caller.needs(Send, &call.queue),
+
+        Call::Receive(wire::Receive { queue, .. })
+        | Call::Ack(wire::Ack { queue, .. })
+        | Call::Nack(wire::Nack { queue, .. })
+        | Call::Release(wire::Release { queue, .. })
+        | Call::Extend(wire::Extend { queue, .. })
+        | Call::RenewTicket(wire::RenewTicket { queue, .. })
+        | Call::ReturnTicket(wire::ReturnTicket { queue, .. }) => caller.needs(Consume, queue),
+        Call::TakeTicket(call) => {
+            caller.needs(if call.tellers.is_some() { Admin } else { Consume }, &call.queue)
+        }
+        Call::AckAndSend(call) => {
+            caller.needs(Consume, &call.queue)?;
+            call.targets.iter().try_for_each(|target| caller.needs(Send, target))
+        }
+
+        // A worker asks for its own queue, to learn whether there is work left.
+        Call::GetQueue(wire::GetQueue { name: queue }) | Call::GetLine(wire::GetLine { queue }) => {
+            caller.needs(Consume, queue).or_else(|_| caller.needs(Observe, queue))
+        }
+        Call::Peek(wire::Peek { queue, .. })
+        | Call::SummarizeFailures(wire::SummarizeFailures { queue }) => {
+            caller.needs(Observe, queue)
+        }
+        // A list has only what the caller may observe.
+        Call::ListQueues(_) | Call::ListRedrives(_) => caller.needs_somewhere(Observe),
+
+        Call::CreateQueue(wire::CreateQueue { name, settings })
+        | Call::UpdateQueue(wire::UpdateQueue { name, settings }) => {
+            caller.needs(Admin, name)?;
+            // Naming a dead-letter queue makes it, fills it and keeps it from being deleted.
+            let dlq = settings.as_ref().and_then(|it| it.dead_letter_queue.as_deref());
+            let is_own = |dlq: &str| dlq.strip_suffix(limits::DLQ_SUFFIX) == Some(name);
+            dlq.filter(|dlq| !dlq.is_empty() && !is_own(dlq))
+                .map_or(Ok(()), |dlq| caller.needs(Admin, dlq))
+        }
+        Call::DeleteQueue(wire::DeleteQueue { name })
+        | Call::PauseQueue(wire::PauseQueue { name, .. })
+        | Call::Purge(wire::Purge { queue: name, .. }) => caller.needs(Admin, name),
+        // With no target each message goes to its source, which is checked as they are selected.
+        Call::StartRedrive(call) => {
+            caller.needs(Admin, &call.queue)?;
+            if call.to.is_empty() { Ok(()) } else { caller.needs(Send, &call.to) }
+        }
+        // Its queue is checked once the redrive is found.
+        Call::CancelRedrive(_) => caller.needs_somewhere(Admin),
+
+        Call::Hello(_) | Call::Ping(_) | Call::Cancel(_) => {
+            Err(Error::invalid("that call makes no sense after the handshake"))
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Who is calling. A front gets a [`Caller`] only by showing credentials, and every operation
+//! takes one.
+//!
+//! A token is looked up once for each connection. When a reload changes or removes it, its grant
+//! is withdrawn: its calls are turned away and its connections end, to be made afresh.
+
+use std::{
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use leaseq_proto::{Error, ErrorCode, Result, limits};
+use parking_lot::RwLock;
+use tokio::sync::Semaphore;
+use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
+
+use super::{Service, budget};
+use crate::access::{Right, Rights, Secret, Token};
+
+/// What a front learnt of its peer.
+pub struct Credentials<'a> {
+    pub peer: SocketAddr,
+    /// A token's secret, or empty.
+    pub token: &'a str,
+}
+
+/// There is one for each connection, or HTTP request.
+pub struct Caller {
+    /// The worker's name in failures. The client chooses it, so it proves nothing.
+    pub(super) name: Arc<str>,
+    pub(super) peer: SocketAddr,
+    pub(super) replies: Arc<Semaphore>,
+    grant: Arc<Grant>,
+}
+
+/// Rights in force.
+struct Grant {
+    /// `None` on a broker without tokens, where anybody may do anything.
+    token: Option<Token>,
+    /// Read by every call, where asking `ended` would take a lock.
+    withdrawn: AtomicBool,
+    ended: CancellationToken,
+}
+
+impl Grant {
+    fn new(token: Option<Token>, stopping: &CancellationToken) -> Arc<Self> {
+        Arc::new(Self { token, withdrawn: false.into(), ended: stopping.child_token() })
+    }
+}
+
+pub(super) struct Grants(RwLock<Vec<Arc<Grant>>>);
+
+impl Grants {
+    pub fn new(tokens: Option<Vec<Token>>, stopping: &CancellationToken) -> Self {
+        Self(RwLock::new(match tokens {
+            Some(tokens) => tokens.into_iter().map(|it| Grant::new(Some(it), stopping)).collect(),
+            None => vec![Grant::new(None, stopping)],
+        }))
+    }
+
+    fn find(&self, secret: &str) -> Option<Arc<Grant>> {
+        let secret = Secret::new(secret);
+        let fits = |it: &&Arc<Grant>| {
+            it.token.as_ref().is_none_or(|token| Some(&token.secret) == secret.as_ref())
+        };
+        // Not `find`: the time taken must not tell how far down the list a match is.
+        self.0.read().iter().filter(fits).fold(None, |_, grant| Some(grant)).cloned()
+    }
+}
+
+impl Service {
+    pub fn authenticate(&self, credentials: &Credentials<'_>) -> Result<Caller> {
+        let &Credentials { peer, token } = credentials;
+        let refuse = |why: &str| self.audit.stranger(peer, why);
+        let grant = self.grants.find(token).ok_or_else(|| match token {
+            "" => refuse(
+                "this broker needs a token; set LEASEQ_TOKEN or --token-file, \
+                 or over HTTP send `Authorization: Bearer SECRET`",
+            ),
+            _ => refuse("this broker does not know that token; check it against the tokens file"),
+        })?;
+        let replies = Arc::new(Semaphore::new(budget::CALLER_BYTES));
+        Ok(Caller { name: peer.to_string().into(), peer, replies, grant })
+    }
+
+    /// Puts these tokens in force. The callers of one that is unchanged notice nothing.
+    pub fn replace_tokens(&self, tokens: Vec<Token>) {
+        let mut grants = self.grants.0.write();
+        let mut old = std::mem::take(&mut *grants);
+        for token in tokens.into_iter().map(Some) {
+            grants.push(match old.iter().position(|grant| grant.token == token) {
+                Some(same) => old.swap_remove(same),
+                None => Grant::new(token, &self.stopping),
+            });
+        }
+        for grant in old {
+            grant.withdrawn.store(true, Relaxed);
+            grant.ended.cancel();
+        }
+    }
+}
+
+impl Caller {
+    /// Sets the worker's name, unless `name` is empty. By default it is the peer's address.
+    pub fn named(self, name: &str) -> Self {
+        let name = limits::cut(name, limits::KEY_BYTES);
+        if name.is_empty() { self } else { Self { name: name.into(), ..self } }
+    }
+
+    /// Completes when the broker stops, or this caller must authenticate again.
+    pub fn ended(&self) -> WaitForCancellationFuture<'_> {
+        self.grant.ended.cancelled()
+    }
+
+    /// The name by which the log knows this caller.
+    pub(super) fn who(&self) -> &str {
+        self.grant.token.as_ref().map_or("anonymous", |token| &token.name)
+    }
+
+    pub(super) fn has(&self, right: Right, queue: &str) -> bool {
+        self.holds(|rights| rights.hold_on(right, queue))
+    }
+
+    pub(super) fn has_everywhere(&self, right: Right) -> bool {
+        self.holds(|rights| rights.hold_everywhere(right))
+    }
+
+    pub(super) fn needs(&self, right: Right, queue: &str) -> Result<()> {
+        let queue_name = || format!("queue {:?}", limits::cut(queue, limits::KEY_BYTES));
+        self.insist(self.has(right, queue), right, queue_name)
+    }
+
+    pub(super) fn needs_somewhere(&self, right: Right) -> Result<()> {
+        self.insist(self.holds(|rights| rights.hold_somewhere(right)), right, || "any queue".into())
+    }
+
+    fn holds(&self, test: impl FnOnce(&Rights) -> bool) -> bool {
+        self.grant.token.as_ref().is_none_or(|token| test(&token.rights))
+    }
+
+    fn insist(&self, held: bool, right: Right, place: impl FnOnce() -> String) -> Result<()> {
+        if self.grant.withdrawn.load(Relaxed) {
+            return Err(Error::new(ErrorCode::Unavailable, "the token has changed; connect again"));
+        }
+        if held {
+            return Ok(());
+        }
+        let (who, place) = (self.who(), place());
+        let message = format!(
+            "token {who:?} lacks the {right} right on {place}; \
+             use another token, or grant it in the broker's tokens file"
+        );
+        Err(Error::new(ErrorCode::Forbidden, message))
+    }
+}
