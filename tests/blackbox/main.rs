@@ -12,4 +12,5 @@ mod crashes;
 mod daemon;
 mod metrics;
 mod restarts;
+mod security;
 mod waiting;

@@ -30,7 +30,16 @@ impl Wire {
     }
 
     pub async fn hello(&mut self, version: u32, heartbeat_ms: u64) -> Reply {
-        self.send(1, Call::Hello(wire::Hello { version, heartbeat_ms, name: "wire".into() })).await;
+        self.send(
+            1,
+            Call::Hello(wire::Hello {
+                version,
+                heartbeat_ms,
+                name: "wire".into(),
+                token: String::new(),
+            }),
+        )
+        .await;
         self.next().await.and_then(|frame| frame.reply).expect("a reply to Hello")
     }
 

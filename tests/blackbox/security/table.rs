@@ -1,0 +1,197 @@
+//! Every operation against every mix of rights: refused exactly when a right is lacking.
+//!
+//! Operations act on the queue `q`, and some reach over to the queue `other`.
+
+use std::collections::BTreeSet;
+
+use leaseq_client::{Bytes, Client, RedriveOptions};
+use leaseq_proto::{
+    VERSION,
+    wire::{self, Call, Reply},
+};
+
+use super::{guarded, secret};
+use crate::harness::*;
+
+/// The rights that a token may have on a queue.
+const MIXES: [&[&str]; 9] = [
+    &[],
+    &["send"],
+    &["consume"],
+    &["observe"],
+    &["send", "consume"],
+    &["send", "observe"],
+    &["consume", "observe"],
+    &["send", "consume", "observe"],
+    &["admin"],
+];
+
+struct Token {
+    name: String,
+    on_q: &'static [&'static str],
+    on_other: &'static [&'static str],
+}
+
+impl Token {
+    fn all() -> Vec<Self> {
+        let pairs = MIXES.into_iter().flat_map(|on_q| MIXES.map(|on_other| (on_q, on_other)));
+        let token = |(on_q, on_other): (&'static [&str], &'static [&str])| Self {
+            name: format!("q_{}_other_{}", on_q.join("-"), on_other.join("-")),
+            on_q,
+            on_other,
+        };
+        pairs.map(token).collect()
+    }
+
+    fn rights(&self) -> String {
+        let line = |right| {
+            let queues = [("q", self.on_q), ("other", self.on_other)].into_iter();
+            let queues = queues.filter(|(_, mix)| mix.contains(&right)).map(|(queue, _)| queue);
+            format!("{right} = {:?}\n", queues.collect::<Vec<_>>())
+        };
+        ["send", "consume", "observe", "admin"].map(line).concat()
+    }
+
+    fn q(&self, right: &str) -> bool {
+        self.on_q.contains(&right) || self.on_q == ["admin"]
+    }
+
+    fn other(&self, right: &str) -> bool {
+        self.on_other.contains(&right) || self.on_other == ["admin"]
+    }
+}
+
+/// Whether a token may do it.
+type Rule = fn(&Token) -> bool;
+
+const SEND: Rule = |it| it.q("send");
+const CONSUME: Rule = |it| it.q("consume");
+const OBSERVE: Rule = |it| it.q("observe");
+const ADMIN: Rule = |it| it.q("admin");
+const OBSERVE_ANY: Rule = |it| it.q("observe") || it.other("observe");
+const ADMIN_BOTH: Rule = |it| it.q("admin") && it.other("admin");
+
+/// A call on `q`, with these fields.
+macro_rules! call {
+    ($call:ident, $queue:ident $(, $field:ident: $value:expr)*) => {{
+        #[allow(clippy::needless_update)]
+        let call = wire::$call { $queue: "q".into(), $($field: $value,)* ..Default::default() };
+        Call::$call(call)
+    }};
+}
+
+fn calls(receipt: Bytes, redrive: u64) -> Vec<(Call, Rule)> {
+    let receipts = || vec![receipt.clone()];
+    let messages = |count| vec![wire::NewMessage::default(); count];
+    let dlq = |name: &str| {
+        Some(Box::new(wire::QueueSettings {
+            dead_letter_queue: Some(name.into()),
+            ..Default::default()
+        }))
+    };
+    let targets = vec!["other".to_owned(), "q".into()];
+    vec![
+        (call!(Send, queue, messages: messages(1)), SEND),
+        (call!(Receive, queue, ack: receipts()), CONSUME),
+        (call!(Ack, queue, receipts: receipts()), CONSUME),
+        (call!(Nack, queue, receipts: receipts()), CONSUME),
+        (call!(Release, queue, receipts: receipts()), CONSUME),
+        (call!(Extend, queue, receipts: receipts(), by_ms: 1), CONSUME),
+        (call!(AckAndSend, queue, receipt: receipt.clone()), CONSUME),
+        (
+            call!(AckAndSend, queue, receipt: receipt.clone(), messages: messages(2), targets: targets),
+            |it| it.q("consume") && it.q("send") && it.other("send"),
+        ),
+        (call!(GetQueue, name), |it| it.q("observe") || it.q("consume")),
+        (call!(Peek, queue), OBSERVE),
+        (call!(SummarizeFailures, queue), OBSERVE),
+        (Call::ListQueues(wire::ListQueues {}), OBSERVE_ANY),
+        (Call::ListRedrives(wire::ListRedrives {}), OBSERVE_ANY),
+        (call!(CreateQueue, name), ADMIN),
+        (call!(CreateQueue, name, settings: dlq("other")), ADMIN_BOTH),
+        (call!(UpdateQueue, name, settings: dlq("other")), ADMIN_BOTH),
+        (call!(UpdateQueue, name, settings: dlq("q.dlq")), ADMIN),
+        (call!(UpdateQueue, name, settings: dlq("")), ADMIN),
+        (call!(PauseQueue, name, paused: true), ADMIN),
+        (call!(PauseQueue, name, paused: false), ADMIN),
+        (call!(StartRedrive, queue, dry_run: true), ADMIN),
+        (call!(StartRedrive, queue), ADMIN),
+        (call!(StartRedrive, queue, to: "other".into()), |it| it.q("admin") && it.other("send")),
+        (Call::CancelRedrive(wire::CancelRedrive { id: redrive }), ADMIN),
+        (call!(Purge, queue), ADMIN),
+        (call!(DeleteQueue, name), ADMIN),
+    ]
+}
+
+#[test]
+fn the_table_has_every_call_of_the_protocol() {
+    let protocol = include_str!("../../../proto/leaseq/v1/leaseq.proto");
+    let fields = protocol.split_once("oneof call {").unwrap().1.split_once('}').unwrap().0;
+    let types = fields.lines().filter_map(|line| line.split_whitespace().next());
+    let in_protocol = types.filter(|&it| it != "//").map(String::from).collect::<BTreeSet<_>>();
+
+    let name = |(call, _): (Call, Rule)| format!("{call:?}").split('(').next().unwrap().to_owned();
+    let of_the_connection = ["Hello", "Ping", "Cancel"].map(String::from);
+    let in_table = calls(Bytes::new(), 0).into_iter().map(name).chain(of_the_connection);
+
+    assert_eq!(in_table.collect::<BTreeSet<_>>(), in_protocol);
+}
+
+async fn connect(broker: &Broker, token: &Token) -> Wire {
+    let mut wire = Wire::open(broker).await;
+    let (token, name) = (secret(&token.name), String::new());
+    let hello = wire::Hello { version: VERSION, heartbeat_ms: 60_000, token, name };
+    wire.send(1, Call::Hello(hello)).await;
+    assert!(matches!(wire.reply(1).await, Reply::Welcome(_)));
+    wire
+}
+
+async fn is_forbidden(wire: &mut Wire, call: &Call) -> bool {
+    wire.send(2, call.clone()).await;
+    matches!(wire.reply(2).await, Reply::Error(error) if error.code == "forbidden")
+}
+
+/// All that an operation could change.
+async fn state(root: &Client) -> String {
+    let queues = root.queues().await.unwrap().into_iter().map(|queue| {
+        (queue.name, queue.settings, queue.paused, queue.stats.leased, queue.stats.ledger)
+    });
+    format!("{:?} {:?}", queues.collect::<Vec<_>>(), root.redrives().await.unwrap())
+}
+
+async fn broker_with(tokens: &[Token]) -> (Broker, Client) {
+    let rights: Vec<_> = tokens.iter().map(Token::rights).collect();
+    let entries: Vec<_> = tokens.iter().zip(&rights).map(|(it, has)| (&*it.name, &**has)).collect();
+    let (broker, root) = guarded(&entries).await;
+    root.create_queue("q", [leaseq_client::Setting::VisibilityTimeout(HOUR)]).await.unwrap();
+    root.create_queue("other", []).await.unwrap();
+    root.fill("q", ["leased", "ready"]).await;
+    (broker, root)
+}
+
+#[tokio::test]
+async fn a_call_is_forbidden_exactly_when_a_right_is_lacking_and_then_changes_nothing() -> Result {
+    let tokens = Token::all();
+    let (broker, root) = broker_with(&tokens).await;
+    let redrive = root.redrive("q", RedriveOptions::new()).await?.id;
+    let mut admin = connect(&broker, tokens.last().unwrap()).await;
+    admin.send(2, call!(Receive, queue)).await;
+    let calls = calls(admin.received(2).await.remove(0).receipt, redrive);
+    let before = state(&root).await;
+
+    for token in &tokens {
+        let mut wire = connect(&broker, token).await;
+        for (call, _) in calls.iter().filter(|(_, may)| !may(token)) {
+            assert!(is_forbidden(&mut wire, call).await, "{} may {call:?}", token.name);
+        }
+    }
+    assert_eq!(state(&root).await, before);
+
+    for token in &tokens {
+        let mut wire = connect(&broker, token).await;
+        for (call, _) in calls.iter().filter(|(_, may)| may(token)) {
+            assert!(!is_forbidden(&mut wire, call).await, "{} may not {call:?}", token.name);
+        }
+    }
+    Ok(())
+}
