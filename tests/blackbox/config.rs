@@ -110,5 +110,6 @@ async fn a_connection_over_the_limit_is_told_so_and_gets_in_when_another_leaves(
     assert_eq!(refused.code(), ErrorCode::TooManyConnections);
 
     drop(only);
-    broker.client().await;
+    let connect = async || leaseq_client::Client::connect(&broker.url()).await.ok();
+    eventually("the broker to see it leave", connect).await;
 }
