@@ -1,0 +1,47 @@
+//! Measures leaseq beside its peers, and as its work grows. `docs/performance.md` has the method.
+//!
+//! Tables go to standard output as Markdown, and progress to standard error.
+
+mod cycles;
+mod figures;
+mod growth;
+mod latency;
+mod peers;
+mod plots;
+mod server;
+mod stalls;
+mod systems;
+
+use std::net::SocketAddr;
+
+use anyhow::Result;
+use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+// The load generator shares its cores with the server, so it should take little from any of them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+enum Command {
+    /// Throughput and latency beside Valkey, RabbitMQ, beanstalkd and the ceiling
+    Peers(peers::Args),
+    /// Memory, disk, restart time and speed with deep backlogs, many queues and idle polls
+    Growth(growth::Args),
+    /// How long a purge, an expiry or a redrive of a million messages holds up another queue
+    Stalls,
+    #[command(hide = true)]
+    Ceiling { listen: SocketAddr },
+}
+
+#[tokio::main(flavor = "local")]
+async fn main() -> Result<()> {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    match Command::parse() {
+        Command::Peers(args) => peers::run(args).await,
+        Command::Growth(args) => growth::run(args).await,
+        Command::Stalls => stalls::run().await,
+        Command::Ceiling { listen } => systems::ceiling::serve(listen).await,
+    }
+}

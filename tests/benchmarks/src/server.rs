@@ -1,0 +1,80 @@
+//! A server's process: started on loopback, watched through `/proc`, and ended when dropped.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr, TcpListener},
+    os::unix::process::CommandExt,
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use procfs::process::Process;
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+const START_TIME: Duration = Duration::from_secs(120);
+
+pub struct Server(Child);
+
+pub fn free_address() -> Result<SocketAddr> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
+}
+
+impl Server {
+    pub fn spawn(command: &mut Command) -> Result<Self> {
+        command.process_group(0).stdin(Stdio::null()).stdout(Stdio::null());
+        let child = command.spawn();
+        Ok(Self(child.with_context(|| format!("cannot run {:?}", command.get_program()))?))
+    }
+
+    /// Tries `connect` until the server takes it.
+    pub async fn reach<T>(&mut self, connect: impl AsyncFn() -> Result<T>) -> Result<T> {
+        let started = Instant::now();
+        loop {
+            match connect().await {
+                Err(error) if started.elapsed() < START_TIME => {
+                    ensure!(self.0.try_wait()?.is_none(), "the server ended: {error}");
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                }
+                connected => return connected,
+            }
+        }
+    }
+
+    /// Ends it with SIGTERM.
+    pub fn stop(mut self) -> Result<()> {
+        kill_process(Pid::from_child(&self.0), Signal::TERM)?;
+        ensure!(self.0.wait()?.success(), "the server did not stop cleanly");
+        Ok(())
+    }
+
+    pub fn cpu_time(&self) -> Result<Duration> {
+        let stat = self.process()?.stat()?;
+        let ticks = (stat.utime + stat.stime) as f64;
+        Ok(Duration::from_secs_f64(ticks / procfs::ticks_per_second() as f64))
+    }
+
+    pub fn resident_bytes(&self) -> Result<u64> {
+        Ok(self.process()?.status()?.vmrss.context("no resident size")? << 10)
+    }
+
+    pub fn peak_resident_bytes(&self) -> Result<u64> {
+        Ok(self.process()?.status()?.vmhwm.context("no resident size")? << 10)
+    }
+
+    pub fn bytes_written_to_disk(&self) -> Result<u64> {
+        Ok(self.process()?.io()?.write_bytes)
+    }
+
+    fn process(&self) -> Result<Process> {
+        Ok(Process::new(self.0.id().try_into()?)?)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Ok(None) = self.0.try_wait() {
+            _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+            _ = self.0.wait();
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! leaseq with its default settings, through the public client.
+
+use std::{fs, net::SocketAddr, path::Path, process::Command, time::Duration};
+
+use anyhow::Result;
+use async_trait::async_trait;
+use bytes::Bytes;
+use leaseq_client::{Client, Receipt, ReceiveOptions};
+use tempfile::TempDir;
+
+use super::{Pair, Producer, System, Worker};
+use crate::server::{Server, free_address};
+
+pub struct Leaseq {
+    pub server: Server,
+    address: SocketAddr,
+    data: TempDir,
+}
+
+impl Leaseq {
+    pub async fn start() -> Result<Self> {
+        Self::start_on(tempfile::tempdir()?).await
+    }
+
+    /// Returns once it is ready.
+    pub async fn start_on(data: TempDir) -> Result<Self> {
+        let address = free_address()?;
+        let mut serve = Command::new("leaseq");
+        serve.args(["serve", "--listen", &address.to_string(), "--http-listen", "127.0.0.1:0"]);
+        serve.arg("--data-dir").arg(data.path()).env("LEASEQ_LOG", "warn");
+        let mut server = Server::spawn(&mut serve)?;
+        server.reach(async || connect(address).await).await?;
+        Ok(Self { server, address, data })
+    }
+
+    /// Stops it cleanly, and gives its data folder.
+    pub fn stop(self) -> Result<TempDir> {
+        self.server.stop().map(|()| self.data)
+    }
+
+    /// `kill -9`, which leaves the journal to be replayed.
+    pub fn kill(self) -> TempDir {
+        self.data
+    }
+
+    pub async fn client(&self) -> Result<Client> {
+        connect(self.address).await
+    }
+
+    /// What its data folder takes, with the room that it has set aside.
+    pub fn disk_bytes(&self) -> Result<u64> {
+        allocated(self.data.path())
+    }
+}
+
+async fn connect(address: SocketAddr) -> Result<Client> {
+    Ok(Client::connect(&format!("leaseq://{address}")).await?)
+}
+
+fn allocated(path: &Path) -> Result<u64> {
+    if !path.is_dir() {
+        return Ok(rustix::fs::stat(path)?.st_blocks as u64 * 512);
+    }
+    fs::read_dir(path)?.map(|entry| allocated(&entry?.path())).sum()
+}
+
+#[async_trait(?Send)]
+impl System for Leaseq {
+    async fn create(&self, queue: &str) -> Result<()> {
+        Ok(self.client().await?.create_queue(queue, []).await.map(drop)?)
+    }
+
+    async fn delete(&self, queue: &str) -> Result<()> {
+        Ok(self.client().await?.delete_queue(queue).await?)
+    }
+
+    async fn producer(&self, queue: &str) -> Result<Box<dyn Producer>> {
+        Ok(User::of(&self.client().await?, queue, 0))
+    }
+
+    async fn worker(&self, queue: &str, batch: usize) -> Result<Box<dyn Worker>> {
+        Ok(User::of(&self.client().await?, queue, batch))
+    }
+
+    async fn shared(&self, queue: &str, pairs: usize) -> Result<Vec<Pair>> {
+        let client = self.client().await?;
+        let pair = |_| (User::of(&client, queue, 0) as _, User::of(&client, queue, 1) as _);
+        Ok((0..pairs).map(pair).collect())
+    }
+}
+
+pub struct User {
+    client: Client,
+    queue: String,
+    options: ReceiveOptions,
+    receipts: Vec<Receipt>,
+}
+
+impl User {
+    pub fn of(client: &Client, queue: &str, batch: usize) -> Box<Self> {
+        let options = ReceiveOptions::new().max(batch).wait(Duration::from_secs(1));
+        Box::new(Self { client: client.clone(), queue: queue.into(), options, receipts: vec![] })
+    }
+}
+
+#[async_trait(?Send)]
+impl Producer for User {
+    async fn send(&mut self, bodies: Vec<Bytes>) -> Result<()> {
+        let sent = self.client.send_batch(&self.queue, bodies).await;
+        Ok(sent.into_iter().try_for_each(|sent| sent.map(drop))?)
+    }
+}
+
+#[async_trait(?Send)]
+impl Worker for User {
+    async fn turn(&mut self) -> Result<Vec<Bytes>> {
+        let receipts = self.receipts.drain(..);
+        let next = self.client.ack_and_receive(&self.queue, receipts, self.options).await?;
+        next.acked.into_iter().try_for_each(|acked| acked.map(drop))?;
+        let bodies = next.deliveries.into_iter().map(|delivery| {
+            self.receipts.push(delivery.receipt);
+            delivery.message.body
+        });
+        Ok(bodies.collect())
+    }
+}
