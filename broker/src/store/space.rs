@@ -10,10 +10,14 @@ use rustix::fs::FallocateFlags;
 
 use super::{Error, Folder, failed};
 
-/// What sled may need beyond what it uses.
-const HEADROOM: u64 = 96 << 20;
-/// What is left for everyone else, and for sled's snapshot at the next start.
-const LEFT_FREE: u64 = 16 << 20;
+/// What sled may need beyond what it uses: a journal's worth of sends that were already confirmed,
+/// and as much again for draining, since it frees a segment only after it has written a few more.
+const HEADROOM: u64 = 128 << 20;
+/// Past the end of the file however much room is inside it. Opening the store gives this back, for
+/// the snapshot that sled then writes.
+const BALLAST: u64 = 16 << 20;
+/// Never set aside. With under half of this free, the disk is full whatever room the store has.
+const LEFT_FREE: u64 = 4 << 20;
 /// What sled's open segments take, however little is alive.
 const OPEN_SEGMENTS: u64 = 32 << 20;
 
@@ -36,19 +40,20 @@ impl Space {
         Ok(Self { file, path })
     }
 
-    /// Tops up the room set aside, if there is space for that.
+    /// Tops up the room set aside, as far as there is space for that.
     pub fn secure(&self, live_bytes: u64) -> Result<Reading, Error> {
         let file = self.file.metadata().map_err(failed("measure", &self.path))?;
         let disk = rustix::fs::fstatvfs(&self.file).map_err(failed("measure", &self.path))?;
         let free_bytes = disk.f_bavail * disk.f_frsize;
+        let allocated = file.blocks() * 512;
         // sled cleans a segment once it is half dead, and reuses it before the file grows.
-        let in_use = file.len().min(2 * live_bytes + OPEN_SEGMENTS);
-        let wanted = file.len().max(in_use + HEADROOM);
-        let short = wanted.saturating_sub(file.blocks() * 512);
-        let is_full = free_bytes < short + LEFT_FREE;
-        if short > 0 && short <= free_bytes {
+        let needed = file.len().min(2 * live_bytes + OPEN_SEGMENTS) + HEADROOM;
+        let is_full = free_bytes < needed.saturating_sub(allocated) + LEFT_FREE / 2;
+        let to_be_had = allocated + free_bytes.saturating_sub(LEFT_FREE);
+        let set_aside = needed.max(file.len() + BALLAST).min(to_be_had);
+        if set_aside > allocated {
             // A file system that cannot set space aside still gets the check above.
-            _ = rustix::fs::fallocate(&self.file, FallocateFlags::KEEP_SIZE, 0, wanted);
+            _ = rustix::fs::fallocate(&self.file, FallocateFlags::KEEP_SIZE, 0, set_aside);
         }
         Ok(Reading { is_full, free_bytes })
     }

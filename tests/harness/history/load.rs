@@ -1,0 +1,160 @@
+//! Many queues with every feature on, and the clients that keep them busy.
+
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use leaseq_client::{Client, OnExpiry, Overflow, Rate, Setting, Settings};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    History, Terms,
+    actors::{Actor, noise},
+    recorder::Recorder,
+};
+use crate::harness::{HOUR, MIB, PATIENCE, SECOND, patiently, until};
+
+pub(super) const LEASE: Duration = SECOND;
+/// Where workers send follow-ups: a plain queue.
+pub(super) const FOLLOW_UPS: &str = "plain-0";
+
+/// What a queue is there to exercise.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Plain,
+    Ordered,
+    /// Bounds, waiting sends, fleet-wide limits, and a dead-letter queue that overflows.
+    Limited,
+    /// Every policy that removes messages.
+    Lossy,
+    Redriven,
+    Large,
+}
+
+const QUEUES: [(&str, Kind); 10] = [
+    (FOLLOW_UPS, Kind::Plain),
+    ("plain-1", Kind::Plain),
+    ("plain-2", Kind::Plain),
+    ("plain-3", Kind::Plain),
+    ("ordered-0", Kind::Ordered),
+    ("ordered-1", Kind::Ordered),
+    ("limited", Kind::Limited),
+    ("lossy", Kind::Lossy),
+    ("redriven", Kind::Redriven),
+    ("large", Kind::Large),
+];
+
+fn settings(kind: Kind) -> Vec<Setting> {
+    let common = [
+        Setting::VisibilityTimeout(LEASE),
+        Setting::MaxReceiveCount(Some(3)),
+        Setting::Backoff(SECOND / 50),
+        Setting::IdempotencyWindow(1_000 * HOUR),
+    ];
+    let own = match kind {
+        Kind::Plain | Kind::Redriven => vec![],
+        Kind::Ordered => vec![Setting::Ordered(true), Setting::MaxMessages(Some(200))],
+        Kind::Limited => vec![
+            Setting::MaxMessages(Some(30)),
+            Setting::MaxLeased(Some(8)),
+            Setting::MaxLeasedPerGroup(Some(2)),
+            Setting::RateLimit(Some(Rate { count: 60, per: SECOND })),
+        ],
+        Kind::Lossy => vec![
+            Setting::MaxMessages(Some(12)),
+            Setting::Overflow(Overflow::DropOldest),
+            Setting::Ttl(Some(SECOND / 2)),
+            Setting::OnExpiry(OnExpiry::Drop),
+        ],
+        Kind::Large => vec![Setting::MaxBytes(Some(48 * MIB as u64))],
+    };
+    [&common[..], &own].concat()
+}
+
+fn terms(settings: Settings, kind: Kind) -> Terms {
+    Terms {
+        max_receive_count: settings.max_receive_count,
+        dead_letter_queue: settings.dead_letter_queue,
+        is_ordered: settings.ordered,
+        is_redriven: kind == Kind::Redriven,
+    }
+}
+
+pub struct Load {
+    recorder: Arc<Recorder>,
+    actors: JoinSet<()>,
+    stop: CancellationToken,
+}
+
+impl Load {
+    /// What the broker's config file must say.
+    pub const CONFIG: &str = "max_body_bytes = '16MiB'";
+
+    /// Makes the queues and starts the clients.
+    pub async fn start(url: &str) -> Self {
+        let connect = async |timeout| {
+            let builder = Client::builder().timeout(timeout).heartbeat(SECOND);
+            crate::harness::eventually("a client", async || builder.clone().connect(url).await.ok())
+                .await
+        };
+        // The hasty ones give up in most outages, and so leave outcomes unknown.
+        let mut clients = Vec::new();
+        for timeout in [PATIENCE, PATIENCE, SECOND / 4, PATIENCE, SECOND] {
+            clients.push(connect(timeout).await);
+        }
+
+        let mut history = History::default();
+        for (name, kind) in QUEUES {
+            let dlq = format!("{name}.dlq");
+            let room = (kind == Kind::Limited).then_some(Setting::MaxMessages(Some(1)));
+            let dlq_settings = room.into_iter().chain([Setting::VisibilityTimeout(LEASE)]);
+            let made = clients[0].create_queue(name, settings(kind)).await.unwrap();
+            let made_dlq = clients[0].update_queue(&dlq, dlq_settings).await.unwrap();
+            history.queues.extend([made, made_dlq].map(|it| (it.name, terms(it.settings, kind))));
+        }
+
+        let (recorder, stop) = (Arc::new(Recorder::new(history)), CancellationToken::new());
+        let (noise, mut clients) = (noise(), clients.into_iter().cycle());
+        let mut actor = || {
+            let (client, noise) = (clients.next().unwrap(), noise.clone());
+            Actor { client, noise, recorder: recorder.clone(), stop: stop.clone() }
+        };
+        let mut actors = JoinSet::new();
+        actors.spawn(actor().operate("lossy".into(), "redriven".into()));
+        actors.spawn(actor().audit());
+        for (name, kind) in QUEUES {
+            actors.spawn(actor().produce(name.into(), kind));
+            for queue in [name.into(), name.into(), format!("{name}.dlq")] {
+                actors.spawn(actor().work(queue));
+            }
+        }
+        Self { recorder, actors, stop }
+    }
+
+    /// Waits until so many more acks have been confirmed.
+    pub async fn progress(&mut self, acks: u64) {
+        let goal = self.recorder.acks.load(Relaxed) + acks;
+        until("the load to get on", async || {
+            assert!(self.actors.try_join_next().is_none(), "a client failed");
+            self.recorder.acks.load(Relaxed) >= goal
+        })
+        .await;
+    }
+
+    /// Lets every client finish its call. The broker must be up.
+    pub async fn stop(&mut self) {
+        self.stop.cancel();
+        while let Some(ended) = patiently("the clients to stop", self.actors.join_next()).await {
+            ended.expect("no client fails");
+        }
+    }
+
+    /// Adds what is left in the queues. A call that a client gave up on must no longer be able to
+    /// take effect, so restart the broker between [`Self::stop`] and this.
+    pub async fn into_history(self, client: &Client) -> History {
+        self.recorder.take_census(client).await;
+        std::mem::take(&mut self.recorder.history.lock())
+    }
+}

@@ -1,0 +1,137 @@
+//! What clients were told, and whether a correct broker could have told them so.
+//!
+//! A [`Load`] keeps clients busy at any URL and writes down each call with its outcome, while the
+//! test causes faults. [`History::breaches`] then judges the record by the promises alone. Neither
+//! knows how a broker works, or how many there are.
+
+mod actors;
+mod check;
+mod load;
+mod recorder;
+mod story;
+
+use std::{collections::BTreeMap, time::Duration};
+
+pub use check::{Breach, Promise};
+use leaseq_client::{MessageId, QueueStats};
+pub use load::Load;
+
+/// Names one message. It travels in a header, since a body may be empty.
+pub type Tag = u64;
+
+/// The time since the history began.
+pub type Moment = Duration;
+
+/// A call took effect, if at all, between these.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub began: Moment,
+    pub ended: Moment,
+}
+
+/// From the least to the most that a call says of its effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    Refused,
+    /// It may have happened, and may yet.
+    Unknown,
+    Done,
+}
+
+#[derive(Clone, Default)]
+pub struct History {
+    pub queues: BTreeMap<String, Terms>,
+    /// Each group of an ordered queue has one producer, so its sends are here in their order.
+    pub sends: Vec<Send>,
+    pub leases: Vec<Lease>,
+    /// Every queue's figures from time to time. The last are from the moment of `remains`.
+    pub audits: Vec<BTreeMap<String, QueueStats>>,
+    /// Every message that was there at the end.
+    pub remains: Vec<Sighting>,
+}
+
+/// What one queue promises.
+#[derive(Clone, Default)]
+pub struct Terms {
+    pub max_receive_count: Option<u64>,
+    pub dead_letter_queue: Option<String>,
+    pub is_ordered: bool,
+    /// Its dead letters may come back, at the end of the queue and with fresh attempts.
+    pub is_redriven: bool,
+}
+
+/// One entry of a send. A tag may be sent again under its idempotency key.
+#[derive(Clone, Debug)]
+pub struct Send {
+    pub tag: Tag,
+    pub queue: String,
+    pub group: String,
+    pub digest: u32,
+    pub outcome: Outcome,
+    pub id: Option<MessageId>,
+}
+
+/// A message as the broker showed it.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub tag: Option<Tag>,
+    pub id: MessageId,
+    pub queue: String,
+    /// Of its body and headers.
+    pub digest: u32,
+    pub receive_count: u32,
+    pub is_held: bool,
+}
+
+/// A delivery, and all that its holder did with the receipt.
+#[derive(Clone, Debug)]
+pub struct Lease {
+    pub message: Sighting,
+    pub received: Span,
+    pub length: Duration,
+    pub acts: Vec<Act>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Act {
+    pub verb: Verb,
+    pub began: Moment,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verb {
+    Ack,
+    Nack,
+    Release,
+    Extend(Duration),
+}
+
+impl Lease {
+    /// The most that is known to have come of `verb`.
+    pub fn outcome_of(&self, verb: Verb) -> Outcome {
+        let tries = self.acts.iter().filter(|act| act.verb == verb);
+        tries.map(|act| act.outcome).max().unwrap_or(Outcome::Refused)
+    }
+
+    /// The earliest that it can have ended. A restart only makes a lease longer.
+    pub fn earliest_end(&self) -> Moment {
+        let (mut runs_out, mut given_up) = (self.received.began + self.length, Moment::MAX);
+        for act in &self.acts {
+            match (act.verb, act.outcome) {
+                (Verb::Extend(by), Outcome::Done) => runs_out = act.began + by,
+                (Verb::Extend(by), Outcome::Unknown) => runs_out = runs_out.min(act.began + by),
+                (_, Outcome::Refused) => {}
+                _ => given_up = given_up.min(act.began),
+            }
+        }
+        runs_out.min(given_up)
+    }
+
+    /// Whether this can have ended before `other` was granted.
+    pub fn may_precede(&self, other: &Lease) -> bool {
+        /// The broker's clock counts whole milliseconds.
+        const TICK: Duration = Duration::from_millis(1);
+        self.earliest_end() <= other.received.ended + TICK
+    }
+}

@@ -1,0 +1,203 @@
+//! Makes calls, and writes down what came of them.
+
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use leaseq_client::{
+    Client, Error, ErrorCode, Message, MessageId, MessageState, NewMessage, QueueStats, Receipt,
+    ReceiveOptions, Result,
+};
+use parking_lot::Mutex;
+
+use super::{Act, History, Lease, Moment, Outcome, Send, Sighting, Span, Tag, Verb};
+use crate::harness::{Calls, eventually};
+
+const TAG_HEADER: &str = "tag";
+
+pub struct Recorder {
+    started: Instant,
+    tags: AtomicU64,
+    /// Confirmed acks.
+    pub acks: AtomicU64,
+    pub history: Mutex<History>,
+}
+
+/// A message that has yet to be sent.
+#[derive(Clone)]
+pub struct Draft {
+    tag: Tag,
+    group: String,
+    digest: u32,
+    pub message: NewMessage,
+}
+
+impl Draft {
+    /// The same message with other options.
+    pub fn with(self, message: NewMessage) -> Self {
+        Self { message, ..self }
+    }
+
+    /// With an idempotency key, so that it may be sent twice.
+    pub fn keyed(self) -> Self {
+        Self { message: self.message.idempotency_key(self.tag.to_string()), ..self }
+    }
+}
+
+/// A lease in hand.
+pub struct Held {
+    /// Its place in the history.
+    index: usize,
+    pub receipt: Receipt,
+}
+
+fn digest(body: &[u8], headers: &BTreeMap<String, String>, group: &str) -> u32 {
+    crc32fast::hash(body) ^ crc32fast::hash(format!("{headers:?}{group}").as_bytes())
+}
+
+fn sighting(queue: &str, message: &Message) -> Sighting {
+    let Message { id, body, headers, receive_count, group, .. } = message;
+    Sighting {
+        tag: headers.get(TAG_HEADER).and_then(|tag| tag.parse().ok()),
+        id: *id,
+        queue: queue.into(),
+        digest: digest(body, headers, group.as_deref().unwrap_or_default()),
+        receive_count: *receive_count,
+        is_held: false,
+    }
+}
+
+/// A load asks for nothing wrong, so an error that blames the call or the data is a failure.
+pub fn expect(error: &Error) {
+    use ErrorCode::{LeaseLimit, ReceiptExpired, StaleReceipt};
+    let is_late = matches!(error.code(), StaleReceipt | ReceiptExpired | LeaseLimit);
+    assert!(is_late || error.is_retryable(), "{error}");
+}
+
+fn outcome<T>(result: &Result<T>) -> Outcome {
+    match result.as_ref().inspect_err(|error| expect(error)) {
+        Ok(_) => Outcome::Done,
+        Err(error) if error.is_outcome_unknown() => Outcome::Unknown,
+        Err(error) if error.code() == ErrorCode::ReceiptExpired => Outcome::Unknown,
+        Err(_) => Outcome::Refused,
+    }
+}
+
+impl Recorder {
+    pub fn new(history: History) -> Self {
+        let (tags, acks) = Default::default();
+        Self { started: Instant::now(), tags, acks, history: Mutex::new(history) }
+    }
+
+    fn now(&self) -> Moment {
+        self.started.elapsed()
+    }
+
+    pub fn draft(&self, body: Bytes, group: String) -> Draft {
+        let tag = self.tags.fetch_add(1, Relaxed);
+        let headers = BTreeMap::from([(TAG_HEADER.to_owned(), tag.to_string())]);
+        let digest = digest(&body, &headers, &group);
+        let message = NewMessage::new(body).header(TAG_HEADER, tag.to_string()).group(&group);
+        Draft { tag, group, digest, message }
+    }
+
+    pub async fn send(&self, client: &Client, queue: &str, drafts: &[Draft], wait: Duration) {
+        let messages = Vec::from_iter(drafts.iter().map(|draft| draft.message.clone()));
+        let results = client.send_batch_waiting(queue, messages, wait).await;
+        for (draft, result) in drafts.iter().zip(results) {
+            self.note_send(queue, draft, outcome(&result), result.ok().map(|sent| sent.id));
+        }
+    }
+
+    fn note_send(&self, queue: &str, draft: &Draft, outcome: Outcome, id: Option<MessageId>) {
+        let Draft { tag, group, digest, .. } = draft.clone();
+        let send = Send { tag, queue: queue.into(), group, digest, outcome, id };
+        self.history.lock().sends.push(send);
+    }
+
+    /// Acks `done`, and receives.
+    pub async fn receive(
+        &self,
+        client: &Client,
+        queue: &str,
+        done: &[Held],
+        options: ReceiveOptions,
+    ) -> Vec<Held> {
+        let began = self.now();
+        let receipts = Vec::from_iter(done.iter().map(|held| held.receipt.clone()));
+        let reply = client.ack_and_receive(queue, receipts, options).await;
+        let received = Span { began, ended: self.now() };
+        for (at, held) in done.iter().enumerate() {
+            // The acks take effect before the wait, so a failed call says nothing of them.
+            let acked = reply.as_ref().map_or(Outcome::Unknown, |it| outcome(&it.acked[at]));
+            self.note_act(held, Act { verb: Verb::Ack, began, outcome: acked });
+        }
+        let deliveries = reply.inspect_err(expect).map(|it| it.deliveries).unwrap_or_default();
+        let hold = |delivery: leaseq_client::Delivery| {
+            let (message, length) = (sighting(queue, &delivery.message), delivery.lease);
+            let leases = &mut self.history.lock().leases;
+            leases.push(Lease { message, received, length, acts: Vec::new() });
+            Held { index: leases.len() - 1, receipt: delivery.receipt }
+        };
+        deliveries.into_iter().map(hold).collect()
+    }
+
+    /// Makes a call that does `verb` with a receipt.
+    pub async fn act<T>(
+        &self,
+        held: &Held,
+        verb: Verb,
+        call: impl Future<Output = Result<T>>,
+    ) -> Outcome {
+        let began = self.now();
+        let outcome = match (verb, outcome(&call.await)) {
+            // The client repeats these after a lost reply, and is refused if the first try worked.
+            (Verb::Nack | Verb::Release, Outcome::Refused) => Outcome::Unknown,
+            (_, outcome) => outcome,
+        };
+        self.note_act(held, Act { verb, began, outcome });
+        outcome
+    }
+
+    pub async fn ack_and_send(&self, client: &Client, queue: &str, held: &Held, to: &str, draft: Draft) {
+        let call = client.ack_and_send(queue, &held.receipt, [(to, draft.message.clone())]);
+        let outcome = self.act(held, Verb::Ack, call).await;
+        self.note_send(to, &draft, outcome, None);
+    }
+
+    fn note_act(&self, held: &Held, act: Act) {
+        let is_ack = (act.verb, act.outcome) == (Verb::Ack, Outcome::Done);
+        self.acks.fetch_add(is_ack.into(), Relaxed);
+        self.history.lock().leases[held.index].acts.push(act);
+    }
+
+    pub async fn audit(&self, client: &Client) -> Option<BTreeMap<String, QueueStats>> {
+        let queues = client.queues().await.inspect_err(expect).ok()?;
+        let audit = BTreeMap::from_iter(queues.into_iter().map(|queue| (queue.name, queue.stats)));
+        self.history.lock().audits.push(audit.clone());
+        Some(audit)
+    }
+
+    /// Lists every message. Timers still move some, so this tries until none moved meanwhile.
+    pub async fn take_census(&self, client: &Client) {
+        let ledgers = async || {
+            let audit = self.audit(client).await.expect("the broker is up");
+            Vec::from_iter(audit.into_iter().map(|(queue, stats)| (queue, stats.ledger)))
+        };
+        let census = async || {
+            let (before, mut remains) = (ledgers().await, Vec::new());
+            for (queue, _) in &before {
+                for peeked in client.contents(queue).await {
+                    let is_held = peeked.state == MessageState::Held;
+                    remains.push(Sighting { is_held, ..sighting(queue, &peeked.message) });
+                }
+            }
+            (before == ledgers().await).then_some(remains)
+        };
+        let remains = eventually("the queues to come to rest", census).await;
+        self.history.lock().remains = remains;
+    }
+}
