@@ -14,6 +14,8 @@ pub mod engine;
 mod http;
 #[doc(hidden)]
 pub mod journal;
+#[doc(hidden)]
+pub mod offline;
 mod service;
 #[doc(hidden)]
 pub mod store;

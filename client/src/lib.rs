@@ -43,6 +43,7 @@
 
 #![warn(missing_docs)]
 
+mod backup;
 mod batch;
 mod client;
 mod connection;
@@ -58,6 +59,7 @@ mod ticket;
 mod url;
 mod worker;
 
+pub use backup::Backup;
 pub use bytes::Bytes;
 pub use client::{Client, ClientBuilder};
 pub use lease::{Acked, Nack};

@@ -85,6 +85,10 @@ codes! {
     StaleTicket = "stale_ticket", retry: false;
     /// No redrive has this id.
     RedriveNotFound = "redrive_not_found", retry: false;
+    /// As many backups are running as may.
+    TooManyBackups = "too_many_backups", retry: true;
+    /// The backup ended before it was all read, and cannot go on.
+    BackupInterrupted = "backup_interrupted", retry: false;
     /// Too much is waiting on the broker just now.
     Overloaded = "overloaded", retry: true;
     /// The broker could not be reached, or is starting or stopping.

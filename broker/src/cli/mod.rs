@@ -4,14 +4,17 @@
 //! others. Results go to standard output and all else to standard error. Client commands reach the
 //! broker only through the client crate.
 
+mod backup;
 mod bench;
 mod context;
 mod credentials;
 mod lease;
 mod message;
+mod offline;
 mod output;
 mod peek;
 mod qjob;
+mod progress;
 mod queue;
 mod receive;
 mod redrive;
@@ -69,6 +72,10 @@ enum Command {
     Work(work::Args),
     Qjob(qjob::Args),
     Bench(bench::Args),
+    Backup(backup::Args),
+    Restore(offline::RestoreArgs),
+    Check(offline::CheckArgs),
+    Compact(offline::CompactArgs),
 }
 
 /// Wrong usage that the argument parser cannot see.
@@ -117,6 +124,10 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
         Command::Work(args) => as_client(global, args, work::run),
         Command::Qjob(args) => as_client(global, args, qjob::run),
         Command::Bench(args) => as_client(global, args, bench::run),
+        Command::Backup(args) => as_client(global, args, backup::run),
+        Command::Restore(args) => as_client(global, args, offline::restore),
+        Command::Check(args) => as_client(global, args, offline::check),
+        Command::Compact(args) => as_client(global, args, offline::compact),
     }
 }
 

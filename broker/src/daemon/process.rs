@@ -25,6 +25,12 @@ pub fn start_logging(config: &Config) -> Result<()> {
     Ok(())
 }
 
+/// For a command that opens a data folder: what recovery warns of goes to standard error.
+pub fn prepare_offline() {
+    let logs = tracing_subscriber::fmt().with_env_filter("leaseq=warn").with_writer(io::stderr);
+    logs.with_ansi(false).with_target(false).without_time().init();
+}
+
 /// A panic is a broken invariant, and a broker that ran on half alive could confirm what is untrue.
 pub fn exit_on_panic() {
     let report = std::panic::take_hook();

@@ -17,8 +17,8 @@ mod waiters;
 
 pub use handle::{Handle, Lane, Poll, Received};
 pub use step::Engine;
-pub use threads::{Running, start};
 pub use turns::Renewal;
+pub use threads::{Running, start, wall_ms};
 
 /// The vocabulary of requests and replies.
 pub use crate::core::{

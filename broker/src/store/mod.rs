@@ -19,9 +19,10 @@ mod values;
 use std::{io, path::PathBuf};
 
 pub use blobs::{Blobs, Unsaved};
+use bytesize::ByteSize;
 pub use checkpoint::{Checkpoint, Reader, Recovered, Store};
 pub use db::{Kv, Sled};
-pub use folder::Folder;
+pub use folder::{FORMAT, Folder};
 pub use snapshot::{Import, Piece, Snapshot};
 pub use space::Space;
 
@@ -45,6 +46,16 @@ pub enum Error {
          it was left untouched, so run a newer leaseq"
     )]
     NewerFormat { path: PathBuf, found: u32, known: u32 },
+    #[error("{0} is not a leaseq data folder; name one with --data-dir")]
+    NoData(PathBuf),
+    #[error("{0} already has leaseq data, and was left untouched; move it aside, or choose another")]
+    Occupied(PathBuf),
+    #[error("a restore into {0} was interrupted; run `leaseq restore` again")]
+    HalfRestored(PathBuf),
+    #[error("{path} needs {needed} of disk space and has {free}; make room, or use another disk")]
+    NoRoom { path: PathBuf, needed: ByteSize, free: ByteSize },
+    #[error("{path} belongs to user {owner}, who could not open the new files; run this as that user")]
+    OtherOwner { path: PathBuf, owner: u32 },
     #[error("this build of leaseq would lose data in a power cut: sled's flush does not sync")]
     SyncNotFixed,
 }

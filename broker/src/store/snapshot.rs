@@ -69,9 +69,10 @@ impl Snapshot {
     }
 
     /// Reads it all, which shows that every message has its body and that every checksum holds.
-    pub fn verify(mut self, mut progress: impl FnMut(&Self)) -> Result<(), Error> {
+    /// `progress` is told how many bytes have been read.
+    pub fn verify(mut self, mut progress: impl FnMut(u64)) -> Result<(), Error> {
         while self.next().transpose()?.is_some() {
-            progress(&self);
+            progress(self.read_bytes);
         }
         Ok(())
     }

@@ -3,6 +3,8 @@
 //! They are made in the order `format`, `journal`, `store`, so one that is missing while a later
 //! one is there has been lost, and is not made again.
 
+mod upkeep;
+
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
     io::Write,
@@ -12,40 +14,69 @@ use std::{
 
 use super::{Error, failed};
 
-/// The version of everything in the folder.
-const FORMAT: u32 = 1;
+/// The version of everything in the folder, and of a backup.
+pub const FORMAT: u32 = 1;
 const FORMAT_PREFIX: &str = "leaseq data format ";
 
 /// A data folder that this process alone has open.
 pub struct Folder {
     path: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 impl Folder {
     /// Locks a folder, making it if need be. One of a newer format is refused untouched.
     pub fn open(path: &Path) -> Result<Self, Error> {
+        let folder = Self::make(path)?;
+        folder.check_usable()?;
+        folder.prepare()?;
+        Ok(folder)
+    }
+
+    /// Locks a folder that has data, and changes nothing in it.
+    pub fn existing(path: &Path) -> Result<Self, Error> {
+        let folder = Self::lock(path)?;
+        folder.check_usable()?;
+        if !folder.format().exists() {
+            return Err(Error::NoData(path.to_owned()));
+        }
+        Ok(folder)
+    }
+
+    /// Finishes what a crash interrupted, so that the journal and the store can be opened.
+    pub fn prepare(&self) -> Result<(), Error> {
+        self.settle_store()?;
+        if self.format().exists() { Ok(()) } else { self.write_format() }
+    }
+
+    fn make(path: &Path) -> Result<Self, Error> {
         // It will hold users' messages and the secret behind receipts.
         let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
         made.map_err(failed("make the data folder", path))?;
+        Self::lock(path)
+    }
+
+    fn lock(path: &Path) -> Result<Self, Error> {
         let lock = File::open(path).map_err(failed("open the data folder", path))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Error::InUse(path.to_owned()),
             TryLockError::Error(error) => failed("lock the data folder", path)(error),
         })?;
-        let folder = Self { path: path.to_owned(), _lock: lock };
+        Ok(Self { path: path.to_owned(), lock })
+    }
 
-        if folder.format().exists() {
-            folder.check_format()?;
+    fn check_usable(&self) -> Result<(), Error> {
+        if self.restore_marker().exists() {
+            return Err(Error::HalfRestored(self.path.clone()));
         }
-        let files = [folder.format(), folder.journal(), folder.store()];
-        if let Some([lost, _]) = files.array_windows().find(|[a, b]| !a.exists() && b.exists()) {
-            return Err(Error::Damaged(format!("{} is missing", lost.display())));
+        if self.format().exists() {
+            self.check_format()?;
         }
-        if !folder.format().exists() {
-            folder.write_format().map_err(failed("write", folder.format()))?;
+        let files = [self.format(), self.journal(), self.store()];
+        match files.array_windows().find(|[a, b]| !a.exists() && b.exists()) {
+            Some([lost, _]) => Err(Error::Damaged(format!("{} is missing", lost.display()))),
+            None => Ok(()),
         }
-        Ok(folder)
     }
 
     pub fn path(&self) -> &Path {
@@ -70,7 +101,8 @@ impl Folder {
     }
 
     fn check_format(&self) -> Result<(), Error> {
-        let text = fs::read_to_string(self.format()).map_err(failed("read", self.format()))?;
+        let text = fs::read(self.format()).map_err(failed("read", self.format()))?;
+        let text = String::from_utf8_lossy(&text);
         match text.trim().strip_prefix(FORMAT_PREFIX).and_then(|number| number.parse().ok()) {
             Some(FORMAT) => Ok(()),
             Some(found) if found > FORMAT => {
@@ -80,12 +112,20 @@ impl Folder {
         }
     }
 
-    fn write_format(&self) -> std::io::Result<()> {
+    fn write_format(&self) -> Result<(), Error> {
         let draft = self.format().with_extension("new");
-        let mut file = File::create(&draft)?;
-        writeln!(file, "{FORMAT_PREFIX}{FORMAT}")?;
-        file.sync_all()?;
-        fs::rename(draft, self.format())?;
-        File::open(&self.path)?.sync_all()
+        let write = || {
+            let mut file = File::create(&draft)?;
+            writeln!(file, "{FORMAT_PREFIX}{FORMAT}")?;
+            file.sync_all()?;
+            fs::rename(&draft, self.format())
+        };
+        write().map_err(failed("write", self.format()))?;
+        self.sync()
+    }
+
+    /// Makes its names durable.
+    fn sync(&self) -> Result<(), Error> {
+        self.lock.sync_all().map_err(failed("sync", &self.path))
     }
 }

@@ -1,0 +1,48 @@
+//! Giving space back. sled reuses its file but never shrinks it, so what is alive is copied to a
+//! new store.
+
+use std::{path::Path, sync::Arc};
+
+use super::{Error, Progress, verify_store};
+use crate::{
+    engine::Engine,
+    store::{self, Folder, Import, Sled, Snapshot, Store},
+};
+
+/// The disk space that the data folder took.
+pub struct Compacted {
+    pub before_bytes: u64,
+    pub after_bytes: u64,
+}
+
+/// Changes nothing that a client can see: ids, receipts and leases all stay.
+pub fn compact(path: &Path, mut progress: impl FnMut(Progress)) -> Result<Compacted, Error> {
+    let folder = Folder::existing(path)?;
+    folder.check_owner()?;
+    let before_bytes = folder.disk_bytes()?;
+    folder.prepare()?;
+    // The old state is let go of here, so that it and the new are never in memory together.
+    let snapshot = {
+        let (mut engine, mut store) = Engine::open(&folder)?;
+        engine.save_all(&mut store)?;
+        store.snapshot().expect("a checkpoint was just saved")
+    };
+    folder.check_room(snapshot.total_bytes())?;
+    folder.replace_store(|draft| copy(snapshot, Sled::open(&folder, draft)?, &mut progress))?;
+    Ok(Compacted { before_bytes, after_bytes: folder.disk_bytes()? })
+}
+
+fn copy(
+    mut snapshot: Snapshot,
+    to: Sled,
+    progress: &mut impl FnMut(Progress),
+) -> Result<(), store::Error> {
+    let (to, total_bytes) = (Arc::new(to), snapshot.total_bytes());
+    let mut import = Import::new(to.clone(), snapshot.index())?;
+    while let Some(piece) = snapshot.next() {
+        import.add(piece?)?;
+        progress(Progress { stage: "copying", done_bytes: snapshot.read_bytes(), total_bytes });
+    }
+    import.finish()?;
+    verify_store(&Store::recover(to)?.store, progress)
+}

@@ -1,0 +1,106 @@
+//! Backups, which a caller pulls a chunk at a time.
+//!
+//! Each has a task that reads one chunk ahead. The task, and its pin on the store, end with the
+//! backup, with the caller's connection, or when the caller stops asking.
+
+use std::{sync::Arc, time::Duration};
+
+use leaseq_proto::{
+    Error, ErrorCode, Result,
+    wire::{self, Reply},
+};
+use tokio::{
+    sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc},
+    task::spawn_blocking,
+    time::timeout,
+};
+
+use super::{Caller, Response, Service};
+use crate::offline::BackupWriter;
+
+const MOST_BACKUPS: usize = 2;
+/// Long enough for a backup that was just abandoned to give up its place.
+const PLACE_WAIT: Duration = Duration::from_secs(1);
+const IDLE_TIME: Duration = Duration::from_secs(120);
+
+/// The places for backups, over all callers.
+pub struct Backups(Arc<Semaphore>);
+
+impl Default for Backups {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(MOST_BACKUPS)))
+    }
+}
+
+/// One caller's backup, if it has one.
+#[derive(Default)]
+pub struct OpenBackup(Mutex<Option<Stream>>);
+
+struct Stream {
+    id: u64,
+    offset: u64,
+    chunks: mpsc::Receiver<Result<wire::BackupChunk>>,
+}
+
+impl Service {
+    pub(super) async fn backup(&self, caller: &Caller, call: wire::Backup) -> Result<Response> {
+        let mut open = caller.backup.0.lock().await;
+        if call.id == 0 {
+            *open = None;
+            *open = Some(self.start_backup().await?);
+        }
+        let is_next = |it: &&mut Stream| call.id == 0 || (it.id, it.offset) == (call.id, call.offset);
+        let stream = open.as_mut().filter(is_next).ok_or_else(interrupted)?;
+        let chunk = stream.chunks.recv().await.ok_or_else(interrupted)??;
+        stream.offset += chunk.data.len() as u64;
+        let permits = self.reserve_reply(caller, chunk.data.len()).await;
+        let reply = Reply::BackupChunk(wire::BackupChunk { id: stream.id, ..chunk });
+        Ok(Response { reply, permits })
+    }
+
+    async fn start_backup(&self) -> Result<Stream> {
+        let Ok(Ok(place)) = timeout(PLACE_WAIT, self.backups.0.clone().acquire_owned()).await else {
+            let message = format!("{MOST_BACKUPS} backups are running already; retry later");
+            return Err(Error::new(ErrorCode::TooManyBackups, message));
+        };
+        let writer = BackupWriter::new(self.engine()?.snapshot().await?);
+        let (sender, chunks) = mpsc::channel(1);
+        tokio::spawn(read_ahead(writer, sender, place));
+        Ok(Stream { id: rand::random_range(1..=u64::MAX), offset: 0, chunks })
+    }
+}
+
+async fn read_ahead(
+    mut writer: BackupWriter,
+    chunks: mpsc::Sender<Result<wire::BackupChunk>>,
+    _place: OwnedSemaphorePermit,
+) {
+    while let Ok(Ok(room)) = timeout(IDLE_TIME, chunks.reserve()).await
+        && let Ok((chunk, rest)) = spawn_blocking(|| (next_chunk(&mut writer), writer)).await
+    {
+        let goes_on = chunk.as_ref().is_ok_and(|chunk| !chunk.last);
+        room.send(chunk);
+        if !goes_on {
+            return;
+        }
+        writer = rest;
+    }
+}
+
+fn next_chunk(writer: &mut BackupWriter) -> Result<wire::BackupChunk> {
+    let data = writer.next_chunk().map_err(|error| {
+        tracing::error!("cannot make a backup: {error}");
+        Error::new(ErrorCode::StorageFailed, error.to_string())
+    })?;
+    let (done_bytes, total_bytes) = (writer.snapshot().read_bytes(), writer.snapshot().total_bytes());
+    Ok(wire::BackupChunk { id: 0, data, last: writer.is_finished(), done_bytes, total_bytes })
+}
+
+fn interrupted() -> Error {
+    let message = format!(
+        "this backup has ended: its connection was lost, another began on it, or it was not read \
+         for {} seconds; start a new one",
+        IDLE_TIME.as_secs()
+    );
+    Error::new(ErrorCode::BackupInterrupted, message)
+}
