@@ -16,6 +16,7 @@ mod http;
 pub mod journal;
 #[doc(hidden)]
 pub mod offline;
+mod plan;
 mod service;
 #[doc(hidden)]
 pub mod store;

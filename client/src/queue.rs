@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use leaseq_proto::{
-    Result, Setting, Settings,
+    Forecast, Result, Setting, Settings,
     wire::{self, Call, Reply},
 };
 
 use crate::{Client, connection::unexpected_reply};
 
 /// A queue, as it was when the broker answered.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Queue {
     /// Its name.
@@ -21,6 +21,8 @@ pub struct Queue {
     pub paused: bool,
     /// Its figures.
     pub stats: QueueStats,
+    /// How long work will wait, why, and how many workers it needs.
+    pub forecast: Forecast,
 }
 
 /// What a queue holds.
@@ -83,6 +85,7 @@ impl Queue {
             settings: Settings::default().with(settings),
             paused: queue.paused,
             stats: QueueStats::from_wire(queue.stats.unwrap_or_default()),
+            forecast: queue.forecast.unwrap_or_default().into(),
         })
     }
 }

@@ -2,6 +2,7 @@
 //! limits. Applications should use `leaseq-client`.
 
 mod error;
+mod forecast;
 pub mod frame;
 mod id;
 pub mod limits;
@@ -10,6 +11,7 @@ mod settings;
 use std::time::Duration;
 
 pub use error::{Error, ErrorCode, Result};
+pub use forecast::{Diagnosis, Estimate, Forecast};
 pub use id::MessageId;
 pub use settings::{OnExpiry, Overflow, Rate, Setting, SettingInfo, Settings};
 

@@ -6,6 +6,7 @@
 
 mod backup;
 mod bench;
+mod chart;
 mod context;
 mod credentials;
 mod lease;
@@ -15,6 +16,7 @@ mod output;
 mod peek;
 mod qjob;
 mod progress;
+mod plan;
 mod queue;
 mod receive;
 mod redrive;
@@ -24,6 +26,7 @@ mod stats;
 mod values;
 mod watchdog;
 mod work;
+mod watch;
 
 use std::{env, path::PathBuf, process::ExitCode};
 
@@ -71,6 +74,7 @@ enum Command {
     Stats(stats::Args),
     Work(work::Args),
     Qjob(qjob::Args),
+    Plan(plan::Args),
     Bench(bench::Args),
     Backup(backup::Args),
     Restore(offline::RestoreArgs),
@@ -123,6 +127,7 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
         Command::Stats(args) => as_client(global, args, stats::run),
         Command::Work(args) => as_client(global, args, work::run),
         Command::Qjob(args) => as_client(global, args, qjob::run),
+        Command::Plan(args) => as_client(global, args, plan::run),
         Command::Bench(args) => as_client(global, args, bench::run),
         Command::Backup(args) => as_client(global, args, backup::run),
         Command::Restore(args) => as_client(global, args, offline::restore),

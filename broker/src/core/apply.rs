@@ -7,6 +7,7 @@ use bytes::Bytes;
 use leaseq_proto::Settings;
 
 use super::{
+    activity::Activity,
     change::{Admitted, Change, Commit, Exit, HandBack, MessageChange, QueueChange},
     ids::{Blob, BlobId, QueueId, Seq, Time},
     index::Measure,
@@ -82,6 +83,7 @@ impl State {
 
     fn apply_to_message(&mut self, id: QueueId, seq: Seq, change: &MessageChange, now: Time) {
         let queue = self.edit(id);
+        queue.activity.advance(now, queue.depth(MessageState::Leased));
         match change {
             MessageChange::Leased(lease) => {
                 queue.update(seq, |message| message.deliver(lease));
@@ -93,14 +95,19 @@ impl State {
                 message.state = MessageState::Leased;
                 message.extra.lease = Some(lease.clone());
             }),
-            &MessageChange::HandedBack(how, ready_at) => queue.update(seq, |message| {
+            &MessageChange::HandedBack(how, ready_at) => {
+                let began = queue.update(seq, |message| {
+                let began = Activity::attempt_of(message);
                 message.state = MessageState::waiting(ready_at, now);
                 message.extra.retry_at = ready_at;
                 message.extra.receive_count -= u32::from(how == HandBack::Released);
                 if how != HandBack::LeaseExpired {
                     message.extra.lease = None;
                 }
-            }),
+                began
+            });
+            queue.activity.end_attempt(began, Some(how));
+            }
             MessageChange::Readied => queue.update(seq, |m| m.state = MessageState::Ready),
             MessageChange::Held => queue.update(seq, |m| m.state = MessageState::Held),
             MessageChange::Failed(failure) => self.add_failure(id, seq, failure),
@@ -111,6 +118,9 @@ impl State {
             &MessageChange::Redriven(to) => self.move_message((id, seq), to, None, now),
             &MessageChange::Removed(exit) => {
                 let message = queue.remove(seq);
+                if exit == Exit::Acked {
+                    queue.activity.end_attempt(Activity::attempt_of(&message), None);
+                }
                 let ledger = &mut queue.record.ledger;
                 *match exit {
                     Exit::Acked => &mut ledger.acked,
@@ -222,6 +232,7 @@ impl State {
         let leasing = self.queues.iter().filter(|(_, queue)| queue.depth(MessageState::Leased) > 0);
         for id in leasing.map(|(&id, _)| id).collect::<Vec<_>>() {
             let queue = self.edit(id);
+            queue.activity = Activity::starting(now);
             let timed: Vec<_> = queue.table.by(Measure::Timer, Time(u64::MAX - 1)).collect();
             for seq in timed {
                 let message = queue.message(seq);

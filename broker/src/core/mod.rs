@@ -6,6 +6,7 @@
 //!
 //! Nothing here reads a clock, a disk, a socket or a random number.
 
+mod activity;
 mod apply;
 mod change;
 mod epoch;
@@ -24,6 +25,7 @@ pub mod tests;
 mod tickets;
 mod txn;
 
+pub use activity::Activity;
 pub use change::Commit;
 pub use ids::{Blob, BlobId, QueueId, Secret, Seq, Time};
 pub use message::{Failure, Message, MessageState};

@@ -8,6 +8,7 @@ use leaseq_proto::Settings;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    activity::Activity,
     change::stored_settings,
     ids::{BlobId, Key, Seq, Time},
     index::{Lanes, Memo, Rules, SeqSet, Table, Window},
@@ -60,6 +61,7 @@ pub struct Queue {
     pub keys: Memo<Key, BlobId>,
     /// Its place on the agenda.
     pub wake: Option<Time>,
+    pub activity: Activity,
     depth: [u64; MessageState::ALL.len()],
     bytes: u64,
     /// The messages under each unique key. Held ones have given theirs up.
@@ -162,6 +164,7 @@ impl Queue {
         }
         if let Some(after) = after {
             self.depth[after.state as usize] += 1;
+            self.activity.readied += u64::from(after.state == MessageState::Ready);
             self.bytes += u64::from(after.size);
             self.lanes.insert(seq, &after);
             if let Some(key) = after.unique.filter(|_| after.state != MessageState::Held) {

@@ -95,6 +95,7 @@ async fn serve(config: Config) -> Result<()> {
         declared.with_context(|| format!("cannot declare queue {name:?} of the config file"))?;
     }
     service.open(engine.handle.clone());
+    tokio::spawn(async move { service.keep_histories().await });
     tracing::info!("ready");
 
     let failure = tokio::select! {

@@ -18,7 +18,7 @@ use super::{
     line::WaiterId,
 };
 use crate::{
-    core::{Acked, BlobId, Delivery, Gate, QueueId, Sending, Txn, Want},
+    core::{Acked, BlobId, Delivery, Gate, QueueId, QueueInfo, Sending, Time, Txn, Want},
     store::{Blobs, Snapshot},
 };
 
@@ -67,6 +67,14 @@ impl Drop for Received {
         let request = Request { work: Work::Run(Box::new(release)), weight, _permit: None };
         self.inbox.push(Lane::Control, request);
     }
+}
+
+/// A slice of the queues.
+pub struct Survey {
+    pub at: Time,
+    /// Each with the number of messages that its waiting receives ask for.
+    pub queues: Vec<(QueueInfo, u64)>,
+    pub next: Option<QueueId>,
 }
 
 #[derive(Clone)]
@@ -156,6 +164,13 @@ impl Handle {
     ) -> Result<Option<u32>> {
         let work = |id, reply| Work::RenewTicket { id, renewal, reply };
         self.wait_in_line(Lane::Control, 0, work, cancelled).await
+    }
+
+    /// Looks at the queues from this id on, as many as keep nobody waiting.
+    pub async fn survey(&self, from: QueueId) -> Result<Survey> {
+        let (reply, replied) = oneshot::channel();
+        self.submit(Lane::Control, 0, Work::Survey { from, reply }).await;
+        replied.await.unwrap_or_else(stopped)
     }
 
     /// Reads blobs, off the engine's thread. One that has been freed may be `None`.

@@ -10,9 +10,9 @@ use leaseq_proto::Result;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use super::{Lane, Poll, Received, Renewal, line::WaiterId};
+use super::{Lane, Poll, Received, Renewal, Survey, line::WaiterId};
 use crate::{
-    core::{Gate, Sending, Txn},
+    core::{Gate, QueueId, Sending, Txn},
     store::Reader,
 };
 
@@ -49,6 +49,10 @@ pub enum Work {
         id: WaiterId,
         renewal: Renewal,
         reply: Reply<Option<u32>>,
+    },
+    Survey {
+        from: QueueId,
+        reply: Reply<Survey>,
     },
     /// Ends a wait. It goes in the lane of its request, and so never overtakes it.
     Cancel(WaiterId),

@@ -48,6 +48,11 @@ impl<T> Line<T> {
         turns.map(|&(_, id)| (id, &self.waiters[&id].2))
     }
 
+    pub fn of(&self, queue: QueueId) -> impl Iterator<Item = &T> {
+        let turns = self.turns.range((queue, 0)..=(queue, WaiterId::MAX));
+        turns.map(|(_, id)| &self.waiters[id].2)
+    }
+
     pub fn next_deadline(&self) -> Option<Time> {
         self.deadlines.first().map(|&(deadline, _)| deadline)
     }

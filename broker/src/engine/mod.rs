@@ -15,7 +15,7 @@ mod threads;
 mod turns;
 mod waiters;
 
-pub use handle::{Handle, Lane, Poll, Received};
+pub use handle::{Handle, Lane, Poll, Received, Survey};
 pub use step::Engine;
 pub use turns::Renewal;
 pub use threads::{Running, start, wall_ms};
@@ -24,7 +24,7 @@ pub use threads::{Running, start, wall_ms};
 pub use crate::core::{
     Acked, Action, BlobId, Delivery, Entry, Errand, Failure, Gate, Identity, LineInfo, Message,
     MessageState, Nack, NewMessage, NewTicket, Place, QueueId, QueueInfo, Receipt, Retry, Scan,
-    Selection, Sending, Sent, Seq, SweepInfo, SweepState, TicketId, Txn, Unique, Want,
+    Selection, Sending, Sent, Seq, SweepInfo, SweepState, TicketId, Time, Txn, Unique, Want,
 };
 use crate::{journal, store};
 

@@ -233,6 +233,7 @@ fn run(lane: &mut VecDeque<Request>, limit: usize, waiters: &mut Waiters, cx: &m
             Work::RenewTicket { id, renewal, reply } => {
                 waiters.turns.renew(cx, (id, reply), renewal)
             }
+            Work::Survey { from, reply } => waiters.survey(cx, from, reply),
             Work::Cancel(id) => waiters.give_up(cx, id),
         }
     }

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use leaseq_proto::Result;
 
 use super::{
-    Poll, Received,
+    Poll, Received, Survey,
     inbox::{Answer, Inbox, Reply},
     line::{Line, WaiterId},
     turns::Turns,
@@ -20,6 +20,7 @@ use crate::core::{Acked, Delivery, Gate, Patience, QueueId, Sending, Time, Txn, 
 const MOST_BLOCKED_BYTES: usize = 64 << 20;
 /// A lease may free a blocked send, and that a poll. Longer chains go on in the next step.
 const ROUNDS: usize = 4;
+const SURVEY_QUEUES: usize = 256;
 
 struct Polling {
     want: Want,
@@ -116,6 +117,14 @@ impl Waiters {
             }
             _ => cx.answer(reply, tried.map(|_| sending)),
         }
+    }
+
+    pub fn survey(&self, cx: &mut Context<'_>, from: QueueId, reply: Reply<Survey>) {
+        let ids: Vec<_> = cx.txn.queue_ids(from).take(SURVEY_QUEUES + 1).collect();
+        let polling = |id| self.polls.of(id).map(|poll| poll.want.max_messages as u64).sum();
+        let queues = ids.iter().take(SURVEY_QUEUES).map(|&id| (cx.txn.queue_info(id), polling(id)));
+        let (queues, next) = (queues.collect(), ids.get(SURVEY_QUEUES).copied());
+        cx.answer(reply, Ok(Survey { at: cx.txn.now(), queues, next }));
     }
 
     /// Ends a wait with what it has: no messages, or `queue_full` for the entries left.

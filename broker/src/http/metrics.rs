@@ -4,9 +4,9 @@
 //! recorder has the broker's own series, and each scrape renders the queues through a fresh one:
 //! ages rise on an idle queue, and a deleted queue's series vanish.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use leaseq_proto::Result;
+use leaseq_proto::{Estimate, Forecast, Result};
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge};
 use metrics_exporter_prometheus::{BuildError, Matcher, PrometheusBuilder, PrometheusHandle};
 use tokio::sync::Mutex;
@@ -60,14 +60,17 @@ impl Metrics {
         Ok(Self { lasting, turn: Mutex::new(()) })
     }
 
-    pub(super) async fn render(&self, service: &Service, caller: &Caller) -> Result<String> {
+    pub(super) async fn render(&self, service: Arc<Service>, caller: &Caller) -> Result<String> {
         let _turn = self.turn.lock().await;
         let (queues, lasting) = (service.queues(caller).await?, self.lasting.clone());
         let rendered = tokio::task::spawn_blocking(move || {
             let fresh = PrometheusBuilder::new().build_recorder();
             metrics::with_local_recorder(&fresh, || {
                 describe_queues();
-                queues.iter().for_each(record_queue);
+                for queue in &queues {
+                    record_queue(queue);
+                    record_forecast(queue, &service.forecast(queue));
+                }
             });
             lasting.render() + &fresh.handle().render()
         });
@@ -89,6 +92,28 @@ const LEDGER: [LedgerLine; 9] = [
     ("leaseq_messages_deduplicated_total", "Sends with a used key", |it| it.ledger.deduplicated),
 ];
 
+type ForecastLine = (&'static str, &'static str, fn(&Forecast) -> Option<f64>);
+
+/// A figure for which there is too little data has no series.
+const FORECAST: [ForecastLine; 9] = [
+    ("leaseq_queue_arrival_rate", "Messages sent or moved in, a second", |it| it.arrival_rate),
+    ("leaseq_queue_completion_rate", "Messages acked, a second", |it| it.completion_rate),
+    ("leaseq_queue_job_seconds", "Mean length of an attempt", |it| Some(it.job_time?.as_secs_f64())),
+    ("leaseq_queue_workers", "Workers, busy or waiting", |it| it.workers),
+    ("leaseq_queue_utilisation_ratio", "Share of the workers that is busy", |it| it.utilisation),
+    ("leaseq_queue_retry_ratio", "Share of effort that ends without an ack", |it| it.retry_share),
+    ("leaseq_queue_expected_wait_seconds", "Wait of a new message", |it| seconds(it.expected_wait)),
+    ("leaseq_queue_drain_seconds", "Time until nothing is ready", |it| seconds(it.drain_time)),
+    ("leaseq_queue_workers_advised", "Workers that would meet the age target", |it| {
+        Some(it.workers_advised as f64)
+    }),
+];
+
+fn seconds(estimate: Estimate) -> Option<f64> {
+    let never = (estimate == Estimate::Never).then_some(f64::INFINITY);
+    never.or(estimate.duration().map(|time| time.as_secs_f64()))
+}
+
 fn describe_queues() {
     describe_gauge!("leaseq_queue_depth", "Messages in each state");
     describe_gauge!("leaseq_queue_bytes", "Stored bytes of bodies and headers");
@@ -97,6 +122,11 @@ fn describe_queues() {
     describe_gauge!("leaseq_queue_age_target_seconds", "The wait promised to users, if any");
     describe_gauge!("leaseq_queue_paused", "1 while the queue is paused");
     describe_gauge!("leaseq_queue_info", "The owner that the queue's alerts go to");
+    describe_gauge!("leaseq_queue_is_dlq", "1 for a dead-letter queue");
+    describe_gauge!("leaseq_queue_diagnosis", "1 for how the queue is doing");
+    for (name, help, _) in FORECAST {
+        describe_gauge!(name, help);
+    }
     for (name, help, _) in LEDGER {
         describe_counter!(name, help);
     }
@@ -118,6 +148,7 @@ fn record_queue(info: &QueueInfo) {
     gauge!("leaseq_oldest_message_age_seconds", &queue).set(info.oldest_age);
     gauge!("leaseq_oldest_ready_age_seconds", &queue).set(info.oldest_ready_age);
     gauge!("leaseq_queue_paused", &queue).set(u8::from(info.paused));
+    gauge!("leaseq_queue_is_dlq", &queue).set(u8::from(info.is_dlq));
     if let Some(target) = info.settings.age_target {
         gauge!("leaseq_queue_age_target_seconds", &queue).set(target);
     }
@@ -126,5 +157,15 @@ fn record_queue(info: &QueueInfo) {
     gauge!("leaseq_queue_info", "queue" => info.name.clone(), "owner" => owner).set(1);
     for (name, _, count) in LEDGER {
         counter!(name, &queue).absolute(count(info));
+    }
+}
+
+fn record_forecast(info: &QueueInfo, forecast: &Forecast) {
+    let diagnosis = forecast.diagnosis.as_str();
+    gauge!("leaseq_queue_diagnosis", "queue" => info.name.clone(), "diagnosis" => diagnosis).set(1);
+    for (name, _, figure) in FORECAST {
+        if let Some(value) = figure(forecast) {
+            gauge!(name, "queue" => info.name.clone()).set(value);
+        }
     }
 }

@@ -74,6 +74,6 @@ async fn ready(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
 }
 
 async fn scrape(State(shared): State<Arc<Shared>>, caller: Caller) -> impl IntoResponse {
-    let text = shared.metrics.render(&shared.service, &caller).await.map_err(Refusal::from);
+    let text = shared.metrics.render(shared.service.clone(), &caller).await.map_err(Refusal::from);
     text.map(|text| ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }

@@ -8,6 +8,7 @@ mod authorize;
 mod browse;
 mod budget;
 mod caller;
+mod forecasts;
 mod leases;
 mod payload;
 mod queues;
@@ -50,6 +51,7 @@ pub struct Service {
     replies: Arc<Semaphore>,
     polls: Semaphore,
     surveys: Semaphore,
+    histories: forecasts::Histories,
     wait_seconds: Histogram,
     processing_seconds: Histogram,
 }
@@ -83,6 +85,7 @@ impl Service {
             replies: Arc::new(Semaphore::new(budget::ALL_BYTES)),
             polls: Semaphore::new(MOST_POLLS),
             surveys: Semaphore::new(MOST_SURVEYS),
+            histories: Default::default(),
             wait_seconds: histogram!("leaseq_wait_seconds"),
             processing_seconds: histogram!("leaseq_processing_seconds"),
         }

@@ -1,7 +1,7 @@
 //! Managing queues, and their figures.
 
 use leaseq_proto::{
-    Result, Setting, millis,
+    Forecast, Result, Setting, millis,
     wire::{self, Reply},
 };
 
@@ -14,13 +14,13 @@ use crate::{
 /// What making a queue and its dead-letter queue can weigh.
 const QUEUE_WEIGHT: usize = 4 << 10;
 /// What a queue can take in a reply.
-const QUEUE_BYTES: usize = 1 << 10;
+const QUEUE_BYTES: usize = 2 << 10;
 
 fn changes(settings: Option<Box<wire::QueueSettings>>) -> Result<Vec<Setting>> {
     settings.unwrap_or_default().present().collect()
 }
 
-fn to_wire(info: QueueInfo) -> wire::Queue {
+fn to_wire(info: QueueInfo, forecast: Forecast) -> wire::Queue {
     let ([ready, leased, delayed, held], ledger) = (info.depth, info.ledger);
     let ledger = wire::Ledger {
         accepted: ledger.accepted,
@@ -48,6 +48,7 @@ fn to_wire(info: QueueInfo) -> wire::Queue {
         settings: Some(info.settings.to_vec().into_iter().collect()),
         paused: info.paused,
         stats: Some(stats),
+        forecast: Some(forecast.into()),
     }
 }
 
@@ -72,7 +73,8 @@ impl Service {
 
     pub(super) async fn list_queues(&self, caller: &Caller) -> Result<Response> {
         let _turn = self.surveys.acquire().await;
-        let queues: Vec<_> = self.queues(caller).await?.into_iter().map(to_wire).collect();
+        let queues = self.queues(caller).await?.into_iter();
+        let queues: Vec<_> = queues.map(|queue| self.describe(queue)).collect();
         let permits = self.reserve_reply(caller, queues.len() * QUEUE_BYTES).await;
         Ok(Response { reply: Reply::Queues(wire::Queues { queues }), permits })
     }
@@ -92,7 +94,7 @@ impl Service {
     }
 
     pub(super) async fn get_queue(&self, call: wire::GetQueue) -> Result<wire::Queue> {
-        self.queue_info(call.name).await.map(to_wire)
+        self.queue_info(call.name).await.map(|it| self.describe(it))
     }
 
     pub(super) async fn delete_queue(&self, call: wire::DeleteQueue) -> Result<wire::Done> {
@@ -104,12 +106,17 @@ impl Service {
         self.engine()?.run(move |txn| txn.find(&name).map(|id| txn.queue_info(id))).await
     }
 
+    fn describe(&self, queue: QueueInfo) -> wire::Queue {
+        let forecast = self.forecast(&queue);
+        to_wire(queue, forecast)
+    }
+
     /// Runs a command, and describes the queue that it was about.
     async fn on_queue(
         &self,
         command: impl FnOnce(&mut Txn<'_>) -> Result<QueueId> + Send + 'static,
     ) -> Result<wire::Queue> {
         let run = move |txn: &mut Txn<'_>, _| command(txn).map(|id| txn.queue_info(id));
-        self.engine()?.run_in(Lane::Control, QUEUE_WEIGHT, run).await.map(to_wire)
+        self.engine()?.run_in(Lane::Control, QUEUE_WEIGHT, run).await.map(|it| self.describe(it))
     }
 }

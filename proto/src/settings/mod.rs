@@ -163,10 +163,12 @@ settings! {
     /// How long a send's idempotency key is remembered.
     idempotency_window, IdempotencyWindow(Duration) as Span,
         idempotency_window_ms = Duration::from_secs(5 * 60);
-    /// The wait promised to users, for alerts, or "none".
+    /// The wait promised to users, for alerts and worker advice, or "none".
     age_target, AgeTarget(Option<Duration>) as OptionalSpan, age_target_ms = None;
     /// The team that its alerts go to, or "none".
     owner, Owner(Option<String>) as Name, owner = None;
+    /// The most workers that its forecast advises, or "unlimited".
+    worker_ceiling, WorkerCeiling(Option<u64>) as Count, worker_ceiling = Some(1_000);
 }
 
 impl Settings {
@@ -193,6 +195,9 @@ impl Settings {
             return Err(Error::invalid(format!(
                 "{name} must be at least 1, or unlimited; to stop deliveries, pause the queue"
             )));
+        }
+        if self.worker_ceiling == Some(0) {
+            return Err(Error::invalid("worker_ceiling must be at least 1, or unlimited"));
         }
         if let Some(rate) = self.rate_limit {
             rate.check("rate_limit")?;
@@ -274,6 +279,7 @@ mod tests {
             &[("owner", "a\nb")],
             &[("backoff", "2m"), ("max_backoff", "1m")],
             &[("max_leased_per_group", "2"), ("ordered", "true")],
+            &[("worker_ceiling", "0")],
             &[("colour", "red")],
         ];
         for case in cases {

@@ -100,6 +100,12 @@ impl Lanes {
         self.offers.first_key_value().map(|(_, &seq)| seq)
     }
 
+    /// How many groups have unfinished messages.
+    pub fn group_count(&mut self) -> usize {
+        self.review_edited();
+        self.groups.len()
+    }
+
     /// Whether one more message of this group may be leased.
     pub fn has_room(&self, group: Group) -> bool {
         self.rules.has_room(self.groups.get(&group).map_or(0, |group| group.leased))

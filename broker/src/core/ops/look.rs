@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use leaseq_proto::{Error, ErrorCode, Result, Settings};
+use leaseq_proto::{Error, ErrorCode, Result, Settings, limits};
 
-use crate::core::{BlobId, Ledger, Message, MessageState, QueueId, Seq, Txn, index::Measure};
+use crate::core::{Activity, BlobId, Ledger, Message, MessageState, QueueId, Seq, Txn, index::Measure};
 
 /// How many pages one scan reads before it lets other commands in.
 const SCAN_PAGES: usize = 64;
@@ -25,6 +25,22 @@ pub struct QueueInfo {
     pub owner: Option<String>,
     /// Every message that it has now is below this.
     pub end: Seq,
+    /// It is named like a dead-letter queue, or used as one.
+    pub is_dlq: bool,
+    /// How many groups have unfinished messages.
+    pub groups: usize,
+    /// What would refuse a receive now.
+    pub limit: Option<Limit>,
+    pub activity: Activity,
+}
+
+/// A setting that holds deliveries back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Limit {
+    Rate,
+    Leased,
+    /// Every group with ready messages is at its limit, or must keep its order.
+    Groups,
 }
 
 /// A request for the messages in `from..end` that match.
@@ -49,8 +65,11 @@ impl Txn<'_> {
         let (now, table) = (self.now, &mut self.state.indexes(id).table);
         let [oldest_age, oldest_ready_age] = [Measure::Due, Measure::ReadyAt]
             .map(|measure| table.earliest(measure).map_or(Duration::ZERO, |then| now.since(then)));
+        let (limit, groups) = (self.limit(id), self.state.indexes(id).lanes.group_count());
 
         let queue = self.state.queue(id);
+        let mut activity = queue.activity;
+        activity.advance(now, queue.depth(MessageState::Leased));
         let tally = self.state.tallies.get(&id).copied().unwrap_or_default();
         let mut ledger = queue.record.ledger;
         ledger.rejected += tally.rejected;
@@ -70,6 +89,34 @@ impl Txn<'_> {
             ledger,
             owner: owners.find_map(|settings| settings.owner.clone()),
             end: queue.record.next_seq,
+            is_dlq: queue.record.name.ends_with(limits::DLQ_SUFFIX)
+                || self.state.sources.contains_key(&*queue.record.name),
+            groups,
+            limit,
+            activity,
+        }
+    }
+
+    pub fn depth(&self, id: QueueId, state: MessageState) -> u64 {
+        self.state.queue(id).depth(state)
+    }
+
+    /// The queues from this id on, in order.
+    pub fn queue_ids(&self, from: QueueId) -> impl Iterator<Item = QueueId> {
+        let queues = self.state.queues.range(from..);
+        queues.filter(|(_, queue)| !queue.record.deleted).map(|(&id, _)| id)
+    }
+
+    fn limit(&mut self, id: QueueId) -> Option<Limit> {
+        let queue = self.state.indexes(id);
+        let rate = queue.settings().rate_limit;
+        if rate.is_some_and(|rate| queue.record.deliveries.room(self.now, rate) == 0) {
+            Some(Limit::Rate)
+        } else if queue.lease_room() == 0 {
+            Some(Limit::Leased)
+        } else {
+            let is_blocked = queue.depth(MessageState::Ready) > 0 && queue.lanes.next().is_none();
+            is_blocked.then_some(Limit::Groups)
         }
     }
 

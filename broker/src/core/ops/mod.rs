@@ -18,7 +18,7 @@ mod timers;
 pub use ack::Acked;
 pub use admission::{Gate, NewMessage, Sent, Unique};
 pub use hand_back::{Nack, Retry};
-pub use look::{QueueInfo, Scan, Scanned};
+pub use look::{Limit, QueueInfo, Scan, Scanned};
 pub use receive::{Delivery, Want};
 pub use send::{Entry, Patience, Sending};
 pub use sweeps::{Selection, SweepInfo};

@@ -59,6 +59,7 @@ fn compare_figures(info: &QueueInfo, queue: &Queue, now: Time) {
         ledger: queue.ledger,
         owner: None,
         end: queue.next_seq,
+        ..*info
     };
     assert_eq!(*info, expected);
 

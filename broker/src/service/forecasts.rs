@@ -1,0 +1,53 @@
+//! Keeps each queue's recent past by reading its counters once a second, so that forecasts cost a
+//! message nothing but a few additions.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use leaseq_proto::{Forecast, Result};
+use parking_lot::Mutex;
+
+use super::Service;
+use crate::{
+    engine::{QueueId, QueueInfo, Time},
+    plan::{self, History},
+};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Histories(Mutex<BTreeMap<QueueId, History>>);
+
+impl Service {
+    /// Takes readings for as long as the engine runs.
+    pub async fn keep_histories(&self) {
+        let mut last_round = None;
+        while let Ok(began) = self.read_queues(last_round).await {
+            last_round = Some(began);
+            tokio::time::sleep(INTERVAL).await;
+        }
+    }
+
+    pub fn forecast(&self, queue: &QueueInfo) -> Forecast {
+        match self.histories.0.lock().get(&queue.id) {
+            Some(history) => plan::forecast(queue, history),
+            None => plan::forecast(queue, &History::default()),
+        }
+    }
+
+    /// Reads every queue, a slice at a time, and says when it began.
+    async fn read_queues(&self, last_round: Option<Time>) -> Result<Time> {
+        let (mut from, mut began, mut seen) = (Some(QueueId(0)), None, Vec::new());
+        while let Some(first) = from {
+            let survey = self.engine()?.survey(first).await?;
+            let mut histories = self.histories.0.lock();
+            for (queue, polling) in &survey.queues {
+                let fresh = || last_round.map_or_else(History::default, History::made_after);
+                histories.entry(queue.id).or_insert_with(fresh).record(queue, *polling);
+                seen.push(queue.id);
+            }
+            (from, began) = (survey.next, began.or(Some(survey.at)));
+        }
+        self.histories.0.lock().retain(|id, _| seen.binary_search(id).is_ok());
+        Ok(began.unwrap_or_default())
+    }
+}
