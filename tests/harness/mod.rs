@@ -7,6 +7,7 @@
 
 mod broker;
 mod calls;
+pub mod history;
 mod http;
 mod port;
 mod process;

@@ -110,9 +110,10 @@ fn steers_terminal(c: char) -> bool {
 }
 
 /// Rows in aligned columns, every cell made [`printable`].
-pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub fn table(rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) -> String {
+    let rows = rows.into_iter().map(|row| Vec::from_iter(row.into_iter().map(printable)));
     let mut table = Table::new();
-    table.load_preset(presets::NOTHING).add_rows(rows.into_iter().map(|row| row.map(printable)));
+    table.load_preset(presets::NOTHING).add_rows(rows);
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }

@@ -1,71 +1,119 @@
-//! `leaseq stats`: what queues hold, how old it is, and their ledgers.
+//! `leaseq stats`: what queues hold, how long work will wait, and their ledgers.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use leaseq_client::{Ledger, Queue};
-use leaseq_proto::limits;
+use leaseq_client::{Client, Diagnosis, Estimate, Forecast, Ledger, Queue};
 use serde_json::{Value, json};
 
 use super::{
     Context,
-    output::{table, titled_table},
+    output::{printable, table, titled_table},
+    watch,
 };
+use crate::plan::{self, words};
 
-/// Show the depth, age and ledger of one queue, or a line for each
+/// Show the depth, age, forecast and ledger of one queue, or a line for each
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   leaseq stats
-  leaseq stats emails --json | jq .oldest_age_seconds")]
+  leaseq stats emails --watch
+  leaseq stats emails --json | jq .expected_wait_seconds")]
 pub struct Args {
     queue: Option<String>,
+    /// Show them again every second, until Ctrl-C
+    #[arg(long)]
+    watch: bool,
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<()> {
-    let client = context.connect().await?;
-    let out = &mut context.out;
-    if let Some(name) = args.queue {
-        let queue = client.queue(&name).await?;
-        out.print(|| to_json(&queue), || describe(&queue));
-    } else {
-        let queues = client.queues().await?;
-        for queue in &queues {
-            out.json(|| to_json(queue));
-        }
-        out.text(|| titled_table(HEADINGS, queues.iter().map(row)));
+    let (client, name) = (context.connect().await?, args.queue.as_deref());
+    if args.watch {
+        return watch::run(&client, name, context).await;
     }
+    let queues = fetch(&client, name).await?;
+    for queue in &queues {
+        context.out.json(|| to_json(queue));
+    }
+    context.out.text(|| match (name, &queues[..]) {
+        (Some(_), [queue]) => describe(queue),
+        _ => titled_table(HEADINGS, queues.iter().map(row)) + &advice(&queues),
+    });
     Ok(())
 }
 
-const HEADINGS: [&str; 8] =
-    ["QUEUE", "STATUS", "READY", "LEASED", "DELAYED", "HELD", "SIZE", "OLDEST"];
+/// The queue of this name, or else all.
+pub async fn fetch(client: &Client, name: Option<&str>) -> leaseq_client::Result<Vec<Queue>> {
+    match name {
+        Some(name) => client.queue(name).await.map(|queue| vec![queue]),
+        None => client.queues().await,
+    }
+}
 
-fn row(queue: &Queue) -> [String; 8] {
-    let stats = &queue.stats;
+pub const HEADINGS: [&str; 9] =
+    ["QUEUE", "STATUS", "READY", "LEASED", "DELAYED", "HELD", "SIZE", "OLDEST", "WAIT"];
+
+pub fn row(Queue { name, stats, forecast, .. }: &Queue) -> [String; 9] {
     [
-        queue.name.clone(),
-        status(queue).into(),
+        name.clone(),
+        forecast.diagnosis.to_string(),
         stats.ready.to_string(),
         stats.leased.to_string(),
         stats.delayed.to_string(),
         stats.held.to_string(),
         ByteSize(stats.bytes).to_string(),
-        limits::show_duration(Duration::from_secs(stats.oldest_age.as_secs())),
+        words::duration(Duration::from_secs(stats.oldest_age.as_secs())),
+        match forecast.expected_wait {
+            Estimate::About(wait) => words::duration(wait),
+            Estimate::Never => "endless".into(),
+            Estimate::Unknown => "?".into(),
+        },
     ]
 }
 
-/// One queue's figures and its ledger, a line for each.
+/// A line for each queue that needs someone.
+fn advice(queues: &[Queue]) -> String {
+    let is_fine = |it: Diagnosis| matches!(it, Diagnosis::KeepingUp | Diagnosis::Unknown);
+    let troubled = queues.iter().filter(|queue| !is_fine(queue.forecast.diagnosis));
+    let lines: String = troubled
+        .map(|queue| format!("\n{}: {}", queue.name, printable(&queue.forecast.explanation)))
+        .collect();
+    if lines.is_empty() { lines } else { format!("\n{lines}") }
+}
+
+/// One queue's figures, its forecast and its ledger, a line for each.
 pub fn describe(queue: &Queue) -> String {
-    let figures = HEADINGS.map(str::to_lowercase).into_iter().zip(row(queue)).map(Into::into);
-    let ledger =
-        counters(&queue.stats.ledger).map(|(name, count)| [name.into(), count.to_string()]);
-    table::<2>(figures.chain([Default::default()]).chain(ledger))
+    let figures = HEADINGS.map(str::to_lowercase).into_iter().zip(row(queue)).take(8);
+    let forecast = forecast(&queue.forecast).map(|(name, value)| (name.into(), value));
+    let ledger = counters(&queue.stats.ledger).map(|(name, it)| (name.into(), it.to_string()));
+    let gap = || [Default::default()];
+    let lines = figures.chain(gap()).chain(forecast).chain(gap()).chain(ledger);
+    let table = table(lines.map(<[String; 2]>::from));
+    format!("{table}\n\n{}", printable(&queue.forecast.explanation))
+}
+
+fn forecast(forecast: &Forecast) -> [(&'static str, String); 8] {
+    let known = |figure: Option<String>| figure.unwrap_or_else(|| words::estimate(Estimate::Unknown));
+    let busy = match forecast.utilisation {
+        None if forecast.workers.is_some() => "no workers".into(),
+        share => known(share.map(words::percent)),
+    };
+    [
+        ("expected wait", words::estimate(forecast.expected_wait)),
+        ("time to drain", words::estimate(forecast.drain_time)),
+        ("arrivals", known(forecast.arrival_rate.map(words::rate))),
+        ("completions", known(forecast.completion_rate.map(words::rate))),
+        ("job time", known(forecast.job_time.map(words::duration))),
+        ("workers", known(forecast.workers.map(words::number))),
+        ("utilisation", busy),
+        ("workers advised", forecast.workers_advised.to_string()),
+    ]
 }
 
 pub fn to_json(queue: &Queue) -> Value {
     let stats = &queue.stats;
-    json!({
+    let figures = json!({
         "queue": queue.name,
         "paused": queue.paused,
         "ready": stats.ready,
@@ -75,9 +123,9 @@ pub fn to_json(queue: &Queue) -> Value {
         "bytes": stats.bytes,
         "oldest_age_seconds": stats.oldest_age.as_secs_f64(),
         "oldest_ready_age_seconds": stats.oldest_ready_age.as_secs_f64(),
-        "expected_wait_seconds": null,
         "ledger": Value::from_iter(counters(&stats.ledger)),
-    })
+    });
+    plan::json::with_forecast(figures, &queue.forecast)
 }
 
 pub fn status(queue: &Queue) -> &'static str {

@@ -9,7 +9,11 @@ mod simulation;
 pub mod words;
 
 pub use forecast::{History, forecast};
-pub use simulation::{Arrivals, Plan, Scenario, plan};
+pub use simulation::{Arrivals, Plan, Scenario, parse_share, plan};
+
+/// Goes with every plan that people see.
+pub const CAVEAT: &str = "This is a model: arrivals are evenly spaced and jobs equally long. Real \
+                          ones vary, so leave some room.";
 
 /// A queue's figures at one moment, for a chart.
 #[derive(Clone, Copy, Debug, PartialEq)]

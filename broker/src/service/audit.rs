@@ -71,7 +71,9 @@ impl<'a> AdminAction<'a> {
                 let tellers = it.tellers?;
                 ("set_tellers", Some(&it.queue), vec![format!("tellers={tellers}")])
             }
-            Call::Hello(_)
+            Call::Backup(it) if it.id == 0 => ("backup", None, vec![]),
+            Call::Backup(_)
+            | Call::Hello(_)
             | Call::Ping(_)
             | Call::Cancel(_)
             | Call::Send(_)

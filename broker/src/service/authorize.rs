@@ -62,6 +62,8 @@ pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
         }
         // Its queue is checked once the redrive is found.
         Call::CancelRedrive(_) => caller.needs_somewhere(Admin),
+        // It holds every message, and the secret behind receipts.
+        Call::Backup(_) => caller.needs_everywhere(Admin),
 
         Call::Hello(_) | Call::Ping(_) | Call::Cancel(_) => {
             Err(Error::invalid("that call makes no sense after the handshake"))

@@ -17,7 +17,7 @@ use parking_lot::RwLock;
 use tokio::sync::Semaphore;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
 
-use super::{Service, budget};
+use super::{Service, backup::OpenBackup, budget};
 use crate::access::{Right, Rights, Secret, Token};
 
 /// What a front learnt of its peer.
@@ -33,6 +33,7 @@ pub struct Caller {
     pub(super) name: Arc<str>,
     pub(super) peer: SocketAddr,
     pub(super) replies: Arc<Semaphore>,
+    pub(super) backup: OpenBackup,
     grant: Arc<Grant>,
 }
 
@@ -83,7 +84,8 @@ impl Service {
             _ => refuse("this broker does not know that token; check it against the tokens file"),
         })?;
         let replies = Arc::new(Semaphore::new(budget::CALLER_BYTES));
-        Ok(Caller { name: peer.to_string().into(), peer, replies, grant })
+        let backup = OpenBackup::default();
+        Ok(Caller { name: peer.to_string().into(), peer, replies, backup, grant })
     }
 
     /// Puts these tokens in force. The callers of one that is unchanged notice nothing.
@@ -135,6 +137,10 @@ impl Caller {
 
     pub(super) fn needs_somewhere(&self, right: Right) -> Result<()> {
         self.insist(self.holds(|rights| rights.hold_somewhere(right)), right, || "any queue".into())
+    }
+
+    pub(super) fn needs_everywhere(&self, right: Right) -> Result<()> {
+        self.insist(self.has_everywhere(right), right, || "every queue".into())
     }
 
     fn holds(&self, test: impl FnOnce(&Rights) -> bool) -> bool {

@@ -5,6 +5,7 @@
 
 mod audit;
 mod authorize;
+mod backup;
 mod browse;
 mod budget;
 mod caller;
@@ -51,6 +52,7 @@ pub struct Service {
     replies: Arc<Semaphore>,
     polls: Semaphore,
     surveys: Semaphore,
+    backups: backup::Backups,
     histories: forecasts::Histories,
     wait_seconds: Histogram,
     processing_seconds: Histogram,
@@ -85,6 +87,7 @@ impl Service {
             replies: Arc::new(Semaphore::new(budget::ALL_BYTES)),
             polls: Semaphore::new(MOST_POLLS),
             surveys: Semaphore::new(MOST_SURVEYS),
+            backups: Default::default(),
             histories: Default::default(),
             wait_seconds: histogram!("leaseq_wait_seconds"),
             processing_seconds: histogram!("leaseq_processing_seconds"),
@@ -146,6 +149,7 @@ impl Service {
         let reply = match call {
             Call::Peek(call) => return self.peek(caller, call).await,
             Call::ListQueues(_) => return self.list_queues(caller).await,
+            Call::Backup(call) => return self.backup(caller, call).await,
             Call::GetLine(call) => return self.get_line(caller, call).await,
             Call::CreateQueue(call) => queue(self.create_queue(call).await?),
             Call::UpdateQueue(call) => queue(self.update_queue(call).await?),

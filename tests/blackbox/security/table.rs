@@ -89,6 +89,10 @@ fn calls(receipt: Bytes, redrive: u64) -> Vec<(Call, Rule)> {
             ..Default::default()
         }))
     };
+    let take_ticket = |tellers| {
+        let call = wire::TakeTicket { queue: "q".into(), tellers, ..Default::default() };
+        Call::TakeTicket(Box::new(call))
+    };
     let targets = vec!["other".to_owned(), "q".into()];
     vec![
         (call!(Send, queue, messages: messages(1)), SEND),
@@ -103,6 +107,12 @@ fn calls(receipt: Bytes, redrive: u64) -> Vec<(Call, Rule)> {
             |it| it.q("consume") && it.q("send") && it.other("send"),
         ),
         (call!(GetQueue, name), |it| it.q("observe") || it.q("consume")),
+        (call!(GetLine, queue), |it| it.q("observe") || it.q("consume")),
+        (take_ticket(None), CONSUME),
+        (take_ticket(Some(2)), ADMIN),
+        (call!(RenewTicket, queue), CONSUME),
+        (call!(ReturnTicket, queue), CONSUME),
+        (Call::Backup(wire::Backup::default()), |_| false),
         (call!(Peek, queue), OBSERVE),
         (call!(SummarizeFailures, queue), OBSERVE),
         (Call::ListQueues(wire::ListQueues {}), OBSERVE_ANY),

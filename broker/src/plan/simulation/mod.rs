@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use leaseq_proto::{Error, Estimate, Overflow, Rate, Result, Settings, millis};
 use scenario::MOST_WORKERS;
-pub use scenario::{Arrivals, Scenario};
+pub use scenario::{Arrivals, Scenario, parse_share};
 use world::World;
 
 use super::{Point, per_second, time_for};

@@ -111,6 +111,13 @@ impl FromStr for Arrivals {
     }
 }
 
+/// Reads `1.5%`. The sign is required, since a bare `0.5` could mean either.
+pub fn parse_share(text: &str) -> Result<f64> {
+    let percent = text.trim().strip_suffix('%').and_then(|it| it.trim().parse::<f64>().ok());
+    let share = percent.map(|percent| percent / 100.0).filter(|it| (0.0..=1.0).contains(it));
+    share.ok_or_else(|| Error::invalid("write a share from 0% to 100%, with its % sign"))
+}
+
 fn parse_phase(text: &str, may_be_open: bool) -> Option<(Rate, Duration)> {
     let (rate, length) = match text.split_once(':') {
         Some((rate, length)) => {

@@ -1,0 +1,73 @@
+//! `leaseq stats --watch`: the figures again every second, with the recent depth beside them.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    io::{self, IsTerminal},
+    time::Duration,
+};
+
+use anyhow::Result;
+use leaseq_client::Client;
+
+use super::{
+    Context, chart,
+    output::{printable, table},
+    stats,
+};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+const TREND_READINGS: usize = 24;
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+/// Runs until it is interrupted, or nobody reads its output.
+pub async fn run(client: &Client, name: Option<&str>, context: &mut Context) -> Result<()> {
+    let out = &mut context.out;
+    let mut trends = BTreeMap::<String, VecDeque<f64>>::new();
+    let mut ticks = tokio::time::interval(INTERVAL);
+    ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    while out.has_reader() {
+        ticks.tick().await;
+        let queues = match stats::fetch(client, name).await {
+            Ok(queues) => queues,
+            // Old figures must not pass for new ones.
+            Err(error) if error.is_retryable() => {
+                out.text(|| frame(printable(error.to_string())));
+                out.flush().await?;
+                continue;
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let mut earlier = std::mem::take(&mut trends);
+        for queue in &queues {
+            let mut trend = earlier.remove(&queue.name).unwrap_or_default();
+            trend.push_back(queue.stats.ready as f64);
+            trend.drain(..trend.len().saturating_sub(TREND_READINGS));
+            trends.insert(queue.name.clone(), trend);
+            out.json(|| stats::to_json(queue));
+        }
+        let trend = |name: &str| chart::sparkline(trends[name].iter().copied());
+        out.text(|| match (name, &queues[..]) {
+            (Some(_), [queue]) => {
+                frame(format!("{}\n\nready lately: {}", stats::describe(queue), trend(&queue.name)))
+            }
+            _ => {
+                let headings = stats::HEADINGS.map(String::from).into_iter();
+                let rows = queues.iter().map(|it| [&stats::row(it)[..], &[trend(&it.name)]].concat());
+                frame(table([headings.chain(["TREND".into()]).collect()].into_iter().chain(rows)))
+            }
+        });
+        out.flush().await?;
+    }
+    Ok(())
+}
+
+/// On a terminal each frame replaces the last, and is cut to fit. Elsewhere they follow each other.
+fn frame(text: String) -> String {
+    match terminal_size::terminal_size().filter(|_| io::stdout().is_terminal()) {
+        Some((_, height)) => {
+            let lines = text.lines().take(usize::from(height.0).saturating_sub(1));
+            format!("{CLEAR_SCREEN}{}", lines.collect::<Vec<_>>().join("\n"))
+        }
+        None => text + "\n",
+    }
+}
