@@ -4,13 +4,16 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod backups;
 mod bad_input;
 mod cli;
 mod config;
 mod connections;
 mod crashes;
 mod daemon;
+mod fixtures;
 mod metrics;
 mod restarts;
 mod security;
 mod waiting;
+mod workers;

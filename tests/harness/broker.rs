@@ -29,6 +29,8 @@ pub struct Broker {
     pub http_port: Port,
     /// The environment of its next runs.
     pub env: Vec<(&'static str, OsString)>,
+    /// A program and its arguments, through which its next runs are started.
+    pub wrapper: Vec<String>,
 }
 
 /// Setting up.
@@ -38,7 +40,8 @@ impl Broker {
         let home = tempfile::tempdir().unwrap();
         let data_dir = home.path().join("data");
         let (port, http_port) = (Port::reserve(), Port::reserve());
-        let broker = Self { process: None, home, data_dir, port, http_port, env: Vec::new() };
+        let (env, wrapper) = Default::default();
+        let broker = Self { process: None, home, data_dir, port, http_port, env, wrapper };
         broker.configure("");
         broker
     }
@@ -67,9 +70,17 @@ impl Broker {
 
     /// Writes a file that goes when the broker does.
     pub fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.home.path().join(name);
-        fs::write(&path, contents).unwrap();
-        path
+        fs::write(self.path(name), contents).unwrap();
+        self.path(name)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    /// The text of one of its files, or none if there is no such file yet.
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
     }
 
     /// The command that runs it.
@@ -97,7 +108,13 @@ impl Broker {
     /// Starts it, and waits for nothing.
     pub fn spawn(&mut self) {
         assert!(self.process.is_none(), "the broker is already running");
-        self.process = Some(Process::spawn(&mut self.serve()));
+        let mut command = self.serve();
+        if let [program, arguments @ ..] = &self.wrapper[..] {
+            let serve = std::mem::replace(&mut command, Command::new(program));
+            command.args(arguments).arg(serve.get_program()).args(serve.get_args());
+            command.current_dir(&self.home).envs(self.env.iter().cloned());
+        }
+        self.process = Some(Process::spawn(&mut command));
     }
 
     /// Waits until this run has logged `message`. False if it ends without that.
@@ -107,6 +124,12 @@ impl Broker {
 
     pub fn process(&mut self) -> &mut Process {
         self.process.as_mut().expect("the broker is running")
+    }
+
+    #[track_caller]
+    pub fn assert_memory_under(&mut self, cap_bytes: usize) {
+        let peak = self.process().peak_bytes();
+        assert!(peak < cap_bytes, "the broker has had {} MiB of memory", peak >> 20);
     }
 
     /// Waits for it to end by itself.

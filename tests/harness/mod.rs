@@ -7,17 +7,26 @@
 
 mod broker;
 mod calls;
+mod clock;
+mod disk;
 pub mod history;
 mod http;
 mod port;
 mod process;
 mod proxy;
+mod strace;
 mod wire;
 
-use std::time::Duration;
+use std::{
+    io::{self, Write},
+    thread,
+    time::Duration,
+};
 
 pub use broker::{Broker, leaseq};
 pub use calls::{Calls, refusal};
+pub use disk::Disk;
+pub use strace::Strace;
 pub use http::{Metrics, get};
 pub use port::Port;
 pub use process::{Exit, Process, run};
@@ -55,6 +64,16 @@ pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>)
 /// Waits until a condition holds.
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     eventually(what, async || holds().await.then_some(())).await;
+}
+
+/// Says something that shows although the test passes, which `eprintln!` does not.
+pub fn report(text: &str) {
+    _ = writeln!(io::stderr(), "{}: {text}", thread::current().name().unwrap_or_default());
+}
+
+/// Says why this test ends early.
+pub fn note_skipped(why: &str) {
+    report(&format!("SKIPPED, since {why}"));
 }
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    process::{Child, Command},
+    process::{Child, Command, Stdio},
 };
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -26,16 +26,41 @@ pub async fn run(command: &mut Command) -> Exit {
 
 impl Process {
     pub fn spawn(command: &mut Command) -> Self {
+        Self::spawn_with(command, |file| file.reopen().unwrap().into())
+    }
+
+    /// Throws its output away.
+    pub fn spawn_quiet(command: &mut Command) -> Self {
+        Self::spawn_with(command, |_| Stdio::null())
+    }
+
+    fn spawn_with(command: &mut Command, output: fn(&NamedTempFile) -> Stdio) -> Self {
         let words = [command.get_program()].into_iter().chain(command.get_args());
         let name = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
+        command.stdout(output(&stdout)).stderr(output(&stderr));
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot run {name}: {error}"));
         Self { name, child, stdout, stderr }
     }
 
     pub fn id(&self) -> u32 {
         self.child.id()
+    }
+
+    /// The most memory that it has had.
+    pub fn peak_bytes(&self) -> usize {
+        self.status_bytes("VmHWM:")
+    }
+
+    /// The memory that it has now, without the pages of files.
+    pub fn heap_bytes(&self) -> usize {
+        self.status_bytes("RssAnon:")
+    }
+
+    fn status_bytes(&self, field: &str) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+        line.trim().trim_end_matches(" kB").parse::<usize>().unwrap() << 10
     }
 
     pub fn is_running(&mut self) -> bool {

@@ -19,6 +19,8 @@ pub enum Fault {
     Freeze,
     /// Forwards calls, but closes the connection in place of the next reply.
     LoseReply,
+    /// Closes the connection, wherever in a frame it is.
+    Cut,
 }
 
 pub struct Proxy {
@@ -58,12 +60,15 @@ impl Proxy {
 async fn accept(listener: TcpListener, broker: SocketAddr, shared: Arc<Shared>) {
     let mut links = JoinSet::new();
     while let Ok((client, _)) = listener.accept().await {
+        while links.try_join_next().is_some() {}
         links.spawn(link(client, broker, shared.clone()));
     }
 }
 
 async fn link(mut client: TcpStream, broker: SocketAddr, shared: Arc<Shared>) -> io::Result<()> {
     let mut broker = TcpStream::connect(broker).await?;
+    client.set_nodelay(true)?;
+    broker.set_nodelay(true)?;
     let (cause, caused) = oneshot::channel();
     shared.links.lock().push(cause);
     let fault = tokio::select! {
@@ -72,6 +77,7 @@ async fn link(mut client: TcpStream, broker: SocketAddr, shared: Arc<Shared>) ->
         ended = copy_bidirectional(&mut client, &mut broker) => return ended.map(drop),
     };
     match fault {
+        Fault::Cut => {}
         Fault::Freeze => {
             let hang_up = async |end| _ = copy(end, &mut sink()).await;
             tokio::join!(hang_up(&mut client), hang_up(&mut broker));

@@ -153,7 +153,7 @@ impl Load {
 
     /// Adds what is left in the queues. A call that a client gave up on must no longer be able to
     /// take effect, so restart the broker between [`Self::stop`] and this.
-    pub async fn into_history(self, client: &Client) -> History {
+    pub async fn take_history(&self, client: &Client) -> History {
         self.recorder.take_census(client).await;
         std::mem::take(&mut self.recorder.history.lock())
     }

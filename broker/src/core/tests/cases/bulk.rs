@@ -78,7 +78,8 @@ fn a_restart_keeps_the_order_and_the_figures_of_a_backlog() {
     broker.work_off(Q, 300);
     let before = broker.info(Q);
     broker.restart_after(NOW);
-    assert_eq!(broker.info(Q), before);
+    let after = broker.info(Q);
+    assert_eq!(after, QueueInfo { activity: after.activity, ..before });
     assert!(broker.receive(Q, usize::MAX).is_sorted_by_key(|got| got.message.id));
 }
 

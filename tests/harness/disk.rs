@@ -1,10 +1,16 @@
 //! A disk of the test's own: an ext4 image on a loop device, to be filled or to lose power.
 
-use std::{fs, fs::File, path::PathBuf, process::Command};
+use std::{
+    fs::{self, File},
+    io::{self, Seek, SeekFrom},
+    path::PathBuf,
+    process::Command,
+};
 
-use tempfile::TempDir;
+use rustix::fs::FallocateFlags;
+use tempfile::{NamedTempFile, TempDir};
 
-use crate::{harness::*, note_skipped};
+use super::*;
 
 /// Make it before the broker that uses it, so that it is dropped after.
 pub struct Disk {
@@ -28,7 +34,7 @@ impl Disk {
         run(Command::new("mkfs.ext4").args(["-q", "-m0", "-b4096"]).arg(&disk.image)).await.ok();
         let mounted = disk.attach().await;
         if mounted.status != Some(0) {
-            note_skipped(&format!("no loop device: {}", mounted.stderr.trim()));
+            note_skipped(&format!("there is no loop device: {}", mounted.stderr.trim()));
             return None;
         }
         Some(disk)
@@ -39,6 +45,18 @@ impl Disk {
         let mut broker = Broker::stopped();
         broker.data_dir = self.mount.join("data");
         broker
+    }
+
+    /// Fills it as another program might, until the file is dropped.
+    pub fn fill(&self) -> NamedTempFile {
+        let mut hog = NamedTempFile::new_in(&self.mount).unwrap();
+        let disk = rustix::fs::statvfs(&self.mount).unwrap();
+        let most = (disk.f_bavail * disk.f_frsize).saturating_sub(4 << 20).max(1);
+        _ = rustix::fs::fallocate(&hog, FallocateFlags::empty(), 0, most);
+        hog.seek(SeekFrom::End(0)).unwrap();
+        let stopped_by = io::copy(&mut io::repeat(0), hog.as_file_mut()).unwrap_err();
+        assert_eq!(stopped_by.kind(), io::ErrorKind::StorageFull);
+        hog
     }
 
     /// Throws away all that has not been synced, and fails every later write.

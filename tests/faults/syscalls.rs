@@ -6,7 +6,7 @@ use leaseq_client::{Client, ErrorCode};
 use leaseq_proto::{VERSION, wire::Reply};
 use rustix::fs::{CWD, Mode, mkfifoat};
 
-use crate::{harness::*, strace::Strace};
+use crate::harness::*;
 
 const FAIL_ONCE: &str = "fdatasync:error=EIO:when=1";
 

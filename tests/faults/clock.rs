@@ -1,10 +1,6 @@
 //! Steps of the wall clock, which libfaketime shows to the broker's process alone.
 
-use std::{
-    env::consts::ARCH,
-    fs,
-    time::{Duration, SystemTime},
-};
+use std::time::{Duration, SystemTime};
 
 use leaseq_client::{Client, NewMessage, ReceiveOptions};
 
@@ -14,12 +10,7 @@ const HALF_AN_HOUR: Duration = Duration::from_secs(1800);
 
 async fn broker_with_fake_clock() -> (Broker, Client) {
     let mut broker = Broker::stopped();
-    broker.env = vec![
-        ("LD_PRELOAD", format!("/usr/lib/{ARCH}-linux-gnu/faketime/libfaketimeMT.so.1").into()),
-        ("FAKETIME_TIMESTAMP_FILE", broker.file("offset", "+0").into()),
-        ("FAKETIME_NO_CACHE", "1".into()),
-        ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
-    ];
+    broker.fake_clock();
     broker.configure("[queues.jobs]\nvisibility_timeout = '30m'\n[queues.clock]");
     broker.start().await;
     let client = broker.client().await;
@@ -28,9 +19,7 @@ async fn broker_with_fake_clock() -> (Broker, Client) {
 
 /// Steps the clock, and proves it by the time that the broker then stamps on a message.
 async fn step_an_hour(broker: &Broker, client: &Client, offset: &str) -> Result {
-    // Renamed into place, so that it is never read half written.
-    let draft = broker.file("offset.new", offset);
-    fs::rename(&draft, draft.with_extension(""))?;
+    broker.set_clock(offset);
     client.send("clock", "").await?;
     let stamp = client.lease("clock").await.message.sent_at;
     let skew = SystemTime::now().duration_since(stamp).unwrap_or_else(|ahead| ahead.duration());
@@ -65,7 +54,7 @@ async fn a_step_back_freezes_no_lease_delay_or_age_even_over_a_restart() -> Resu
     assert!((2 * SECOND..HALF_AN_HOUR).contains(&age), "{age:?}");
 
     broker.stop().await;
-    broker.file("offset", "-2h");
+    broker.set_clock("-2h");
     broker.start().await;
     let later = client.stats("jobs").await.oldest_age;
     assert!((age..HALF_AN_HOUR).contains(&later), "{age:?}, and then {later:?}");

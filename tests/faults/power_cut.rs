@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use leaseq_client::{Client, Delivery, ReceiveOptions};
 use tokio::time::sleep;
 
-use crate::{disk::Disk, harness::*, strace::Strace};
+use crate::harness::*;
 
 const QUEUE: &str = "jobs";
 const CONFIG: &str = "[queues.jobs]\nvisibility_timeout = '12h'";

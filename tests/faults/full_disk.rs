@@ -1,10 +1,9 @@
 //! A full disk refuses sends and nothing else, and sends resume by themselves.
 
-use std::{fs, fs::File, io};
 
 use leaseq_client::{Client, ErrorCode, Filter};
 
-use crate::{disk::Disk, harness::*};
+use crate::harness::*;
 
 const DISK_BYTES: usize = 320 * MIB;
 const BODY_BYTES: usize = MIB / 4;
@@ -55,10 +54,7 @@ async fn a_disk_that_another_program_fills_can_be_restarted_on_and_drained() -> 
     let (mut broker, client) = broker_on(&disk).await;
     client.fill("jobs", ["one", "two"]).await;
 
-    let hog = disk.mount.join("hog");
-    let mut zeros = io::Read::take(io::repeat(0), DISK_BYTES as u64);
-    let stopped_by = io::copy(&mut zeros, &mut File::create(&hog)?).unwrap_err();
-    assert_eq!(stopped_by.kind(), io::ErrorKind::StorageFull);
+    let hog = disk.fill();
     until("the alarm", async || broker.metrics().await.value("leaseq_storage_full") == 1.0).await;
 
     for body in ["one", "two"] {
@@ -69,7 +65,7 @@ async fn a_disk_that_another_program_fills_can_be_restarted_on_and_drained() -> 
         broker.crash().await;
     }
 
-    fs::remove_file(hog)?;
+    drop(hog);
     until("sends to resume", async || try_send(&client).await).await;
     Ok(())
 }

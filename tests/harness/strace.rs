@@ -2,7 +2,7 @@
 
 use std::{path::Path, process::Command};
 
-use crate::{harness::*, note_skipped};
+use super::*;
 
 /// The tampering lasts until this is dropped.
 pub struct Strace(#[expect(dead_code, reason = "it ends when dropped")] Process);

@@ -1,0 +1,87 @@
+//! Memory and disk follow what is alive, however much has passed through.
+
+use std::{fs, os::unix::fs::MetadataExt, time::Duration};
+
+use bytes::Bytes;
+use leaseq_client::{Client, NewMessage, ReceiveOptions};
+use rand::random_range;
+use tokio::time::sleep;
+
+use crate::{harness::*, scaled};
+
+/// Enough that most messages pass through the store.
+const BACKLOG_BYTES: usize = 48 * MIB;
+const STAYS_ONE_IN: usize = 1_000;
+const READINGS: usize = 10;
+
+fn store_bytes(broker: &Broker) -> usize {
+    fs::metadata(broker.data_dir.join("store/db")).unwrap().len() as usize
+}
+
+/// Sends so many messages, of which a few stay for good.
+async fn send(client: &Client, count: usize, body: &Bytes) {
+    let delay = |number| if number % STAYS_ONE_IN == 0 { 1_000 * HOUR } else { Duration::ZERO };
+    client.fill("jobs", (0..count).map(|it| NewMessage::new(body.clone()).delay(delay(it)))).await;
+}
+
+async fn work_off(client: &Client, mut count: usize) {
+    while count > 0 {
+        let options = ReceiveOptions::new().max(count).wait(PATIENCE);
+        let jobs = client.receive("jobs", options).await.unwrap();
+        count -= jobs.len();
+        let acked = client.ack_batch("jobs", jobs.into_iter().map(|job| job.receipt)).await;
+        acked.into_iter().for_each(|acked| _ = acked.unwrap());
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn long_lived_messages_among_many_pin_neither_memory_nor_disk() {
+    let messages = scaled("LEASEQ_MESSAGES", 200_000);
+    let body = Bytes::from(vec![7; scaled("LEASEQ_BODY_BYTES", 4_096)]);
+    let (mut broker, client) = Broker::with_queue("jobs", []).await;
+    send(&client, BACKLOG_BYTES / body.len(), &body).await;
+
+    let mut readings = Vec::new();
+    for _ in 0..READINGS {
+        let (mut memory, mut disk) = (0, 0);
+        for _ in 0..messages / READINGS / 2_000 {
+            tokio::join!(send(&client, 2_000, &body), work_off(&client, 2_000 - 2_000 / STAYS_ONE_IN));
+            memory = memory.max(broker.process().heap_bytes() / MIB);
+            disk = disk.max(store_bytes(&broker) / MIB);
+        }
+        readings.push((memory, disk));
+    }
+
+    report(&format!("MiB of memory and of store in each tenth of {messages} messages: {readings:?}"));
+    let (early, late) = readings.split_at(READINGS / 2);
+    let most = |all: &[(usize, usize)]| all.iter().fold((0, 0), |a, b| (b.0.max(a.0), b.1.max(a.1)));
+    let ((memory, disk), (later_memory, later_disk)) = (most(early), most(late));
+    assert!(later_memory <= memory + 64 && later_disk <= disk + 96, "{readings:?}");
+    assert!(client.stats("jobs").await.delayed >= (messages / STAYS_ONE_IN) as u64);
+}
+
+#[tokio::test]
+async fn compaction_gives_a_burst_back_and_may_be_killed_at_any_point() -> Result {
+    let (mut broker, client) = Broker::with_queue("jobs", []).await;
+    let body = Bytes::from(vec![7; 8 << 10]);
+    send(&client, 25_000, &body).await;
+    work_off(&client, 24_000).await;
+    let running = client.lease("jobs").await;
+    let contents = client.contents("jobs").await;
+    broker.cli("compact --data-dir data").await.failed("in use");
+    broker.stop().await;
+    let before = store_bytes(&broker);
+
+    for _ in 0..8 {
+        let _compaction = Process::spawn(&mut broker.command("compact --data-dir data"));
+        sleep(Duration::from_millis(random_range(0..1_500))).await;
+    }
+    broker.cli("compact --data-dir data").await.ok();
+
+    let taken = fs::metadata(broker.data_dir.join("store/db"))?.blocks() as usize * 512;
+    assert!(taken < before / 4, "from {before} to {taken}");
+    broker.start().await;
+    assert_eq!(client.contents("jobs").await, contents);
+    client.ack("jobs", &running.receipt).await?;
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! What must hold of each decoder, whatever its input. cargo-fuzz drives these through the binaries
+//! beside this file, and the fault tests drive them with seeded mutations.
+
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use leaseq::{
+    core::{
+        Commit, Entry, Gate, NewMessage, Now, PartKey, Patience, QueueId, Receipt, Restore, Secret,
+        Sending, State, Want,
+    },
+    offline::BackupReader,
+};
+use leaseq_proto::{frame, limits};
+
+/// A frame that decodes has a bounded number of entries, and means the same when encoded again.
+pub fn frame(bytes: &[u8]) {
+    frame::carries_messages(bytes);
+    let Ok((call, entries)) = frame::decode_call(Bytes::copy_from_slice(bytes)) else { return };
+    assert!(entries <= 3 * limits::BATCH);
+    let mut encoded = BytesMut::new();
+    frame::encode(&call, &mut encoded);
+    let (again, _) = frame::decode_call(encoded.freeze().slice(frame::PREFIX_BYTES..)).unwrap();
+    assert_eq!(again, call);
+}
+
+/// A state with one leased message, its queue and its receipt, and the commit that made them.
+pub fn one_lease() -> (State, QueueId, Receipt, Commit) {
+    let mut state = State::default();
+    let mut txn = state.begin(Now::default());
+    txn.start(Secret([7; 16]));
+    let queue = txn.create_queue("jobs", &[]).unwrap();
+    let message = NewMessage { idempotency_key: Some("key".into()), ..NewMessage::default() };
+    let mut sending = Sending { identity: None, entries: vec![Entry::Pending(message)] };
+    txn.send(queue, &mut sending, Gate::Open, Patience::GiveUp).unwrap();
+    let want = Want { max_messages: 1, lease: None, worker: "worker".into() };
+    let receipt = txn.receive(queue, &want)[0].receipt;
+    let commit = txn.finish().unwrap();
+    (state, queue, receipt, commit)
+}
+
+/// Only the receipt that was given out does anything. The input is laid over that one, so that the
+/// fuzzer starts from a near miss.
+pub fn receipt(changes: &[u8]) {
+    let (mut state, queue, receipt, _) = one_lease();
+    let real = receipt.as_ref().iter().chain(std::iter::repeat(&0));
+    let forged = Vec::from_iter(changes.iter().zip(real).map(|(change, real)| change ^ real));
+    let is_real = forged == receipt.as_ref();
+    let mut txn = state.begin(Now::default());
+    assert_eq!(txn.extend(queue, &forged, Duration::from_secs(1)).is_ok(), is_real);
+    assert_eq!(txn.ack(queue, &forged).is_ok(), is_real);
+    assert_eq!(txn.finish().is_some(), is_real);
+}
+
+/// A commit of the journal or a part of a checkpoint is decoded or refused, and nothing panics.
+pub fn record(bytes: &[u8]) {
+    if let Ok(commit) = postcard::from_bytes::<Commit>(bytes) {
+        let again = postcard::from_bytes::<Commit>(&postcard::to_stdvec(&commit).unwrap());
+        assert_eq!(again.unwrap(), commit);
+    }
+    if let Ok((key, part)) = postcard::take_from_bytes::<PartKey>(bytes) {
+        _ = Restore::default().add(key, part);
+    }
+}
+
+/// Whether this is a whole backup. Finding out ends, and nothing panics.
+pub fn backup(bytes: &[u8]) -> bool {
+    BackupReader::open(bytes).is_ok_and(|mut reader| {
+        std::iter::from_fn(|| reader.next_piece().transpose()).all(|piece| piece.is_ok())
+    })
+}
