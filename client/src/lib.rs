@@ -64,7 +64,8 @@ pub use bytes::Bytes;
 pub use client::{Client, ClientBuilder};
 pub use lease::{Acked, Nack};
 pub use leaseq_proto::{
-    Diagnosis, Error, ErrorCode, Estimate, Forecast, MessageId, OnExpiry, Overflow, Rate, Result, Setting, Settings,
+    Diagnosis, Error, ErrorCode, Estimate, Forecast, MessageId, OnExpiry, Overflow, Rate, Result,
+    Setting, Settings,
 };
 pub use message::{Failure, Message, NewMessage, Unique};
 pub use peek::{

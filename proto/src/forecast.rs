@@ -166,7 +166,8 @@ mod tests {
     #[test]
     fn every_diagnosis_and_estimate_survives_the_wire() {
         for (diagnosis, _) in Diagnosis::NAMES {
-            for drain_time in [Estimate::Unknown, Estimate::About(Duration::ZERO), Estimate::Never] {
+            for drain_time in [Estimate::Unknown, Estimate::About(Duration::ZERO), Estimate::Never]
+            {
                 let forecast = Forecast { diagnosis, drain_time, ..Forecast::default() };
                 assert_eq!(Forecast::from(wire::Forecast::from(forecast.clone())), forecast);
             }

@@ -62,7 +62,8 @@ async fn a_backup_goes_through_a_pipe_and_a_failed_one_spares_the_last() -> Resu
     let (mut broker, client) = Broker::with_queue("jobs", []).await;
     client.send("jobs", "precious").await?;
     let mut backup = broker.command("backup -").stdout(Stdio::piped()).spawn()?;
-    let checked = run(broker.command("check --backup - --json").stdin(backup.stdout.take().unwrap())).await;
+    let checked =
+        run(broker.command("check --backup - --json").stdin(backup.stdout.take().unwrap())).await;
     assert!(backup.wait()?.success());
     assert_eq!(checked.object()["messages"], 1);
 
@@ -82,9 +83,11 @@ async fn a_restore_refuses_a_bad_file_and_a_folder_with_data() -> Result {
     let mut flipped = good.clone();
     flipped[good.len() - 20] ^= 1;
 
-    for (file, cause) in
-        [(&flipped[..], "checksum"), (&good[..good.len() - 1], "cut short"), (b"id,body\n", "not a leaseq")]
-    {
+    for (file, cause) in [
+        (&flipped[..], "checksum"),
+        (&good[..good.len() - 1], "cut short"),
+        (b"id,body\n", "not a leaseq"),
+    ] {
         let file = File::open(broker.file("bad", file))?;
         run(broker.command("restore - --data-dir new").stdin(file)).await.failed(cause);
         assert!(!broker.path("new").exists());
@@ -104,7 +107,8 @@ async fn a_check_counts_the_messages_and_changes_no_byte() -> Result {
     client.fill("jobs", ["one", "two"]).await;
     broker.cli("check --data-dir data").await.failed("in use");
     broker.kill().await;
-    let files = || ["journal", "store/db"].map(|file| fs::read(broker.data_dir.join(file)).unwrap());
+    let files =
+        || ["journal", "store/db"].map(|file| fs::read(broker.data_dir.join(file)).unwrap());
     let before = files();
 
     assert_eq!(broker.cli("check --data-dir data --json").await.object()["messages"], 2);

@@ -35,7 +35,10 @@ async fn assert_whole(broker: &mut Broker, running: MessageState) -> Result {
 
         let dead = client.contents(&format!("{name}.dlq")).await.remove(0).message;
         assert_eq!((&dead.body[..], dead.source_queue.as_deref()), (&b"poison"[..], Some(name)));
-        assert_eq!([&dead.failures[0].reason, &dead.failures[0].detail], ["bad_address", "no such user"]);
+        assert_eq!(
+            [&dead.failures[0].reason, &dead.failures[0].detail],
+            ["bad_address", "no such user"]
+        );
 
         let copy = client.send(name, NewMessage::new("").unique(Unique::new("nightly"))).await;
         assert_eq!(refusal(copy), ErrorCode::TooManyCopies);

@@ -44,7 +44,8 @@ enum Harm {
 fn inflict(harm: Harm, file: &Path, rng: &mut SmallRng) -> usize {
     let mut bytes = fs::read(file).unwrap();
     let blocks = bytes.chunks(512).enumerate().filter(|(_, block)| **block != [0; 512][..]);
-    let (block, length) = *Vec::from_iter(blocks.map(|(at, it)| (at, it.len()))).choose(rng).unwrap();
+    let (block, length) =
+        *Vec::from_iter(blocks.map(|(at, it)| (at, it.len()))).choose(rng).unwrap();
     let at = block * 512 + rng.random_range(0..length);
     match harm {
         Harm::Flip => bytes[at] ^= 1 << rng.random_range(0..8),
@@ -59,7 +60,12 @@ async fn serves_everything(client: &Client) -> bool {
     assert_eq!(client.stats("jobs").await.ready, MESSAGES as u64, "a shorter history");
     match client.peek("jobs", PeekOptions::new().max(MESSAGES)).await {
         Ok(page) => {
-            assert!(page.messages.iter().map(|it| &it.message.body).eq(&Vec::from_iter((0..MESSAGES).map(body))));
+            assert!(
+                page.messages
+                    .iter()
+                    .map(|it| &it.message.body)
+                    .eq(&Vec::from_iter((0..MESSAGES).map(body)))
+            );
             true
         }
         Err(error) => {
@@ -74,7 +80,8 @@ async fn try_every_harm(crashed: bool) {
     let original = history(crashed).await;
     let snapshots = fs::read_dir(original.data_dir.join("store")).unwrap();
     let names = snapshots.map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let mut files = Vec::from_iter(names.filter(|it| it.starts_with("snap")).map(|it| format!("store/{it}")));
+    let mut files =
+        Vec::from_iter(names.filter(|it| it.starts_with("snap")).map(|it| format!("store/{it}")));
     files.extend(["format", "store/conf", "store/db", "journal", "store/db"].map(String::from));
     let cases = files.iter().flat_map(|file| [(file, Harm::Flip), (file, Harm::Cut)]);
 

@@ -45,16 +45,22 @@ async fn long_lived_messages_among_many_pin_neither_memory_nor_disk() {
     for _ in 0..READINGS {
         let (mut memory, mut disk) = (0, 0);
         for _ in 0..messages / READINGS / 2_000 {
-            tokio::join!(send(&client, 2_000, &body), work_off(&client, 2_000 - 2_000 / STAYS_ONE_IN));
+            tokio::join!(
+                send(&client, 2_000, &body),
+                work_off(&client, 2_000 - 2_000 / STAYS_ONE_IN)
+            );
             memory = memory.max(broker.process().heap_bytes() / MIB);
             disk = disk.max(store_bytes(&broker) / MIB);
         }
         readings.push((memory, disk));
     }
 
-    report(&format!("MiB of memory and of store in each tenth of {messages} messages: {readings:?}"));
+    report(&format!(
+        "MiB of memory and of store in each tenth of {messages} messages: {readings:?}"
+    ));
     let (early, late) = readings.split_at(READINGS / 2);
-    let most = |all: &[(usize, usize)]| all.iter().fold((0, 0), |a, b| (b.0.max(a.0), b.1.max(a.1)));
+    let most =
+        |all: &[(usize, usize)]| all.iter().fold((0, 0), |a, b| (b.0.max(a.0), b.1.max(a.1)));
     let ((memory, disk), (later_memory, later_disk)) = (most(early), most(late));
     assert!(later_memory <= memory + 64 && later_disk <= disk + 96, "{readings:?}");
     assert!(client.stats("jobs").await.delayed >= (messages / STAYS_ONE_IN) as u64);

@@ -26,7 +26,8 @@ async fn twenty_workers_that_are_killed_at_random_finish_ten_thousand_jobs() {
         fleet[random_range(0..20)] = hire();
     }
 
-    let done = BTreeSet::from_iter(broker.read("done").lines().map(|job| job.parse::<u64>().unwrap()));
+    let done =
+        BTreeSet::from_iter(broker.read("done").lines().map(|job| job.parse::<u64>().unwrap()));
     assert!(done.into_iter().eq(0..JOBS));
 }
 

@@ -1,6 +1,5 @@
 //! A full disk refuses sends and nothing else, and sends resume by themselves.
 
-
 use leaseq_client::{Client, ErrorCode, Filter};
 
 use crate::harness::*;

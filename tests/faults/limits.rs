@@ -16,7 +16,8 @@ use crate::harness::*;
 async fn ten_thousand_queues() -> Result {
     let mut broker = Broker::running().await;
     let client = broker.client().await;
-    let create = async |n| client.create_queue(&format!("q{n}"), [Setting::DeadLetterQueue(None)]).await;
+    let create =
+        async |n| client.create_queue(&format!("q{n}"), [Setting::DeadLetterQueue(None)]).await;
 
     join_all((0..10_000).map(create)).await.into_iter().try_for_each(|made| made.map(drop))?;
     assert_eq!(refusal(create(10_000).await), ErrorCode::TooManyQueues);
@@ -54,7 +55,10 @@ async fn a_million_idempotency_keys() -> Result {
     let keyed = |n: u32| NewMessage::new("").idempotency_key(n.to_string());
     let first = client.send("jobs", keyed(0)).await?.id;
 
-    join_all((0..4).map(|part| client.fill("jobs", (1..1_000_000).skip(part).step_by(4).map(keyed)))).await;
+    join_all(
+        (0..4).map(|part| client.fill("jobs", (1..1_000_000).skip(part).step_by(4).map(keyed))),
+    )
+    .await;
 
     assert_eq!(refusal(client.send("jobs", keyed(1_000_000)).await), ErrorCode::TooManyKeys);
     assert_eq!(client.send("jobs", keyed(0)).await?.id, first);
@@ -77,7 +81,9 @@ async fn the_largest_frames() {
     let mut broker = Broker::stopped();
     broker.configure("max_body_bytes = '16MiB'\n[queues.jobs]");
     broker.start().await;
-    let hello = |bytes| Call::Hello(wire::Hello { version: VERSION, name: "n".repeat(bytes), ..Default::default() });
+    let hello = |bytes| {
+        Call::Hello(wire::Hello { version: VERSION, name: "n".repeat(bytes), ..Default::default() })
+    };
     let send = |bytes: usize| {
         let body = |bytes| wire::NewMessage { body: vec![0; bytes].into(), ..Default::default() };
         let messages = vec![body(16 * MIB), body(bytes - 16 * MIB)];
@@ -113,7 +119,13 @@ async fn the_longest_name_batch_lease_and_poll() -> Result {
     };
     let receive = |max_messages, wait_ms, lease_ms| {
         let (queue, visibility_timeout_ms) = (queue.clone(), Some(lease_ms));
-        Call::Receive(wire::Receive { queue, max_messages, wait_ms, visibility_timeout_ms, ack: vec![] })
+        Call::Receive(wire::Receive {
+            queue,
+            max_messages,
+            wait_ms,
+            visibility_timeout_ms,
+            ack: vec![],
+        })
     };
 
     assert_eq!(refusal(send(1_001)).await.unwrap(), "batch_too_large");

@@ -130,7 +130,8 @@ impl Site {
             }
             Blow::FullDisk => {
                 let _hog = self.disk.as_ref().unwrap().fill();
-                let is_full = async || self.broker.metrics().await.value("leaseq_storage_full") > 0.0;
+                let is_full =
+                    async || self.broker.metrics().await.value("leaseq_storage_full") > 0.0;
                 until("the alarm", is_full).await;
                 sleep(SECOND.mul_f64(random_range(0.0..3.0))).await;
             }
@@ -199,5 +200,6 @@ async fn pauses_broken_connections_and_clock_steps() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn full_disks() {
-    withstand(&[Blow::FullDisk, Blow::FullDisk, Blow::PowerCut], scaled("LEASEQ_OTHER_FAULTS", 3)).await;
+    withstand(&[Blow::FullDisk, Blow::FullDisk, Blow::PowerCut], scaled("LEASEQ_OTHER_FAULTS", 3))
+        .await;
 }

@@ -26,11 +26,11 @@ use std::{
 pub use broker::{Broker, leaseq};
 pub use calls::{Calls, refusal};
 pub use disk::Disk;
-pub use strace::Strace;
 pub use http::{Metrics, get};
 pub use port::Port;
 pub use process::{Exit, Process, run};
 pub use proxy::{Fault, Proxy};
+pub use strace::Strace;
 use tokio::time::{sleep, timeout};
 pub use wire::Wire;
 

@@ -7,7 +7,9 @@ use crate::harness::*;
 fn example(broker: &Broker, name: &str) -> Command {
     let mut build = Command::new(env!("CARGO"));
     build.args(["build", "--quiet", "--workspace", "--example", name]);
-    assert!(build.args((!cfg!(debug_assertions)).then_some("--release")).status().unwrap().success());
+    assert!(
+        build.args((!cfg!(debug_assertions)).then_some("--release")).status().unwrap().success()
+    );
     let built = Path::new(env!("CARGO_BIN_EXE_leaseq")).with_file_name("examples").join(name);
     let mut example = Command::new(built);
     example.env("LEASEQ_URL", broker.url());

@@ -14,7 +14,8 @@ async fn the_python_example_takes_messages_through_their_life() -> Result {
         python.current_dir(&repository).env("PYTHONPATH", generated.path());
         python
     };
-    let protos = ["leaseq", "message", "queue", "ticket"].map(|name| format!("leaseq/v1/{name}.proto"));
+    let protos =
+        ["leaseq", "message", "queue", "ticket"].map(|name| format!("leaseq/v1/{name}.proto"));
     let out = format!("--python_out={}", generated.path().display());
     run(python().args(["-m", "grpc_tools.protoc", "-Iproto", &out]).args(protos)).await.ok();
     let broker = Broker::running().await;

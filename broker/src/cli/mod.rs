@@ -14,9 +14,9 @@ mod message;
 mod offline;
 mod output;
 mod peek;
-mod qjob;
-mod progress;
 mod plan;
+mod progress;
+mod qjob;
 mod queue;
 mod receive;
 mod redrive;
@@ -24,9 +24,9 @@ mod send;
 mod settings;
 mod stats;
 mod values;
+mod watch;
 mod watchdog;
 mod work;
-mod watch;
 
 use std::{env, path::PathBuf, process::ExitCode};
 

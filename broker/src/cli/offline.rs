@@ -84,7 +84,9 @@ pub async fn check(args: CheckArgs, context: &mut Context) -> Result<()> {
     let copy = scratch.path().join("copy");
     let check = move || match (args.backup, args.data_dir) {
         (Some(backup), _) => Ok(offline::restore(open(&backup)?, &copy, progress::show())?),
-        (_, folder) => anyhow::Ok(offline::check(&folder.unwrap_or_default(), &copy, progress::show())?),
+        (_, folder) => {
+            anyhow::Ok(offline::check(&folder.unwrap_or_default(), &copy, progress::show())?)
+        }
     };
     // On a thread that nobody joins, so that an interruption still removes the copy.
     let (finish, finished) = oneshot::channel();
@@ -99,7 +101,8 @@ pub async fn check(args: CheckArgs, context: &mut Context) -> Result<()> {
 
 pub async fn compact(args: CompactArgs, context: &mut Context) -> Result<()> {
     daemon::prepare_offline();
-    let Compacted { before_bytes, after_bytes } = offline::compact(&args.data_dir, progress::show())?;
+    let Compacted { before_bytes, after_bytes } =
+        offline::compact(&args.data_dir, progress::show())?;
     context.out.print(
         || json!({ "before_bytes": before_bytes, "after_bytes": after_bytes }),
         || format!("compacted from {} to {}", ByteSize(before_bytes), ByteSize(after_bytes)),
@@ -116,7 +119,8 @@ fn open(path: &Path) -> Result<Box<dyn Read>> {
 
 fn report(out: &mut Output, verdict: &str, contents: &Contents) {
     let &Contents { queues, messages, bytes, last_commit, .. } = contents;
-    let time = |since| humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + since).to_string();
+    let time =
+        |since| humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + since).to_string();
     let last_commit = last_commit.map(time);
     let as_of = last_commit.as_ref().map(|time| format!(", as of {time}")).unwrap_or_default();
     out.print(

@@ -94,7 +94,8 @@ pub fn describe(queue: &Queue) -> String {
 }
 
 fn forecast(forecast: &Forecast) -> [(&'static str, String); 8] {
-    let known = |figure: Option<String>| figure.unwrap_or_else(|| words::estimate(Estimate::Unknown));
+    let known =
+        |figure: Option<String>| figure.unwrap_or_else(|| words::estimate(Estimate::Unknown));
     let busy = match forecast.utilisation {
         None if forecast.workers.is_some() => "no workers".into(),
         share => known(share.map(words::percent)),

@@ -52,7 +52,8 @@ pub async fn run(client: &Client, name: Option<&str>, context: &mut Context) -> 
             }
             _ => {
                 let headings = stats::HEADINGS.map(String::from).into_iter();
-                let rows = queues.iter().map(|it| [&stats::row(it)[..], &[trend(&it.name)]].concat());
+                let rows =
+                    queues.iter().map(|it| [&stats::row(it)[..], &[trend(&it.name)]].concat());
                 frame(table([headings.chain(["TREND".into()]).collect()].into_iter().chain(rows)))
             }
         });

@@ -97,16 +97,16 @@ impl State {
             }),
             &MessageChange::HandedBack(how, ready_at) => {
                 let began = queue.update(seq, |message| {
-                let began = Activity::attempt_of(message);
-                message.state = MessageState::waiting(ready_at, now);
-                message.extra.retry_at = ready_at;
-                message.extra.receive_count -= u32::from(how == HandBack::Released);
-                if how != HandBack::LeaseExpired {
-                    message.extra.lease = None;
-                }
-                began
-            });
-            queue.activity.end_attempt(began, Some(how));
+                    let began = Activity::attempt_of(message);
+                    message.state = MessageState::waiting(ready_at, now);
+                    message.extra.retry_at = ready_at;
+                    message.extra.receive_count -= u32::from(how == HandBack::Released);
+                    if how != HandBack::LeaseExpired {
+                        message.extra.lease = None;
+                    }
+                    began
+                });
+                queue.activity.end_attempt(began, Some(how));
             }
             MessageChange::Readied => queue.update(seq, |m| m.state = MessageState::Ready),
             MessageChange::Held => queue.update(seq, |m| m.state = MessageState::Held),

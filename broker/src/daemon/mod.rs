@@ -10,8 +10,8 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use listen::Listener;
-use reload::Watched;
 pub use process::{Signals, prepare_offline};
+use reload::Watched;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use crate::config::ServeArgs;

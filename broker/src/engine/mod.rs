@@ -17,8 +17,8 @@ mod waiters;
 
 pub use handle::{Handle, Lane, Poll, Received, Survey};
 pub use step::Engine;
-pub use turns::Renewal;
 pub use threads::{Running, start, wall_ms};
+pub use turns::Renewal;
 
 /// The vocabulary of requests and replies.
 pub use crate::core::{

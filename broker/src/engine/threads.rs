@@ -180,7 +180,10 @@ fn watch_disk(space: &Space, store: &Store, shared: &Shared) -> Result<(), store
     gauge!("leaseq_storage_full").set(u8::from(reading.is_full));
     match (shared.storage_full.swap(reading.is_full, SeqCst), reading.is_full) {
         (false, true) => {
-            tracing::warn!(free_bytes = reading.free_bytes, "the disk is nearly full; refusing sends")
+            tracing::warn!(
+                free_bytes = reading.free_bytes,
+                "the disk is nearly full; refusing sends"
+            )
         }
         (true, false) => {
             tracing::info!(free_bytes = reading.free_bytes, "the disk has room; taking sends again")

@@ -98,7 +98,9 @@ type ForecastLine = (&'static str, &'static str, fn(&Forecast) -> Option<f64>);
 const FORECAST: [ForecastLine; 9] = [
     ("leaseq_queue_arrival_rate", "Messages sent or moved in, a second", |it| it.arrival_rate),
     ("leaseq_queue_completion_rate", "Messages acked, a second", |it| it.completion_rate),
-    ("leaseq_queue_job_seconds", "Mean length of an attempt", |it| Some(it.job_time?.as_secs_f64())),
+    ("leaseq_queue_job_seconds", "Mean length of an attempt", |it| {
+        Some(it.job_time?.as_secs_f64())
+    }),
     ("leaseq_queue_workers", "Workers, busy or waiting", |it| it.workers),
     ("leaseq_queue_utilisation_ratio", "Share of the workers that is busy", |it| it.utilisation),
     ("leaseq_queue_retry_ratio", "Share of effort that ends without an ack", |it| it.retry_share),

@@ -49,7 +49,8 @@ impl Service {
             *open = None;
             *open = Some(self.start_backup().await?);
         }
-        let is_next = |it: &&mut Stream| call.id == 0 || (it.id, it.offset) == (call.id, call.offset);
+        let is_next =
+            |it: &&mut Stream| call.id == 0 || (it.id, it.offset) == (call.id, call.offset);
         let stream = open.as_mut().filter(is_next).ok_or_else(interrupted)?;
         let chunk = stream.chunks.recv().await.ok_or_else(interrupted)??;
         stream.offset += chunk.data.len() as u64;
@@ -59,7 +60,8 @@ impl Service {
     }
 
     async fn start_backup(&self) -> Result<Stream> {
-        let Ok(Ok(place)) = timeout(PLACE_WAIT, self.backups.0.clone().acquire_owned()).await else {
+        let Ok(Ok(place)) = timeout(PLACE_WAIT, self.backups.0.clone().acquire_owned()).await
+        else {
             let message = format!("{MOST_BACKUPS} backups are running already; retry later");
             return Err(Error::new(ErrorCode::TooManyBackups, message));
         };
@@ -92,7 +94,8 @@ fn next_chunk(writer: &mut BackupWriter) -> Result<wire::BackupChunk> {
         tracing::error!("cannot make a backup: {error}");
         Error::new(ErrorCode::StorageFailed, error.to_string())
     })?;
-    let (done_bytes, total_bytes) = (writer.snapshot().read_bytes(), writer.snapshot().total_bytes());
+    let (done_bytes, total_bytes) =
+        (writer.snapshot().read_bytes(), writer.snapshot().total_bytes());
     Ok(wire::BackupChunk { id: 0, data, last: writer.is_finished(), done_bytes, total_bytes })
 }
 

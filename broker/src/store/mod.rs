@@ -48,13 +48,17 @@ pub enum Error {
     NewerFormat { path: PathBuf, found: u32, known: u32 },
     #[error("{0} is not a leaseq data folder; name one with --data-dir")]
     NoData(PathBuf),
-    #[error("{0} already has leaseq data, and was left untouched; move it aside, or choose another")]
+    #[error(
+        "{0} already has leaseq data, and was left untouched; move it aside, or choose another"
+    )]
     Occupied(PathBuf),
     #[error("a restore into {0} was interrupted; run `leaseq restore` again")]
     HalfRestored(PathBuf),
     #[error("{path} needs {needed} of disk space and has {free}; make room, or use another disk")]
     NoRoom { path: PathBuf, needed: ByteSize, free: ByteSize },
-    #[error("{path} belongs to user {owner}, who could not open the new files; run this as that user")]
+    #[error(
+        "{path} belongs to user {owner}, who could not open the new files; run this as that user"
+    )]
     OtherOwner { path: PathBuf, owner: u32 },
     #[error("this build of leaseq would lose data in a power cut: sled's flush does not sync")]
     SyncNotFixed,

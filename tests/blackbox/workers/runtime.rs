@@ -85,7 +85,8 @@ async fn each_outcome_of_a_handler_has_its_effect_on_the_attempts() {
 
 #[tokio::test]
 async fn two_workers_of_one_slot_run_each_job_once_though_the_jobs_outlast_a_lease_together() {
-    let (_broker, client) = Broker::with_queue("jobs", [Setting::VisibilityTimeout(2 * SECOND)]).await;
+    let (_broker, client) =
+        Broker::with_queue("jobs", [Setting::VisibilityTimeout(2 * SECOND)]).await;
     client.fill("jobs", ["job"; 10]).await;
     let watcher = client.clone();
     let handler = move |job: Job| {
@@ -108,7 +109,8 @@ async fn two_workers_of_one_slot_run_each_job_once_though_the_jobs_outlast_a_lea
 
 #[tokio::test]
 async fn a_job_runs_on_through_an_outage_longer_than_its_lease_and_its_ack_works() {
-    let (mut broker, client) = Broker::with_queue("jobs", [Setting::VisibilityTimeout(2 * SECOND)]).await;
+    let (mut broker, client) =
+        Broker::with_queue("jobs", [Setting::VisibilityTimeout(2 * SECOND)]).await;
     client.send("jobs", "long").await.unwrap();
     let may_end = Arc::new(SetOnce::new());
     let signal = may_end.clone();
@@ -194,16 +196,17 @@ async fn a_shutdown_lets_a_short_job_finish_and_releases_a_long_one() {
         _ = stopped.await;
         signal.notify_one();
     };
-    let working = worker(&client).concurrency(2).grace(SECOND).run_until(stopped, move |job: Job| {
-        let begun = begun.clone();
-        async move {
-            match &job.body()[..] {
-                b"short" => begun.notified().await,
-                _ => assert_eq!(job.cancelled().await, Cancelled::Shutdown),
+    let working =
+        worker(&client).concurrency(2).grace(SECOND).run_until(stopped, move |job: Job| {
+            let begun = begun.clone();
+            async move {
+                match &job.body()[..] {
+                    b"short" => begun.notified().await,
+                    _ => assert_eq!(job.cancelled().await, Cancelled::Shutdown),
+                }
+                Ok(())
             }
-            Ok(())
-        }
-    });
+        });
     let working = AbortOnDropHandle::new(tokio::spawn(working));
     until("both leases", async || client.stats("jobs").await.leased == 2).await;
 
@@ -220,13 +223,18 @@ async fn follow_ups_carry_the_trace_and_wait_for_room() {
     const TRACE: &str = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
     let (_broker, client) = Broker::with_queue("jobs", []).await;
     client.create_queue("next", [Setting::MaxMessages(Some(1))]).await.unwrap();
-    client.fill("jobs", ["a", "b", "c"].map(|it| NewMessage::new(it).header("traceparent", TRACE))).await;
+    client
+        .fill("jobs", ["a", "b", "c"].map(|it| NewMessage::new(it).header("traceparent", TRACE)))
+        .await;
 
     let forward = |job: Job| async move { Ok(Done::new().send("next", job.body().clone())) };
     let next_stage = async {
         for body in ["a", "b", "c"] {
             let job = client.lease("next").await;
-            assert_eq!((&job.message.body, &*job.message.headers["traceparent"]), (&body.into(), TRACE));
+            assert_eq!(
+                (&job.message.body, &*job.message.headers["traceparent"]),
+                (&body.into(), TRACE)
+            );
             client.ack("next", &job.receipt).await.unwrap();
         }
     };

@@ -57,7 +57,8 @@ async fn a_timeout_ends_the_whole_tree_before_the_message_is_handed_back() -> Re
 async fn a_command_that_ignores_its_input_floods_and_leaves_children_harms_nothing() -> Result {
     let (broker, client) = Broker::with_queue("jobs", [ONE_ATTEMPT]).await;
     client.send("jobs", vec![0; MIB]).await?;
-    let script = "sleep 600 & echo $! > child; head -c 64000000 /dev/zero >&2; echo end >&2; exit 1";
+    let script =
+        "sleep 600 & echo $! > child; head -c 64000000 /dev/zero >&2; echo end >&2; exit 1";
     let mut command = broker.command("work jobs -- sh -c");
     let mut worker = Process::spawn_quiet(command.arg(script));
 

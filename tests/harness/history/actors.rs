@@ -101,7 +101,8 @@ impl Actor {
     /// Gives the lease back if its ack is to go with the next receive.
     async fn handle(&self, queue: &str, held: Held) -> Option<Held> {
         let (Self { client, recorder, .. }, receipt) = (self, &held.receipt);
-        let nack = async |nack| recorder.act(&held, Verb::Nack, client.nack(queue, receipt, nack)).await;
+        let nack =
+            async |nack| recorder.act(&held, Verb::Nack, client.nack(queue, receipt, nack)).await;
         let ack = async || recorder.act(&held, Verb::Ack, client.ack(queue, receipt)).await;
         if random_ratio(1, 10) {
             let by = some_ms(1..1_500);

@@ -162,7 +162,14 @@ impl Recorder {
         outcome
     }
 
-    pub async fn ack_and_send(&self, client: &Client, queue: &str, held: &Held, to: &str, draft: Draft) {
+    pub async fn ack_and_send(
+        &self,
+        client: &Client,
+        queue: &str,
+        held: &Held,
+        to: &str,
+        draft: Draft,
+    ) {
         let call = client.ack_and_send(queue, &held.receipt, [(to, draft.message.clone())]);
         let outcome = self.act(held, Verb::Ack, call).await;
         self.note_send(to, &draft, outcome, None);

@@ -4,7 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use leaseq_proto::{Error, ErrorCode, Result, Settings, limits};
 
-use crate::core::{Activity, BlobId, Ledger, Message, MessageState, QueueId, Seq, Txn, index::Measure};
+use crate::core::{
+    Activity, BlobId, Ledger, Message, MessageState, QueueId, Seq, Txn, index::Measure,
+};
 
 /// How many pages one scan reads before it lets other commands in.
 const SCAN_PAGES: usize = 64;

@@ -54,7 +54,8 @@ impl Situation<'_> {
     }
 
     fn is_retrying(&self) -> bool {
-        self.rates.is_some_and(|it| it.handed_back > 0.0 && it.attempts.handed_back >= LEAST_RETRIES)
+        self.rates
+            .is_some_and(|it| it.handed_back > 0.0 && it.attempts.handed_back >= LEAST_RETRIES)
             && self.retry_share() >= Some(RETRY_SHARE)
             && self.has_workers()
     }
@@ -102,7 +103,9 @@ impl Situation<'_> {
                  `leaseq peek {name} --state leased`, and check what they are waiting for.",
                 words::duration(self.history.stalled)
             ),
-            Diagnosis::Paused => format!("Nothing is delivered until `leaseq queue resume {name}`."),
+            Diagnosis::Paused => {
+                format!("Nothing is delivered until `leaseq queue resume {name}`.")
+            }
             Diagnosis::Limited => format!(
                 "The backlog is held back by {}, so more workers would not help.",
                 self.name_of(self.binding_limit().expect("it was diagnosed by one"))
@@ -148,7 +151,10 @@ impl Situation<'_> {
             (Limit::Rate, Some(rate)) => format!("the rate limit of {rate}"),
             (Limit::Groups, _) if settings.ordered => "the order within each group".into(),
             (Limit::Groups, _) => {
-                format!("the max-leased-per-group limit of {}", value(settings.max_leased_per_group))
+                format!(
+                    "the max-leased-per-group limit of {}",
+                    value(settings.max_leased_per_group)
+                )
             }
             _ => format!("the max-leased limit of {}", value(settings.max_leased)),
         }

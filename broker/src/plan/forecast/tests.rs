@@ -90,7 +90,9 @@ impl Site {
         txn.run_timers();
         txn.send(self.queue, &mut sending, Gate::Open, Patience::GiveUp).unwrap();
         let max_messages = self.workers.saturating_sub(self.running.len());
-        for delivery in txn.receive(self.queue, &Want { max_messages, lease: None, worker: "".into() }) {
+        for delivery in
+            txn.receive(self.queue, &Want { max_messages, lease: None, worker: "".into() })
+        {
             self.worst_wait = self.worst_wait.max(delivery.waited);
             self.running.push_back((self.now + self.job_time, delivery.receipt));
         }
@@ -106,7 +108,10 @@ impl Site {
 
 #[track_caller]
 fn assert_near(got: Option<f64>, expected: f64) {
-    assert!(got.is_some_and(|got| (got - expected).abs() <= expected / 20.0), "{got:?}, {expected}");
+    assert!(
+        got.is_some_and(|got| (got - expected).abs() <= expected / 20.0),
+        "{got:?}, {expected}"
+    );
 }
 
 fn seconds(estimate: Estimate) -> Option<f64> {

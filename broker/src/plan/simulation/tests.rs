@@ -42,7 +42,10 @@ fn a_ticket_sale_has_its_known_backlog_wait_drain_time_and_fleet() {
 
 #[test]
 fn a_fleet_slower_than_the_last_rate_never_drains() {
-    assert_eq!(run(&scenario(6, 1_500, "20/s:20s,100/s:30s,20/s")).outcome.drain_time, Estimate::Never);
+    assert_eq!(
+        run(&scenario(6, 1_500, "20/s:20s,100/s:30s,20/s")).outcome.drain_time,
+        Estimate::Never
+    );
     assert_about(run(&scenario(10, 200, "80/s:60s")).outcome.peak_backlog as f64, 1_800.0);
 }
 
@@ -87,7 +90,8 @@ fn poison_grows_without_a_receive_limit_and_is_steady_with_one() {
 #[test]
 fn no_fleet_beats_a_rate_limit() {
     let settings = vec![Setting::RateLimit(Some(Rate { count: 10, per: SECOND }))];
-    let limited = Scenario { settings, target_wait: Some(SECOND), ..scenario(50, 100, "20/s:10s,5/s") };
+    let limited =
+        Scenario { settings, target_wait: Some(SECOND), ..scenario(50, 100, "20/s:10s,5/s") };
     let Plan { outcome, workers_needed } = run(&limited);
     assert_eq!((outcome.capacity, workers_needed), (10.0, None));
 }

@@ -70,7 +70,8 @@ impl<'a> World<'a> {
 
     /// When something next happens, if anything ever does.
     pub fn next_event(&mut self) -> Option<Time> {
-        let (arrival, end) = (self.arrivals.peek().copied(), self.running.front().map(|it| it.ends));
+        let (arrival, end) =
+            (self.arrivals.peek().copied(), self.running.front().map(|it| it.ends));
         [arrival, end, self.state.next_wake()].into_iter().flatten().min()
     }
 
@@ -101,7 +102,8 @@ impl<'a> World<'a> {
             ended.expect("a job ends within its lease");
         }
         txn.run_timers();
-        txn.send(self.queue, &mut sending, Gate::Open, Patience::GiveUp).expect("it has no identity");
+        txn.send(self.queue, &mut sending, Gate::Open, Patience::GiveUp)
+            .expect("it has no identity");
         while !has_more && self.running.len() < self.workers {
             self.want.max_messages = self.workers - self.running.len();
             let deliveries = txn.receive(self.queue, &self.want);

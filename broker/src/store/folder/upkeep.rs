@@ -49,7 +49,10 @@ impl Folder {
     }
 
     /// Has `make` write a durable store at the path that it is given, and puts that in place.
-    pub fn replace_store(&self, make: impl FnOnce(&Path) -> Result<(), Error>) -> Result<(), Error> {
+    pub fn replace_store(
+        &self,
+        make: impl FnOnce(&Path) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let replaced = make(&self.new_store())
             .and_then(|()| self.rename(&self.store(), &self.old_store()))
             .and_then(|()| self.rename(&self.new_store(), &self.store()));
@@ -152,7 +155,8 @@ impl Folder {
 
     fn remove(&self, paths: &[PathBuf]) -> Result<(), Error> {
         for path in paths.iter().filter(|path| path.exists()) {
-            let removed = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+            let removed =
+                if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
             removed.map_err(failed("remove", path))?;
             self.sync()?;
         }
