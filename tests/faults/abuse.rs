@@ -91,6 +91,7 @@ async fn clients_that_send_most_of_a_huge_frame_and_stop() {
     _ = tokio::time::timeout(5 * SECOND, stuffing).await;
 
     assert_served(&client).await;
+    client.send("jobs", vec![0; MIB]).await.unwrap();
     broker.assert_memory_under(MEMORY_CAP);
 }
 

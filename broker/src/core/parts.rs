@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ids::{BlobId, Key, QueueId, Seq},
-    index::{Chunk, Memo},
+    index::{Chunk, Memo, Page},
     producers::ProducerId,
     queue::Queue,
     state::State,
@@ -82,7 +82,7 @@ pub struct Restore {
 
 impl Restore {
     pub fn add(&mut self, key: PartKey, bytes: &[u8]) -> postcard::Result<()> {
-        use postcard::from_bytes as decode;
+        use postcard::{Error::DeserializeBadEncoding, from_bytes as decode};
         let State { root, queues, outcomes, producers, sweeps, .. } = &mut self.state;
         match key {
             PartKey::Root => {
@@ -91,7 +91,10 @@ impl Restore {
                 (outcomes.forgotten_until, producers.forgotten_until) = horizons;
             }
             PartKey::Queue(id) => queues.entry(id).or_default().record = decode(bytes)?,
-            PartKey::Page(id, n) => queues.entry(id).or_default().table.restore(n, decode(bytes)?),
+            PartKey::Page(id, n) => {
+                let page = Page::from_rows(decode(bytes)?).ok_or(DeserializeBadEncoding)?;
+                queues.entry(id).or_default().table.restore(n, page);
+            }
             PartKey::Keys(id, _) => self.keys.entry(id).or_default().push(decode(bytes)?),
             PartKey::Outcomes(_) => self.notes.push(decode(bytes)?),
             PartKey::Producer(id) => producers.restore(id, decode(bytes)?),

@@ -21,6 +21,7 @@ struct Packed<'a> {
     /// From the blob before.
     id: u64,
     size: u32,
+    #[serde(with = "serde_bytes")]
     bytes: &'a [u8],
 }
 

@@ -1,8 +1,8 @@
 //! Reads calls from a client that is not trusted.
 //!
 //! Memory is reserved as a frame's bytes arrive, not when its length is announced, and is held
-//! until the call is answered. Sends draw on a budget of their own, so that when they have used it
-//! up, other clients' acks and extends are still read.
+//! until the call is answered. Sends of each order of size, and all other calls, draw on a budget of
+//! their own, so that when one kind has used its budget up, the others are still read.
 
 use std::{sync::Arc, time::Duration};
 
@@ -26,13 +26,14 @@ use crate::service::Permits;
 const BUFFER_BYTES: usize = 8 << 10;
 /// Enough of a frame to tell which call it is.
 const START_BYTES: usize = 16;
-/// A larger frame draws on the budget for sends, whatever it is.
-const CONTROL_FRAME_BYTES: usize = 64 << 10;
+const SMALL_FRAME_BYTES: usize = 64 << 10;
+const LARGE_FRAME_BYTES: usize = 2 << 20;
 /// What a call and each of its entries take in memory beside their bytes.
 const CALL_BYTES: usize = 1 << 10;
 const ENTRY_BYTES: usize = 192;
 
-/// A frame that has begun must be whole within this time, and a second more for so many bytes.
+/// A frame that has begun may fall this far behind the slowest pace. Haste earns no time, or a
+/// client could take memory quickly and then sit on it.
 const FRAME_TIME: Duration = Duration::from_secs(10);
 const SLOWEST_BYTES_PER_SECOND: f64 = 128_000.0;
 
@@ -46,6 +47,8 @@ pub enum Ending {
 }
 
 pub struct Budgets {
+    huge: Budget,
+    large: Budget,
     sends: Budget,
     control: Budget,
 }
@@ -53,7 +56,8 @@ pub struct Budgets {
 /// With the frames that may overdraw them, 256 MiB.
 impl Default for Budgets {
     fn default() -> Self {
-        Self { sends: Budget::of(192 << 20), control: Budget::of(31 << 20) }
+        let [huge, large, sends, control] = [80, 64, 48, 29].map(|mib| Budget::of(mib << 20));
+        Self { huge, large, sends, control }
     }
 }
 
@@ -132,8 +136,12 @@ impl<'a> Reader<'a> {
         let length = self.take_length()?;
         self.fill(length.min(START_BYTES), deadline).await?;
 
-        let is_bulky = length > CONTROL_FRAME_BYTES || frame::carries_messages(&self.buffer);
-        let budget = if is_bulky { &self.budgets.sends } else { &self.budgets.control };
+        let budget = match length {
+            0..=SMALL_FRAME_BYTES if frame::carries_messages(&self.buffer) => &self.budgets.sends,
+            0..=SMALL_FRAME_BYTES => &self.budgets.control,
+            _ if length <= LARGE_FRAME_BYTES => &self.budgets.large,
+            _ => &self.budgets.huge,
+        };
         let mut account = Account { budget, permits: Permits::new(), overdrawn: false };
         let bytes = if length <= BUFFER_BYTES {
             self.fill(length, deadline).await?;
@@ -202,15 +210,16 @@ impl<'a> Reader<'a> {
     ) -> Result<Bytes, Ending> {
         let mut frame = self.buffer.split_to(length.min(self.buffer.len())).to_vec();
         while frame.len() < length {
-            let step = (length - frame.len()).min(frame.len().max(CONTROL_FRAME_BYTES));
+            let step = (length - frame.len()).min(frame.len().max(SMALL_FRAME_BYTES));
             let asked = Instant::now();
             account.reserve(step).await;
-            deadline +=
-                asked.elapsed() + Duration::from_secs_f64(step as f64 / SLOWEST_BYTES_PER_SECOND);
+            deadline += asked.elapsed();
             frame.reserve_exact(step);
             let mut room = (&mut frame).limit(step);
             while room.has_remaining_mut() {
-                read_more(&mut self.socket, &mut room, deadline).await?;
+                let read = read_more(&mut self.socket, &mut room, deadline).await?;
+                let earned = Duration::from_secs_f64(read as f64 / SLOWEST_BYTES_PER_SECOND);
+                deadline = (deadline + earned).min(Instant::now() + FRAME_TIME);
             }
         }
         Ok(frame.into())
@@ -221,10 +230,10 @@ async fn read_more(
     socket: &mut ReadHalf<'_>,
     into: &mut impl BufMut,
     deadline: Instant,
-) -> Result<(), Ending> {
+) -> Result<usize, Ending> {
     match timeout_at(deadline, socket.read_buf(into)).await {
         Ok(Ok(0)) => Err(bad_frame("the connection ended in the middle of a frame")),
-        Ok(Ok(_)) => Ok(()),
+        Ok(Ok(read)) => Ok(read),
         Ok(Err(_)) => Err(Ending::Gone),
         Err(_) => Err(bad_frame("a frame began and was not finished in time")),
     }

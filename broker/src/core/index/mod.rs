@@ -9,7 +9,7 @@ mod window;
 
 pub use lanes::{Lanes, Rules};
 pub use memo::{Chunk, Memo};
-pub use page::Measure;
+pub use page::{Measure, Page};
 pub use seq_set::SeqSet;
 pub use table::Table;
 pub use window::Window;

@@ -5,6 +5,7 @@
 
 use std::{borrow::Cow, ops::RangeInclusive};
 
+use leaseq_proto::limits;
 use serde::{Deserialize, Serialize};
 
 use super::seq_set::ones;
@@ -69,8 +70,12 @@ struct Slot {
 const _: () = assert!(size_of::<Slot>() == 32);
 
 impl Slot {
+    fn fits(size: u32, priority: u8) -> bool {
+        size < 1 << 25 && priority <= limits::PRIORITY
+    }
+
     fn of(message: &Message) -> Self {
-        debug_assert!(message.size < 1 << 25 && message.priority < 1 << 4);
+        debug_assert!(Self::fits(message.size, message.priority));
         let bits =
             message.size << 7 | u32::from(message.priority) << 3 | (message.state as u32) << 1;
         Self {
@@ -272,7 +277,12 @@ impl Page {
         rows.collect()
     }
 
-    pub fn from_rows(rows: Vec<Row<'_>>) -> Self {
+    /// `None` if no page could have given these rows.
+    pub fn from_rows(rows: Vec<Row<'_>>) -> Option<Self> {
+        let in_order = rows.is_sorted_by(|a, b| a.offset < b.offset);
+        if !in_order || !rows.iter().all(|row| Slot::fits(row.size, row.priority)) {
+            return None;
+        }
         let mut page = Self { slots: Vec::with_capacity(rows.len()), ..Self::default() };
         let (mut id, mut arrived) = (0u64, 0u64);
         for row in rows {
@@ -290,6 +300,6 @@ impl Page {
             };
             page.push(row.offset.into(), message);
         }
-        page
+        Some(page)
     }
 }

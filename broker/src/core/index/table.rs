@@ -129,8 +129,8 @@ impl Table {
         unsaved.map(|number| (number, pages.get(&number).map(|ranked| ranked.page.to_rows())))
     }
 
-    pub fn restore(&mut self, number: u64, rows: Vec<Row<'_>>) {
-        *self.edit(number) = Page::from_rows(rows);
+    pub fn restore(&mut self, number: u64, page: Page) {
+        *self.edit(number) = page;
         self.rank_edited();
         self.unsaved.remove(&number);
     }
