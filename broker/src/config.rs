@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
-use clap::{Args, FromArgMatches, ValueEnum};
+use clap::{Args, FromArgMatches, ValueEnum, builder::BoolishValueParser};
 use leaseq_proto::{Setting, limits};
 use toml::{Table, Value};
 
@@ -36,7 +36,7 @@ struct Options {
     /// The address for clients [default: 127.0.0.1:7411]
     #[arg(long, env = "LEASEQ_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
-    /// The address for metrics and health checks [default: 127.0.0.1:7412]
+    /// The address for the console, metrics and health checks [default: 127.0.0.1:7412]
     #[arg(long, env = "LEASEQ_HTTP_LISTEN", value_name = "ADDR")]
     http_listen: Option<String>,
     /// What to log: a level, or a filter such as warn,leaseq=debug [default: info]
@@ -54,6 +54,23 @@ struct Options {
     /// A TOML file of tokens and their rights; every caller then needs one
     #[arg(long, env = "LEASEQ_TOKENS_FILE", value_name = "FILE")]
     tokens_file: Option<PathBuf>,
+    /// A PEM certificate chain; both ports then need TLS
+    #[arg(long, env = "LEASEQ_TLS_CERT", value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, env = "LEASEQ_TLS_KEY", value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// PEM certificate authorities; every caller then needs a certificate from one
+    #[arg(long, env = "LEASEQ_TLS_CLIENT_CA", value_name = "FILE")]
+    tls_client_ca: Option<PathBuf>,
+    /// Listen beyond loopback even with no tokens or client certificates
+    #[arg(long, env = "LEASEQ_ALLOW_ANONYMOUS", value_name = "BOOL", num_args = 0..=1)]
+    #[arg(require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = BoolishValueParser::new())]
+    allow_anonymous: Option<bool>,
+    /// The DNS names by which browsers and Prometheus reach the HTTP port, with commas between
+    #[arg(long, env = "LEASEQ_HTTP_HOSTS", value_name = "NAMES")]
+    http_hosts: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -72,8 +89,18 @@ pub struct Config {
     pub max_body_bytes: usize,
     pub max_connections: usize,
     pub tokens_file: Option<PathBuf>,
+    pub tls: Option<TlsFiles>,
+    pub allow_anonymous: bool,
+    pub http_hosts: Vec<String>,
     /// In the order in which to declare them.
     pub queues: Vec<Declared>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TlsFiles {
+    pub cert: PathBuf,
+    pub key: PathBuf,
+    pub client_ca: Option<PathBuf>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -96,6 +123,14 @@ impl Config {
         ensure!(max_body_bytes <= limits::BODY_BYTES, "max_body_bytes cannot be over 16MiB");
         let max_connections = given.max_connections.or(file.max_connections).unwrap_or(10_000);
         ensure!(max_connections > 0, "max_connections must be at least 1");
+        let client_ca = given.tls_client_ca.or(file.tls_client_ca);
+        let tls = match (given.tls_cert.or(file.tls_cert), given.tls_key.or(file.tls_key)) {
+            (Some(cert), Some(key)) => Some(TlsFiles { cert, key, client_ca }),
+            (None, None) if client_ca.is_none() => None,
+            _ => bail!("TLS needs both tls_cert and tls_key"),
+        };
+        let http_hosts = given.http_hosts.or(file.http_hosts).unwrap_or_default();
+        let without_port = |host: &str| host.split(':').next().unwrap_or(host).trim().to_owned();
         Ok(Self {
             data_dir: given.data_dir.or(file.data_dir).unwrap_or("./leaseq-data".into()),
             listen: given.listen.or(file.listen).unwrap_or("127.0.0.1:7411".into()),
@@ -105,6 +140,9 @@ impl Config {
             max_body_bytes,
             max_connections: max_connections as usize,
             tokens_file: given.tokens_file.or(file.tokens_file),
+            tls,
+            allow_anonymous: given.allow_anonymous.or(file.allow_anonymous).unwrap_or(false),
+            http_hosts: http_hosts.split(',').map(without_port).collect(),
             queues,
         })
     }
@@ -196,6 +234,10 @@ fn scalar(key: &str, value: Value) -> Result<String> {
         Value::String(text) => Ok(text),
         Value::Integer(number) => Ok(number.to_string()),
         Value::Boolean(switch) => Ok(switch.to_string()),
+        Value::Array(items) if key == "http_hosts" => {
+            let items = items.into_iter().map(|item| scalar(key, item));
+            Ok(items.collect::<Result<Vec<_>>>()?.join(","))
+        }
         other => bail!("{key} cannot be of type {}", other.type_str()),
     }
 }

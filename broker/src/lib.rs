@@ -21,3 +21,4 @@ mod service;
 #[doc(hidden)]
 pub mod store;
 mod tcp;
+mod transport;

@@ -6,6 +6,7 @@ use leaseq_proto::{Error, Result, VERSION, limits, millis, wire};
 
 use crate::{
     connection::{Connection, Dialer},
+    tls::{Tls, TlsOptions},
     url,
 };
 
@@ -18,7 +19,7 @@ pub struct Client {
 }
 
 impl Client {
-    /// Connects to `leaseq://host[:port][,host…]` with the default options.
+    /// Connects to `leaseq://host[:port][,host…]`, or with TLS to `leaseqs://…`.
     ///
     /// The hosts are tried in turn. If no broker answers, this fails at once with `unavailable`;
     /// a broker that is still starting is waited for, up to the timeout.
@@ -66,11 +67,13 @@ pub struct ClientBuilder {
     timeout: Duration,
     /// Holds the token, which its `Debug` leaves out.
     hello: wire::Hello,
+    tls: TlsOptions,
 }
 
 impl Default for ClientBuilder {
     fn default() -> Self {
-        Self { name: None, timeout: Duration::from_secs(30), hello: wire::Hello::default() }
+        let (name, hello, tls) = Default::default();
+        Self { name, timeout: Duration::from_secs(30), hello, tls }
     }
 }
 
@@ -101,6 +104,18 @@ impl ClientBuilder {
         self
     }
 
+    /// For `leaseqs://`, the certificate authorities to trust, in PEM form. By default, the system's.
+    pub fn ca_certificates(mut self, pem: impl Into<String>) -> Self {
+        self.tls.authorities = Some(pem.into());
+        self
+    }
+
+    /// For `leaseqs://`, a certificate chain to show the broker and its private key, in PEM form.
+    pub fn identity(mut self, chain: impl Into<String>, key: impl Into<String>) -> Self {
+        self.tls.identity = Some((chain.into(), key.into()));
+        self
+    }
+
     /// Connects, as [`Client::connect`] does.
     pub async fn connect(self, url: &str) -> Result<Client> {
         limits::check_duration("timeout", self.timeout, Duration::from_millis(1), limits::DELAY)?;
@@ -110,7 +125,9 @@ impl ClientBuilder {
             return Err(Error::invalid(format!("a client's name may have at most {most} bytes")));
         }
         let hello = wire::Hello { version: VERSION, name, ..self.hello };
-        let dialer = Dialer::new(url::parse(url)?, hello, self.timeout);
+        let url = url::parse(url)?;
+        let tls = url.has_tls.then(|| Tls::new(self.tls)).transpose()?;
+        let dialer = Dialer::new(url.addresses, tls, hello, self.timeout);
         Ok(Client { connection: Connection::open(dialer, self.timeout).await? })
     }
 }

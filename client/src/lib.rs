@@ -56,6 +56,7 @@ mod receive;
 mod redrive;
 mod send;
 mod ticket;
+mod tls;
 mod url;
 mod worker;
 

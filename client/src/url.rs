@@ -1,4 +1,4 @@
-//! Reads `leaseq://host[:port][,host…]` into the addresses to dial.
+//! Reads `leaseq[s]://host[:port][,host…]` into the addresses to dial.
 
 use std::{fmt, net::Ipv6Addr};
 
@@ -11,18 +11,26 @@ pub struct Address {
     pub port: u16,
 }
 
-/// The addresses in `url`: at least one.
-pub fn parse(url: &str) -> Result<Vec<Address>> {
-    let refuse = |why: &str| Error::invalid(format!("cannot use the URL {url:?}: {why}"));
-    let malformed = || refuse("write leaseq://HOST[:PORT], with commas between several hosts");
-    match url.split_once("://") {
-        Some(("leaseq", hosts)) => {
-            let hosts = hosts.strip_suffix('/').unwrap_or(hosts).split(',');
-            hosts.map(|host| Address::parse(host.trim()).ok_or_else(malformed)).collect()
-        }
-        Some(("leaseqs", _)) => Err(refuse("this version does not speak TLS; use leaseq://")),
-        _ => Err(malformed()),
-    }
+pub struct Url {
+    /// At least one.
+    pub addresses: Vec<Address>,
+    pub has_tls: bool,
+}
+
+pub fn parse(url: &str) -> Result<Url> {
+    let read = || {
+        let (scheme, hosts) = url.split_once("://")?;
+        let hosts = hosts.strip_suffix('/').unwrap_or(hosts).split(',');
+        let addresses = hosts.map(|host| Address::parse(host.trim())).collect::<Option<_>>()?;
+        let has_tls = scheme == "leaseqs";
+        (has_tls || scheme == "leaseq").then_some(Url { addresses, has_tls })
+    };
+    read().ok_or_else(|| {
+        Error::invalid(format!(
+            "cannot use the URL {url:?}: write leaseq://HOST[:PORT], or leaseqs:// for TLS, \
+             with commas between several hosts"
+        ))
+    })
 }
 
 impl Address {
@@ -53,7 +61,7 @@ mod tests {
 
     #[test]
     fn hosts_keep_their_order_and_get_the_default_port() {
-        let addresses = parse("leaseq://a.example,10.0.0.2:9,[::1],[::1]:8/").unwrap();
+        let addresses = parse("leaseq://a.example,10.0.0.2:9,[::1],[::1]:8/").unwrap().addresses;
         let shown: Vec<_> = addresses.iter().map(Address::to_string).collect();
         assert_eq!(shown, ["a.example:7411", "10.0.0.2:9", "[::1]:7411", "[::1]:8"]);
     }
@@ -64,6 +72,5 @@ mod tests {
             assert!(parse(&format!("leaseq://{hosts}")).is_err(), "{hosts}");
         }
         assert!(parse("a:7411").is_err() && parse("http://a").is_err());
-        assert!(parse("leaseqs://a").unwrap_err().message().contains("TLS"));
     }
 }

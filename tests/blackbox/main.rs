@@ -12,6 +12,7 @@ mod connections;
 mod crashes;
 mod daemon;
 mod fixtures;
+mod forecasts;
 mod metrics;
 mod restarts;
 mod security;

@@ -2,15 +2,37 @@
 
 use super::{PATIENCE, Port, Result};
 
-/// The status and the body.
-pub async fn get(port: &Port, path: &str) -> Result<(u16, String)> {
-    let request = ureq::get(format!("http://{port}{path}")).config();
-    let request = request.proxy(None).http_status_as_error(false).timeout_global(Some(PATIENCE));
-    let fetch = || {
-        let mut response = request.build().call()?;
-        Ok((response.status().as_u16(), response.body_mut().read_to_string()?))
+pub struct Reply(pub ureq::http::Response<String>);
+
+impl Reply {
+    pub fn status_and_body(self) -> (u16, String) {
+        (self.0.status().as_u16(), self.0.into_body())
+    }
+}
+
+pub async fn request(
+    port: &Port,
+    (method, path): (&str, &str),
+    headers: &[(&str, &str)],
+    body: &str,
+) -> Result<Reply> {
+    let request = ureq::http::Request::builder().method(method).uri(format!("http://{port}{path}"));
+    let request = headers.iter().fold(request, |it, &(name, value)| it.header(name, value));
+    let (request, body) = (request.body(())?, body.to_owned());
+    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+    let agent = config.timeout_global(Some(PATIENCE)).build().new_agent();
+    let fetch = move || {
+        let sent =
+            if body.is_empty() { agent.run(request) } else { agent.run(request.map(|()| body)) };
+        let (head, mut body) = sent?.into_parts();
+        Ok(Reply(ureq::http::Response::from_parts(head, body.read_to_string()?)))
     };
     tokio::task::spawn_blocking(fetch).await?
+}
+
+/// The status and the body.
+pub async fn get(port: &Port, path: &str) -> Result<(u16, String)> {
+    request(port, ("GET", path), &[], "").await.map(Reply::status_and_body)
 }
 
 /// One scrape, in Prometheus's text format.

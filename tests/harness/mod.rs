@@ -26,7 +26,7 @@ use std::{
 pub use broker::{Broker, leaseq};
 pub use calls::{Calls, refusal};
 pub use disk::Disk;
-pub use http::{Metrics, get};
+pub use http::{Metrics, get, request};
 pub use port::Port;
 pub use process::{Exit, Process, run};
 pub use proxy::{Fault, Proxy};

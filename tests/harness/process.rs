@@ -74,6 +74,10 @@ impl Process {
         }
     }
 
+    pub fn stdout(&self) -> String {
+        read(&self.stdout)
+    }
+
     /// What it has written to standard error so far.
     pub fn stderr(&self) -> String {
         read(&self.stderr)
@@ -92,7 +96,7 @@ impl Process {
     pub async fn exit(mut self) -> Exit {
         let what = format!("{} to exit", self.name);
         let status = eventually(&what, async || self.child.try_wait().unwrap()).await;
-        Exit { status: status.code(), stdout: read(&self.stdout), stderr: self.stderr() }
+        Exit { status: status.code(), stdout: self.stdout(), stderr: self.stderr() }
     }
 }
 

@@ -1,8 +1,10 @@
-//! Tokens, and the rights that they carry. `service` is what enforces them.
+//! What a caller can show: a token with its rights, and a channel. `service` is what enforces them.
 
 pub mod file;
 mod rights;
 mod secret;
+
+use std::net::SocketAddr;
 
 pub use rights::{Pattern, Right, Rights};
 pub use secret::Secret;
@@ -14,4 +16,20 @@ pub struct Token {
     pub name: String,
     pub secret: Secret,
     pub rights: Rights,
+}
+
+/// The other end of a connection.
+#[derive(Clone, Copy)]
+pub struct Peer {
+    pub address: SocketAddr,
+    pub channel: Channel,
+}
+
+/// How well a connection is protected, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Channel {
+    Plain,
+    Encrypted,
+    /// The client has shown a certificate that we trust.
+    Certified,
 }

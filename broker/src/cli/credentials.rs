@@ -11,13 +11,33 @@ pub struct Credentials {
     /// A file that holds a token's secret, in place of LEASEQ_TOKEN
     #[arg(long, global = true, value_name = "FILE")]
     pub token_file: Option<PathBuf>,
+    /// For leaseqs://, the PEM certificate authorities to trust [default: the system's]
+    #[arg(long, global = true, env = "LEASEQ_CA_CERT", value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+    /// A PEM certificate chain to show the broker
+    #[arg(long, global = true, env = "LEASEQ_CLIENT_CERT", value_name = "FILE")]
+    #[arg(requires = "client_key")]
+    client_cert: Option<PathBuf>,
+    /// That certificate's PEM private key
+    #[arg(long, global = true, env = "LEASEQ_CLIENT_KEY", value_name = "FILE")]
+    #[arg(requires = "client_cert")]
+    client_key: Option<PathBuf>,
 }
 
 impl Credentials {
-    pub fn apply(self, builder: ClientBuilder) -> Result<ClientBuilder> {
+    pub fn apply(self, mut builder: ClientBuilder) -> Result<ClientBuilder> {
+        let read = |flag, path: &PathBuf| {
+            let text = fs::read_to_string(path);
+            text.with_context(|| format!("invalid_argument: {flag} {}", path.display()))
+        };
+        if let Some(path) = &self.ca_cert {
+            builder = builder.ca_certificates(read("--ca-cert", path)?);
+        }
+        if let (Some(cert), Some(key)) = (&self.client_cert, &self.client_key) {
+            builder = builder.identity(read("--client-cert", cert)?, read("--client-key", key)?);
+        }
         let token = match &self.token_file {
-            Some(path) => fs::read_to_string(path)
-                .with_context(|| format!("invalid_argument: --token-file {}", path.display()))?,
+            Some(path) => read("--token-file", path)?,
             None => env::var("LEASEQ_TOKEN").unwrap_or_default(),
         };
         let token = token.trim_start_matches('\u{feff}').trim();

@@ -4,8 +4,13 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use tokio::{
-    net::{TcpListener, TcpSocket, TcpStream},
+    net::{TcpListener, TcpSocket},
     sync::Semaphore,
+};
+
+use crate::{
+    access::Peer,
+    transport::{Socket, Transport},
 };
 
 /// Deep enough for a fleet that reconnects all at once after a restart.
@@ -19,9 +24,14 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub async fn bind(flag: &str, address: &str) -> Result<Self> {
+    pub async fn bind(
+        flag: &str,
+        address: &str,
+        check: impl FnOnce(SocketAddr) -> Result<()>,
+    ) -> Result<Self> {
         let bind = async {
             let address = tokio::net::lookup_host(address).await?.next().context("no such host")?;
+            check(address)?;
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
             socket.bind(address)?;
@@ -38,17 +48,21 @@ impl Listener {
     }
 
     /// Runs `serve` on a task for each connection, for ever.
-    pub async fn accept<F>(self, most: usize, serve: impl Fn(TcpStream, SocketAddr) -> F)
-    where
-        F: Future<Output = ()> + Send + 'static,
-    {
+    pub async fn accept<F: Future<Output = ()> + Send + 'static>(
+        self,
+        most: usize,
+        transport: Arc<Transport>,
+        serve: impl Fn(Socket, Peer) -> F + Clone + Send + 'static,
+    ) {
         let places = Arc::new(Semaphore::new(most));
         while let Ok(place) = places.clone().acquire_owned().await {
             match self.socket.accept().await {
-                Ok((socket, peer)) => {
-                    let serving = serve(socket, peer);
+                Ok((socket, address)) => {
+                    let (transport, serve) = (transport.clone(), serve.clone());
                     tokio::spawn(async move {
-                        serving.await;
+                        if let Some((socket, peer)) = transport.open(socket, address).await {
+                            serve(socket, peer).await;
+                        }
                         drop(place);
                     });
                 }

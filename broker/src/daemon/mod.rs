@@ -2,6 +2,7 @@
 //!
 //! The ports open before recovery, so that a health check gets an answer however long that takes.
 
+mod guards;
 mod listen;
 mod process;
 mod reload;
@@ -9,14 +10,14 @@ mod reload;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
+use guards::Guards;
 use listen::Listener;
 pub use process::{Signals, prepare_offline};
-use reload::Watched;
+use tokio::runtime::Builder;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use crate::config::ServeArgs;
 use crate::{
-    access,
     config::{Config, Declared},
     engine::{self, Engine, Running},
     http::{self, Metrics},
@@ -38,7 +39,9 @@ pub fn run(args: ServeArgs) -> Result<()> {
     let config = Config::load(args)?;
     process::start_logging(&config)?;
     process::exit_on_panic();
-    let runtime = tokio::runtime::Runtime::new()?;
+    // The engine has a thread of its own, and a core is left for it.
+    let workers = (std::thread::available_parallelism()?.get() - 1).max(1);
+    let runtime = Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
     let outcome = runtime.block_on(serve(config));
     // Recovery may still be running, and it is safe to interrupt.
     runtime.shutdown_background();
@@ -47,35 +50,29 @@ pub fn run(args: ServeArgs) -> Result<()> {
 
 async fn serve(config: Config) -> Result<()> {
     let mut signals = Signals::listen()?;
-    let tokens = config.tokens_file.map(|path| {
-        Watched::load("tokens", [path], |files| {
-            files[0].parse(|bytes| Ok(access::file::parse(str::from_utf8(bytes)?)?))
-        })
-    });
-    let (tokens, tokens_file) = tokens.transpose()?.unzip();
+    let (guards, entrance) = Guards::load(&config)?;
     let folder = Arc::new(Folder::open(&config.data_dir)?);
-    let clients = Listener::bind("--listen", &config.listen).await?;
-    let browsers = Listener::bind("--http-listen", &config.http_listen).await?;
+    let allowed = |address| guards::check_exposure(&config, address);
+    let clients = Listener::bind("--listen", &config.listen, allowed).await?;
+    let browsers = Listener::bind("--http-listen", &config.http_listen, allowed).await?;
     let (listen, http_listen) = (clients.address(), browsers.address());
 
     let metrics = Metrics::install()?;
     let (stopping, connections) = (CancellationToken::new(), TaskTracker::new());
-    let service = Arc::new(Service::new(config.max_body_bytes, tokens, stopping.clone()));
-    if let Some(file) = tokens_file {
-        let service = service.clone();
-        file.follow(move |tokens| service.replace_tokens(tokens))?;
-    }
+    let service = Arc::new(Service::new(config.max_body_bytes, entrance, stopping.clone()));
+    let transport = guards.transport.clone();
+    guards.follow(service.clone())?;
     let most =
         process::fit_open_files(config.max_connections, HTTP_CONNECTIONS + REFUSALS + OWN_FILES);
     let tcp = Arc::new(tcp::Front::new(service.clone(), stopping.clone(), most, http_listen));
-    let http = Arc::new(http::Front::new(service.clone(), metrics));
+    let http = Arc::new(http::Front::new(service.clone(), metrics, config.http_hosts));
     let tracked = connections.clone();
-    let accept_clients = clients.accept(most + REFUSALS, move |socket, peer| {
+    let accept_clients = clients.accept(most + REFUSALS, transport.clone(), move |socket, peer| {
         let tcp = tcp.clone();
         tracked.track_future(async move { tcp.serve(socket, peer).await })
     });
     tokio::spawn(stopping.clone().run_until_cancelled_owned(accept_clients));
-    tokio::spawn(browsers.accept(HTTP_CONNECTIONS, move |socket, peer| {
+    tokio::spawn(browsers.accept(HTTP_CONNECTIONS, transport, move |socket, peer| {
         let http = http.clone();
         async move { http.serve(socket, peer).await }
     }));

@@ -1,6 +1,6 @@
 //! Turns a request's `Authorization: Bearer` into a [`Caller`], and refusals into responses.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     extract::FromRequestParts,
@@ -10,26 +10,23 @@ use axum::{
 use leaseq_proto::{Error, ErrorCode};
 
 use super::Shared;
-use crate::service::{Caller, Credentials};
-
-/// The other end of a request's connection.
-#[derive(Clone)]
-pub struct Peer {
-    pub address: SocketAddr,
-}
+use crate::{
+    access::Peer,
+    service::{Caller, Credentials},
+};
 
 /// A handler that takes a `Caller` runs only for a request that has authenticated.
 impl FromRequestParts<Arc<Shared>> for Caller {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Refusal> {
-        let peer = parts.extensions.get::<Peer>().expect("the front adds it to every request");
+        let &peer = parts.extensions.get::<Peer>().expect("the front adds it to every request");
         let authorization = parts.headers.get(header::AUTHORIZATION);
         let bearer = authorization
             .and_then(|value| value.to_str().ok()?.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let token = bearer.map_or("", |(_, token)| token.trim());
-        Ok(shared.service.authenticate(&Credentials { peer: peer.address, token })?)
+        Ok(shared.service.authenticate(&Credentials { peer, token })?)
     }
 }
 
@@ -47,7 +44,10 @@ impl IntoResponse for Refusal {
         let status = match self.0.code() {
             ErrorCode::Unauthenticated => StatusCode::UNAUTHORIZED,
             ErrorCode::Forbidden => StatusCode::FORBIDDEN,
-            _ => StatusCode::SERVICE_UNAVAILABLE,
+            ErrorCode::QueueNotFound | ErrorCode::RedriveNotFound => StatusCode::NOT_FOUND,
+            ErrorCode::StorageFailed => StatusCode::INTERNAL_SERVER_ERROR,
+            _ if self.0.is_retryable() => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::BAD_REQUEST,
         };
         let mut response = (status, format!("{}\n", self.0)).into_response();
         if status == StatusCode::UNAUTHORIZED {

@@ -1,15 +1,18 @@
-//! The HTTP port: health and metrics.
+//! The HTTP port: health, metrics and the console.
 
 mod auth;
+mod console;
 mod metrics;
+mod sites;
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use auth::{Peer, Refusal};
+use auth::Refusal;
 use axum::{
     Router,
-    extract::State,
+    extract::{self, State},
     http::{StatusCode, header},
+    middleware,
     response::IntoResponse,
     routing::get,
 };
@@ -23,9 +26,13 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 pub use metrics::Metrics;
-use tokio::net::TcpStream;
+use sites::Names;
 
-use crate::service::{Caller, Service};
+use crate::{
+    access::Peer,
+    service::{Caller, Service},
+    transport::Socket,
+};
 
 /// How long a connection may sit idle, or take over the head of a request.
 const IDLE_TIME: Duration = Duration::from_secs(20);
@@ -38,22 +45,25 @@ pub struct Front(Router);
 struct Shared {
     service: Arc<Service>,
     metrics: Metrics,
+    names: Names,
 }
 
 impl Front {
-    pub fn new(service: Arc<Service>, metrics: Metrics) -> Self {
-        let router = Router::new()
+    pub fn new(service: Arc<Service>, metrics: Metrics, names: Vec<String>) -> Self {
+        let shared = Arc::new(Shared { service, metrics, names: Names(names) });
+        let router = console::routes()
+            .route("/metrics", get(scrape))
+            .route_layer(middleware::map_request_with_state(shared.clone(), keep_other_sites_out))
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(ready))
-            .route("/metrics", get(scrape))
-            .fallback(async || (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n"));
-        Self(router.with_state(Arc::new(Shared { service, metrics })))
+            .fallback(async || (StatusCode::NOT_FOUND, "try /, /metrics, /healthz or /readyz\n"));
+        Self(router.with_state(shared))
     }
 
-    pub async fn serve(&self, socket: TcpStream, address: SocketAddr) {
-        let (router, peer) = (TowerToHyperService::new(self.0.clone()), Peer { address });
+    pub async fn serve(&self, socket: Socket, peer: Peer) {
+        let router = TowerToHyperService::new(self.0.clone());
         let service = service_fn(move |mut request: Request<_>| {
-            request.extensions_mut().insert(peer.clone());
+            request.extensions_mut().insert(peer);
             router.call(request)
         });
         let connection = http1::Builder::new()
@@ -67,6 +77,14 @@ impl Front {
             _ = tokio::time::timeout(IDLE_TIME, connection).await;
         }
     }
+}
+
+async fn keep_other_sites_out(
+    State(shared): State<Arc<Shared>>,
+    request: extract::Request,
+) -> Result<extract::Request, Refusal> {
+    shared.names.check(request.method(), request.headers())?;
+    Ok(request)
 }
 
 async fn ready(State(shared): State<Arc<Shared>>) -> impl IntoResponse {

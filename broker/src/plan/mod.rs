@@ -16,7 +16,7 @@ pub const CAVEAT: &str = "This is a model: arrivals are evenly spaced and jobs e
                           ones vary, so leave some room.";
 
 /// A queue's figures at one moment, for a chart.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Point {
     /// From the start of a plan, or, as a negative number, from now.
     pub seconds: f64,

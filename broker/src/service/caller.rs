@@ -18,11 +18,19 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
 
 use super::{Service, backup::OpenBackup, budget};
-use crate::access::{Right, Rights, Secret, Token};
+use crate::access::{Channel, Peer, Right, Rights, Secret, Token};
+
+/// What every caller must show.
+pub struct Entrance {
+    /// Without any, whoever gets in may do anything.
+    pub tokens: Option<Vec<Token>>,
+    /// The least that will do.
+    pub channel: Channel,
+}
 
 /// What a front learnt of its peer.
 pub struct Credentials<'a> {
-    pub peer: SocketAddr,
+    pub peer: Peer,
     /// A token's secret, or empty.
     pub token: &'a str,
 }
@@ -74,8 +82,14 @@ impl Grants {
 
 impl Service {
     pub fn authenticate(&self, credentials: &Credentials<'_>) -> Result<Caller> {
-        let &Credentials { peer, token } = credentials;
+        let &Credentials { peer: Peer { address: peer, channel }, token } = credentials;
         let refuse = |why: &str| self.audit.stranger(peer, why);
+        if channel < self.least_channel {
+            return Err(refuse(match channel {
+                Channel::Plain => "this broker needs TLS; use leaseqs:// or https://",
+                _ => "this broker needs a client certificate; set --client-cert and --client-key",
+            }));
+        }
         let grant = self.grants.find(token).ok_or_else(|| match token {
             "" => refuse(
                 "this broker needs a token; set LEASEQ_TOKEN or --token-file, \

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::Service;
 use crate::{
     engine::{QueueId, QueueInfo, Time},
-    plan::{self, History},
+    plan::{self, History, Point},
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -32,6 +32,10 @@ impl Service {
             Some(history) => plan::forecast(queue, history),
             None => plan::forecast(queue, &History::default()),
         }
+    }
+
+    pub fn recent_points(&self, queue: &QueueInfo) -> Vec<Point> {
+        self.histories.0.lock().get(&queue.id).map(History::points).unwrap_or_default()
     }
 
     /// Reads every queue, a slice at a time, and says when it began.

@@ -3,6 +3,7 @@
 //! Calls and replies are the wire's own messages. What can be done without the state, such as
 //! validating and reading bodies, is done here, off the engine's thread.
 
+mod ask;
 mod audit;
 mod authorize;
 mod backup;
@@ -27,7 +28,7 @@ use audit::{AdminAction, Audit};
 use authorize::authorize;
 pub use budget::Permits;
 use caller::Grants;
-pub use caller::{Caller, Credentials};
+pub use caller::{Caller, Credentials, Entrance};
 use leaseq_proto::{
     Error, ErrorCode, Result, limits,
     wire::{self, Call, Reply},
@@ -37,7 +38,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
 pub use crate::engine::{MessageState, QueueInfo};
-use crate::{access::Token, engine::Handle};
+use crate::{access::Channel, engine::Handle};
 
 const MOST_POLLS: usize = 100_000;
 /// How many calls that go over a whole queue, or over all queues, run at once.
@@ -47,6 +48,7 @@ pub struct Service {
     engine: OnceLock<Handle>,
     stopping: CancellationToken,
     grants: Grants,
+    least_channel: Channel,
     audit: Audit,
     max_body_bytes: usize,
     replies: Arc<Semaphore>,
@@ -72,15 +74,11 @@ impl From<Reply> for Response {
 
 impl Service {
     /// A service that is unavailable until it is opened, and again once `stopping` is cancelled.
-    /// Without `tokens`, anybody may do anything.
-    pub fn new(
-        max_body_bytes: usize,
-        tokens: Option<Vec<Token>>,
-        stopping: CancellationToken,
-    ) -> Self {
+    pub fn new(max_body_bytes: usize, entrance: Entrance, stopping: CancellationToken) -> Self {
         Self {
             engine: OnceLock::new(),
-            grants: Grants::new(tokens, &stopping),
+            grants: Grants::new(entrance.tokens, &stopping),
+            least_channel: entrance.channel,
             audit: Audit::default(),
             stopping,
             max_body_bytes,

@@ -65,10 +65,19 @@ impl Service {
 
     /// Every queue that the caller may observe, by name.
     pub async fn queues(&self, caller: &Caller) -> Result<Vec<QueueInfo>> {
-        caller.needs_somewhere(Right::Observe)?;
+        self.check_observer(caller)?;
         let mut queues = self.engine()?.run(|txn| Ok(txn.queue_infos())).await?;
         queues.retain(|queue| caller.has(Right::Observe, &queue.name));
         Ok(queues)
+    }
+
+    pub async fn queue(&self, caller: &Caller, name: &str) -> Result<QueueInfo> {
+        caller.needs(Right::Observe, name)?;
+        self.queue_info(name.into()).await
+    }
+
+    pub fn check_observer(&self, caller: &Caller) -> Result<()> {
+        caller.needs_somewhere(Right::Observe)
     }
 
     pub(super) async fn list_queues(&self, caller: &Caller) -> Result<Response> {

@@ -2,9 +2,9 @@
 //!
 //! When the connection ends its calls are dropped, which takes its polls out of their lines.
 
-use std::{collections::HashMap, net::SocketAddr, pin::pin, time::Duration};
+use std::{collections::HashMap, pin::pin, time::Duration};
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 use futures_util::{FutureExt, StreamExt, stream, stream::FuturesUnordered};
 use leaseq_proto::{
     Error, ErrorCode, MISSED_HEARTBEATS, Result, VERSION,
@@ -13,8 +13,7 @@ use leaseq_proto::{
     wire::{self, BrokerFrame, Call, ClientFrame, Reply},
 };
 use tokio::{
-    io::AsyncWriteExt,
-    net::{TcpStream, tcp::WriteHalf},
+    io::{self, AsyncWriteExt, WriteHalf},
     sync::oneshot,
     time::{Instant, timeout_at},
 };
@@ -23,7 +22,11 @@ use super::{
     Front,
     reader::{Ending, Incoming, Reader},
 };
-use crate::service::{Caller, Credentials, Permits, Response};
+use crate::{
+    access::{Channel, Peer},
+    service::{Caller, Credentials, Permits, Response},
+    transport::Socket,
+};
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
@@ -58,14 +61,13 @@ impl<'a> Connection<'a> {
     /// What is left in `unwritten` afterwards are whole replies, or the rest of one.
     pub async fn run(
         front: &'a Front,
-        socket: &mut TcpStream,
-        peer: SocketAddr,
+        socket: &mut Socket,
+        peer: Peer,
         unwritten: &'a mut BytesMut,
     ) -> Ending {
         let (permits, waits) = Default::default();
         let mut this = Self { front, unwritten, permits, written_at: Instant::now(), waits };
-        _ = socket.set_nodelay(true);
-        let (reader, mut writer) = socket.split();
+        let (reader, mut writer) = io::split(socket);
         let mut reader = Reader::new(reader, &front.budgets);
         let hello = tokio::select! {
             hello = reader.next() => hello,
@@ -82,19 +84,22 @@ impl<'a> Connection<'a> {
             pin!(stream::unfold(reader, |mut it| async { Some((it.next().await, it)) }));
         let mut calls = FuturesUnordered::new();
         let mut stop = pin!(caller.ended());
-        let mut stopping = false;
+        // TLS has a buffer of its own, which may still hold what was written.
+        let (mut stopping, mut unflushed) = (false, false);
 
         while !(stopping && calls.is_empty() && this.unwritten.is_empty()) {
             let has_room = this.unwritten.len() < UNWRITTEN_BYTES;
             let (has_output, write_by) = (!this.unwritten.is_empty(), this.written_at + WRITE_TIME);
+            let may_write = has_output || unflushed;
             tokio::select! {
                 biased;
                 // Replies that are ready together go out in one write.
                 Some((id, result)) = calls.next(), if has_room => this.reply(id, result),
-                written = write(&mut writer, this.unwritten, write_by), if has_output => {
+                written = write(&mut writer, this.unwritten, write_by), if may_write => {
                     if !written {
                         return Ending::Gone;
                     }
+                    unflushed = has_output && peer.channel != Channel::Plain;
                     this.note_written();
                 }
                 Some(incoming) = frames.next(), if has_room => {
@@ -113,7 +118,7 @@ impl<'a> Connection<'a> {
         Ending::Stopped
     }
 
-    fn greet(&mut self, hello: Incoming, peer: SocketAddr) -> Result<(Caller, Duration), Ending> {
+    fn greet(&mut self, hello: Incoming, peer: Peer) -> Result<(Caller, Duration), Ending> {
         let Ok(ClientFrame { id, call: Some(Call::Hello(hello)) }) = hello.frame else {
             let message = "the first frame must be a Hello";
             return Err(Ending::Refused(Error::new(ErrorCode::BadFrame, message)));
@@ -228,7 +233,18 @@ async fn carry_out(front: &Front, caller: &Caller, accepted: Accepted) -> (u64, 
     (id, front.service.call(caller, call, cancelled).await)
 }
 
-/// Whether the client took some bytes in time.
-async fn write(socket: &mut WriteHalf<'_>, bytes: &mut BytesMut, deadline: Instant) -> bool {
-    matches!(timeout_at(deadline, socket.write_buf(bytes)).await, Ok(Ok(1..)))
+/// Whether the client took some bytes in time. With none to write, this flushes.
+async fn write(
+    socket: &mut WriteHalf<&mut Socket>,
+    bytes: &mut BytesMut,
+    deadline: Instant,
+) -> bool {
+    if bytes.is_empty() {
+        return matches!(timeout_at(deadline, socket.flush()).await, Ok(Ok(())));
+    }
+    let Ok(Ok(written @ 1..)) = timeout_at(deadline, socket.write(bytes)).await else {
+        return false;
+    };
+    bytes.advance(written);
+    true
 }

@@ -15,13 +15,12 @@ use metrics::gauge;
 use reader::{Budgets, Ending};
 use tokio::{
     io::{self, AsyncWriteExt},
-    net::TcpStream,
     sync::Semaphore,
     time::timeout,
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::service::Service;
+use crate::{access::Peer, service::Service, transport::Socket};
 
 /// How long a last word may take to be written and heard.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -49,7 +48,7 @@ impl Front {
     }
 
     /// Serves one client until it goes, breaks the protocol, or the broker stops.
-    pub async fn serve(&self, mut socket: TcpStream, peer: SocketAddr) {
+    pub async fn serve(&self, mut socket: Socket, peer: Peer) {
         let mut unwritten = BytesMut::new();
         let ending = if let Ok(_place) = self.places.try_acquire() {
             gauge!("leaseq_connections").increment(1);
@@ -68,7 +67,7 @@ impl Front {
             Ending::Gone => return,
             Ending::Stopped => {}
             Ending::Refused(error) => {
-                tracing::debug!(%peer, %error, "connection ended");
+                tracing::debug!(peer = %peer.address, %error, "connection ended");
                 let reply = Some(Reply::Error(error.into()));
                 frame::encode(&BrokerFrame { id: 0, reply }, &mut unwritten);
             }

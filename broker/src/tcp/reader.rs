@@ -14,13 +14,12 @@ use leaseq_proto::{
     wire::ClientFrame,
 };
 use tokio::{
-    io::AsyncReadExt,
-    net::tcp::ReadHalf,
+    io::{AsyncReadExt, ReadHalf},
     sync::Semaphore,
     time::{Instant, timeout_at},
 };
 
-use crate::service::Permits;
+use crate::{service::Permits, transport::Socket};
 
 /// Frames up to this size are read through the connection's own buffer.
 const BUFFER_BYTES: usize = 8 << 10;
@@ -104,7 +103,7 @@ pub struct Incoming {
 }
 
 pub struct Reader<'a> {
-    socket: ReadHalf<'a>,
+    socket: ReadHalf<&'a mut Socket>,
     buffer: BytesMut,
     budgets: &'a Budgets,
     max_frame_bytes: usize,
@@ -117,7 +116,7 @@ fn bad_frame(message: impl Into<String>) -> Ending {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(socket: ReadHalf<'a>, budgets: &'a Budgets) -> Self {
+    pub fn new(socket: ReadHalf<&'a mut Socket>, budgets: &'a Budgets) -> Self {
         let (buffer, max_frame_bytes) = (BytesMut::new(), limits::HANDSHAKE_FRAME_BYTES);
         Self { socket, buffer, budgets, max_frame_bytes, patience: FRAME_TIME }
     }
@@ -227,7 +226,7 @@ impl<'a> Reader<'a> {
 }
 
 async fn read_more(
-    socket: &mut ReadHalf<'_>,
+    socket: &mut ReadHalf<&mut Socket>,
     into: &mut impl BufMut,
     deadline: Instant,
 ) -> Result<usize, Ending> {

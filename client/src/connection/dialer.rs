@@ -7,7 +7,7 @@ use leaseq_proto::{Error, ErrorCode, Result, limits, wire};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::socket::{DialError, Socket};
-use crate::url::Address;
+use crate::{tls::Tls, url::Address};
 
 /// The longest that one address gets to accept a connection and answer its Hello.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -25,13 +25,19 @@ pub fn pauses() -> impl Iterator<Item = Duration> {
 
 pub struct Dialer {
     addresses: Vec<Address>,
+    tls: Option<Tls>,
     hello: wire::Hello,
     patience: Duration,
 }
 
 impl Dialer {
-    pub fn new(addresses: Vec<Address>, hello: wire::Hello, timeout: Duration) -> Self {
-        Self { addresses, hello, patience: timeout.min(PATIENCE) }
+    pub fn new(
+        addresses: Vec<Address>,
+        tls: Option<Tls>,
+        hello: wire::Hello,
+        timeout: Duration,
+    ) -> Self {
+        Self { addresses, tls, hello, patience: timeout.min(PATIENCE) }
     }
 
     /// Makes the first connection. With no broker there the URL is likely wrong, so this fails at
@@ -64,8 +70,8 @@ impl Dialer {
         let (mut refusal, mut absences) = (None, Vec::new());
         for _ in 0..self.addresses.len() {
             let address = &self.addresses[0];
-            let opened = timeout(self.patience, Socket::open(address, self.hello.clone())).await;
-            let opened = opened.unwrap_or_else(|_| {
+            let opening = Box::pin(Socket::open(address, self.tls.as_ref(), self.hello.clone()));
+            let opened = timeout(self.patience, opening).await.unwrap_or_else(|_| {
                 let cause = format!("no answer in {}", limits::show_duration(self.patience));
                 Err(DialError::no_broker(address, cause))
             });

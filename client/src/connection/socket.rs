@@ -3,7 +3,14 @@
 //! Reading never waits for writing, so a broker that stops reading until its replies are taken
 //! cannot deadlock with this client. Every error from here ends the connection.
 
-use std::{fmt::Display, io, time::Duration};
+use std::{
+    fmt::Display,
+    future::poll_fn,
+    io,
+    pin::Pin,
+    task::{Context, Poll, Waker},
+    time::Duration,
+};
 
 use bytes::{Buf, BytesMut};
 use leaseq_proto::{
@@ -11,23 +18,28 @@ use leaseq_proto::{
     wire::{self, Call, Reply},
 };
 use prost::Message;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
+use tokio::{io::AsyncWrite, net::TcpStream};
+use tokio_util::{
+    codec::{Decoder, LengthDelimitedCodec},
+    either::Either,
+    io::poll_read_buf,
 };
-use tokio_util::codec::{Decoder, LengthDelimitedCodec};
 
 use super::unexpected_reply;
-use crate::url::Address;
+use crate::{
+    tls::{self, Tls},
+    url::Address,
+};
 
-/// The input buffer grows by this much whenever less than a sixteenth of it is free.
-const READ_BYTES: usize = 128 << 10;
+/// The least room for a read. Kept small, since a fleet's buffers should fit the processor's cache;
+/// the codec makes room for a larger frame once it has seen its length.
+const READ_BYTES: usize = 4 << 10;
 /// Nothing else is unanswered during the handshake, so this clashes with no other call.
 const HELLO_ID: u64 = 1;
 
 pub struct Socket {
     address: Address,
-    stream: TcpStream,
+    stream: Either<TcpStream, tls::Stream>,
     codec: LengthDelimitedCodec,
     input: BytesMut,
     /// Frames that are still to be written.
@@ -52,13 +64,29 @@ impl DialError {
 }
 
 impl Socket {
-    pub async fn open(address: &Address, hello: wire::Hello) -> Result<Self, DialError> {
-        let no_broker = |cause: io::Error| DialError::no_broker(address, cause);
+    pub async fn open(
+        address: &Address,
+        tls: Option<&Tls>,
+        hello: wire::Hello,
+    ) -> Result<Self, DialError> {
+        let no_broker = |cause: io::Error| match tls::refusal(&cause) {
+            None => DialError::no_broker(address, cause),
+            Some(why) => {
+                let message = format!("TLS with {address} failed: {why}");
+                DialError::Refused(Error::new(ErrorCode::Unauthenticated, message))
+            }
+        };
         let refused = |code, why: &str| {
             DialError::Refused(Error::new(code, format!("the broker at {address} refused: {why}")))
         };
         let stream = TcpStream::connect((&*address.host, address.port)).await.map_err(no_broker)?;
         stream.set_nodelay(true).map_err(no_broker)?;
+        let stream = match tls {
+            None => Either::Left(stream),
+            Some(tls) => {
+                Either::Right(tls.connect(&address.host, stream).await.map_err(no_broker)?)
+            }
+        };
         let mut socket = Self {
             address: address.clone(),
             stream,
@@ -113,14 +141,21 @@ impl Socket {
 
     /// Writes what the socket takes without waiting.
     pub fn flush(&mut self) -> Result<()> {
-        while !self.output.is_empty() {
-            match self.stream.try_write(&self.output) {
-                Ok(written) => self.output.advance(written),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
-                Err(error) => return Err(self.lost(error)),
-            }
+        let wrote = self.write(&mut Context::from_waker(Waker::noop()));
+        wrote.map(drop).map_err(|error| self.lost(error))
+    }
+
+    /// Whether the stream took anything.
+    fn write(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
+        let (mut stream, before) = (Pin::new(&mut self.stream), self.output.len());
+        while !self.output.is_empty()
+            && let Poll::Ready(written @ 1..) = stream.as_mut().poll_write(cx, &self.output)?
+        {
+            self.output.advance(written);
         }
-        Ok(())
+        // TLS has a buffer of its own.
+        _ = stream.poll_flush(cx)?;
+        Ok(self.output.len() < before)
     }
 
     /// Waits until some bytes have moved, either way. Safe to cancel.
@@ -134,15 +169,16 @@ impl Socket {
     }
 
     async fn read_or_write(&mut self) -> io::Result<()> {
-        if self.input.capacity() - self.input.len() < READ_BYTES / 16 {
+        if self.input.capacity() - self.input.len() < READ_BYTES / 4 {
             self.input.reserve(READ_BYTES);
         }
-        let (mut reader, mut writer) = self.stream.split();
-        let moved = tokio::select! {
-            read = reader.read_buf(&mut self.input) => read?,
-            written = writer.write_buf(&mut self.output), if !self.output.is_empty() => written?,
-        };
-        if moved == 0 { Err(io::Error::other("it closed the connection")) } else { Ok(()) }
+        poll_fn(|cx| match poll_read_buf(Pin::new(&mut self.stream), cx, &mut self.input)? {
+            Poll::Ready(0) => Poll::Ready(Err(io::Error::other("it closed the connection"))),
+            Poll::Ready(_) => Poll::Ready(Ok(())),
+            Poll::Pending if self.write(cx)? => Poll::Ready(Ok(())),
+            Poll::Pending => Poll::Pending,
+        })
+        .await
     }
 
     /// The next reply that has fully arrived, with the id of its call.

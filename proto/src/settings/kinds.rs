@@ -46,7 +46,7 @@ impl Kind for Span {
         millis(value)
     }
     fn decode(wire: u64) -> Option<Duration> {
-        Some(Duration::from_millis(wire))
+        (wire != ABSENT).then(|| Duration::from_millis(wire))
     }
 }
 
@@ -310,6 +310,6 @@ impl Kind for RateLimit {
         value.map_or(wire::Rate { count: ABSENT, per_ms: 0 }, Into::into)
     }
     fn decode(wire: wire::Rate) -> Option<Self::Value> {
-        Some(wire.limited())
+        (wire.per_ms != ABSENT).then(|| wire.limited())
     }
 }

@@ -2,7 +2,9 @@
 
 mod rights;
 mod table;
+mod tls;
 mod tokens;
+mod web;
 
 use leaseq_client::Client;
 
@@ -34,16 +36,18 @@ async fn client_as(broker: &Broker, token: &str) -> Client {
     Client::builder().timeout(PATIENCE).token(secret(token)).connect(&broker.url()).await.unwrap()
 }
 
-/// The status and the body of a GET with these headers.
 async fn get_with(broker: &Broker, path: &str, headers: &[(&str, &str)]) -> (u16, String) {
-    let request = ureq::get(format!("http://{}{path}", broker.http_port));
-    let request = headers.iter().fold(request, |it, &(name, value)| it.header(name, value));
-    let request = request.config().proxy(None).http_status_as_error(false);
-    let fetch = || {
-        let mut response = request.timeout_global(Some(PATIENCE)).build().call().unwrap();
-        (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
-    };
-    tokio::task::spawn_blocking(fetch).await.unwrap()
+    request(&broker.http_port, ("GET", path), headers, "").await.unwrap().status_and_body()
+}
+
+async fn post_with(
+    broker: &Broker,
+    path: &str,
+    headers: &[(&str, &str)],
+    json: &str,
+) -> (u16, String) {
+    let headers = [headers, &[("content-type", "application/json")]].concat();
+    request(&broker.http_port, ("POST", path), &headers, json).await.unwrap().status_and_body()
 }
 
 async fn get_as(broker: &Broker, path: &str, token: &str) -> (u16, String) {

@@ -147,7 +147,9 @@ impl History {
             let oldest_age_seconds = interval.oldest_age.into();
             Point { seconds: seconds.min(0.0), ready: interval.ready as u64, oldest_age_seconds }
         };
-        self.intervals.iter().map(point).collect()
+        // A quiet start is one long interval, which a chart needs both ends of.
+        let quiet = self.intervals.first().filter(|it| it.is_quiet()).map(|_| Interval::default());
+        quiet.iter().chain(&self.intervals).map(point).collect()
     }
 
     fn push(&mut self, interval: Interval) {

@@ -2,7 +2,11 @@
 //!
 //! Its three commands are written out here, so that a batch can be one pipeline.
 
-use std::{io::Write, net::SocketAddr, process::Command};
+use std::{
+    io::Write,
+    net::SocketAddr,
+    process::{Command, Stdio},
+};
 
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
@@ -27,7 +31,8 @@ impl Beanstalkd {
         let (address, data) = (free_address()?, tempfile::tempdir()?);
         let mut serve = Command::new("beanstalkd");
         serve.args(["-l", "127.0.0.1", "-p", &address.port().to_string(), "-f0", "-b"]);
-        let mut server = Server::spawn(serve.arg(data.path()))?;
+        // It complains of every client that hangs up.
+        let mut server = Server::spawn(serve.arg(data.path()).stderr(Stdio::null()))?;
         server.reach(async || Ok(TcpStream::connect(address).await?)).await?;
         Ok(Self { _server: server, address, _data: data })
     }

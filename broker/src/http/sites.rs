@@ -1,0 +1,44 @@
+//! Keeps other web sites out.
+//!
+//! A page from elsewhere can make its visitor's browser call this port. The browser then names that
+//! page in `Origin`. The page can also point its own DNS name here, which makes `Origin` agree with
+//! `Host`, so a name that we do not know is refused too.
+
+use std::net::IpAddr;
+
+use axum::http::{HeaderMap, Method, header, uri::Authority};
+use leaseq_proto::{Error, ErrorCode, Result};
+
+/// The DNS names by which this broker is known.
+pub struct Names(pub Vec<String>);
+
+impl Names {
+    pub fn check(&self, method: &Method, headers: &HeaderMap) -> Result<()> {
+        let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
+        let (origin, host) = (text(header::ORIGIN), text(header::HOST).unwrap_or("localhost"));
+        // A browser gives every POST an origin, so this is a program, such as an SQS client.
+        if origin.is_none() && method == Method::POST {
+            return Ok(());
+        }
+        let refuse = |message: String| Err(Error::new(ErrorCode::Forbidden, message));
+        if !host.parse().is_ok_and(|host: Authority| self.include(host.host())) {
+            return refuse(format!("this broker is not known as {host:?}; add it to --http-hosts"));
+        }
+        let is_ours = |origin: &str| {
+            origin.split_once("://").is_some_and(|(_, from)| from.eq_ignore_ascii_case(host))
+        };
+        if !origin.is_none_or(is_ours) {
+            let message =
+                "another site may not call this broker; a proxy must pass Host on unchanged";
+            return refuse(message.into());
+        }
+        Ok(())
+    }
+
+    /// No stranger's site can have an address, or a name without a dot, for its own.
+    fn include(&self, host: &str) -> bool {
+        !host.contains('.')
+            || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || self.0.iter().any(|name| name.eq_ignore_ascii_case(host))
+    }
+}

@@ -1,0 +1,49 @@
+//! Calls with their replies' own types, for the fronts that do not just pass frames on.
+
+use leaseq_proto::{
+    Result,
+    wire::{self, Call, Reply},
+};
+
+use super::{Caller, Service};
+
+pub trait Question {
+    type Answer;
+
+    fn into_call(self) -> Call;
+    fn answer_in(reply: Reply) -> Option<Self::Answer>;
+}
+
+macro_rules! questions {
+    ($($call:ident => $reply:ident: $answer:ty,)*) => {$(
+        impl Question for wire::$call {
+            type Answer = $answer;
+
+            fn into_call(self) -> Call {
+                Call::$call(self)
+            }
+
+            fn answer_in(reply: Reply) -> Option<$answer> {
+                if let Reply::$reply(answer) = reply { Some(answer) } else { None }
+            }
+        }
+    )*};
+}
+
+questions! {
+    PauseQueue => Queue: Box<wire::Queue>,
+    Peek => Peeked: wire::Peeked,
+    SummarizeFailures => FailureSummary: wire::FailureSummary,
+    StartRedrive => Redrive: wire::Redrive,
+    ListRedrives => Redrives: wire::Redrives,
+    CancelRedrive => Redrive: wire::Redrive,
+}
+
+impl Service {
+    /// [`Service::call`], which ends any wait when the broker stops.
+    pub async fn ask<Q: Question>(&self, caller: &Caller, question: Q) -> Result<Q::Answer> {
+        self.check_ready()?;
+        let response = self.call(caller, question.into_call(), caller.ended()).await?;
+        Ok(Q::answer_in(response.reply).expect("each call has one kind of reply"))
+    }
+}

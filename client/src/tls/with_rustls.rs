@@ -1,0 +1,73 @@
+//! TLS by rustls.
+
+use std::{io, sync::Arc};
+
+use leaseq_proto::{Error, Result};
+use tokio::net::TcpStream;
+use tokio_rustls::{
+    TlsConnector,
+    client::TlsStream,
+    rustls::{
+        self, ClientConfig, RootCertStore,
+        crypto::aws_lc_rs,
+        pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
+    },
+};
+
+use super::TlsOptions;
+
+pub type Stream = Box<TlsStream<TcpStream>>;
+
+pub struct Tls(TlsConnector);
+
+impl Tls {
+    pub fn new(TlsOptions { authorities, identity }: TlsOptions) -> Result<Self> {
+        let unusable = |error: rustls::Error| Error::invalid(format!("cannot set TLS up: {error}"));
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(match authorities {
+            Some(pem) => certificates("the certificate authorities", &pem)?,
+            None => rustls_native_certs::load_native_certs().certs,
+        });
+        let config = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()));
+        let config = config.with_safe_default_protocol_versions().map_err(unusable)?;
+        let config = config.with_root_certificates(roots);
+        let config = match identity {
+            None => config.with_no_client_auth(),
+            Some((chain, key)) => {
+                // The error is left out, since it may quote the key.
+                let key = PrivateKeyDer::from_pem_slice(without_bom(&key)).map_err(|_| {
+                    Error::invalid("the client key is not an unencrypted private key in PEM form")
+                })?;
+                let chain = certificates("the client certificate", &chain)?;
+                config.with_client_auth_cert(chain, key).map_err(unusable)?
+            }
+        };
+        Ok(Self(Arc::new(config).into()))
+    }
+
+    pub async fn connect(&self, host: &str, stream: TcpStream) -> io::Result<Stream> {
+        let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+        self.0.connect(name, stream).await.map(Box::new)
+    }
+}
+
+/// What to tell the user, if it is TLS that has failed and not the network.
+pub fn refusal(error: &io::Error) -> Option<String> {
+    Some(match error.get_ref()?.downcast_ref::<rustls::Error>()? {
+        rustls::Error::InvalidMessage(_) => "it does not speak TLS; use leaseq://".into(),
+        error @ rustls::Error::InvalidCertificate(_) => {
+            format!("{error}; check its name, and which authorities the client trusts (--ca-cert)")
+        }
+        error => format!("{error}; check the client's certificate"),
+    })
+}
+
+fn certificates(what: &str, pem: &str) -> Result<Vec<CertificateDer<'static>>> {
+    let all = CertificateDer::pem_slice_iter(without_bom(pem)).collect::<Result<Vec<_>, _>>();
+    let all = all.ok().filter(|all| !all.is_empty());
+    all.ok_or_else(|| Error::invalid(format!("{what} must be in PEM form")))
+}
+
+fn without_bom(text: &str) -> &[u8] {
+    text.trim_start_matches('\u{feff}').as_bytes()
+}

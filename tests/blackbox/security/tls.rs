@@ -1,0 +1,112 @@
+//! TLS and client certificates.
+
+use leaseq_client::{Client, ClientBuilder, ErrorCode};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+
+use crate::harness::*;
+
+struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    fn new() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params
+            .distinguished_name
+            .push(rcgen::DnType::CommonName, rand::random::<u64>().to_string());
+        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+    }
+
+    /// A certificate and its key.
+    fn certify(&self, name: &str) -> (String, String) {
+        let (params, key) = (CertificateParams::new([name.into()]), KeyPair::generate().unwrap());
+        (params.unwrap().signed_by(&key, &self.0).unwrap().pem(), key.serialize_pem())
+    }
+
+    /// Saves the broker's files as a Windows editor would.
+    fn equip(&self, broker: &Broker, name: &str) {
+        let (cert, key) = self.certify(name);
+        for (file, text) in [("cert.pem", cert), ("key.pem", key), ("ca.pem", self.0.pem())] {
+            broker.file(file, format!("\u{feff}{}\r\n", text.replace('\n', "\r\n")));
+        }
+    }
+
+    fn trusted(&self) -> ClientBuilder {
+        Client::builder().timeout(PATIENCE).ca_certificates(self.0.pem())
+    }
+}
+
+async fn with_tls(name: &str, more: &str) -> (Broker, Authority, String) {
+    let (mut broker, authority) = (Broker::stopped(), Authority::new());
+    authority.equip(&broker, name);
+    broker.configure(&format!("tls_cert = 'cert.pem'\ntls_key = 'key.pem'\n{more}\n[queues.jobs]"));
+    broker.start().await;
+    let url = format!("leaseqs://{}", broker.port);
+    (broker, authority, url)
+}
+
+#[tokio::test]
+async fn large_bodies_cross_tls_both_ways_and_a_restart_is_ridden_out() -> Result {
+    let (mut broker, authority, url) = with_tls("127.0.0.1", "").await;
+    let client = authority.trusted().connect(&url).await?;
+    let body = Vec::from_iter((0..MIB).map(|at| at as u8));
+
+    client.fill("jobs", vec![body.clone(); 6]).await;
+    broker.restart().await;
+
+    let bodies = client.lease_ready("jobs").await.into_iter().map(|it| it.message.body);
+    assert!(bodies.eq(vec![body; 6]));
+    broker.cli(&format!("stats --url {url} --ca-cert ca.pem")).await.ok();
+    Ok(())
+}
+
+#[tokio::test]
+async fn each_mismatch_is_named_and_health_checks_need_no_tls() {
+    let (broker, _, url) = with_tls("elsewhere.example", "").await;
+    broker.file("other.pem", Authority::new().0.pem());
+    let stats =
+        async |url: &str, ca: &str| broker.cli(&format!("stats --url {url} --ca-cert {ca}")).await;
+
+    broker.cli("stats").await.failed("unauthenticated").failed("use leaseqs://");
+    stats(&url, "ca.pem").await.failed("not valid for name");
+    stats(&url, "other.pem").await.failed("--ca-cert");
+    stats(&url, "key.pem").await.failed("must be in PEM form");
+    let plain = Broker::running().await;
+    stats(&format!("leaseqs://{}", plain.port), "ca.pem").await.failed("use leaseq://");
+
+    assert_eq!((broker.status("/readyz").await, broker.status("/metrics").await), (200, 401));
+}
+
+#[tokio::test]
+async fn only_a_certificate_from_the_right_authority_gets_in() -> Result {
+    let (_broker, authority, url) = with_tls("127.0.0.1", "tls_client_ca = 'ca.pem'").await;
+    let showing = |(cert, key)| authority.trusted().identity(cert, key).connect(&url);
+
+    showing(authority.certify("worker")).await?.send("jobs", "work").await?;
+
+    assert_eq!(
+        refusal(showing(Authority::new().certify("worker")).await),
+        ErrorCode::Unauthenticated
+    );
+    let bare = authority.trusted().connect(&url).await.unwrap_err();
+    assert_mentions(&bare.to_string(), "needs a client certificate");
+    Ok(())
+}
+
+#[tokio::test]
+async fn certificates_reload_and_a_bad_one_leaves_the_old_in_force() -> Result {
+    let (mut broker, old, url) = with_tls("127.0.0.1", "").await;
+    let client = old.trusted().connect(&url).await?;
+
+    broker.file("key.pem", old.certify("another").1);
+    assert!(broker.logs("kept the old certificates").await);
+    old.trusted().connect(&url).await?;
+
+    let new = Authority::new();
+    new.equip(&broker, "127.0.0.1");
+    assert!(broker.logs("reloaded the certificates").await);
+    new.trusted().connect(&url).await?;
+    assert_eq!(refusal(old.trusted().connect(&url).await), ErrorCode::Unauthenticated);
+    client.send("jobs", "still connected").await?;
+    Ok(())
+}
