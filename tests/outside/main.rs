@@ -4,6 +4,10 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod browser;
+mod burst;
+mod console;
+mod deploy;
 mod examples;
 mod prometheus;
 mod python;

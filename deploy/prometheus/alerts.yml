@@ -1,0 +1,136 @@
+# Each alert has an entry of the same name in docs/operations.md. An alert about a queue carries
+# its `owner`, for Alertmanager to route by.
+groups:
+  - name: leaseq-queues
+    rules:
+      # A queue without an age target is held to 15 minutes. A dead-letter queue is not.
+      - record: queue:leaseq_age_target_seconds
+        expr: |
+          leaseq_queue_age_target_seconds
+            or (leaseq_queue_is_dlq == 0) + 900
+
+      - alert: LeaseqAgeNearTarget
+        expr: |
+          (
+            leaseq_oldest_message_age_seconds > queue:leaseq_age_target_seconds * 2 / 3
+              and leaseq_oldest_message_age_seconds <= queue:leaseq_age_target_seconds
+              and delta(leaseq_oldest_message_age_seconds[1m]) > 0
+          ) * ignoring (owner) group_left (owner) leaseq_queue_info
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            {{ $labels.queue }} is about to miss its target: its oldest message is
+            {{ $value | humanizeDuration }} old, and getting older
+          runbook: docs/operations.md#leaseqageneartarget
+
+      - alert: LeaseqAgeOverTarget
+        expr: |
+          (leaseq_oldest_message_age_seconds > queue:leaseq_age_target_seconds)
+            * ignoring (owner) group_left (owner) leaseq_queue_info
+        labels: { severity: page }
+        annotations:
+          summary: >-
+            {{ $labels.queue }} has missed its target: its oldest message is
+            {{ $value | humanizeDuration }} old
+          runbook: docs/operations.md#leaseqageovertarget
+
+      # The second half catches a queue that had dead letters by the time of its first scrape.
+      - alert: LeaseqDeadLetters
+        expr: |
+          (
+            (
+              increase(leaseq_messages_moved_in_total[15m]) > 0
+                or (
+                  (leaseq_messages_moved_in_total > 0 and leaseq_queue_bytes > 0)
+                    unless last_over_time(leaseq_messages_moved_in_total[1h] offset 15m)
+                )
+            ) and leaseq_queue_is_dlq == 1
+          ) * ignoring (owner) group_left (owner) leaseq_queue_info
+        labels: { severity: warning }
+        annotations:
+          summary: Messages have arrived in {{ $labels.queue }}
+          runbook: docs/operations.md#leaseqdeadletters
+
+      - alert: LeaseqNoWorkers
+        expr: |
+          max without (diagnosis) (leaseq_queue_diagnosis{diagnosis="no_workers"})
+            * ignoring (owner) group_left (owner) leaseq_queue_info
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.queue }} has a backlog, and nobody receives from it"
+          runbook: docs/operations.md#leaseqnoworkers
+
+      # The troughs rise, so this is no burst.
+      - alert: LeaseqBacklogGrowing
+        expr: |
+          (
+            max without (state) (
+              min_over_time(leaseq_queue_depth{state="ready"}[1h])
+                > min_over_time(leaseq_queue_depth{state="ready"}[1h] offset 1h)
+                > 100
+              and min_over_time(leaseq_queue_depth{state="ready"}[1h] offset 1h)
+                > min_over_time(leaseq_queue_depth{state="ready"}[1h] offset 2h)
+            ) and leaseq_queue_is_dlq == 0
+          ) * ignoring (owner) group_left (owner) leaseq_queue_info
+        labels: { severity: warning }
+        annotations:
+          summary: The backlog of {{ $labels.queue }} has been growing for hours
+          runbook: docs/operations.md#leaseqbackloggrowing
+
+      - alert: LeaseqRejecting
+        expr: |
+          (increase(leaseq_messages_rejected_total[5m]) > 0)
+            * ignoring (owner) group_left (owner) leaseq_queue_info
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.queue }} is refusing sends"
+          runbook: docs/operations.md#leaseqrejecting
+
+      - alert: LeaseqDropping
+        expr: |
+          (
+            increase(leaseq_messages_dropped_total[5m])
+              + increase(leaseq_messages_expired_total[5m]) > 0
+          ) * ignoring (owner) group_left (owner) leaseq_queue_info
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.queue }} is dropping messages, as its settings allow"
+          runbook: docs/operations.md#leaseqdropping
+
+      - alert: LeaseqHeldMessages
+        expr: |
+          max without (state) (leaseq_queue_depth{state="held"} > 0)
+            * ignoring (owner) group_left (owner) leaseq_queue_info
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.queue }} holds {{ $value }} dead letters that have nowhere to go"
+          runbook: docs/operations.md#leaseqheldmessages
+
+  - name: leaseq-broker
+    rules:
+      - alert: LeaseqDiskLow
+        expr: |
+          leaseq_disk_free_bytes < 2^30
+            or leaseq_disk_free_bytes and predict_linear(leaseq_disk_free_bytes[1h], 4 * 3600) < 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is running out of disk: {{ $value | humanize1024 }}B is left"
+          runbook: docs/operations.md#leaseqdisklow
+
+      - alert: LeaseqStorageFull
+        expr: leaseq_storage_full == 1
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} refuses all sends, since its disk is nearly full"
+          runbook: docs/operations.md#leaseqstoragefull
+
+      - alert: LeaseqDown
+        expr: up{job="leaseq"} == 0 or absent(up{job="leaseq"})
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: Prometheus cannot scrape the broker
+          runbook: docs/operations.md#leaseqdown
