@@ -61,7 +61,7 @@ impl Broker {
 
     fn receive(&mut self, turn: usize) -> Result<(QueueId, Delivery)> {
         let name = &self.queues[turn % self.queues.len()];
-        let want = Want { max_messages: 1, lease: None, worker: "worker".into() };
+        let want = Want { max_messages: 1, lease: None, worker: "worker".into(), in_runs: false };
         let mut txn = self.state.begin(Now::default());
         let queue = txn.find(name)?;
         let delivery = txn.receive(queue, &want).pop().expect("a message is always ready");

@@ -140,6 +140,7 @@ impl Client {
             wait_ms: millis(options.wait),
             visibility_timeout_ms: options.visibility_timeout.map(millis),
             ack: receipts.into_iter().map(|receipt| receipt.0).collect(),
+            in_runs: false,
         });
         let received = match self.connection.call_until(call, stop).await? {
             Reply::Received(received) if received.acked.len() == receipt_count => received,

@@ -16,5 +16,6 @@ mod forecasts;
 mod metrics;
 mod restarts;
 mod security;
+mod sqs;
 mod waiting;
 mod workers;

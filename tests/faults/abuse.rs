@@ -143,13 +143,14 @@ async fn clients_that_use_up_the_file_descriptors() -> Result {
     Ok(())
 }
 
-/// The senders never wait for a reply, so only the broker's back-pressure slows them: they offer
-/// far more than ten times what it takes. The worker's connection is one of theirs.
+/// Only the broker's back-pressure slows the senders, and the worker's connection is one of theirs.
+/// While an ack is on its way, more than ten sends are waiting for each that is answered.
 #[tokio::test(flavor = "multi_thread")]
 async fn acks_get_through_a_flood_of_sends() -> Result {
     let (mut broker, client) = Broker::with_queue("jobs", [Setting::VisibilityTimeout(HOUR)]).await;
     client.create_queue("flood", [Setting::MaxBytes(Some(1 << 30))]).await?;
-    client.fill("jobs", ["work"; 50]).await;
+    client.fill("jobs", ["work"; 20]).await;
+    let jobs = client.lease_ready("jobs").await;
     let body = bytes::Bytes::from(vec![0; MIB / 4]);
     let (offered, answered) = (Cell::new(0), Cell::new(0));
     let flood = async |client: Client| {
@@ -166,8 +167,12 @@ async fn acks_get_through_a_flood_of_sends() -> Result {
     senders.push(client.clone());
 
     let work = async {
-        for job in client.lease_ready("jobs").await {
+        until("the flood", async || answered.get() > 0).await;
+        for job in jobs {
+            let (waiting, before) = (offered.get() - answered.get(), answered.get());
             client.ack("jobs", &job.receipt).await.unwrap();
+            let ahead = answered.get() - before;
+            assert!(waiting > 10 * ahead, "an ack came after {ahead} of {waiting} sends");
         }
     };
     tokio::select! {
@@ -176,8 +181,7 @@ async fn acks_get_through_a_flood_of_sends() -> Result {
         () = patiently("the acks", work) => {}
     }
 
-    assert!(offered.get() > 10 * answered.get(), "{offered:?}, {answered:?}");
-    assert_eq!(client.stats("jobs").await.ledger.acked, 50);
+    assert_eq!(client.stats("jobs").await.ledger.acked, 20);
     broker.assert_memory_under(MEMORY_CAP);
     Ok(())
 }

@@ -25,7 +25,7 @@ pub async fn request(
         let sent =
             if body.is_empty() { agent.run(request) } else { agent.run(request.map(|()| body)) };
         let (head, mut body) = sent?.into_parts();
-        Ok(Reply(ureq::http::Response::from_parts(head, body.read_to_string()?)))
+        Ok(Reply(ureq::http::Response::from_parts(head, body.with_config().read_to_string()?)))
     };
     tokio::task::spawn_blocking(fetch).await?
 }

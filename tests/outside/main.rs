@@ -11,3 +11,4 @@ mod deploy;
 mod examples;
 mod prometheus;
 mod python;
+mod sqs;

@@ -21,6 +21,11 @@ impl Secret {
         padded[..text.len()].copy_from_slice(text.as_bytes());
         Some(Self(padded))
     }
+
+    /// For checking a signature.
+    pub fn expose(&self) -> &str {
+        str::from_utf8(&self.0).expect("it is ASCII").trim_end_matches('\0')
+    }
 }
 
 impl PartialEq for Secret {

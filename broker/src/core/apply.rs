@@ -58,6 +58,7 @@ impl State {
         match change {
             QueueChange::Updated(settings) => self.set_settings(id, Settings::clone(settings)),
             QueueChange::Paused(paused) => self.edit(id).record.paused = *paused,
+            QueueChange::Labelled(labels) => self.edit(id).record.labels = labels.clone(),
             QueueChange::Deleted => {
                 self.set_settings(id, Settings::default());
                 let queue = self.edit(id);
@@ -209,7 +210,13 @@ impl State {
         queue.record.ledger.moved_out += 1;
         self.outcomes.note_end((from, seq), &message, None, now);
 
-        let extra = Extra { failures: message.extra.failures, source, ..Extra::default() };
+        let Extra { failures, first_leased, receive_count, earlier_receive_count, .. } =
+            message.extra;
+        let mut extra = Extra { failures, ..Extra::default() };
+        if source.is_some() {
+            let earlier_receive_count = earlier_receive_count.saturating_add(receive_count);
+            extra = Extra { source, first_leased, earlier_receive_count, ..extra };
+        }
         let queue = self.edit(to);
         queue.record.ledger.moved_in += 1;
         queue.push(Message {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     ids::{BlobId, Group, Key, QueueId, Secret, Seq, Time},
     message::Lease,
+    ops::labels::{self, Labels},
     producers::Answer,
     queue::Tally,
     sweep::{Progress, Sweep, SweepId},
@@ -69,6 +70,7 @@ pub enum QueueChange {
     KeysForgotten(usize),
     Tallied(Tally),
     Tickets(TicketChange),
+    Labelled(Labels),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -155,6 +157,7 @@ impl Change {
             Self::Queue(_, QueueChange::Tickets(TicketChange::Taken { errand, .. })) => {
                 80 + errand.job.len() + errand.host.len() + errand.command.len()
             }
+            Self::Queue(_, QueueChange::Labelled(all)) => 32 + labels::weight(all),
             Self::Message(..) => 32,
             _ => 80,
         }

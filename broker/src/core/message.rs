@@ -54,6 +54,9 @@ pub struct Extra {
     pub failures: Option<Failures>,
     /// The queue that dead-lettered it.
     pub source: Option<Arc<str>>,
+    /// The attempts that it used before it was dead-lettered.
+    pub earlier_receive_count: u32,
+    pub first_leased: Option<Time>,
     pub unique: Option<Key>,
 }
 
@@ -123,6 +126,7 @@ impl Message {
     pub(super) fn deliver(&mut self, lease: &Arc<Lease>) {
         self.state = MessageState::Leased;
         self.extra.lease = Some(lease.clone());
+        self.extra.first_leased.get_or_insert(lease.granted);
         self.extra.deliveries = self.extra.deliveries.wrapping_add(1).max(1);
         self.extra.receive_count = self.extra.receive_count.saturating_add(1);
     }

@@ -13,6 +13,7 @@ use super::{
     ids::{BlobId, Key, Seq, Time},
     index::{Lanes, Memo, Rules, SeqSet, Table, Window},
     message::{Message, MessageState, Standing},
+    ops::Labels,
     tickets::Tickets,
 };
 
@@ -50,6 +51,7 @@ pub struct Record {
     pub ledger: Ledger,
     pub deliveries: Window,
     pub tickets: Tickets,
+    pub labels: Labels,
 }
 
 #[derive(Debug, Default)]

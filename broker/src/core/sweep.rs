@@ -65,6 +65,7 @@ pub struct Sweep {
     /// and only these, if it has a filter.
     pub only: Option<RoaringTreemap>,
     pub total: u64,
+    pub started_wall_ms: u64,
     pub progress: Progress,
 }
 

@@ -28,7 +28,8 @@ use crate::{
 
 /// How long calls in flight get to finish when the broker stops.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
-const HTTP_CONNECTIONS: usize = 256;
+/// However few client connections are allowed, Prometheus and the console get in.
+const LEAST_HTTP_CONNECTIONS: usize = 64;
 /// How many connections over the limit are told so at once. Further ones wait to be accepted.
 const REFUSALS: usize = 64;
 /// The files that the broker needs for itself.
@@ -62,8 +63,7 @@ async fn serve(config: Config) -> Result<()> {
     let service = Arc::new(Service::new(config.max_body_bytes, entrance, stopping.clone()));
     let transport = guards.transport.clone();
     guards.follow(service.clone())?;
-    let most =
-        process::fit_open_files(config.max_connections, HTTP_CONNECTIONS + REFUSALS + OWN_FILES);
+    let [most, most_http] = process::fit_open_files(config.max_connections, REFUSALS + OWN_FILES);
     let tcp = Arc::new(tcp::Front::new(service.clone(), stopping.clone(), most, http_listen));
     let http = Arc::new(http::Front::new(service.clone(), metrics, config.http_hosts));
     let tracked = connections.clone();
@@ -72,10 +72,14 @@ async fn serve(config: Config) -> Result<()> {
         tracked.track_future(async move { tcp.serve(socket, peer).await })
     });
     tokio::spawn(stopping.clone().run_until_cancelled_owned(accept_clients));
-    tokio::spawn(browsers.accept(HTTP_CONNECTIONS, transport, move |socket, peer| {
-        let http = http.clone();
-        async move { http.serve(socket, peer).await }
-    }));
+    tokio::spawn(browsers.accept(
+        most_http.max(LEAST_HTTP_CONNECTIONS),
+        transport,
+        move |socket, peer| {
+            let http = http.clone();
+            async move { http.serve(socket, peer).await }
+        },
+    ));
     let data_dir = folder.path().display();
     tracing::info!(%listen, %http_listen, %data_dir, version = env!("CARGO_PKG_VERSION"), "listening");
 

@@ -10,8 +10,8 @@ use tracing_subscriber::EnvFilter;
 use crate::config::{Config, LogFormat};
 
 pub fn start_logging(config: &Config) -> Result<()> {
-    // sled's own debug lines quote keys and values, and so bodies. They are never let through.
-    let filter = EnvFilter::try_new(format!("{},sled=error", config.log))
+    // These libraries' debug lines quote bodies and signatures. They are never let through.
+    let filter = EnvFilter::try_new(format!("{},sled=error,aws_sigv4=off", config.log))
         .with_context(|| format!("log cannot be {:?}; write a level such as info", config.log))?;
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
@@ -40,21 +40,19 @@ pub fn exit_on_panic() {
     }));
 }
 
-/// Raises the limit on open files as far as it goes, and says how many connections fit beside
-/// `others`, so that clients can never take the files that storage needs.
-pub fn fit_open_files(connections: usize, others: usize) -> usize {
+/// Raises the limit on open files as far as it goes, and says how many connections to each port
+/// fit beside `others`, so that clients can never take the files that storage needs.
+pub fn fit_open_files(connections: usize, others: usize) -> [usize; 2] {
     let maximum = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let files = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize);
     let fitting = files.saturating_sub(others).max(files / 4);
-    if fitting < connections {
-        tracing::warn!(
-            files,
-            connections = fitting,
-            "the limit on open files lowers max_connections"
-        );
+    let native = connections.min(fitting * 2 / 3);
+    let http = connections.min(fitting - native);
+    if http < connections {
+        tracing::warn!(files, native, http, "the limit on open files lowers max_connections");
     }
-    fitting.min(connections)
+    [native, http]
 }
 
 pub struct Signals([Signal; 2]);

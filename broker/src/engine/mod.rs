@@ -22,9 +22,10 @@ pub use turns::Renewal;
 
 /// The vocabulary of requests and replies.
 pub use crate::core::{
-    Acked, Action, BlobId, Delivery, Entry, Errand, Failure, Gate, Identity, LineInfo, Message,
-    MessageState, Nack, NewMessage, NewTicket, Place, QueueId, QueueInfo, Receipt, Retry, Scan,
-    Selection, Sending, Sent, Seq, SweepInfo, SweepState, TicketId, Time, Txn, Unique, Want,
+    Acked, Action, BlobId, Delivery, Entry, Errand, Failure, Gate, Identity, LABEL_BYTES, LineInfo,
+    Message, MessageState, Nack, NewMessage, NewTicket, Place, QueueId, QueueInfo, Receipt,
+    Relabelling, Retry, Scan, Selection, Sending, Sent, Seq, SweepInfo, SweepState, TicketId, Time,
+    Txn, Unique, Want, relabelled,
 };
 use crate::{journal, store};
 

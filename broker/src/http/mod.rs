@@ -1,23 +1,24 @@
-//! The HTTP port: health, metrics and the console.
+//! The HTTP port: health, metrics, the console and SQS.
 
 mod auth;
 mod console;
 mod metrics;
 mod sites;
+mod sqs;
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use auth::Refusal;
 use axum::{
     Router,
-    extract::{self, State},
+    body::Body,
+    extract::{Request, State},
     http::{StatusCode, header},
     middleware,
-    response::IntoResponse,
+    response::{IntoResponse, Response},
     routing::get,
 };
 use hyper::{
-    Request,
     server::conn::http1,
     service::{Service as _, service_fn},
 };
@@ -27,6 +28,8 @@ use hyper_util::{
 };
 pub use metrics::Metrics;
 use sites::Names;
+use sqs::Sqs;
+use tokio_io_timeout::TimeoutStream;
 
 use crate::{
     access::Peer,
@@ -36,11 +39,18 @@ use crate::{
 
 /// How long a connection may sit idle, or take over the head of a request.
 const IDLE_TIME: Duration = Duration::from_secs(20);
-/// Bounds a client that never reads its response.
-const CONNECTION_TIME: Duration = Duration::from_secs(10 * 60);
-const REQUEST_HEAD_BYTES: usize = 64 << 10;
+/// A client that takes nothing for this long is dropped.
+const WRITE_TIME: Duration = Duration::from_secs(15);
+/// These bound one that reads slowly. The second is longer than any poll.
+const CONNECTION_TIME: Duration = Duration::from_mins(10);
+const LAST_REQUEST_TIME: Duration = Duration::from_mins(1);
+const REQUEST_HEAD_BYTES: usize = 32 << 10;
 
-pub struct Front(Router);
+pub struct Front {
+    router: Router,
+    shared: Arc<Shared>,
+    sqs: Sqs,
+}
 
 struct Shared {
     service: Arc<Service>,
@@ -57,32 +67,44 @@ impl Front {
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(ready))
             .fallback(async || (StatusCode::NOT_FOUND, "try /, /metrics, /healthz or /readyz\n"));
-        Self(router.with_state(shared))
+        Self { router: router.with_state(shared.clone()), shared, sqs: Sqs::default() }
+    }
+
+    async fn respond(&self, peer: Peer, mut request: Request) -> Result<Response, Infallible> {
+        if !sqs::is_sqs(&request) {
+            request.extensions_mut().insert(peer);
+            return TowerToHyperService::new(self.router.clone()).call(request).await;
+        }
+        Ok(match self.shared.names.check(request.method(), request.headers()) {
+            Ok(()) => self.sqs.serve(&self.shared.service, peer, request).await,
+            Err(error) => Refusal::from(error).into_response(),
+        })
     }
 
     pub async fn serve(&self, socket: Socket, peer: Peer) {
-        let router = TowerToHyperService::new(self.0.clone());
-        let service = service_fn(move |mut request: Request<_>| {
-            request.extensions_mut().insert(peer);
-            router.call(request)
-        });
+        let service =
+            service_fn(|request| self.respond(peer, hyper::Request::map(request, Body::new)));
+        let mut socket = Box::pin(TimeoutStream::new(socket));
+        socket.as_mut().set_write_timeout_pinned(Some(WRITE_TIME));
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE_TIME)
             .max_buf_size(REQUEST_HEAD_BYTES)
+            // Replies are then not copied, and so keep their share of memory until written.
+            .writev(true)
             .serve_connection(TokioIo::new(socket), service);
         let mut connection = std::pin::pin!(connection);
         if tokio::time::timeout(CONNECTION_TIME, &mut connection).await.is_err() {
             connection.as_mut().graceful_shutdown();
-            _ = tokio::time::timeout(IDLE_TIME, connection).await;
+            _ = tokio::time::timeout(LAST_REQUEST_TIME, connection).await;
         }
     }
 }
 
 async fn keep_other_sites_out(
     State(shared): State<Arc<Shared>>,
-    request: extract::Request,
-) -> Result<extract::Request, Refusal> {
+    request: Request,
+) -> Result<Request, Refusal> {
     shared.names.check(request.method(), request.headers())?;
     Ok(request)
 }

@@ -31,7 +31,13 @@ macro_rules! questions {
 }
 
 questions! {
+    Send => Results: wire::Results,
+    Receive => Received: wire::Received,
+    Ack => Results: wire::Results,
+    Extend => Results: wire::Results,
+    DeleteQueue => Done: wire::Done,
     PauseQueue => Queue: Box<wire::Queue>,
+    Purge => Purged: wire::Purged,
     Peek => Peeked: wire::Peeked,
     SummarizeFailures => FailureSummary: wire::FailureSummary,
     StartRedrive => Redrive: wire::Redrive,
@@ -40,10 +46,12 @@ questions! {
 }
 
 impl Service {
-    /// [`Service::call`], which ends any wait when the broker stops.
+    /// [`Service::call`], which ends any wait when the broker stops. The answer counts against the
+    /// budget for replies until the caller is dropped.
     pub async fn ask<Q: Question>(&self, caller: &Caller, question: Q) -> Result<Q::Answer> {
         self.check_ready()?;
         let response = self.call(caller, question.into_call(), caller.ended()).await?;
+        caller.answers.lock().extend(response.permits);
         Ok(Q::answer_in(response.reply).expect("each call has one kind of reply"))
     }
 }

@@ -13,11 +13,11 @@ use std::{
 };
 
 use leaseq_proto::{Error, ErrorCode, Result, limits};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::Semaphore;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
 
-use super::{Service, backup::OpenBackup, budget};
+use super::{Permits, Service, backup::OpenBackup, budget};
 use crate::access::{Channel, Peer, Right, Rights, Secret, Token};
 
 /// What every caller must show.
@@ -41,6 +41,7 @@ pub struct Caller {
     pub(super) name: Arc<str>,
     pub(super) peer: SocketAddr,
     pub(super) replies: Arc<Semaphore>,
+    pub(super) answers: Mutex<Permits>,
     pub(super) backup: OpenBackup,
     grant: Arc<Grant>,
 }
@@ -82,14 +83,9 @@ impl Grants {
 
 impl Service {
     pub fn authenticate(&self, credentials: &Credentials<'_>) -> Result<Caller> {
-        let &Credentials { peer: Peer { address: peer, channel }, token } = credentials;
-        let refuse = |why: &str| self.audit.stranger(peer, why);
-        if channel < self.least_channel {
-            return Err(refuse(match channel {
-                Channel::Plain => "this broker needs TLS; use leaseqs:// or https://",
-                _ => "this broker needs a client certificate; set --client-cert and --client-key",
-            }));
-        }
+        let &Credentials { peer, token } = credentials;
+        self.check_channel(peer)?;
+        let refuse = |why: &str| self.audit.stranger(peer.address, why);
         let grant = self.grants.find(token).ok_or_else(|| match token {
             "" => refuse(
                 "this broker needs a token; set LEASEQ_TOKEN or --token-file, \
@@ -97,9 +93,37 @@ impl Service {
             ),
             _ => refuse("this broker does not know that token; check it against the tokens file"),
         })?;
-        let replies = Arc::new(Semaphore::new(budget::CALLER_BYTES));
-        let backup = OpenBackup::default();
-        Ok(Caller { name: peer.to_string().into(), peer, replies, backup, grant })
+        Ok(Caller::new(peer.address, grant))
+    }
+
+    /// For a caller who names a token and proves that it knows the secret, without showing it.
+    /// `check` gets that secret, and must fail if there is none.
+    pub fn authenticate_by_proof<E: From<Error>>(
+        &self,
+        peer: Peer,
+        name: &str,
+        check: impl FnOnce(Option<&str>) -> Result<(), E>,
+    ) -> Result<Caller, E> {
+        self.check_channel(peer)?;
+        let is_named = |it: &&Arc<Grant>| it.token.as_ref().is_none_or(|token| token.name == name);
+        let grant = self.grants.0.read().iter().find(is_named).cloned();
+        let refuse = || self.audit.stranger(peer.address, "the request's signature is not good");
+        let checked = match grant.as_ref().map(|grant| &grant.token) {
+            Some(None) => Ok(()),
+            Some(Some(token)) => check(Some(token.secret.expose())),
+            None => check(None),
+        };
+        checked.inspect_err(|_| _ = refuse())?;
+        Ok(Caller::new(peer.address, grant.ok_or_else(refuse)?))
+    }
+
+    fn check_channel(&self, Peer { address, channel }: Peer) -> Result<()> {
+        let why = match channel {
+            _ if channel >= self.least_channel => return Ok(()),
+            Channel::Plain => "this broker needs TLS; use leaseqs:// or https://",
+            _ => "this broker needs a client certificate; set --client-cert and --client-key",
+        };
+        Err(self.audit.stranger(address, why))
     }
 
     /// Puts these tokens in force. The callers of one that is unchanged notice nothing.
@@ -120,6 +144,12 @@ impl Service {
 }
 
 impl Caller {
+    fn new(peer: SocketAddr, grant: Arc<Grant>) -> Self {
+        let replies = Arc::new(Semaphore::new(budget::CALLER_BYTES));
+        let (answers, backup) = Default::default();
+        Self { name: peer.to_string().into(), peer, replies, answers, backup, grant }
+    }
+
     /// Sets the worker's name, unless `name` is empty. By default it is the peer's address.
     pub fn named(self, name: &str) -> Self {
         let name = limits::cut(name, limits::KEY_BYTES);

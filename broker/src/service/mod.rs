@@ -11,6 +11,7 @@ mod browse;
 mod budget;
 mod caller;
 mod forecasts;
+mod labels;
 mod leases;
 mod payload;
 mod queues;
@@ -29,6 +30,7 @@ use authorize::authorize;
 pub use budget::Permits;
 use caller::Grants;
 pub use caller::{Caller, Credentials, Entrance};
+pub use labels::Configuring;
 use leaseq_proto::{
     Error, ErrorCode, Result, limits,
     wire::{self, Call, Reply},
@@ -37,7 +39,7 @@ use metrics::{Histogram, histogram};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
-pub use crate::engine::{MessageState, QueueInfo};
+pub use crate::engine::{MessageState, QueueInfo, Relabelling, wall_ms};
 use crate::{access::Channel, engine::Handle};
 
 const MOST_POLLS: usize = 100_000;

@@ -66,6 +66,7 @@ fn assemble(
         body: payload.slice_ref(body),
         headers,
         receive_count: message.extra.receive_count,
+        earlier_receive_count: message.extra.earlier_receive_count,
         sent_at_ms,
         priority: message.priority.into(),
         group,

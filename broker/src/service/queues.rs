@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// What making a queue and its dead-letter queue can weigh.
-const QUEUE_WEIGHT: usize = 4 << 10;
+pub(super) const QUEUE_WEIGHT: usize = 4 << 10;
 /// What a queue can take in a reply.
 const QUEUE_BYTES: usize = 2 << 10;
 

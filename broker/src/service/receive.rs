@@ -19,7 +19,7 @@ impl Service {
         let max_messages = call.max_messages.max(1) as usize;
         check_batch(max_messages.max(call.ack.len()))?;
         let lease = call.visibility_timeout_ms.map(lease).transpose()?;
-        let want = Want { max_messages, lease, worker: caller.name.clone() };
+        let want = Want { max_messages, lease, worker: caller.name.clone(), in_runs: call.in_runs };
         let poll = Poll { queue: call.queue, want, wait: wait(call.wait_ms)? };
         let _place = self.place_to_wait(poll.wait)?;
         let mut received = self.engine()?.receive(poll, call.ack, cancelled).await?;
@@ -40,7 +40,13 @@ impl Service {
             self.wait_seconds.record(delivery.waited);
             let (receipt, lease_ms) =
                 (receipts.split_to(size_of::<Receipt>()), millis(delivery.lease));
-            messages.extend(message.map(|message| wire::Message { receipt, lease_ms, ..message }));
+            let first_received_at_ms = delivery.first_wall_ms;
+            messages.extend(message.map(|it| wire::Message {
+                receipt,
+                lease_ms,
+                first_received_at_ms,
+                ..it
+            }));
         }
         Ok(Response { reply: Reply::Received(wire::Received { messages, acked }), permits })
     }

@@ -1,15 +1,11 @@
 //! Checking and sending new messages.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use leaseq_proto::{Error, ErrorCode, Result, limits, wire};
 
 use super::{Service, check_batch, delay, entry, payload, wait};
-use crate::engine::{Entry, Identity, Lane, NewMessage, Sending, Sent, Unique};
-
-fn wall_ms() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
-}
+use crate::engine::{Entry, Identity, Lane, NewMessage, Sending, Sent, Unique, wall_ms};
 
 fn sent(result: Result<Sent>) -> wire::EntryResult {
     entry(result.map(|sent| (sent.id.0, sent.duplicate)))

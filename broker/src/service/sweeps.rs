@@ -18,7 +18,7 @@ const MOST_SELECTION_BYTES: usize = 24 << 20;
 const PURGE_WATCH: Duration = Duration::from_millis(10);
 
 fn to_wire(sweep: SweepInfo) -> Option<wire::Redrive> {
-    let Action::Redrive { to, .. } = sweep.action else { return None };
+    let Action::Redrive { to, pace } = sweep.action else { return None };
     let state = match sweep.state {
         SweepState::Running => wire::RedriveState::Running,
         SweepState::Blocked => wire::RedriveState::Blocked,
@@ -33,6 +33,8 @@ fn to_wire(sweep: SweepInfo) -> Option<wire::Redrive> {
         total: sweep.total,
         moved: sweep.swept,
         skipped: sweep.skipped,
+        started_at_ms: sweep.started_wall_ms,
+        per_second: (!pace.is_zero()).then(|| pace.as_secs_f64().recip()),
     })
 }
 

@@ -88,12 +88,11 @@ impl Store {
 
         let state = restore.finish();
         let mut liveness = Liveness::default();
-        let mut pack: Option<Entry> = None;
-        for blob in state.blobs() {
-            pack = pack.filter(|pack| (pack.first..=pack.last).contains(&blob.id));
-            pack = pack.or_else(|| Some(catalog.find(blob.id)?.1));
-            liveness.add(pack.ok_or_else(|| Error::no_pack_has(blob.id))?.first, blob);
+        let mut blobs = state.blobs().peekable();
+        while let Some(&Blob { id, .. }) = blobs.peek() {
+            liveness.add(&catalog.find(id).ok_or_else(|| Error::no_pack_has(id))?.1, &mut blobs);
         }
+        drop(blobs);
         catalog.0.values().for_each(|(_, entry)| liveness.review(entry));
 
         let store = Self {
@@ -219,11 +218,8 @@ impl Store {
             self.values.write(Shelf::Catalog, &entries)?;
         }
         self.replace_packs(replacing, &written);
-        let mut entries = written.iter().map(|(_, entry)| entry).peekable();
-        for &(blob, _) in blobs {
-            while entries.next_if(|entry| entry.last < blob.id).is_some() {}
-            self.liveness.add(entries.peek().expect("every blob was packed").first, blob);
-        }
+        let mut blobs = blobs.iter().map(|&(blob, _)| blob).peekable();
+        written.iter().for_each(|(_, entry)| self.liveness.add(entry, &mut blobs));
         Ok(())
     }
 

@@ -10,7 +10,8 @@ use super::{Error, Folder, failed, sync_fix};
 /// sled writes a leaf of over a quarter of this to a file of its own, which it never syncs. A leaf
 /// has at most 17 values, so values of 64 KiB stay well clear. Fixed when the store is made.
 const SEGMENT_BYTES: usize = 8 << 20;
-const CACHE_BYTES: u64 = 24 << 20;
+/// Small, since `Blobs` has a cache of its own.
+const CACHE_BYTES: u64 = 8 << 20;
 
 /// Ordered keys. After a crash, all writes up to some point since the last flush are there, and
 /// none after it.

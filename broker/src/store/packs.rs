@@ -3,7 +3,10 @@
 //! Packs cover ranges of ids that do not overlap. One is deleted when its last blob is freed, and
 //! rewritten with its neighbours when it has become mostly dead and stayed so.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    iter::Peekable,
+};
 
 use bytes::Bytes;
 use roaring::RoaringTreemap;
@@ -108,9 +111,13 @@ impl Liveness {
         self.weights.get(&pack).copied().unwrap_or(0)
     }
 
-    pub fn add(&mut self, pack: BlobId, blob: Blob) {
-        self.blobs.insert(blob.id.0);
-        *self.weights.entry(pack).or_default() += weight(blob);
+    /// Takes the next blobs for as long as they are in this pack.
+    pub fn add(&mut self, pack: &Entry, blobs: &mut Peekable<impl Iterator<Item = Blob>>) {
+        let alive = self.weights.entry(pack.first).or_default();
+        while let Some(blob) = blobs.next_if(|blob| (pack.first..=pack.last).contains(&blob.id)) {
+            self.blobs.insert(blob.id.0);
+            *alive += weight(blob);
+        }
     }
 
     pub fn free(&mut self, pack: BlobId, blob: Blob) {

@@ -9,6 +9,7 @@ mod latency;
 mod peers;
 mod plots;
 mod server;
+mod sqs;
 mod stalls;
 mod systems;
 
@@ -30,6 +31,8 @@ enum Command {
     Growth(growth::Args),
     /// How long a purge, an expiry or a redrive of a million messages holds up another queue
     Stalls,
+    /// The SQS front beside the native protocol
+    Sqs,
     #[command(hide = true)]
     Ceiling { listen: SocketAddr },
 }
@@ -42,6 +45,7 @@ async fn main() -> Result<()> {
         Command::Peers(args) => peers::run(args).await,
         Command::Growth(args) => growth::run(args).await,
         Command::Stalls => stalls::run().await,
+        Command::Sqs => sqs::run().await,
         Command::Ceiling { listen } => systems::ceiling::serve(listen).await,
     }
 }

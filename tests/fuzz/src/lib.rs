@@ -33,7 +33,7 @@ pub fn one_lease() -> (State, QueueId, Receipt, Commit) {
     let message = NewMessage { idempotency_key: Some("key".into()), ..NewMessage::default() };
     let mut sending = Sending { identity: None, entries: vec![Entry::Pending(message)] };
     txn.send(queue, &mut sending, Gate::Open, Patience::GiveUp).unwrap();
-    let want = Want { max_messages: 1, lease: None, worker: "worker".into() };
+    let want = Want { max_messages: 1, lease: None, worker: "worker".into(), in_runs: false };
     let receipt = txn.receive(queue, &want)[0].receipt;
     let commit = txn.finish().unwrap();
     (state, queue, receipt, commit)

@@ -100,6 +100,15 @@ impl Lanes {
         self.offers.first_key_value().map(|(_, &seq)| seq)
     }
 
+    /// The same, unless a run that has come this far can go on with its group's next message.
+    pub fn next_in(&mut self, run: Option<(Group, Seq)>) -> Option<Seq> {
+        let follower = run.and_then(|(group, last)| {
+            let after = |lane| Some((self.members.first_after((group, lane), last)?, lane));
+            (0..=NOT_READY).filter_map(after).min().filter(|&(_, lane)| lane != NOT_READY)
+        });
+        follower.map(|(seq, _)| seq).or_else(|| self.next())
+    }
+
     /// How many groups have unfinished messages.
     pub fn group_count(&mut self) -> usize {
         self.review_edited();

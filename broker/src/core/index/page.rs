@@ -1,7 +1,7 @@
 //! The messages with 256 consecutive sequence numbers: the unit of memory and of checkpoints.
 //!
-//! A message takes one 32-byte slot, and its [`Extra`] is boxed only if it has any. Slots of
-//! finished messages are squeezed out, so one survivor does not keep a whole page's memory.
+//! A message takes one 24-byte slot. Its group and its [`Extra`] take room only if it has any. Slots
+//! of finished messages are squeezed out, so one survivor does not keep a whole page's memory.
 
 use std::{borrow::Cow, ops::RangeInclusive};
 
@@ -60,14 +60,13 @@ impl ShortTime {
 #[derive(Clone, Copy, Debug)]
 struct Slot {
     id: BlobId,
-    group: Group,
     arrived: ShortTime,
     due: ShortTime,
     /// From the top: 25 bits of size, 4 of priority, 2 of state, and whether it is alive.
     bits: u32,
 }
 
-const _: () = assert!(size_of::<Slot>() == 32);
+const _: () = assert!(size_of::<Slot>() == 24);
 
 impl Slot {
     fn fits(size: u32, priority: u8) -> bool {
@@ -80,7 +79,6 @@ impl Slot {
             message.size << 7 | u32::from(message.priority) << 3 | (message.state as u32) << 1;
         Self {
             id: message.id,
-            group: message.group,
             arrived: message.arrived.into(),
             due: message.due.into(),
             bits: bits | 1,
@@ -95,12 +93,12 @@ impl Slot {
         MessageState::ALL[(self.bits >> 1 & 0b11) as usize]
     }
 
-    fn with(&self, extra: Extra) -> Message {
+    fn with(&self, group: Group, extra: Extra) -> Message {
         Message {
             id: self.id,
             size: self.bits >> 7,
             priority: (self.bits >> 3 & 0b1111) as u8,
-            group: self.group,
+            group,
             state: self.state(),
             arrived: self.arrived.get(),
             due: self.due.get(),
@@ -129,7 +127,8 @@ pub struct Page {
     /// The offsets that have a slot, dead or alive. A slot's index is its offset's rank here.
     present: [u64; 4],
     slots: Vec<Slot>,
-    /// Beside `slots`, but no longer than it needs to be.
+    /// These two run beside `slots`, but are no longer than they need to be.
+    groups: Vec<Group>,
     extras: Vec<Option<Box<Extra>>>,
     alive: usize,
 }
@@ -148,6 +147,7 @@ impl Page {
         self.present[offset as usize / 64] |= 1 << (offset % 64);
         self.slots.push(Slot::of(&message));
         self.alive += 1;
+        self.put_group(self.slots.len() - 1, message.group);
         self.put_extra(self.slots.len() - 1, message.extra, None);
     }
 
@@ -155,9 +155,10 @@ impl Page {
         let index = self.index_of(offset)?;
         let mut boxed = self.extras.get_mut(index).and_then(Option::take);
         let extra = boxed.as_deref_mut().map(std::mem::take).unwrap_or_default();
-        let mut message = self.slots[index].with(extra);
+        let mut message = self.assemble(index, extra);
         let result = edit(&mut message);
         self.slots[index] = Slot::of(&message);
+        self.put_group(index, message.group);
         self.put_extra(index, message.extra, boxed);
         Some(result)
     }
@@ -165,7 +166,7 @@ impl Page {
     pub fn remove(&mut self, offset: u64) -> Option<Message> {
         let index = self.index_of(offset)?;
         let extra = self.extras.get_mut(index).and_then(Option::take);
-        let message = self.slots[index].with(extra.map(|extra| *extra).unwrap_or_default());
+        let message = self.assemble(index, extra.map(|extra| *extra).unwrap_or_default());
         self.slots[index].bits &= !1;
         self.alive -= 1;
         Some(message)
@@ -224,7 +225,20 @@ impl Page {
     }
 
     fn message(&self, index: usize) -> Message {
-        self.slots[index].with(self.extra(index).cloned().unwrap_or_default())
+        self.assemble(index, self.extra(index).cloned().unwrap_or_default())
+    }
+
+    fn assemble(&self, index: usize, extra: Extra) -> Message {
+        self.slots[index].with(self.groups.get(index).copied().unwrap_or_default(), extra)
+    }
+
+    fn put_group(&mut self, index: usize, group: Group) {
+        if let Some(place) = self.groups.get_mut(index) {
+            *place = group;
+        } else if group != Group::default() {
+            self.groups.resize(index, Group::default());
+            self.groups.push(group);
+        }
     }
 
     fn put_extra(&mut self, index: usize, extra: Extra, reuse: Option<Box<Extra>>) {
@@ -261,7 +275,7 @@ impl Page {
         let (mut id, mut arrived) = (0, 0);
         let step = |from: &mut u64, to: u64| to.wrapping_sub(std::mem::replace(from, to)) as i64;
         let rows = self.living().map(|(offset, index)| {
-            let message = self.slots[index].with(Extra::default());
+            let message = self.assemble(index, Extra::default());
             Row {
                 offset: offset as u8,
                 id: step(&mut id, message.id.0),

@@ -24,7 +24,17 @@ impl<K> Default for SeqSet<K> {
 
 impl<K: Copy + Ord> SeqSet<K> {
     pub fn insert(&mut self, key: K, Seq(seq): Seq) {
-        *self.words.entry((key, seq / 64)).or_default() |= 1 << (seq % 64);
+        // Most often it is the newest of all, which needs no search.
+        let word = match self.words.last_entry() {
+            Some(last) if *last.key() == (key, seq / 64) => last.into_mut(),
+            _ => self.words.entry((key, seq / 64)).or_default(),
+        };
+        *word |= 1 << (seq % 64);
+    }
+
+    pub fn first_after(&self, key: K, after: Seq) -> Option<Seq> {
+        let mut members = self.members((key, after.0 / 64)..=(key, u64::MAX));
+        members.find_map(|(_, seq)| (seq > after).then_some(seq))
     }
 
     pub fn remove(&mut self, key: K, Seq(seq): Seq) {
@@ -38,8 +48,11 @@ impl<K: Copy + Ord> SeqSet<K> {
 
     /// The members of the given keys, by key and then by number.
     pub fn range(&self, keys: RangeInclusive<K>) -> impl Iterator<Item = (K, Seq)> {
-        let words = self.words.range((*keys.start(), 0)..=(*keys.end(), u64::MAX));
-        words.flat_map(|(&(key, word), &bits)| {
+        self.members((*keys.start(), 0)..=(*keys.end(), u64::MAX))
+    }
+
+    fn members(&self, words: RangeInclusive<(K, u64)>) -> impl Iterator<Item = (K, Seq)> {
+        self.words.range(words).flat_map(|(&(key, word), &bits)| {
             ones(bits).map(move |bit| (key, Seq(word * 64 + bit)))
         })
     }

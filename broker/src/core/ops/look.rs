@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use leaseq_proto::{Error, ErrorCode, Result, Settings, limits};
 
 use crate::core::{
-    Activity, BlobId, Ledger, Message, MessageState, QueueId, Seq, Txn, index::Measure,
+    Activity, BlobId, Labels, Ledger, Message, MessageState, QueueId, Seq, Txn, index::Measure,
 };
 
 /// How many pages one scan reads before it lets other commands in.
@@ -16,6 +16,7 @@ pub struct QueueInfo {
     pub id: QueueId,
     pub name: Arc<str>,
     pub settings: Settings,
+    pub labels: Labels,
     pub paused: bool,
     /// In the order of [`MessageState::ALL`].
     pub depth: [u64; MessageState::ALL.len()],
@@ -83,6 +84,7 @@ impl Txn<'_> {
             id,
             name: queue.record.name.clone(),
             settings: queue.settings().clone(),
+            labels: queue.record.labels.clone(),
             paused: queue.record.paused,
             depth: MessageState::ALL.map(|state| queue.depth(state)),
             bytes: queue.bytes(),
@@ -120,6 +122,10 @@ impl Txn<'_> {
             let is_blocked = queue.depth(MessageState::Ready) > 0 && queue.lanes.next().is_none();
             is_blocked.then_some(Limit::Groups)
         }
+    }
+
+    pub fn queue_names(&self) -> Vec<Arc<str>> {
+        self.state.names.keys().cloned().collect()
     }
 
     /// Every queue, by name.

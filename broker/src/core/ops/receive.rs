@@ -17,6 +17,8 @@ pub struct Want {
     /// In place of the queue's visibility timeout.
     pub lease: Option<Duration>,
     pub worker: Arc<str>,
+    /// In an ordered queue, the ready messages that follow one in its group come with it.
+    pub in_runs: bool,
 }
 
 #[derive(Clone)]
@@ -27,6 +29,8 @@ pub struct Delivery {
     pub lease: Duration,
     /// How long it had been ready.
     pub waited: Duration,
+    /// Its first delivery in any queue, by the wall clock.
+    pub first_wall_ms: u64,
 }
 
 impl Message {
@@ -48,12 +52,13 @@ impl Txn<'_> {
         let most =
             if queue.record.paused { 0 } else { room.min(want.max_messages as u64) as usize };
         let length = want.lease.unwrap_or(settings.visibility_timeout);
-        let mut lease = None;
+        let in_runs = want.in_runs && settings.ordered && settings.max_leased_per_group.is_none();
+        let (mut lease, mut run) = (None, None);
 
         let (mut deliveries, mut bytes) = (Vec::new(), 0);
         while deliveries.len() < most
             && bytes < REPLY_BYTES
-            && let Some(seq) = self.state.indexes(id).lanes.next()
+            && let Some(seq) = self.state.indexes(id).lanes.next_in(run)
         {
             let mut message = self.state.queue(id).message(seq);
             // The timers may not have reached it yet, and a receive limit may have been lowered.
@@ -73,12 +78,15 @@ impl Txn<'_> {
             self.record_message(id, seq, MessageChange::Leased(lease.clone()));
             message.deliver(lease);
             bytes += message.reply_bytes();
+            run = in_runs.then_some((message.group, seq));
+            let since_first = self.now.since(message.extra.first_leased.unwrap_or(self.now));
             let claim =
                 Claim { queue: id, seq, delivery: message.extra.deliveries, issued: self.now };
             deliveries.push(Delivery {
                 receipt: Receipt::sign(claim, &self.state.root.receipt_secret),
                 lease: length,
                 waited: self.now.since(message.ready_at()),
+                first_wall_ms: self.wall_ms.saturating_sub(since_first.as_millis() as u64),
                 message,
             });
         }

@@ -28,6 +28,7 @@ pub struct SweepInfo {
     pub queue: Arc<str>,
     pub action: Action,
     pub state: SweepState,
+    pub started_wall_ms: u64,
     pub total: u64,
     pub swept: u64,
     pub skipped: u64,
@@ -65,6 +66,7 @@ impl Txn<'_> {
             end_id: self.state.root.next_blob,
             only,
             total,
+            started_wall_ms: self.wall_ms,
             progress: Progress {
                 state: SweepState::Running,
                 next: Seq(0),
@@ -84,7 +86,8 @@ impl Txn<'_> {
         })?;
         let Progress { state, swept, skipped, .. } = sweep.progress;
         let (queue, action) = (sweep.queue_name.clone(), sweep.action.clone());
-        Ok(SweepInfo { id, queue, action, state, total: sweep.total, swept, skipped })
+        let &Sweep { total, started_wall_ms, .. } = sweep;
+        Ok(SweepInfo { id, queue, action, state, started_wall_ms, total, swept, skipped })
     }
 
     /// Those that lately ended, and then those that are running.

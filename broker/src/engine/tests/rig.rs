@@ -52,7 +52,11 @@ pub fn message(body: impl Into<Bytes>) -> NewMessage {
 }
 
 pub fn poll(queue: &str, max_messages: usize, wait: Duration) -> Poll {
-    Poll { queue: queue.into(), want: Want { max_messages, lease: None, worker: "w".into() }, wait }
+    Poll {
+        queue: queue.into(),
+        want: Want { max_messages, lease: None, worker: "w".into(), in_runs: false },
+        wait,
+    }
 }
 
 pub fn sending(messages: impl IntoIterator<Item = NewMessage>) -> Sending {

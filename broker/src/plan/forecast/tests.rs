@@ -90,9 +90,10 @@ impl Site {
         txn.run_timers();
         txn.send(self.queue, &mut sending, Gate::Open, Patience::GiveUp).unwrap();
         let max_messages = self.workers.saturating_sub(self.running.len());
-        for delivery in
-            txn.receive(self.queue, &Want { max_messages, lease: None, worker: "".into() })
-        {
+        for delivery in txn.receive(
+            self.queue,
+            &Want { max_messages, lease: None, worker: "".into(), in_runs: false },
+        ) {
             self.worst_wait = self.worst_wait.max(delivery.waited);
             self.running.push_back((self.now + self.job_time, delivery.receipt));
         }

@@ -59,7 +59,12 @@ impl<'a> World<'a> {
             arrived: 0,
             running: VecDeque::new(),
             // These workers keep their leases, as real ones do by extending them.
-            want: Want { max_messages: 0, lease: Some(2 * limits::LEASE), worker: "".into() },
+            want: Want {
+                max_messages: 0,
+                lease: Some(2 * limits::LEASE),
+                worker: "".into(),
+                in_runs: false,
+            },
             now: Time(0),
             ready: 0,
             worst_wait: Duration::ZERO,

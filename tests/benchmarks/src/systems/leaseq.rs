@@ -14,6 +14,7 @@ use crate::server::{Server, free_address};
 pub struct Leaseq {
     pub server: Server,
     address: SocketAddr,
+    pub http_address: SocketAddr,
     data: TempDir,
 }
 
@@ -24,13 +25,14 @@ impl Leaseq {
 
     /// Returns once it is ready.
     pub async fn start_on(data: TempDir) -> Result<Self> {
-        let address = free_address()?;
+        let (address, http_address) = (free_address()?, free_address()?);
         let mut serve = Command::new("leaseq");
-        serve.args(["serve", "--listen", &address.to_string(), "--http-listen", "127.0.0.1:0"]);
+        serve.args(["serve", "--listen", &address.to_string()]);
+        serve.args(["--http-listen", &http_address.to_string()]);
         serve.arg("--data-dir").arg(data.path()).env("LEASEQ_LOG", "warn");
         let mut server = Server::spawn(&mut serve)?;
         server.reach(async || connect(address).await).await?;
-        Ok(Self { server, address, data })
+        Ok(Self { server, address, http_address, data })
     }
 
     /// Stops it cleanly, and gives its data folder.

@@ -40,7 +40,7 @@ fn in_group(group: &str, body: &'static str) -> NewMessage {
 }
 
 fn want(max_messages: usize) -> Want {
-    Want { max_messages, lease: None, worker: "worker".into() }
+    Want { max_messages, lease: None, worker: "worker".into(), in_runs: false }
 }
 
 fn failure(reason: &str, retry: Retry) -> Nack {

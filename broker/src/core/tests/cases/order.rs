@@ -16,6 +16,26 @@ fn a_group_waits_for_its_head_to_retry_while_others_flow() {
 }
 
 #[test]
+fn a_run_takes_a_group_in_order_as_far_as_it_is_ready_and_then_blocks_it() {
+    let mut broker = Broker::with("ordered=true");
+    let a1 = broker.send(Q, in_group("a", "a1"));
+    let b1 = broker.send(Q, in_group("b", "b1"));
+    let a2 = broker.send(Q, NewMessage { priority: 9, ..in_group("a", "a2") });
+    broker.send(Q, NewMessage { delay: HOUR, ..in_group("a", "a3") });
+    broker.send(Q, in_group("a", "a4"));
+    let in_runs = |broker: &mut Broker| {
+        broker.on(Q, |txn, id| txn.receive(id, &Want { in_runs: true, ..want(10) }))
+    };
+
+    let first = in_runs(&mut broker);
+    assert_eq!(Vec::from_iter(first.iter().map(|it| it.message.id)), [a1, a2, b1]);
+    broker.nack(Q, &first[0], Retry::After(Duration::ZERO)).unwrap();
+    assert!(in_runs(&mut broker).is_empty(), "a2 is still running");
+    broker.nack(Q, &first[1], Retry::After(Duration::ZERO)).unwrap();
+    assert_eq!(Vec::from_iter(in_runs(&mut broker).iter().map(|it| it.message.id)), [a1, a2]);
+}
+
+#[test]
 fn priority_ranks_groups_but_never_reorders_an_ordered_one() {
     let mut broker = Broker::with("ordered=true");
     for (group, body, priority) in [("a", "a1", 0), ("a", "a2", 9), ("b", "b1", 5)] {

@@ -59,6 +59,7 @@ impl Model {
             queue: (*queue.name).into(),
             action,
             state: SweepState::Running,
+            started_wall_ms: self.now.wall_ms,
             total: only.map_or(ahead.len(), <[_]>::len) as u64,
             swept: 0,
             skipped: 0,

@@ -51,6 +51,7 @@ fn compare_figures(info: &QueueInfo, queue: &Queue, now: Time) {
         id: queue.id,
         name: (*queue.name).into(),
         settings: queue.settings.clone(),
+        labels: Default::default(),
         paused: queue.paused,
         depth: MessageState::ALL.map(|state| queue.depth(state)),
         bytes: queue.bytes(),

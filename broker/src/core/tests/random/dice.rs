@@ -128,6 +128,7 @@ impl Dice {
     pub fn want(&mut self) -> Want {
         let many = if self.scale == Scale::Large { 150 } else { 10 };
         Want {
+            in_runs: false,
             max_messages: self.pick(&[1, 1, 2, 3, many]),
             lease: self.maybe(3, |dice| dice.span().max(ms(1))),
             worker: self.pick(&["ann", "bo"]).into(),

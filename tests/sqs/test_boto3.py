@@ -1,0 +1,198 @@
+"""What moto's tests leave out or get wrong: AWS's rules, rights, and crossing to native clients."""
+
+import base64
+import json
+
+import pytest
+from botocore.exceptions import ClientError
+from conftest import client, leaseq, until
+
+
+def refusal(call, **arguments):
+    with pytest.raises(ClientError) as caught:
+        call(**arguments)
+    return caught.value.response["Error"]["Code"]
+
+
+def name(url):
+    return url.rsplit("/", 1)[1]
+
+
+def arn(url):
+    return f"arn:aws:sqs:us-east-1:123456789012:{name(url)}"
+
+
+def receive(sqs, url, **options):
+    everything = {"MessageSystemAttributeNames": ["All"], "MessageAttributeNames": ["All"]}
+    reply = sqs.receive_message(QueueUrl=url, MaxNumberOfMessages=10, **everything, **options)
+    return reply.get("Messages", [])
+
+
+def bodies(messages):
+    return [message["Body"] for message in messages]
+
+
+def test_a_queue_has_the_defaults_of_sqs(make):
+    [queue] = leaseq("queue", "show", name(make()))
+    shown = json.dumps(queue)
+    for setting in ['"dead_letter_queue": "none"', '"ttl": "4d"', '"on_expiry": "drop"']:
+        assert setting in shown
+
+
+def test_messages_cross_both_ways(sqs, make):
+    url = make()
+    attributes = {
+        "plain": {"DataType": "String", "StringValue": "é"},
+        "picture": {"DataType": "Binary.gif", "BinaryValue": b"\0\1"},
+    }
+    sent = sqs.send_message(QueueUrl=url, MessageBody="a\r\nb", MessageAttributes=attributes)
+
+    [native] = leaseq("receive", name(url))
+    assert native["body"] == "a\r\nb"
+    assert native["headers"] == {"plain": "é", "picture": "AAE=", "sqs:type:picture": "Binary.gif"}
+    assert sent["MessageId"].replace("-", "").endswith(native["id"])
+
+    leaseq("send", name(url), "--file", "-", "--header", "tenant=acme", stdin=b"\xff\0")
+    [message] = receive(sqs, url)
+    assert base64.b64decode(message["Body"]) == b"\xff\0"
+    values = {key: it["StringValue"] for key, it in message["MessageAttributes"].items()}
+    assert values == {"tenant": "acme", "leaseq.encoding": "base64"}
+
+
+def test_fifo_drains_a_group_before_the_next_and_remembers_what_was_deleted(sqs, make):
+    url = make(".fifo", FifoQueue="true", ContentBasedDeduplication="true")
+
+    def send(body):
+        return sqs.send_message(QueueUrl=url, MessageBody=body, MessageGroupId=body[0])
+
+    sent = [send(body) for body in ["a1", "b1", "a2"]]
+    first = receive(sqs, url, ReceiveRequestAttemptId="once")
+    send("a3")
+
+    assert bodies(first) == ["a1", "a2", "b1"]
+    assert receive(sqs, url) == []
+    assert receive(sqs, url, ReceiveRequestAttemptId="once") == first
+    for message in first:
+        sqs.delete_message(QueueUrl=url, ReceiptHandle=message["ReceiptHandle"])
+    assert send("a1")["SequenceNumber"] == sent[0]["SequenceNumber"] < sent[1]["SequenceNumber"]
+    assert bodies(receive(sqs, url, ReceiveRequestAttemptId="once")) == ["a3"]
+
+    sqs.purge_queue(QueueUrl=url)
+    send("a1")
+    assert bodies(receive(sqs, url)) == ["a1"]
+
+
+def test_a_quiet_tenant_is_not_stuck_behind_a_noisy_one(sqs, make):
+    url = make()
+    leaseq("send", name(url), "--lines", "-", "--group", "noisy", stdin=b"noise\n" * 500)
+    sqs.send_message(QueueUrl=url, MessageBody="quiet", MessageGroupId="quiet")
+    assert "quiet" in bodies(receive(sqs, url))
+
+
+def test_a_dead_letter_keeps_its_count_and_a_move_task_takes_it_back(sqs, make):
+    dlq = make()
+    url = make(RedrivePolicy=json.dumps({"deadLetterTargetArn": arn(dlq), "maxReceiveCount": 2}))
+    sent = sqs.send_message(QueueUrl=url, MessageBody="poison")
+    for _ in range(2):
+        assert receive(sqs, url, VisibilityTimeout=0, WaitTimeSeconds=20)
+
+    [dead] = receive(sqs, dlq, VisibilityTimeout=0, WaitTimeSeconds=20)
+    assert dead["MessageId"] == sent["MessageId"]
+    assert dead["Attributes"]["ApproximateReceiveCount"] == "3"
+    assert dead["Attributes"]["DeadLetterQueueSourceArn"] == arn(url)
+    assert sqs.list_dead_letter_source_queues(QueueUrl=dlq)["queueUrls"] == [url]
+
+    until(lambda: leaseq("stats", name(dlq))[0]["ready"])
+    assert refusal(sqs.start_message_move_task, SourceArn=arn(url)) == "InvalidParameterValue"
+    sqs.start_message_move_task(SourceArn=arn(dlq))
+    [back] = receive(sqs, url, WaitTimeSeconds=20)
+    assert back["Attributes"]["ApproximateReceiveCount"] == "1"
+    [task] = sqs.list_message_move_tasks(SourceArn=arn(dlq))["Results"]
+    assert (task["Status"], task["ApproximateNumberOfMessagesMoved"]) == ("COMPLETED", 1)
+
+
+def test_a_paced_move_task_runs_alone_and_can_be_cancelled(sqs, make):
+    dlq, elsewhere = make(), make()
+    make(RedrivePolicy=json.dumps({"deadLetterTargetArn": arn(dlq), "maxReceiveCount": "1"}))
+    leaseq("send", name(dlq), "--lines", "-", stdin=b"dead\n" * 500)
+    move = {"SourceArn": arn(dlq), "DestinationArn": arn(elsewhere)}
+
+    handle = sqs.start_message_move_task(**move, MaxNumberOfMessagesPerSecond=1)["TaskHandle"]
+
+    assert refusal(sqs.start_message_move_task, **move) == "InvalidParameterValue"
+    [task] = sqs.list_message_move_tasks(SourceArn=arn(dlq))["Results"]
+    assert (task["TaskHandle"], task["MaxNumberOfMessagesPerSecond"]) == (handle, 1)
+    assert sqs.cancel_message_move_task(TaskHandle=handle)["ApproximateNumberOfMessagesMoved"] < 500
+    assert sqs.list_message_move_tasks(SourceArn=arn(dlq))["Results"][0]["Status"] == "CANCELLED"
+
+
+def test_a_redrive_allow_policy_is_enforced(make):
+    dlq = make(RedriveAllowPolicy='{"redrivePermission": "denyAll"}')
+    policy = json.dumps({"deadLetterTargetArn": arn(dlq), "maxReceiveCount": 1})
+    assert refusal(make, RedrivePolicy=policy) == "InvalidParameterValue"
+
+
+def test_a_bad_entry_fails_alone(sqs, make):
+    url = make(MaximumMessageSize="1024")
+    texts = {"good": "x", "large": "x" * 1025, "control": "\0"}
+    entries = [{"Id": key, "MessageBody": text} for key, text in texts.items()]
+
+    reply = sqs.send_message_batch(QueueUrl=url, Entries=entries)
+
+    codes = {entry["Id"]: entry["Code"] for entry in reply["Failed"]}
+    assert codes == {"large": "InvalidParameterValue", "control": "InvalidMessageContents"}
+    assert bodies(receive(sqs, url)) == ["x"]
+
+
+def test_a_superseded_handle_takes_nothing_from_the_new_holder(sqs, make):
+    url, other = make(), make()
+    sqs.send_message(QueueUrl=url, MessageBody="work")
+    [old] = receive(sqs, url, VisibilityTimeout=0)
+    receive(sqs, url, WaitTimeSeconds=20)
+    handle = {"ReceiptHandle": old["ReceiptHandle"]}
+
+    sqs.delete_message(QueueUrl=url, **handle)
+
+    assert leaseq("stats", name(url))[0]["leased"] == 1
+    change = sqs.change_message_visibility
+    assert refusal(change, QueueUrl=url, VisibilityTimeout=0, **handle) == "InvalidParameterValue"
+    assert refusal(sqs.delete_message, QueueUrl=other, **handle) == "ReceiptHandleIsInvalid"
+
+
+@pytest.mark.parametrize("attribute", ["Policy", "KmsMasterKeyId", "SqsManagedSseEnabled"])
+def test_what_cannot_be_honoured_is_refused(make, attribute):
+    assert refusal(make, **{attribute: "true"}) == "AWS.SimpleQueueService.UnsupportedOperation"
+
+
+def test_a_key_has_the_rights_of_its_token(sqs, make):
+    url, hidden = sqs.create_queue(QueueName="shop-orders")["QueueUrl"], make()
+    shop, message = client("shop"), {"MessageBody": "order"}
+
+    assert shop.create_queue(QueueName="shop-orders")["QueueUrl"] == url
+    assert shop.list_queues()["QueueUrls"] == [url]
+    shop.send_message(QueueUrl=url, **message)
+
+    assert refusal(shop.send_message, QueueUrl=hidden, **message) == "AccessDenied"
+    assert refusal(shop.create_queue, QueueName="shop-new") == "AccessDenied"
+    assert refusal(shop.tag_queue, QueueUrl=url, Tags={"a": "b"}) == "AccessDenied"
+    for call in [shop.receive_message, shop.purge_queue, shop.delete_queue]:
+        assert refusal(call, QueueUrl=url) == "AccessDenied"
+    assert refusal(client("nobody").list_queues) == "InvalidClientTokenId"
+    assert refusal(client("root", "a wrong secret").list_queues) == "SignatureDoesNotMatch"
+
+
+@pytest.mark.parametrize("part", ["body", "action", "time"])
+def test_a_request_that_is_changed_after_signing_is_refused(sqs, make, part):
+    url = make()
+
+    def tamper(request, **_):
+        if part == "body":
+            request.body = request.body.replace(b"honest", b"forged")
+        elif part == "action":
+            request.headers["X-Amz-Target"] = "AmazonSQS.DeleteQueue"
+        else:
+            request.headers["X-Amz-Date"] = "20200101T000000Z"
+
+    sqs.meta.events.register("before-send.sqs.SendMessage", tamper)
+    assert refusal(sqs.send_message, QueueUrl=url, MessageBody="honest") == "SignatureDoesNotMatch"
+    assert receive(sqs, url) == []
