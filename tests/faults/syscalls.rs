@@ -1,7 +1,8 @@
-//! A disk that fails a sync, or takes for ever over one.
+//! A disk that fails a sync or a read, or takes for ever over one.
 
 use std::fs;
 
+use bytes::Bytes;
 use leaseq_client::{Client, ErrorCode};
 use leaseq_proto::{VERSION, wire::Reply};
 use rustix::fs::{CWD, Mode, mkfifoat};
@@ -23,7 +24,9 @@ async fn after_one_failed_sync_of_the_journal_nothing_is_confirmed() -> Result {
     assert!(hasty.send("jobs", "during").await.is_err());
     assert!(hasty.send("jobs", "after").await.is_err());
 
-    broker.exit().await.failed("cannot sync the journal").failed("Input/output error");
+    let exit = broker.exit().await;
+    exit.failed("cannot sync the journal").failed("Input/output error");
+    assert!(exit.stderr.lines().all(|line| line.matches("Input/output error").count() <= 1));
     broker.start().await;
     let mut bodies = client.bodies("jobs").await;
     bodies.retain(|body| body != "during");
@@ -42,6 +45,27 @@ async fn a_failed_sync_of_the_store_stops_the_broker_and_loses_nothing() -> Resu
     broker.exit().await.failed("the store failed");
     broker.start().await;
     assert_eq!(client.bodies("jobs").await, ["precious"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn clients_wait_out_a_failed_read_and_it_uses_no_attempt() -> Result {
+    let (mut broker, client) = Broker::with_queue("jobs", []).await;
+    // More than the caches keep over a restart.
+    client.fill("jobs", vec![Bytes::from(vec![7; MIB]); 48]).await;
+    broker.restart().await;
+    let store = broker.data_dir.join("store/db");
+    // sled tries a read again before it gives up.
+    let fault = "pread64:error=EIO:when=1..6";
+    let Some(_strace) = Strace::inject(&mut broker, &store, fault).await else { return Ok(()) };
+
+    for _ in 0..48 {
+        let job = client.lease("jobs").await;
+        assert_eq!((job.message.receive_count, job.message.body.len()), (1, MIB));
+        client.ack("jobs", &job.receipt).await?;
+    }
+
+    assert!(broker.process().stderr().contains("cannot read a stored message"));
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use rustix::fs::FallocateFlags;
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
 use super::*;
 
@@ -47,14 +47,15 @@ impl Disk {
         broker
     }
 
-    /// Fills it as another program might, until the file is dropped.
-    pub fn fill(&self) -> NamedTempFile {
-        let mut hog = NamedTempFile::new_in(&self.mount).unwrap();
+    /// Fills it as another program might, until the file is dropped. The file has no name, or a
+    /// power cut could undo its removal.
+    pub fn fill(&self) -> File {
+        let mut hog = tempfile::tempfile_in(&self.mount).unwrap();
         let disk = rustix::fs::statvfs(&self.mount).unwrap();
         let most = (disk.f_bavail * disk.f_frsize).saturating_sub(4 << 20).max(1);
         _ = rustix::fs::fallocate(&hog, FallocateFlags::empty(), 0, most);
         hog.seek(SeekFrom::End(0)).unwrap();
-        let stopped_by = io::copy(&mut io::repeat(0), hog.as_file_mut()).unwrap_err();
+        let stopped_by = io::copy(&mut io::repeat(0), &mut hog).unwrap_err();
         assert_eq!(stopped_by.kind(), io::ErrorKind::StorageFull);
         hog
     }

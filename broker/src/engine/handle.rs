@@ -96,7 +96,7 @@ impl Drop for Cancel<'_> {
     }
 }
 
-fn stopped<T>(_: oneshot::error::RecvError) -> Result<T> {
+fn stopped<T>(_: impl std::error::Error) -> Result<T> {
     let message = "the broker stopped before it could answer; see its log";
     Err(Error::new(ErrorCode::OutcomeUnknown, message))
 }
@@ -179,12 +179,14 @@ impl Handle {
             return Ok(blobs);
         }
         let blobs = self.0.blobs.clone();
-        let failed = |cause: String| {
-            tracing::error!("cannot read a stored message: {cause}");
-            Error::new(ErrorCode::StorageFailed, cause)
-        };
-        let read = tokio::task::spawn_blocking(move || blobs.read(&ids)).await;
-        read.map_err(|error| failed(error.to_string()))?.map_err(|error| failed(error.to_string()))
+        let read = tokio::task::spawn_blocking(move || blobs.read(&ids)).await.or_else(stopped)?;
+        read.map_err(|error| {
+            tracing::error!("cannot read a stored message: {error}");
+            // Workers wait out a failing disk, which a restart may mend, and stop for damage.
+            let code =
+                if error.is_damage() { ErrorCode::StorageFailed } else { ErrorCode::Unavailable };
+            Error::new(code, error.to_string())
+        })
     }
 
     /// Pins a new checkpoint, which has all that was confirmed before this call. The caller bounds

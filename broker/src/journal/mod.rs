@@ -16,8 +16,8 @@ pub type Index = u64;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot {doing} the journal {path}: {source}")]
-    Io { doing: &'static str, path: PathBuf, source: io::Error },
+    #[error("cannot {doing} the journal {path}: {cause}")]
+    Io { doing: &'static str, path: PathBuf, cause: io::Error },
     #[error("the journal {path} is damaged: {what}; restore the data folder from a backup")]
     Damaged { path: PathBuf, what: String },
 }

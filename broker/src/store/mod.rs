@@ -30,8 +30,8 @@ use crate::core::BlobId;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot {doing} {path}: {source}")]
-    Io { doing: &'static str, path: PathBuf, source: io::Error },
+    #[error("cannot {doing} {path}: {cause}")]
+    Io { doing: &'static str, path: PathBuf, cause: io::Error },
     #[error("the store failed: {0}")]
     Sled(sled::Error),
     #[error("the data folder is damaged: {0}; restore it from a backup")]
@@ -70,6 +70,12 @@ impl Error {
     }
 }
 
+impl Error {
+    pub fn is_damage(&self) -> bool {
+        matches!(self, Self::Damaged(_))
+    }
+}
+
 impl From<sled::Error> for Error {
     fn from(error: sled::Error) -> Self {
         match error {
@@ -91,5 +97,5 @@ fn failed<E: Into<io::Error>>(
     doing: &'static str,
     path: impl Into<PathBuf>,
 ) -> impl FnOnce(E) -> Error {
-    move |source| Error::Io { doing, path: path.into(), source: source.into() }
+    move |cause| Error::Io { doing, path: path.into(), cause: cause.into() }
 }

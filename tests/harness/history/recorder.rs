@@ -154,8 +154,9 @@ impl Recorder {
     ) -> Outcome {
         let began = self.now();
         let outcome = match (verb, outcome(&call.await)) {
-            // The client repeats these after a lost reply, and is refused if the first try worked.
-            (Verb::Nack | Verb::Release, Outcome::Refused) => Outcome::Unknown,
+            // The client repeats these after a lost reply, and is refused if the first try ended
+            // the lease, as an extend can by shortening it.
+            (Verb::Nack | Verb::Release | Verb::Extend(_), Outcome::Refused) => Outcome::Unknown,
             (_, outcome) => outcome,
         };
         self.note_act(held, Act { verb, began, outcome });

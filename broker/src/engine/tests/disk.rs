@@ -108,12 +108,12 @@ impl Disk {
     }
 }
 
-fn store_error(source: io::Error) -> store::Error {
-    store::Error::Io { doing: "write", path: "memory".into(), source }
+fn store_error(cause: io::Error) -> store::Error {
+    store::Error::Io { doing: "write", path: "memory".into(), cause }
 }
 
-fn journal_error(source: io::Error) -> journal::Error {
-    journal::Error::Io { doing: "write", path: "memory".into(), source }
+fn journal_error(cause: io::Error) -> journal::Error {
+    journal::Error::Io { doing: "write", path: "memory".into(), cause }
 }
 
 impl Journal for Disk {

@@ -102,7 +102,7 @@ fn entry_bytes(length: usize) -> usize {
 }
 
 fn failed(doing: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |source| Error::Io { doing, path: path.to_owned(), source }
+    move |cause| Error::Io { doing, path: path.to_owned(), cause }
 }
 
 impl LocalJournal {
