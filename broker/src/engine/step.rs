@@ -98,8 +98,11 @@ impl Engine {
         [work, checkpoint, deadline, self.state.next_wake()].into_iter().flatten().min()
     }
 
-    pub fn step(&mut self, now: Now) -> Result<(), Error> {
+    /// Reads the clock only once it has taken the requests. However long the thread is held up, a
+    /// lease or a delay then never starts before the call that asked for it.
+    pub fn step(&mut self, clock: impl FnOnce() -> Now) -> Result<(), Error> {
         self.inbox.take_into(&mut self.requests);
+        let now = clock();
         let Some(room) = self.room() else {
             self.out_of_room = true;
             return Ok(());

@@ -127,18 +127,17 @@ fn run(
 
         while !shared.stopping.load(SeqCst) || engine.is_saving() {
             shared.inbox.wait(engine.next_wake().map(|wake| clock.until(wake)));
-            let now = clock.now();
             if let Ok(saved) = reports.try_recv() {
                 let Saved { index, can_shrink } = saved?;
                 engine.saved(index)?;
                 if can_shrink {
-                    engine.checkpoint_soon(now.time);
+                    engine.checkpoint_soon(clock.now().time);
                 }
             }
             engine.set_storage_full(shared.storage_full.load(SeqCst));
-            engine.step(now)?;
+            engine.step(|| clock.now())?;
             if !shared.stopping.load(SeqCst)
-                && let Some(checkpoint) = engine.checkpoint_if_due(now.time)
+                && let Some(checkpoint) = engine.checkpoint_if_due(clock.now().time)
             {
                 // If the saver has failed, its report is on the way.
                 _ = to_save.send(checkpoint);

@@ -92,7 +92,7 @@ impl Rig {
     /// Steps until the engine has nothing more to do at this instant.
     pub fn settle(&mut self) {
         for _ in 0..10_000 {
-            self.engine.step(self.now).unwrap();
+            self.engine.step(|| self.now).unwrap();
             if let Some(checkpoint) = self.engine.checkpoint_if_due(self.now.time) {
                 self.engine.save(&mut self.store, checkpoint).unwrap();
             }

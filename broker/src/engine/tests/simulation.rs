@@ -178,7 +178,7 @@ impl World {
         if let Some(checkpoint) = self.saving.take_if(|_| self.rng.random_ratio(1, 4)) {
             engine.save(store, checkpoint)?;
         }
-        engine.step(*now)?;
+        engine.step(|| *now)?;
         if let Some(checkpoint) = engine.checkpoint_if_due(now.time) {
             self.saving = Some(checkpoint);
         }

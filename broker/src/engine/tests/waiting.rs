@@ -25,6 +25,26 @@ fn waiting_requests_and_the_leases_that_they_allow_share_one_commit() {
 }
 
 #[test]
+fn a_lease_does_not_start_at_a_time_that_was_read_before_its_call() {
+    let mut rig = Rig::with_queue([Setting::VisibilityTimeout(MINUTE)]);
+    rig.send([message("a")]);
+    let (handle, mut call) = (rig.handle.clone(), None);
+
+    // The engine is held up for a minute, just after it has read the clock.
+    let held_up = || {
+        let (poll, never) = (poll("q", 1, Duration::ZERO), std::future::pending());
+        call = Some(Call::make(async move { handle.receive(poll, Vec::new(), never).await }));
+        rig.now
+    };
+    rig.engine.step(held_up).unwrap();
+    rig.pass(MINUTE);
+
+    let received = rig.finish(call.unwrap()).unwrap();
+    assert_eq!(received.deliveries.len(), 1);
+    assert!(rig.receive("q", 1).is_empty(), "its lease has run out already");
+}
+
+#[test]
 fn an_ack_and_the_next_lease_share_one_commit() {
     let mut rig = Rig::with_queue([Setting::MaxLeased(Some(1))]);
     rig.send([message("a"), message("b")]);
@@ -43,7 +63,7 @@ fn nothing_is_answered_when_the_commit_fails() {
     let mut poll = rig.start_receive(poll("q", 1, MINUTE), Vec::new());
     let mut send = rig.start_send("q", sending([message("a")]), Duration::ZERO);
     rig.disk.fail_after(0);
-    assert!(rig.engine.step(rig.now).is_err());
+    assert!(rig.engine.step(|| rig.now).is_err());
     assert!(send.reply().unwrap().unwrap_err().is_outcome_unknown());
     assert!(poll.reply().unwrap().err().unwrap().is_outcome_unknown());
 }
