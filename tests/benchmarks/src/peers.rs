@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
     /// The length of each run, after half a second to warm up
-    #[arg(long, default_value = "3s", value_parser = humantime::parse_duration)]
+    #[arg(long, default_value = "2s", value_parser = humantime::parse_duration)]
     duration: Duration,
     /// Only these systems
     #[arg(long, value_delimiter = ',')]

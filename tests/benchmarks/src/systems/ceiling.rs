@@ -14,7 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use tokio::{
@@ -134,22 +134,14 @@ async fn fill(socket: &mut TcpStream, buffer: &mut BytesMut, bytes: usize) -> Re
     Ok(())
 }
 
-pub struct Ceiling {
-    _server: Server,
-    address: SocketAddr,
-}
+/// A server has one count, so each queue gets a server of its own.
+#[derive(Default)]
+pub struct Ceiling(RefCell<Option<(Server, SocketAddr)>>);
 
 impl Ceiling {
-    pub async fn start() -> Result<Self> {
-        let address = free_address()?;
-        let mut serve = Command::new(env::current_exe()?);
-        let mut server = Server::spawn(serve.args(["ceiling", &address.to_string()]))?;
-        server.reach(async || Ok(TcpStream::connect(address).await?)).await?;
-        Ok(Self { _server: server, address })
-    }
-
     async fn user(&self, batch: usize) -> Result<Box<User>> {
-        let socket = TcpStream::connect(self.address).await?;
+        let address = self.0.borrow().as_ref().context("there is no queue")?.1;
+        let socket = TcpStream::connect(address).await?;
         socket.set_nodelay(true)?;
         Ok(Box::new(User { socket, input: BytesMut::new(), batch, leased: 0 }))
     }
@@ -158,10 +150,16 @@ impl Ceiling {
 #[async_trait(?Send)]
 impl System for Ceiling {
     async fn create(&self, _: &str) -> Result<()> {
+        let address = free_address()?;
+        let mut serve = Command::new(env::current_exe()?);
+        let mut server = Server::spawn(serve.args(["ceiling", &address.to_string()]))?;
+        server.reach(async || Ok(TcpStream::connect(address).await?)).await?;
+        self.0.replace(Some((server, address)));
         Ok(())
     }
 
     async fn delete(&self, _: &str) -> Result<()> {
+        self.0.take();
         Ok(())
     }
 

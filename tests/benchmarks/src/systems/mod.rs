@@ -46,7 +46,7 @@ impl Kind {
             Self::Valkey => Box::new(valkey::Valkey::start().await?),
             Self::Rabbitmq => Box::new(rabbitmq::Rabbitmq::start().await?),
             Self::Beanstalkd => Box::new(beanstalkd::Beanstalkd::start().await?),
-            Self::Ceiling => Box::new(ceiling::Ceiling::start().await?),
+            Self::Ceiling => Box::new(ceiling::Ceiling::default()),
         })
     }
 }
