@@ -117,6 +117,11 @@ impl Txn<'_> {
         self.record(Change::Message(id, seq, change));
     }
 
+    /// How many messages its timers, purges and redrives have handled.
+    pub fn chores_done(&self) -> usize {
+        CHORE_MESSAGES - self.chore_budget
+    }
+
     /// How many messages a chore that would like `most` may handle now.
     pub(super) fn chore_slice(&self, most: usize) -> usize {
         most.min(self.chore_budget)

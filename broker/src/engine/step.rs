@@ -33,6 +33,9 @@ pub(super) const SLACK_BYTES: usize = Txn::UNFORESEEN_WEIGHT + 2 * LEASE_BYTES;
 const CHECKPOINT_BYTES: usize = 24 << 20;
 const CHECKPOINT_CHANGES: usize = 300_000;
 const CHECKPOINT_AGE: Duration = Duration::from_secs(5);
+/// Or when chores have handled so many messages. Unlike acked ones these mostly stay, and every
+/// queue waits while a checkpoint encodes them.
+const CHECKPOINT_CHORES: usize = 50_000;
 
 pub struct Engine {
     state: State,
@@ -47,6 +50,7 @@ pub struct Engine {
     saving: bool,
     checkpoint_due: Option<Time>,
     unsaved_changes: usize,
+    unsaved_chores: usize,
     commits: Counter,
     commit_seconds: Histogram,
 }
@@ -69,6 +73,7 @@ impl Engine {
             saving: false,
             checkpoint_due: None,
             unsaved_changes: 0,
+            unsaved_chores: 0,
             commits: counter!("leaseq_commits_total"),
             commit_seconds: histogram!("leaseq_commit_seconds"),
         }
@@ -124,6 +129,7 @@ impl Engine {
 
         let Context { txn, answers, .. } = cx;
         let progressed = txn.weight() > 0 || !answers.is_empty();
+        self.unsaved_chores += txn.chores_done();
         let commit = txn.finish();
         if let Some(commit) = &commit {
             self.commit(commit, now)?;
@@ -168,12 +174,14 @@ impl Engine {
             || !self.requests.snapshots.is_empty()
             || self.journal.used() >= CHECKPOINT_BYTES
             || self.unsaved_changes >= CHECKPOINT_CHANGES
+            || self.unsaved_chores >= CHECKPOINT_CHORES
             || self.checkpoint_due.is_some_and(|due| due <= now);
         (is_due && !self.saving).then(|| self.checkpoint())
     }
 
     pub(super) fn checkpoint(&mut self) -> Checkpoint {
-        (self.saving, self.checkpoint_due, self.unsaved_changes) = (true, None, 0);
+        (self.saving, self.checkpoint_due) = (true, None);
+        (self.unsaved_changes, self.unsaved_chores) = (0, 0);
         Checkpoint {
             index: self.journal.indexes().end - 1,
             parts: self.state.take_unsaved_parts(),

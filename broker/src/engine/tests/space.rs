@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use leaseq_proto::Setting;
+
 use super::rig::*;
 use crate::engine::NewMessage;
 
@@ -17,6 +19,22 @@ fn drain(rig: &mut Rig) {
     {
         rig.ack("q", deliveries);
     }
+}
+
+#[test]
+fn a_mass_expiry_is_saved_in_several_checkpoints() {
+    let mut rig = Rig::with_queue([Setting::Ttl(Some(DAY))]);
+    (0..60).for_each(|_| _ = rig.send((0..1_000).map(|_| message(""))));
+    rig.checkpoint();
+
+    rig.now.time = rig.now.time + 2 * DAY;
+    let checkpoint = (0..100).find_map(|_| {
+        rig.engine.step(|| rig.now).unwrap();
+        rig.engine.checkpoint_if_due(rig.now.time)
+    });
+
+    assert!(checkpoint.is_some());
+    assert!(rig.engine.next_wake().is_some_and(|wake| wake <= rig.now.time), "none are left");
 }
 
 #[test]
