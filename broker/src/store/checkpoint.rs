@@ -146,6 +146,7 @@ impl Store {
         let serial = self.take_serial();
         self.manifests.write(serial, self.manifest.clone())?;
         self.manifests.prune()?;
+        self.values.0.reclaim(self.live_bytes())?;
         self.values.0.flush()?;
         for reader in readers {
             reader(self.snapshot().expect("a checkpoint was just saved"));

@@ -1,8 +1,14 @@
 //! The little that the store asks of sled, and how sled must be opened to be safe.
 
-use std::{fs, fs::File, io, ops::Range, path::Path};
+use std::{
+    fs::{self, File},
+    io,
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use rustix::fs::Advice;
 
 use super::{Error, Folder, failed, sync_fix};
@@ -12,6 +18,21 @@ use super::{Error, Folder, failed, sync_fix};
 const SEGMENT_BYTES: usize = 8 << 20;
 /// Small, since `Blobs` has a cache of its own.
 const CACHE_BYTES: u64 = 8 << 20;
+/// What sled's open segments take, however little is alive.
+const OPEN_SEGMENTS: u64 = 32 << 20;
+/// sled rewrites a leaf after so many writes to it.
+const WRITES_PER_REWRITE: u64 = 10;
+/// How many leaves one `reclaim` has sled move, at first and at most.
+const FIRST_MOVES: u64 = 512;
+const MOST_MOVES: u64 = 16_384;
+/// What sled's file may have beyond its need before any leaves are moved for that.
+const SPARE_BYTES: u64 = 32 << 20;
+
+/// How large sled's file need grow for values of so many bytes: it cleans a segment once that is
+/// half dead, and reuses it before the file grows.
+pub fn file_bytes_for(live_bytes: u64) -> u64 {
+    2 * live_bytes + OPEN_SEGMENTS
+}
 
 /// Ordered keys. After a crash, all writes up to some point since the last flush are there, and
 /// none after it.
@@ -21,9 +42,25 @@ pub trait Kv: Send + Sync {
     fn insert(&self, key: &[u8], value: &[u8]) -> Result<(), Error>;
     fn remove(&self, key: &[u8]) -> Result<(), Error>;
     fn flush(&self) -> Result<(), Error>;
+
+    /// Keeps the space that it takes in proportion to `live_bytes`.
+    fn reclaim(&self, _live_bytes: u64) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
-pub struct Sled(sled::Db);
+pub struct Sled {
+    db: sled::Db,
+    /// One key that means nothing, in a leaf of its own.
+    crank: sled::Tree,
+    file: PathBuf,
+    last_reclaim: Mutex<Reclaim>,
+}
+
+struct Reclaim {
+    file_bytes: u64,
+    moves: u64,
+}
 
 impl Sled {
     /// Opens the database at `path`, within `folder`.
@@ -35,7 +72,10 @@ impl Sled {
             .cache_capacity(CACHE_BYTES)
             // Its background flusher would only log a failed sync.
             .flush_every_ms(None);
-        let db = Self(config.open()?);
+        let db = config.open()?;
+        let (crank, file) = (db.open_tree("crank")?, path.join("db"));
+        let last_reclaim = Mutex::new(Reclaim { file_bytes: u64::MAX, moves: 0 });
+        let db = Self { db, crank, file, last_reclaim };
 
         let before = sync_fix::calls();
         db.insert(b"", b"probe")?;
@@ -53,7 +93,7 @@ impl Sled {
     /// sled evicts from its cache only once per 64 accesses to a shard, so large values that are
     /// used once pile up by the hundred megabytes. An access per KiB keeps the pile to 16 MiB.
     fn make_evictable(&self, key: &[u8], bytes: usize) -> Result<(), Error> {
-        (0..bytes / 1024).try_for_each(|_| self.0.contains_key(key).map(drop))?;
+        (0..bytes / 1024).try_for_each(|_| self.db.contains_key(key).map(drop))?;
         Ok(())
     }
 }
@@ -83,30 +123,78 @@ fn prepare(store: &Path) -> io::Result<()> {
 
 impl Kv for Sled {
     fn get(&self, key: &[u8]) -> Result<Option<Bytes>, Error> {
-        let Some(value) = self.0.get(key)? else { return Ok(None) };
+        let Some(value) = self.db.get(key)? else { return Ok(None) };
         self.make_evictable(key, value.len())?;
         Ok(Some(Bytes::from_owner(value)))
     }
 
     fn keys(&self, range: Range<&[u8]>) -> Result<Vec<Vec<u8>>, Error> {
-        self.0.range(range).keys().map(|key| Ok(key?.to_vec())).collect()
+        self.db.range(range).keys().map(|key| Ok(key?.to_vec())).collect()
     }
 
     fn insert(&self, key: &[u8], value: &[u8]) -> Result<(), Error> {
-        self.0.insert(key, value)?;
+        self.db.insert(key, value)?;
         self.make_evictable(key, value.len())
     }
 
     fn remove(&self, key: &[u8]) -> Result<(), Error> {
-        self.0.remove(key)?;
+        self.db.remove(key)?;
         Ok(())
     }
 
     fn flush(&self) -> Result<(), Error> {
-        self.0.flush()?;
+        self.db.flush()?;
         if sync_fix::has_failed() {
             return Err(sled::Error::Io(io::Error::other("a sync of its file failed")).into());
         }
         Ok(())
+    }
+
+    /// Without its flusher, sled moves one leaf out of a half-dead segment for each leaf that it
+    /// rewrites. Small, long-lived leaves come to outnumber those, and a few of them then hold on
+    /// to a whole segment. So this makes up rewrites, twice as many whenever the file has grown
+    /// without need.
+    fn reclaim(&self, live_bytes: u64) -> Result<(), Error> {
+        let file_bytes = fs::metadata(&self.file).map_err(failed("measure", &self.file))?.len();
+        let mut last = self.last_reclaim.lock();
+        let moves = match last.moves {
+            moves if file_bytes <= file_bytes_for(live_bytes) + SPARE_BYTES => moves * 3 / 4,
+            moves if file_bytes > last.file_bytes => (2 * moves).clamp(FIRST_MOVES, MOST_MOVES),
+            moves => moves * 31 / 32,
+        };
+        *last = Reclaim { file_bytes, moves };
+        for turn in 0..moves * WRITES_PER_REWRITE {
+            // sled skips a write that changes nothing.
+            self.crank.insert([], &[turn as u8])?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn small_values_that_stay_do_not_hold_on_to_the_segments_of_those_that_go() {
+        let temp = tempfile::tempdir().unwrap();
+        let folder = Folder::open(temp.path()).unwrap();
+        let sled = Sled::open(&folder, &folder.store()).unwrap();
+        let key = |shelf: u8, number: u32| [&[shelf][..], &number.to_be_bytes()].concat();
+        let (large, mut largest) = (vec![7; 64 << 10], 0);
+
+        for round in 0..120 {
+            (round * 200..(round + 1) * 200).for_each(|n| sled.insert(&key(1, n), b"x").unwrap());
+            for n in 0..16 {
+                sled.insert(&key(2, round * 16 + n), &large).unwrap();
+                if let Some(old) = round.checked_sub(2) {
+                    sled.remove(&key(2, old * 16 + n)).unwrap();
+                }
+            }
+            sled.reclaim(32 * large.len() as u64).unwrap();
+            sled.flush().unwrap();
+            largest = largest.max(fs::metadata(folder.store_file()).unwrap().len() >> 20);
+        }
+        assert!(largest <= 112, "{largest} MiB");
     }
 }

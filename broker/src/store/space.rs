@@ -8,7 +8,7 @@ use std::{fs::File, os::unix::fs::MetadataExt, path::PathBuf};
 
 use rustix::fs::FallocateFlags;
 
-use super::{Error, Folder, failed};
+use super::{Error, Folder, db::file_bytes_for, failed};
 
 /// What sled may need beyond what it uses: a journal's worth of sends that were already confirmed,
 /// and as much again for draining, since it frees a segment only after it has written a few more.
@@ -18,8 +18,6 @@ const HEADROOM: u64 = 128 << 20;
 const BALLAST: u64 = 16 << 20;
 /// Never set aside. With under half of this free, the disk is full whatever room the store has.
 const LEFT_FREE: u64 = 4 << 20;
-/// What sled's open segments take, however little is alive.
-const OPEN_SEGMENTS: u64 = 32 << 20;
 
 pub struct Space {
     file: File,
@@ -46,8 +44,7 @@ impl Space {
         let disk = rustix::fs::fstatvfs(&self.file).map_err(failed("measure", &self.path))?;
         let free_bytes = disk.f_bavail * disk.f_frsize;
         let allocated = file.blocks() * 512;
-        // sled cleans a segment once it is half dead, and reuses it before the file grows.
-        let needed = file.len().min(2 * live_bytes + OPEN_SEGMENTS) + HEADROOM;
+        let needed = file.len().min(file_bytes_for(live_bytes)) + HEADROOM;
         let is_full = free_bytes < needed.saturating_sub(allocated) + LEFT_FREE / 2;
         let to_be_had = allocated + free_bytes.saturating_sub(LEFT_FREE);
         let set_aside = needed.max(file.len() + BALLAST).min(to_be_had);
