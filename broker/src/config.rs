@@ -1,6 +1,7 @@
 //! The broker's configuration: flags, then the environment, then a TOML file, then defaults.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
 };
@@ -11,12 +12,15 @@ use clap::{Args, FromArgMatches, ValueEnum, builder::BoolishValueParser};
 use leaseq_proto::{Setting, limits};
 use toml::{Table, Value};
 
+use crate::cluster;
+
 /// Run the broker
 #[derive(Args)]
 #[command(after_help = "Examples:
   leaseq serve
   leaseq serve --data-dir /var/lib/leaseq --config /etc/leaseq.toml
   LEASEQ_LOG_FORMAT=json leaseq serve --listen 127.0.0.1:7500
+  leaseq serve --config node.toml --node-id 1 --peers 1=q1:7411,2=q2:7411,3=q3:7411
 
 Each option is also a key of the config file, in snake_case. A table such as [queues.emails]
 declares a queue, which is made or updated at start.")]
@@ -71,6 +75,18 @@ struct Options {
     /// The DNS names by which browsers and Prometheus reach the HTTP port, with commas between
     #[arg(long, env = "LEASEQ_HTTP_HOSTS", value_name = "NAMES")]
     http_hosts: Option<String>,
+    /// This broker's number among --peers, which makes it a cluster's node
+    #[arg(long, env = "LEASEQ_NODE_ID", value_name = "ID")]
+    node_id: Option<u32>,
+    /// Every node of the cluster, this one too, and its client port: 1=HOST:PORT,2=HOST:PORT,…
+    #[arg(long, env = "LEASEQ_PEERS", value_name = "NODES")]
+    peers: Option<String>,
+    /// A file with the secret by which the nodes know each other
+    #[arg(long, env = "LEASEQ_CLUSTER_SECRET_FILE", value_name = "FILE")]
+    cluster_secret_file: Option<PathBuf>,
+    /// PEM authorities of the other nodes' certificates [default: --tls-client-ca]
+    #[arg(long, env = "LEASEQ_CLUSTER_CA", value_name = "FILE")]
+    cluster_ca: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -92,6 +108,7 @@ pub struct Config {
     pub tls: Option<TlsFiles>,
     pub allow_anonymous: bool,
     pub http_hosts: Vec<String>,
+    pub cluster: Option<ClusterConfig>,
     /// In the order in which to declare them.
     pub queues: Vec<Declared>,
 }
@@ -104,6 +121,15 @@ pub struct TlsFiles {
 }
 
 #[derive(Debug, PartialEq)]
+pub struct ClusterConfig {
+    pub node: u32,
+    pub peers: BTreeMap<u32, String>,
+    pub secret_file: Option<PathBuf>,
+    /// Set if, and only if, there is TLS.
+    pub ca: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Declared {
     pub name: String,
     pub settings: Vec<Setting>,
@@ -129,6 +155,20 @@ impl Config {
             (None, None) if client_ca.is_none() => None,
             _ => bail!("TLS needs both tls_cert and tls_key"),
         };
+        let secret_file = given.cluster_secret_file.or(file.cluster_secret_file);
+        let ca = given.cluster_ca.or(file.cluster_ca);
+        let cluster = match (given.node_id.or(file.node_id), given.peers.or(file.peers)) {
+            (Some(node), Some(peers)) => {
+                let ca = ca.or(tls.as_ref().and_then(|tls| tls.client_ca.clone()));
+                ensure!(
+                    ca.is_some() == tls.is_some(),
+                    "TLS between nodes needs tls_cert and cluster_ca"
+                );
+                Some(ClusterConfig { node, peers: parse_peers(&peers, node)?, secret_file, ca })
+            }
+            (None, None) if secret_file.is_none() && ca.is_none() => None,
+            _ => bail!("a cluster's node needs both node_id and peers"),
+        };
         let http_hosts = given.http_hosts.or(file.http_hosts).unwrap_or_default();
         let without_port = |host: &str| host.split(':').next().unwrap_or(host).trim().to_owned();
         Ok(Self {
@@ -143,9 +183,26 @@ impl Config {
             tls,
             allow_anonymous: given.allow_anonymous.or(file.allow_anonymous).unwrap_or(false),
             http_hosts: http_hosts.split(',').map(without_port).collect(),
+            cluster,
             queues,
         })
     }
+}
+
+fn parse_peers(text: &str, own: u32) -> Result<BTreeMap<u32, String>> {
+    let mut peers = BTreeMap::new();
+    for peer in text.split(',').map(str::trim).filter(|peer| !peer.is_empty()) {
+        let parts =
+            peer.split_once('=').and_then(|(id, at)| Some((id.trim().parse().ok()?, at.trim())));
+        let (id, address) =
+            parts.with_context(|| format!("peers has {peer:?}; write ID=HOST:PORT"))?;
+        cluster::check_address(address).context("peers")?;
+        ensure!(peers.values().all(|other| other != address), "peers has {address} twice");
+        ensure!(peers.insert(id, address.to_owned()).is_none(), "peers has node {id} twice");
+    }
+    ensure!(peers.contains_key(&own), "peers must list this node, {own}, too");
+    ensure!(peers.len() <= cluster::MOST_NODES, "a cluster may have {} nodes", cluster::MOST_NODES);
+    Ok(peers)
 }
 
 /// The options as a command of their own, which reads a key of the file just as it reads the flag.
@@ -234,7 +291,7 @@ fn scalar(key: &str, value: Value) -> Result<String> {
         Value::String(text) => Ok(text),
         Value::Integer(number) => Ok(number.to_string()),
         Value::Boolean(switch) => Ok(switch.to_string()),
-        Value::Array(items) if key == "http_hosts" => {
+        Value::Array(items) if matches!(key, "http_hosts" | "peers") => {
             let items = items.into_iter().map(|item| scalar(key, item));
             Ok(items.collect::<Result<Vec<_>>>()?.join(","))
         }
@@ -288,6 +345,22 @@ ordered = true
             ("listen = ", "line 1"),
         ] {
             let error = format!("{:#}", parse(text).err().expect(text));
+            assert!(error.contains(named), "{text}: {error}");
+        }
+    }
+
+    #[test]
+    fn peers_may_be_spaced_out_and_a_mistake_in_them_is_named() {
+        let peers = parse_peers(" 2 = b:2, 1=[::1]:1,", 1).unwrap();
+        assert_eq!(peers, [(1, "[::1]:1".into()), (2, "b:2".into())].into());
+        for (text, named) in [
+            ("a:1,b:2", "write ID=HOST:PORT"),
+            ("1=a", "\"a\" is not a node's address"),
+            ("1=a:1,1=b:1", "node 1 twice"),
+            ("1=a:1,2=a:1", "a:1 twice"),
+            ("2=a:1", "must list this node"),
+        ] {
+            let error = format!("{:#}", parse_peers(text, 1).unwrap_err());
             assert!(error.contains(named), "{text}: {error}");
         }
     }

@@ -2,21 +2,26 @@
 //!
 //! A broker that has a certificate still lets a client connect without TLS, so that health checks
 //! work and a wrong URL gets a clear error. It is `service` that turns such a caller away.
+//!
+//! A cluster's nodes reach each other on the client port, and begin with a byte of their own.
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::RwLock;
-use tokio::net::TcpStream;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+    time::timeout,
+};
 use tokio_rustls::{
-    TlsAcceptor,
+    TlsAcceptor, TlsConnector, TlsStream,
     rustls::{
-        RootCertStore, ServerConfig,
+        ClientConfig, RootCertStore, ServerConfig,
         crypto::aws_lc_rs,
-        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+        pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
         server::WebPkiClientVerifier,
     },
-    server::TlsStream,
 };
 use tokio_util::either::Either;
 
@@ -25,21 +30,53 @@ use crate::access::{Channel, Peer};
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// How TLS begins. Neither a frame's length nor an HTTP method can.
 const HANDSHAKE_RECORD: u8 = 0x16;
+/// Nor can any of the three begin with this.
+const FROM_NODE: u8 = 0xff;
 
 pub type Socket = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
 #[derive(Default)]
-pub struct Transport(RwLock<Option<TlsAcceptor>>);
+pub struct Transport {
+    tls: RwLock<Option<TlsAcceptor>>,
+    to_nodes: RwLock<Option<TlsConnector>>,
+}
 
 impl Transport {
     /// New connections get these certificates. Open ones carry on.
     pub fn use_tls(&self, tls: TlsAcceptor) {
-        *self.0.write() = Some(tls);
+        *self.tls.write() = Some(tls);
+    }
+
+    pub fn use_tls_to_nodes(&self, tls: TlsConnector) {
+        *self.to_nodes.write() = Some(tls);
+    }
+
+    pub async fn connect_to_node(&self, address: &str) -> io::Result<Socket> {
+        let mut socket = TcpStream::connect(address).await?;
+        socket.set_nodelay(true)?;
+        socket.write_u8(FROM_NODE).await?;
+        let Some(tls) = self.to_nodes.read().clone() else { return Ok(Either::Left(socket)) };
+        let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
+        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned());
+        let socket = Box::pin(tls.connect(name.map_err(io::Error::other)?, socket)).await?;
+        Ok(Either::Right(Box::new(socket.into())))
+    }
+
+    /// Takes a node's first byte, and leaves a client's. `None` if none comes.
+    pub async fn is_from_node(socket: &mut TcpStream) -> Option<bool> {
+        let mut first = [0];
+        timeout(HANDSHAKE_TIME, socket.peek(&mut first)).await.ok()?.ok()?;
+        Some(first == [FROM_NODE] && socket.read_u8().await.is_ok())
+    }
+
+    /// A broker that has a certificate talks to other nodes only with TLS.
+    pub fn is_good_for_node(&self, peer: Peer) -> bool {
+        peer.channel > Channel::Plain || self.tls.read().is_none()
     }
 
     /// `None` if the client fails its handshake.
     pub async fn open(&self, socket: TcpStream, address: SocketAddr) -> Option<(Socket, Peer)> {
-        let opened = tokio::time::timeout(HANDSHAKE_TIME, self.shake_hands(socket)).await;
+        let opened = timeout(HANDSHAKE_TIME, self.shake_hands(socket)).await;
         let opened = opened.unwrap_or_else(|late| Err(late.into()));
         let (socket, channel) =
             opened.inspect_err(|error| tracing::debug!(%address, %error, "no handshake")).ok()?;
@@ -48,10 +85,10 @@ impl Transport {
 
     async fn shake_hands(&self, socket: TcpStream) -> io::Result<(Socket, Channel)> {
         socket.set_nodelay(true)?;
-        let (tls, mut first) = (self.0.read().clone(), [0]);
+        let (tls, mut first) = (self.tls.read().clone(), [0]);
         match tls {
             Some(tls) if socket.peek(&mut first).await? == 1 && first == [HANDSHAKE_RECORD] => {
-                let socket = Box::new(Box::pin(tls.accept(socket)).await?);
+                let socket = Box::new(TlsStream::from(Box::pin(tls.accept(socket)).await?));
                 let is_certified = socket.get_ref().1.peer_certificates().is_some();
                 let channel = if is_certified { Channel::Certified } else { Channel::Encrypted };
                 Ok((Either::Right(socket), channel))
@@ -87,10 +124,7 @@ pub fn tls(
     let clients = match client_cas {
         None => WebPkiClientVerifier::no_client_auth(),
         Some(cas) => {
-            let mut roots = RootCertStore::empty();
-            cas.into_iter().try_for_each(|ca| roots.add(ca))?;
-            let verifier =
-                WebPkiClientVerifier::builder_with_provider(roots.into(), crypto.clone());
+            let verifier = WebPkiClientVerifier::builder_with_provider(roots(cas)?, crypto.clone());
             verifier.allow_unauthenticated().build()?
         }
     };
@@ -98,4 +132,17 @@ pub fn tls(
         ServerConfig::builder_with_provider(crypto).with_safe_default_protocol_versions()?;
     let config = config.with_client_cert_verifier(clients).with_single_cert(chain, key);
     Ok(Arc::new(config.context("the certificate and the key do not make a pair")?).into())
+}
+
+/// Trusts the nodes whose certificates one of `cas` has signed.
+pub fn tls_to_nodes(cas: Vec<CertificateDer<'static>>) -> Result<TlsConnector> {
+    let config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    let config = config.with_safe_default_protocol_versions()?.with_root_certificates(roots(cas)?);
+    Ok(Arc::new(config.with_no_client_auth()).into())
+}
+
+fn roots(cas: Vec<CertificateDer<'static>>) -> Result<Arc<RootCertStore>> {
+    let mut roots = RootCertStore::empty();
+    cas.into_iter().try_for_each(|ca| roots.add(ca))?;
+    Ok(roots.into())
 }

@@ -21,8 +21,9 @@ pub struct Client {
 impl Client {
     /// Connects to `leaseq://host[:port][,host…]`, or with TLS to `leaseqs://…`.
     ///
-    /// The hosts are tried in turn. If no broker answers, this fails at once with `unavailable`;
-    /// a broker that is still starting is waited for, up to the timeout.
+    /// For a cluster, list every node; the client finds the leader and follows it. If no broker
+    /// answers, this fails at once with `unavailable`. One that is still starting, or an election,
+    /// is waited for, up to the timeout.
     ///
     /// # Panics
     ///
@@ -113,6 +114,12 @@ impl ClientBuilder {
     /// For `leaseqs://`, a certificate chain to show the broker and its private key, in PEM form.
     pub fn identity(mut self, chain: impl Into<String>, key: impl Into<String>) -> Self {
         self.tls.identity = Some((chain.into(), key.into()));
+        self
+    }
+
+    /// Settles for a cluster's node that does not lead, which answers only [`Client::cluster`].
+    pub fn any_node(mut self) -> Self {
+        self.hello.any_node = true;
         self
     }
 

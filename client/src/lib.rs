@@ -23,10 +23,10 @@
 //! # Deadlines and retries
 //!
 //! Every call has a deadline: the client's [timeout](ClientBuilder::timeout), plus any wait that
-//! the call asks for. Until then the client rides out lost connections and broker restarts, and
+//! the call asks for. Until then the client rides out lost connections, restarts and failovers, and
 //! repeats each call that is safe to repeat. Sends are safe, since each carries an identity by
-//! which the broker knows it again. Only [`Client::purge`], [`Client::delete_queue`] and
-//! [`Client::redrive`] are never repeated.
+//! which the broker knows it again. Only [`Client::purge`], [`Client::delete_queue`],
+//! [`Client::redrive`] and [`Client::remove_node`] are never repeated.
 //!
 //! A call that runs out of time fails with [`ErrorCode::Unavailable`] if it certainly did not
 //! happen, and with [`ErrorCode::OutcomeUnknown`] if it may have.
@@ -46,6 +46,7 @@
 mod backup;
 mod batch;
 mod client;
+mod cluster;
 mod connection;
 mod lease;
 mod message;
@@ -63,6 +64,7 @@ mod worker;
 pub use backup::Backup;
 pub use bytes::Bytes;
 pub use client::{Client, ClientBuilder};
+pub use cluster::{Cluster, Node, NodeRole};
 pub use lease::{Acked, Nack};
 pub use leaseq_proto::{
     Diagnosis, Error, ErrorCode, Estimate, Forecast, MessageId, OnExpiry, Overflow, Rate, Result,

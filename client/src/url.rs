@@ -5,7 +5,7 @@ use std::{fmt, net::Ipv6Addr};
 use leaseq_proto::{DEFAULT_PORT, Error, Result};
 
 /// Where one broker listens. A name is resolved each time it is dialled.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Address {
     pub host: String,
     pub port: u16,
@@ -34,7 +34,7 @@ pub fn parse(url: &str) -> Result<Url> {
 }
 
 impl Address {
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let (host, port) = match text.rsplit_once(':') {
             Some((host, port)) if !text.ends_with(']') => (host, port.parse().ok()?),
             _ => (text, DEFAULT_PORT),

@@ -143,3 +143,42 @@ tests:
           - { labels: '{alertname="LeaseqDiskLow",instance="filling"}', value: 1 }
           - { labels: '{alertname="LeaseqStorageFull",instance="small"}', value: 1 }
           - { labels: '{alertname="LeaseqDown",instance="gone"}', value: 1 }
+
+  - name: a cluster, in which node 1 is well, 2 is silent, 3 lags and 4 never gets its vote
+    interval: 1m
+    input_series:
+      - { series: 'leaseq_cluster_quorum{instance="a"}', values: 1x20 0x20 }
+      - { series: 'leaseq_cluster_quorum{instance="b"}', values: 0x41 }
+      - { series: 'leaseq_cluster_term{instance="a"}', values: 1x20 2+1x20 }
+      - { series: 'leaseq_cluster_node_up{node="1",role="follower"}', values: 1x20 stale }
+      - { series: 'leaseq_cluster_node_up{node="2",role="follower"}', values: 0x20 stale }
+      - { series: 'leaseq_cluster_node_up{node="3",role="follower"}', values: 1x20 stale }
+      - { series: 'leaseq_cluster_node_up{node="4",role="learner"}', values: 1x20 stale }
+      - { series: 'leaseq_cluster_node_lag_commits{node="1",role="follower"}', values: 3x20 }
+      - { series: 'leaseq_cluster_node_lag_commits{node="2",role="follower"}', values: 9000x20 }
+      - { series: 'leaseq_cluster_node_lag_commits{node="3",role="follower"}', values: 9000x20 }
+      - *up
+    promql_expr_test:
+      - eval_time: 20m
+        expr: &of_nodes count by (alertname, node) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - { labels: '{alertname="LeaseqNodeMissing",node="2"}', value: 1 }
+          - { labels: '{alertname="LeaseqNodeBehind",node="3"}', value: 1 }
+          - { labels: '{alertname="LeaseqNodeBehind",node="4"}', value: 1 }
+      - eval_time: 40m
+        expr: *of_nodes
+        exp_samples:
+          - { labels: '{alertname="LeaseqNoQuorum"}', value: 1 }
+          - { labels: '{alertname="LeaseqLeaderFlapping"}', value: 1 }
+
+  - name: old dead letters are not new for having a new leader
+    interval: 1m
+    input_series:
+      - { series: 'leaseq_messages_moved_in_total{queue="old",instance="a"}', values: 7x30 stale }
+      - { series: 'leaseq_messages_moved_in_total{queue="old",instance="b"}', values: _x31 7x10 }
+      - { series: 'leaseq_queue_bytes{queue="old",instance="b"}', values: _x31 9x10 }
+      - { series: 'leaseq_queue_is_dlq{queue="old",instance="b"}', values: _x31 1x10 }
+      - { series: 'leaseq_queue_info{queue="old",instance="b"}', values: _x31 1x10 }
+      - *up
+    promql_expr_test:
+      - { eval_time: 35m, expr: ALERTS, exp_samples: [] }

@@ -42,7 +42,7 @@ groups:
               increase(leaseq_messages_moved_in_total[15m]) > 0
                 or (
                   (leaseq_messages_moved_in_total > 0 and leaseq_queue_bytes > 0)
-                    unless last_over_time(leaseq_messages_moved_in_total[1h] offset 15m)
+                    unless on (job, namespace, queue) last_over_time(leaseq_messages_moved_in_total[1h] offset 15m)
                 )
             ) and leaseq_queue_is_dlq == 1
           ) * ignoring (owner) group_left (owner) leaseq_queue_info
@@ -134,3 +134,41 @@ groups:
         annotations:
           summary: Prometheus cannot scrape the broker
           runbook: docs/operations.md#leaseqdown
+
+  # Give each cluster a job or a namespace of its own.
+  - name: leaseq-cluster
+    rules:
+      - alert: LeaseqNoQuorum
+        expr: max by (job, namespace) (leaseq_cluster_quorum) == 0
+        for: 30s
+        labels: { severity: page }
+        annotations:
+          summary: The cluster has no leader, and takes no calls
+          runbook: docs/operations.md#leaseqnoquorum
+
+      - alert: LeaseqNodeMissing
+        expr: min by (job, namespace, node) (leaseq_cluster_node_up) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Node {{ $labels.node }} does not answer the leader
+          runbook: docs/operations.md#leaseqnodemissing
+
+      - alert: LeaseqNodeBehind
+        expr: |
+          max by (job, namespace, node) (
+            (leaseq_cluster_node_lag_commits > 1000 or leaseq_cluster_node_up{role="learner"})
+              and leaseq_cluster_node_up == 1
+          )
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Node {{ $labels.node }} is not catching up with the leader
+          runbook: docs/operations.md#leaseqnodebehind
+
+      - alert: LeaseqLeaderFlapping
+        expr: max by (job, namespace) (delta(leaseq_cluster_term[15m])) > 10
+        labels: { severity: warning }
+        annotations:
+          summary: The cluster keeps electing new leaders
+          runbook: docs/operations.md#leaseqleaderflapping

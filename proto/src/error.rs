@@ -89,9 +89,11 @@ codes! {
     TooManyBackups = "too_many_backups", retry: true;
     /// The backup ended before it was all read, and cannot go on.
     BackupInterrupted = "backup_interrupted", retry: false;
+    /// The node cannot be added to the cluster or removed from it.
+    MembershipRefused = "membership_refused", retry: false;
     /// Too much is waiting on the broker just now.
     Overloaded = "overloaded", retry: true;
-    /// The broker could not be reached, or is starting or stopping.
+    /// The broker could not be reached, is starting or stopping, or does not lead its cluster.
     Unavailable = "unavailable", retry: true;
     /// The call was made but its reply was lost, so it may or may not have happened.
     OutcomeUnknown = "outcome_unknown", retry: true;
@@ -119,6 +121,7 @@ struct Details {
     outcome_unknown: bool,
     retryable: bool,
     retry_after: Option<Duration>,
+    leader: Option<String>,
 }
 
 impl Error {
@@ -130,6 +133,7 @@ impl Error {
             outcome_unknown: code == ErrorCode::OutcomeUnknown,
             retryable: code.is_retryable(),
             retry_after: None,
+            leader: None,
         }))
     }
 
@@ -143,6 +147,18 @@ impl Error {
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
         self.0.retry_after = Some(wait);
         self
+    }
+
+    /// Adds the address of the cluster's leader.
+    #[must_use]
+    pub fn with_leader(mut self, address: String) -> Self {
+        self.0.leader = Some(address);
+        self
+    }
+
+    /// Where the leader is, if this came from a cluster's node that follows one.
+    pub fn leader(&self) -> Option<&str> {
+        self.0.leader.as_deref()
     }
 
     /// Why the call failed.
@@ -179,6 +195,7 @@ impl From<Error> for wire::Error {
             outcome_unknown: details.outcome_unknown,
             retryable: details.retryable,
             retry_after_ms: details.retry_after.map_or(0, millis),
+            leader: details.leader.unwrap_or_default(),
         }
     }
 }
@@ -196,6 +213,7 @@ impl From<wire::Error> for Error {
             retryable: error.retryable,
             retry_after: (error.retry_after_ms > 0)
                 .then(|| Duration::from_millis(error.retry_after_ms)),
+            leader: Some(error.leader).filter(|leader| !leader.is_empty()),
         }))
     }
 }
@@ -212,6 +230,7 @@ mod tests {
             outcome_unknown: true,
             retryable: true,
             retry_after_ms: 5,
+            leader: String::new(),
         });
         assert_eq!(error.to_string(), "other: moon_phase: wait for the new moon");
         assert!(error.is_outcome_unknown() && error.is_retryable());

@@ -7,6 +7,7 @@ mod harness;
 mod backups;
 mod bad_input;
 mod cli;
+mod cluster;
 mod config;
 mod connections;
 mod crashes;

@@ -7,6 +7,7 @@ mod harness;
 mod abuse;
 mod checker;
 mod clock;
+mod cluster;
 mod damage;
 mod endurance;
 mod fleet;

@@ -5,12 +5,15 @@
 
 #![allow(dead_code, unused_imports, reason = "each suite uses its own part of the harness")]
 
+mod authority;
 mod broker;
 mod calls;
 mod clock;
+mod cluster;
 mod disk;
 pub mod history;
 mod http;
+mod network;
 mod port;
 mod process;
 mod proxy;
@@ -23,10 +26,13 @@ use std::{
     time::Duration,
 };
 
+pub use authority::Authority;
 pub use broker::{Broker, leaseq};
 pub use calls::{Calls, refusal};
+pub use cluster::Cluster;
 pub use disk::Disk;
 pub use http::{Metrics, get, request};
+pub use network::Network;
 pub use port::Port;
 pub use process::{Exit, Process, run};
 pub use proxy::{Fault, Proxy};

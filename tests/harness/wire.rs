@@ -34,6 +34,7 @@ impl Wire {
             1,
             Call::Hello(wire::Hello {
                 version,
+                any_node: false,
                 heartbeat_ms,
                 name: "wire".into(),
                 token: String::new(),

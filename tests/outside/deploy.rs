@@ -1,15 +1,16 @@
 //! The files of `deploy/`: each passes its own tool, and its command lines run against the binary.
 //!
-//! No container is run. Each broker gets a network namespace, so that its addresses are the real
-//! ones, and only its paths are moved into a temporary folder.
+//! No container is run. A single broker gets a network namespace, so that its addresses are the
+//! real ones, and only its paths are moved into a temporary folder. A cluster runs on loopback.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use serde_json::{Deserializer, Value};
+use serde_json::{Deserializer, Map, Value};
 use tempfile::TempDir;
 
 use crate::harness::*;
@@ -98,17 +99,22 @@ async fn the_image_runs_as_a_user_and_will_not_serve_strangers_unasked() -> Resu
     Ok(())
 }
 
-#[tokio::test]
-async fn compose() {
+/// The services, all of whose files are there.
+async fn composed(file: &str) -> Map<String, Value> {
     let mut config = Command::new("docker-compose");
-    config.arg("-f").arg(deploy("compose.yml")).args(["config", "--format", "json"]);
+    config.arg("-f").arg(deploy(file)).args(["config", "--format", "json"]);
     let config: Value = run(&mut config).await.ok().parse().unwrap();
     let services = config["services"].as_object().unwrap();
     for volume in services.values().flat_map(|service| service["volumes"].as_array().unwrap()) {
         let is_there = Path::new(volume["source"].as_str().unwrap()).exists();
         assert!(volume["type"] == "volume" || is_there, "{volume}");
     }
+    services.clone()
+}
 
+#[tokio::test]
+async fn compose() {
+    let services = composed("compose.yml").await;
     let (machine, service) = (Machine::of_the_image(), &services["leaseq"]);
     let config = &service["volumes"][1];
     let text = fs::read_to_string(config["source"].as_str().unwrap()).unwrap();
@@ -135,12 +141,16 @@ async fn systemd() {
     run(beside(&broker, BINARY).args(["send", "jobs", "work"])).await.ok();
 }
 
-#[tokio::test]
-async fn kubernetes() {
+async fn kustomized(folder: &str) -> Vec<Value> {
     let mut build = Command::new("sh");
     build.args(["-c", r#"kubectl kustomize "$0" | kubectl label --local -f - a=b -o json"#]);
-    let built = run(build.arg(deploy("kubernetes"))).await.ok();
-    let objects = Vec::from_iter(Deserializer::from_str(&built).into_iter::<Value>().flatten());
+    let built = run(build.arg(deploy(folder))).await.ok();
+    Vec::from_iter(Deserializer::from_str(&built).into_iter::<Value>().flatten())
+}
+
+#[tokio::test]
+async fn kubernetes() {
+    let objects = kustomized("kubernetes").await;
     let object = |kind| objects.iter().find(|it| it["kind"] == kind).expect(kind);
     let container = |kind| &object(kind)["spec"]["template"]["spec"]["containers"][0];
 
@@ -175,4 +185,70 @@ async fn kubernetes() {
     let stats =
         async || run(beside(&broker, BINARY).args(["stats", "jobs", "--json"])).await.object();
     until("the worker's ack", async || stats().await["ledger"]["acked"] == 1).await;
+}
+
+/// Starts each node on loopback, with its own names for its peers swapped for their ports here.
+async fn form_cluster(nodes: Vec<(Machine, Vec<String>)>) {
+    let ports = Vec::from_iter(nodes.iter().map(|_| [Port::reserve(), Port::reserve()]));
+    let run_node = |((machine, arguments), [port, http]): (&(Machine, Vec<String>), &[Port; 2])| {
+        let mut command = Command::new(BINARY);
+        command.args(arguments.iter().map(|it| machine.moved(it)));
+        command.envs(machine.env.iter().map(|(name, it)| (name, machine.moved(it))));
+        let peers = &machine.env.iter().find(|(name, _)| name == "LEASEQ_PEERS").unwrap().1;
+        let ids = peers.split(',').map(|peer| peer.split_once('=').unwrap().0);
+        let peers = Vec::from_iter(ids.zip(&ports).map(|(id, [port, _])| format!("{id}={port}")));
+        command.env("LEASEQ_PEERS", peers.join(",")).env("LEASEQ_LISTEN", port.to_string());
+        Process::spawn(command.env("LEASEQ_HTTP_LISTEN", http.to_string()))
+    };
+    let _running = Vec::from_iter(nodes.iter().zip(&ports).map(run_node));
+    for [_, http] in &ports {
+        until("a node to be ready", async || matches!(get(http, "/readyz").await, Ok((200, _))))
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn compose_cluster() {
+    let services = composed("cluster/compose.yml").await;
+    let node = |(name, service): (&String, &Value)| {
+        let (mut machine, env) = (Machine::of_the_image(), &service["environment"]);
+        let own = format!("{}={name}:7411", env["LEASEQ_NODE_ID"].as_str().unwrap());
+        assert_mentions(env["LEASEQ_PEERS"].as_str().unwrap(), &own);
+        machine.env.extend(serde_json::from_value::<BTreeMap<_, _>>(env.clone()).unwrap());
+        machine.put(service["volumes"][1]["target"].as_str().unwrap(), &text_of("leaseq.toml"));
+        (machine, words(&service["command"]))
+    };
+    form_cluster(services.iter().map(node).collect()).await;
+}
+
+#[tokio::test]
+async fn kubernetes_cluster() {
+    let objects = kustomized("cluster").await;
+    let object = |kind| objects.iter().find(|it| it["kind"] == kind).expect(kind);
+    let set = &object("StatefulSet")["spec"];
+    let pod = &set["template"]["spec"]["containers"][0];
+    let service = objects.iter().find(|it| it["metadata"]["name"] == set["serviceName"]).unwrap();
+    assert_eq!(service["spec"]["publishNotReadyAddresses"], true);
+    let node = |index: u64| {
+        let mut machine = Machine::of_the_image();
+        let own = format!("{index}=leaseq-{index}.{}:7411", set["serviceName"].as_str().unwrap());
+        assert_mentions(&pod["env"].to_string(), &own);
+        machine.env.extend(pod["env"].as_array().unwrap().iter().map(|it| {
+            let value = it["value"].as_str().map_or(index.to_string(), Into::into);
+            (it["name"].as_str().unwrap().into(), value)
+        }));
+        let config = object("ConfigMap")["data"]["leaseq.toml"].as_str().unwrap();
+        let tokens = format!("[tokens.all]\nsecret = '{SECRET}'\nadmin = '*'");
+        for mount in pod["volumeMounts"].as_array().unwrap() {
+            let (file, text) = match mount["name"].as_str().unwrap() {
+                "config" => ("leaseq.toml", config),
+                "tokens" => ("tokens.toml", &*tokens),
+                "cluster" => ("secret", SECRET),
+                _ => continue,
+            };
+            machine.put(&format!("{}/{file}", mount["mountPath"].as_str().unwrap()), text);
+        }
+        (machine, words(&pod["args"]))
+    };
+    form_cluster((0..set["replicas"].as_u64().unwrap()).map(node).collect()).await;
 }

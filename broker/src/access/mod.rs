@@ -8,6 +8,7 @@ use std::net::SocketAddr;
 
 pub use rights::{Pattern, Right, Rights};
 pub use secret::Secret;
+use serde::{Deserialize, Serialize};
 
 /// One entry of the tokens file.
 #[derive(Debug, PartialEq)]
@@ -19,14 +20,14 @@ pub struct Token {
 }
 
 /// The other end of a connection.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Peer {
     pub address: SocketAddr,
     pub channel: Channel,
 }
 
 /// How well a connection is protected, from least to most.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub enum Channel {
     Plain,
     Encrypted,

@@ -16,30 +16,39 @@ use serde_json::json;
 use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
 
-use super::{Context, Usage, output::printable, progress};
+use super::{Context, Usage, offline::on_a_copy, output::printable, progress};
 use crate::{
-    daemon::Signals,
-    offline::{Progress, Records},
+    daemon::{self, Signals},
+    offline::{self, Progress, Records},
 };
 
 /// Save a snapshot of a running broker to a file
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   leaseq backup queues.backup
-  leaseq backup - | zstd > queues.backup.zst")]
+  leaseq backup - | zstd > queues.backup.zst
+  leaseq backup queues.backup --from-data-dir /var/lib/leaseq")]
 pub struct Args {
     /// The file to write or replace, or - for standard output
     file: PathBuf,
+    /// Read this stopped broker's folder instead, through a copy in $TMPDIR
+    #[arg(long, value_name = "DIR")]
+    from_data_dir: Option<PathBuf>,
 }
 
-pub async fn run(Args { file: path }: Args, context: &mut Context) -> Result<()> {
+pub async fn run(Args { file: path, from_data_dir }: Args, context: &mut Context) -> Result<()> {
     let cannot_write = || format!("cannot write {}", path.display());
     let mut signals = Signals::listen()?;
     let mut sink = Sink::open(&path).with_context(cannot_write)?;
     if sink.is_terminal {
         bail!(Usage("a backup is binary; name a file, or pipe it to a program"));
     }
-    let transfer = async { copy(context.connect().await?.backup().await?, &mut sink, &path).await };
+    let transfer = async {
+        match from_data_dir {
+            Some(folder) => copy_folder(folder, &mut sink, &path).await,
+            None => copy(context.connect().await?.backup().await?, &mut sink, &path).await,
+        }
+    };
     let bytes = tokio::select! {
         bytes = transfer => bytes?,
         () = signals.stop() => bail!("interrupted; no backup was made"),
@@ -69,6 +78,20 @@ async fn copy(mut backup: Backup, sink: &mut Sink, path: &Path) -> Result<u64> {
         show(Progress { stage: "backing up", done_bytes, total_bytes });
     }
     records.finish()?;
+    Ok(bytes)
+}
+
+async fn copy_folder(folder: PathBuf, sink: &mut Sink, path: &Path) -> Result<u64> {
+    daemon::prepare_offline();
+    let (mut writer, _scratch) =
+        on_a_copy(move |copy| Ok(offline::back_up(&folder, copy, progress::show())?)).await?;
+    let mut bytes = 0;
+    while !writer.is_finished() {
+        let chunk = writer.next_chunk()?;
+        let written = sink.file.write_all(&chunk).await;
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+        bytes += chunk.len() as u64;
+    }
     Ok(bytes)
 }
 

@@ -47,4 +47,8 @@ impl Context {
         let name = format!("leaseq[{}]@{}", process::id(), system.nodename().to_string_lossy());
         self.builder.clone().name(name).connect(&self.url).await
     }
+
+    pub async fn connect_to_any_node(&self) -> Result<Client> {
+        self.builder.clone().any_node().connect(&self.url).await
+    }
 }

@@ -7,6 +7,7 @@
 mod backup;
 mod bench;
 mod chart;
+mod cluster;
 mod context;
 mod credentials;
 mod lease;
@@ -76,6 +77,8 @@ enum Command {
     Qjob(qjob::Args),
     Plan(plan::Args),
     Bench(bench::Args),
+    #[command(subcommand)]
+    Cluster(cluster::Command),
     Backup(backup::Args),
     Restore(offline::RestoreArgs),
     Check(offline::CheckArgs),
@@ -129,6 +132,7 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
         Command::Qjob(args) => as_client(global, args, qjob::run),
         Command::Plan(args) => as_client(global, args, plan::run),
         Command::Bench(args) => as_client(global, args, bench::run),
+        Command::Cluster(command) => as_client(global, command, cluster::run),
         Command::Backup(args) => as_client(global, args, backup::run),
         Command::Restore(args) => as_client(global, args, offline::restore),
         Command::Check(args) => as_client(global, args, offline::check),

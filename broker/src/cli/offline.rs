@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context as _, Result, bail};
 use bytesize::ByteSize;
 use serde_json::json;
+use tempfile::TempDir;
 use tokio::sync::oneshot;
 
 use super::{
@@ -79,24 +80,28 @@ pub async fn restore(args: RestoreArgs, context: &mut Context) -> Result<()> {
 pub async fn check(args: CheckArgs, context: &mut Context) -> Result<()> {
     daemon::prepare_offline();
     let mut signals = Signals::listen()?;
-    let scratch = tempfile::Builder::new().prefix("leaseq-check-").tempdir();
-    let scratch = scratch.context("cannot make a temporary folder; set TMPDIR to another")?;
-    let copy = scratch.path().join("copy");
-    let check = move || match (args.backup, args.data_dir) {
-        (Some(backup), _) => Ok(offline::restore(open(&backup)?, &copy, progress::show())?),
-        (_, folder) => {
-            anyhow::Ok(offline::check(&folder.unwrap_or_default(), &copy, progress::show())?)
-        }
-    };
-    // On a thread that nobody joins, so that an interruption still removes the copy.
-    let (finish, finished) = oneshot::channel();
-    std::thread::spawn(move || finish.send(check()));
-    let contents = tokio::select! {
-        checked = finished => checked??,
+    let check = on_a_copy(move |copy| match (args.backup, args.data_dir) {
+        (Some(backup), _) => Ok(offline::restore(open(&backup)?, copy, progress::show())?),
+        (_, folder) => Ok(offline::check(&folder.unwrap_or_default(), copy, progress::show())?),
+    });
+    let (contents, _) = tokio::select! {
+        checked = check => checked?,
         () = signals.stop() => bail!("interrupted"),
     };
     report(&mut context.out, "no damage found in", &contents);
     Ok(())
+}
+
+/// Gives `work` a path for a copy, which lasts as long as the folder that is returned. It runs on a
+/// thread that nobody joins, so that an interruption still removes the copy.
+pub async fn on_a_copy<T: Send + 'static>(
+    work: impl FnOnce(&Path) -> Result<T> + Send + 'static,
+) -> Result<(T, TempDir)> {
+    let scratch = tempfile::Builder::new().prefix("leaseq-check-").tempdir();
+    let scratch = scratch.context("cannot make a temporary folder; set TMPDIR to another")?;
+    let (copy, (finish, finished)) = (scratch.path().join("copy"), oneshot::channel());
+    std::thread::spawn(move || _ = finish.send(work(&copy)));
+    Ok((finished.await??, scratch))
 }
 
 pub async fn compact(args: CompactArgs, context: &mut Context) -> Result<()> {

@@ -38,7 +38,7 @@ impl State {
                 self.renew_leases(now);
                 self.renew_tickets(now);
             }
-            Change::Stopped => {}
+            Change::Stamped => {}
             Change::QueueCreated { name, settings } => {
                 let id = self.root.next_queue;
                 self.root.next_queue = QueueId(id.0 + 1);

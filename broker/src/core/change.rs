@@ -32,10 +32,10 @@ pub enum Change {
         secret: Secret,
         first_id: BlobId,
     },
-    /// The broker started: every running lease and every ticket begins again at full length.
+    /// The broker started, or took the lead: every running lease and every ticket begins again at full length.
     Restarted,
-    /// The broker stopped cleanly. Only the commit's time matters.
-    Stopped,
+    /// Only the commit's time matters.
+    Stamped,
     /// The queue gets the next [`QueueId`].
     QueueCreated {
         name: Arc<str>,
@@ -137,6 +137,10 @@ pub enum Exit {
 }
 
 impl Commit {
+    pub fn time(&self) -> Time {
+        self.now.time
+    }
+
     pub fn change_count(&self) -> usize {
         self.changes.len()
     }

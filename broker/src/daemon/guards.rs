@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::{Result, ensure};
-use tokio_rustls::TlsAcceptor;
+use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use super::reload::{File, Watched};
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
 pub struct Guards {
     tokens: Option<Watched<Vec<Token>>>,
     tls: Option<Watched<TlsAcceptor>>,
+    to_nodes: Option<Watched<TlsConnector>>,
     pub transport: Arc<Transport>,
 }
 
@@ -28,15 +29,23 @@ impl Guards {
             Watched::load("certificates", paths, tls)
         });
         let (first_tls, tls) = tls.transpose()?.unzip();
+        let cluster_ca = config.cluster.as_ref().and_then(|cluster| cluster.ca.clone());
+        let to_nodes = cluster_ca.map(|it| Watched::load("cluster's authorities", [it], to_nodes));
+        let (first_to_nodes, to_nodes) = to_nodes.transpose()?.unzip();
         let transport = Arc::new(Transport::default());
+        first_to_nodes.into_iter().for_each(|tls| transport.use_tls_to_nodes(tls));
         first_tls.into_iter().for_each(|tls| transport.use_tls(tls));
         let entrance = Entrance { tokens: first_tokens, channel: channel(config) };
-        Ok((Self { tokens, tls, transport }, entrance))
+        Ok((Self { tokens, tls, to_nodes, transport }, entrance))
     }
 
     pub fn follow(self, service: Arc<Service>) -> Result<()> {
         if let Some(file) = self.tokens {
             file.follow(move |tokens| service.replace_tokens(tokens))?;
+        }
+        if let Some(file) = self.to_nodes {
+            let transport = self.transport.clone();
+            file.follow(move |tls| transport.use_tls_to_nodes(tls))?;
         }
         if let Some(files) = self.tls {
             files.follow(move |tls| self.transport.use_tls(tls))?;
@@ -47,13 +56,30 @@ impl Guards {
 
 /// Refuses to serve other machines without authentication, unless that was asked for.
 pub fn check_exposure(config: &Config, address: SocketAddr) -> Result<()> {
-    let authenticates = config.tokens_file.is_some() || channel(config) == Channel::Certified;
     ensure!(
-        authenticates || config.allow_anonymous || address.ip().to_canonical().is_loopback(),
+        authenticates(config) || may_be_open(config, address),
         "anybody who can reach {address} could read and delete every message; \
          set --tokens-file or --tls-client-ca, or else --allow-anonymous"
     );
     Ok(())
+}
+
+/// A node can do anything, so where clients must prove themselves nodes must too.
+pub fn check_secret(config: &Config, address: SocketAddr) -> Result<()> {
+    let lacks_one = config.cluster.as_ref().is_some_and(|cluster| cluster.secret_file.is_none());
+    ensure!(
+        !lacks_one || (!authenticates(config) && may_be_open(config, address)),
+        "anybody who can reach {address} could pose as a node; set --cluster-secret-file"
+    );
+    Ok(())
+}
+
+fn authenticates(config: &Config) -> bool {
+    config.tokens_file.is_some() || channel(config) == Channel::Certified
+}
+
+fn may_be_open(config: &Config, address: SocketAddr) -> bool {
+    config.allow_anonymous || address.ip().to_canonical().is_loopback()
 }
 
 fn channel(config: &Config) -> Channel {
@@ -66,6 +92,10 @@ fn channel(config: &Config) -> Channel {
 
 fn tokens(files: &[File]) -> Result<Vec<Token>> {
     files[0].parse(|bytes| Ok(access::file::parse(str::from_utf8(bytes)?)?))
+}
+
+fn to_nodes(files: &[File]) -> Result<TlsConnector> {
+    transport::tls_to_nodes(files[0].parse(transport::certificates)?)
 }
 
 fn tls(files: &[File]) -> Result<TlsAcceptor> {

@@ -4,13 +4,8 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use tokio::{
-    net::{TcpListener, TcpSocket},
+    net::{TcpListener, TcpSocket, TcpStream},
     sync::Semaphore,
-};
-
-use crate::{
-    access::Peer,
-    transport::{Socket, Transport},
 };
 
 /// Deep enough for a fleet that reconnects all at once after a restart.
@@ -48,21 +43,18 @@ impl Listener {
     }
 
     /// Runs `serve` on a task for each connection, for ever.
-    pub async fn accept<F: Future<Output = ()> + Send + 'static>(
+    pub async fn accept<D, F: Future + Send + 'static>(
         self,
-        most: usize,
-        transport: Arc<Transport>,
-        serve: impl Fn(Socket, Peer) -> F + Clone + Send + 'static,
+        places: Arc<Semaphore>,
+        doors: Arc<D>,
+        serve: impl Fn(Arc<D>, TcpStream, SocketAddr) -> F,
     ) {
-        let places = Arc::new(Semaphore::new(most));
         while let Ok(place) = places.clone().acquire_owned().await {
             match self.socket.accept().await {
                 Ok((socket, address)) => {
-                    let (transport, serve) = (transport.clone(), serve.clone());
+                    let served = serve(doors.clone(), socket, address);
                     tokio::spawn(async move {
-                        if let Some((socket, peer)) = transport.open(socket, address).await {
-                            serve(socket, peer).await;
-                        }
+                        served.await;
                         drop(place);
                     });
                 }

@@ -2,6 +2,9 @@
 //!
 //! The ports open before recovery, so that a health check gets an answer however long that takes.
 
+mod cluster;
+mod doors;
+mod engines;
 mod guards;
 mod listen;
 mod process;
@@ -9,20 +12,21 @@ mod reload;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
+use doors::Doors;
+use engines::Engines;
 use guards::Guards;
 use listen::Listener;
 pub use process::{Signals, prepare_offline};
-use tokio::runtime::Builder;
+use tokio::{runtime::Builder, sync::Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use crate::config::ServeArgs;
 use crate::{
-    config::{Config, Declared},
-    engine::{self, Engine, Running},
+    config::Config,
     http::{self, Metrics},
     service::Service,
-    store::{Folder, Space},
+    store::Folder,
     tcp,
 };
 
@@ -34,6 +38,8 @@ const LEAST_HTTP_CONNECTIONS: usize = 64;
 const REFUSALS: usize = 64;
 /// The files that the broker needs for itself.
 const OWN_FILES: usize = 64;
+/// And a cluster's node, for its links to the others.
+const NODE_FILES: usize = 192;
 
 /// Runs the broker until it is told to stop, or cannot go on.
 pub fn run(args: ServeArgs) -> Result<()> {
@@ -54,72 +60,63 @@ async fn serve(config: Config) -> Result<()> {
     let (guards, entrance) = Guards::load(&config)?;
     let folder = Arc::new(Folder::open(&config.data_dir)?);
     let allowed = |address| guards::check_exposure(&config, address);
-    let clients = Listener::bind("--listen", &config.listen, allowed).await?;
+    let for_nodes_too = |address| allowed(address).and(guards::check_secret(&config, address));
+    let clients = Listener::bind("--listen", &config.listen, for_nodes_too).await?;
     let browsers = Listener::bind("--http-listen", &config.http_listen, allowed).await?;
     let (listen, http_listen) = (clients.address(), browsers.address());
 
-    let metrics = Metrics::install()?;
-    let (stopping, connections) = (CancellationToken::new(), TaskTracker::new());
-    let service = Arc::new(Service::new(config.max_body_bytes, entrance, stopping.clone()));
-    let transport = guards.transport.clone();
+    let (metrics, transport) = (Metrics::install()?, guards.transport.clone());
+    let node = match &config.cluster {
+        Some(cluster) => {
+            Some(cluster::open_node(cluster, folder.clone(), transport.clone()).await?)
+        }
+        None if folder.is_replica() => bail!(
+            "{} is a cluster node's; give it its --node-id and --peers, \
+             or save what it holds with `leaseq backup --from-data-dir`",
+            folder.path().display()
+        ),
+        None => None,
+    };
+    let (stopping, cluster) = (CancellationToken::new(), node.clone().map(|node| node as _));
+    let service =
+        Arc::new(Service::new(config.max_body_bytes, entrance, cluster, stopping.clone()));
     guards.follow(service.clone())?;
-    let [most, most_http] = process::fit_open_files(config.max_connections, REFUSALS + OWN_FILES);
-    let tcp = Arc::new(tcp::Front::new(service.clone(), stopping.clone(), most, http_listen));
-    let http = Arc::new(http::Front::new(service.clone(), metrics, config.http_hosts));
-    let tracked = connections.clone();
-    let accept_clients = clients.accept(most + REFUSALS, transport.clone(), move |socket, peer| {
-        let tcp = tcp.clone();
-        tracked.track_future(async move { tcp.serve(socket, peer).await })
-    });
-    tokio::spawn(stopping.clone().run_until_cancelled_owned(accept_clients));
-    tokio::spawn(browsers.accept(
-        most_http.max(LEAST_HTTP_CONNECTIONS),
+
+    let own_files = if node.is_some() { OWN_FILES + NODE_FILES } else { OWN_FILES };
+    let [most, most_http] =
+        process::fit_open_files(config.max_connections, REFUSALS + own_files, node.is_some());
+    let doors = Arc::new(Doors {
         transport,
-        move |socket, peer| {
-            let http = http.clone();
-            async move { http.serve(socket, peer).await }
-        },
-    ));
+        tcp: tcp::Front::new(service.clone(), stopping.clone(), most, http_listen),
+        http: http::Front::new(service.clone(), metrics, config.http_hosts),
+        node: node.clone(),
+        clients: TaskTracker::new(),
+        http_places: Arc::new(Semaphore::new(most_http.max(LEAST_HTTP_CONNECTIONS))),
+    });
+    let places = Arc::new(Semaphore::new(most + REFUSALS));
+    let client_port = tokio::spawn(clients.accept(places, doors.clone(), Doors::client_port));
+    tokio::spawn(browsers.accept(doors.http_places.clone(), doors.clone(), Doors::http_port));
     let data_dir = folder.path().display();
     tracing::info!(%listen, %http_listen, %data_dir, version = env!("CARGO_PKG_VERSION"), "listening");
 
-    let recovery = tokio::task::spawn_blocking({
-        let folder = folder.clone();
-        move || recover(&folder)
-    });
-    let mut engine = tokio::select! {
-        engine = recovery => engine??,
-        () = signals.stop() => return Ok(()),
-    };
-    for Declared { name, settings } in config.queues {
-        let declared = Service::declare_queue(&engine.handle, name.clone(), settings).await;
-        declared.with_context(|| format!("cannot declare queue {name:?} of the config file"))?;
-    }
-    service.open(engine.handle.clone());
-    tokio::spawn(async move { service.keep_histories().await });
-    tracing::info!("ready");
-
+    let mut engines = Engines::new(folder, node, service, config.queues);
     let failure = tokio::select! {
         () = signals.stop() => None,
-        ended = engine.ended() => ended.err(),
+        Err(error) = engines.run() => Some(error),
     };
     match &failure {
         Some(error) => tracing::error!(%error, "stopping; nothing more will be confirmed"),
         None => tracing::info!("stopping"),
     }
     stopping.cancel();
-    connections.close();
-    _ = tokio::time::timeout(DRAIN_TIME, connections.wait()).await;
-    if let Some(error) = failure {
-        return Err(error.into());
+    // The other nodes need it to the last, to take the lead over.
+    if doors.node.is_none() {
+        client_port.abort();
     }
-    engine.stop();
-    engine.ended().await?;
+    doors.clients.close();
+    _ = tokio::time::timeout(DRAIN_TIME, doors.clients.wait()).await;
+    failure.map_or(Ok(()), Err)?;
+    engines.stop().await?;
     tracing::info!("stopped");
     Ok(())
-}
-
-fn recover(folder: &Folder) -> Result<Running, engine::Error> {
-    let (engine, store) = Engine::open(folder)?;
-    engine::start(engine, store, Space::open(folder)?)
 }

@@ -11,8 +11,11 @@ use crate::config::{Config, LogFormat};
 
 pub fn start_logging(config: &Config) -> Result<()> {
     // These libraries' debug lines quote bodies and signatures. They are never let through.
-    let filter = EnvFilter::try_new(format!("{},sled=error,aws_sigv4=off", config.log))
-        .with_context(|| format!("log cannot be {:?}; write a level such as info", config.log))?;
+    let filter =
+        EnvFilter::try_new(format!("{},sled=error,aws_sigv4=off,openraft=off", config.log))
+            .with_context(|| {
+                format!("log cannot be {:?}; write a level such as info", config.log)
+            })?;
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)
@@ -41,14 +44,15 @@ pub fn exit_on_panic() {
 }
 
 /// Raises the limit on open files as far as it goes, and says how many connections to each port
-/// fit beside `others`, so that clients can never take the files that storage needs.
-pub fn fit_open_files(connections: usize, others: usize) -> [usize; 2] {
+/// fit beside `others`, so that clients can never take the files that storage needs. An HTTP
+/// connection that may be relayed counts for two.
+pub fn fit_open_files(connections: usize, others: usize, relays: bool) -> [usize; 2] {
     let maximum = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let files = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize);
     let fitting = files.saturating_sub(others).max(files / 4);
     let native = connections.min(fitting * 2 / 3);
-    let http = connections.min(fitting - native);
+    let http = connections.min((fitting - native) / (1 + usize::from(relays)));
     if http < connections {
         tracing::warn!(files, native, http, "the limit on open files lowers max_connections");
     }

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, Weak,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -82,7 +82,8 @@ pub struct Handle(Arc<Shared>);
 
 struct Shared {
     inbox: Arc<Inbox>,
-    blobs: Arc<Blobs>,
+    /// They go with the engine, since the next one may change the store under them.
+    blobs: Weak<Blobs>,
     budgets: [Arc<Semaphore>; 2],
     next_waiter: AtomicU64,
 }
@@ -96,13 +97,14 @@ impl Drop for Cancel<'_> {
     }
 }
 
-fn stopped<T>(_: impl std::error::Error) -> Result<T> {
-    let message = "the broker stopped before it could answer; see its log";
-    Err(Error::new(ErrorCode::OutcomeUnknown, message))
+/// The hint tells a client that repeating the call may settle the doubt.
+fn stopped<T>(_: impl Sized) -> Result<T> {
+    let message = "the broker stopped, or lost the lead, before it could answer; see its log";
+    Err(Error::new(ErrorCode::OutcomeUnknown, message).with_retry_after(Duration::from_millis(50)))
 }
 
 impl Handle {
-    pub(super) fn new(inbox: Arc<Inbox>, blobs: Arc<Blobs>) -> Self {
+    pub(super) fn new(inbox: Arc<Inbox>, blobs: Weak<Blobs>) -> Self {
         let budgets = [(); 2].map(|()| Arc::new(Semaphore::new(LANE_BYTES)));
         Self(Arc::new(Shared { inbox, blobs, budgets, next_waiter: AtomicU64::new(0) }))
     }
@@ -175,10 +177,10 @@ impl Handle {
 
     /// Reads blobs, off the engine's thread. One that has been freed may be `None`.
     pub async fn read(&self, ids: Vec<BlobId>) -> Result<Vec<Option<Bytes>>> {
-        if let Some(blobs) = self.0.blobs.read_from_memory(&ids) {
+        let blobs = self.0.blobs.upgrade().ok_or(()).or_else(stopped)?;
+        if let Some(blobs) = blobs.read_from_memory(&ids) {
             return Ok(blobs);
         }
-        let blobs = self.0.blobs.clone();
         let read = tokio::task::spawn_blocking(move || blobs.read(&ids)).await.or_else(stopped)?;
         read.map_err(|error| {
             tracing::error!("cannot read a stored message: {error}");

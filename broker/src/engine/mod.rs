@@ -4,8 +4,10 @@
 //! [`Engine::step`] is all of the logic, and reads no clock. `threads` gives it real time and a
 //! second thread for checkpoints. Others reach it through a [`Handle`].
 
+mod clock;
 mod handle;
 mod inbox;
+mod lead;
 mod line;
 mod recovery;
 mod step;
@@ -15,9 +17,10 @@ mod threads;
 mod turns;
 mod waiters;
 
+pub use clock::wall_ms;
 pub use handle::{Handle, Lane, Poll, Received, Survey};
 pub use step::Engine;
-pub use threads::{Running, start, wall_ms};
+pub use threads::{Event, Running, start};
 pub use turns::Renewal;
 
 /// The vocabulary of requests and replies.

@@ -4,28 +4,33 @@ use std::sync::Arc;
 
 use super::{Engine, Error};
 use crate::{
-    journal::{Journal, LocalJournal},
+    journal::{Journal, LocalJournal, replica::Relic},
     store::{self, Folder, Kv, Recovered, Sled, Store},
 };
 
 impl Engine {
-    /// Recovers a data folder, first making the files of a new one.
+    /// Recovers a data folder that no broker runs on. That of a cluster node must be a copy, since
+    /// this takes in commits that the cluster may yet take back.
     pub fn open(folder: &Folder) -> Result<(Self, Store), Error> {
-        if !folder.journal().exists() {
-            LocalJournal::create(&folder.journal(), Self::JOURNAL_BYTES)?;
-        }
-        let journal = LocalJournal::open(&folder.journal())?;
-        Self::recover(Box::new(journal), Arc::new(Sled::open(folder, &folder.store())?))
+        let journal: Box<dyn Journal> = if folder.is_replica() {
+            let relic = Relic::open(&folder.replica())?;
+            folder.adopt_received(relic.base())?;
+            Box::new(relic)
+        } else {
+            Box::new(LocalJournal::open(&folder.journal())?)
+        };
+        Self::recover(journal, Arc::new(Sled::open(folder, &folder.store())?))
     }
 
-    /// An engine that knows all that was ever confirmed, and the store for its checkpoints.
+    /// An engine that knows all that the journal has confirmed, and the store for its checkpoints.
     pub fn recover(mut journal: Box<dyn Journal>, kv: Arc<dyn Kv>) -> Result<(Self, Store), Error> {
-        let Recovered { mut store, mut state, index } = Store::recover(kv)?;
+        let Recovered { mut store, state, index } = Store::recover(kv)?;
 
         // sled takes damage for the end of its history and says nothing. The journal forgets a
-        // commit only once a checkpoint has it, so a gap between the two gives that away.
+        // commit only once a checkpoint has it, so a gap between the two gives that away. A shared
+        // journal may end before the store, until it has heard from the others.
         let commits = journal.indexes();
-        if !(commits.start..=commits.end).contains(&(index + 1)) {
+        if index + 1 < commits.start || (index >= commits.end && !journal.is_shared()) {
             let (first, last) = (commits.start, commits.end - 1);
             return Err(store::Error::Damaged(format!(
                 "the store ends at commit {index}, and the journal has {first} to {last}"
@@ -35,10 +40,8 @@ impl Engine {
         store.tidy()?;
         journal.forget_through(index)?;
 
-        for index in journal.indexes() {
-            state.replay(&journal.read(index)?);
-            store.blobs().apply(state.take_blob_events());
-        }
-        Ok((Self::new(state, journal, store.blobs().clone()), store))
+        let mut engine = Self::new(state, index, journal, store.blobs().clone());
+        engine.catch_up()?;
+        Ok((engine, store))
     }
 }

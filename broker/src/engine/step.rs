@@ -38,15 +38,17 @@ const CHECKPOINT_AGE: Duration = Duration::from_secs(5);
 const CHECKPOINT_CHORES: usize = 50_000;
 
 pub struct Engine {
-    state: State,
-    journal: Box<dyn Journal>,
+    pub(super) state: State,
+    /// The last commit that the state reflects.
+    pub(super) applied: Index,
+    pub(super) journal: Box<dyn Journal>,
     blobs: Arc<Blobs>,
     pub(super) inbox: Arc<Inbox>,
     requests: Requests,
     waiters: Waiters,
     gate: Gate,
     /// The last step left work that only a checkpoint can make room for.
-    out_of_room: bool,
+    pub(super) out_of_room: bool,
     saving: bool,
     checkpoint_due: Option<Time>,
     unsaved_changes: usize,
@@ -56,13 +58,16 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// The journal size that fits the largest request beside the room that is kept free.
-    pub const JOURNAL_BYTES: usize = 64 << 20;
-
-    pub(super) fn new(state: State, journal: Box<dyn Journal>, blobs: Arc<Blobs>) -> Self {
+    pub(super) fn new(
+        state: State,
+        applied: Index,
+        journal: Box<dyn Journal>,
+        blobs: Arc<Blobs>,
+    ) -> Self {
         let inbox = Arc::new(Inbox::default());
         Self {
             state,
+            applied,
             journal,
             blobs,
             requests: Requests::default(),
@@ -80,7 +85,7 @@ impl Engine {
     }
 
     pub fn handle(&self) -> Handle {
-        Handle::new(self.inbox.clone(), self.blobs.clone())
+        Handle::new(self.inbox.clone(), Arc::downgrade(&self.blobs))
     }
 
     /// The time of the last commit, unless there never was one.
@@ -131,8 +136,10 @@ impl Engine {
         let progressed = txn.weight() > 0 || !answers.is_empty();
         self.unsaved_chores += txn.chores_done();
         let commit = txn.finish();
-        if let Some(commit) = &commit {
-            self.commit(commit, now)?;
+        match &commit {
+            Some(commit) => self.commit(commit)?,
+            None if answers.is_empty() => {}
+            None => self.journal.confirm()?,
         }
         answers.into_iter().for_each(|answer| answer());
 
@@ -140,7 +147,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Commits a small command before the first step or after the last.
+    /// Commits a small command on an engine that has no threads.
     pub fn run_alone(
         &mut self,
         store: &mut Store,
@@ -151,9 +158,7 @@ impl Engine {
         if self.room().is_none() {
             self.save_all(store)?;
         }
-        let mut txn = self.state.begin(now);
-        command(&mut txn);
-        txn.finish().map_or(Ok(()), |commit| self.commit(&commit, now))
+        self.run_if_room(now, command).map(drop)
     }
 
     /// Saves a checkpoint of everything, on this thread.
@@ -183,7 +188,7 @@ impl Engine {
         (self.saving, self.checkpoint_due) = (true, None);
         (self.unsaved_changes, self.unsaved_chores) = (0, 0);
         Checkpoint {
-            index: self.journal.indexes().end - 1,
+            index: self.applied,
             parts: self.state.take_unsaved_parts(),
             blobs: self.blobs.take_unsaved(),
             readers: std::mem::take(&mut self.requests.snapshots),
@@ -211,19 +216,25 @@ impl Engine {
     }
 
     /// What requests may use of the journal, unless it is too full for a step.
-    fn room(&self) -> Option<usize> {
+    pub(super) fn room(&self) -> Option<usize> {
         self.journal.room().checked_sub(SLACK_BYTES)
     }
 
-    fn commit(&mut self, commit: &Commit, now: Now) -> Result<(), Error> {
+    pub(super) fn commit(&mut self, commit: &Commit) -> Result<(), Error> {
         let started = Instant::now();
-        self.journal.append(commit)?;
+        let index = self.journal.append(commit)?;
         self.commit_seconds.record(started.elapsed());
         self.commits.increment(1);
+        self.note_commit(index, commit);
+        Ok(())
+    }
+
+    /// The journal and the state both have this commit.
+    pub(super) fn note_commit(&mut self, index: Index, commit: &Commit) {
+        self.applied = index;
         self.blobs.apply(self.state.take_blob_events());
         self.unsaved_changes += commit.change_count();
-        self.checkpoint_soon(now.time);
-        Ok(())
+        self.checkpoint_soon(commit.time());
     }
 }
 

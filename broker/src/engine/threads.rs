@@ -1,33 +1,47 @@
 //! Runs an engine for real: one thread steps it by the clock, and another saves its checkpoints
 //! and watches the disk.
+//!
+//! An engine follows its journal until it may lead, which for a single broker is at once. It never
+//! goes back to following: what it has worked out may not be what was committed, so it ends.
 
 use std::{
     sync::{
-        Arc,
+        Arc, Weak,
         atomic::{AtomicBool, Ordering::SeqCst},
         mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
     },
     thread,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
 use metrics::{gauge, histogram};
-use tokio::sync::oneshot;
+use parking_lot::Mutex;
 
-use super::{Engine, Error, Handle, inbox::Inbox};
+use super::{Engine, Error, Handle, clock::Clock, inbox::Inbox};
 use crate::{
-    core::{Now, Secret, Time},
+    core::{Secret, Txn},
     journal::Index,
     store::{self, Checkpoint, Space, Store},
 };
 
 const DISK_WATCH: Duration = Duration::from_millis(250);
+/// How often an idle engine looks at a shared journal. A follower takes in many commits at a time.
+const JOURNAL_WATCH: Duration = Duration::from_millis(20);
 
 /// An engine on its threads.
 pub struct Running {
     pub handle: Handle,
+    pub store: Weak<Mutex<Store>>,
     shared: Arc<Shared>,
-    ended: oneshot::Receiver<Result<(), Error>>,
+    events: tokio::sync::mpsc::Receiver<Event>,
+}
+
+/// Each comes at most once, in this order.
+pub enum Event {
+    /// Every lease has begun again, and requests are taken.
+    Leads,
+    /// Unasked, it ends only with an error.
+    Ended(Result<(), Error>),
 }
 
 struct Shared {
@@ -41,116 +55,110 @@ struct Saved {
     can_shrink: bool,
 }
 
-/// Broker time: it runs with the monotonic clock, from where the last run left off plus the wall
-/// clock's gap, if that is positive.
-struct Clock {
-    started: Instant,
-    start: Time,
-}
-
-pub fn wall_ms() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
-}
-
-impl Clock {
-    fn after(last: Option<Now>) -> Self {
-        let gap = |last: Now| Duration::from_millis(wall_ms().saturating_sub(last.wall_ms));
-        Self { started: Instant::now(), start: last.map_or(Time(0), |last| last.time + gap(last)) }
-    }
-
-    fn now(&self) -> Now {
-        Now { time: self.start + self.started.elapsed(), wall_ms: wall_ms() }
-    }
-
-    fn until(&self, time: Time) -> Duration {
-        time.since(self.start).saturating_sub(self.started.elapsed())
-    }
-}
-
-/// Starts a recovered engine. Every lease begins again before this returns.
-pub fn start(mut engine: Engine, mut store: Store, space: Space) -> Result<Running, Error> {
+/// Starts a recovered engine.
+pub fn start(mut engine: Engine, store: Store, space: Space) -> Result<Running, Error> {
     let shared = Arc::new(Shared {
         inbox: engine.inbox.clone(),
         stopping: AtomicBool::new(false),
         storage_full: AtomicBool::new(false),
     });
     watch_disk(&space, &store, &shared)?;
-    let clock = Clock::after(engine.last_commit());
-    engine.run_alone(&mut store, clock.now(), |txn| txn.start(Secret(rand::random())))?;
-
-    let handle = engine.handle();
-    let (end, ended) = oneshot::channel();
-    let run = {
-        let shared = shared.clone();
-        move || {
-            let result = run(engine, store, &space, &clock, &shared);
-            shared.inbox.close();
-            _ = end.send(result);
-        }
+    let store = Arc::new(Mutex::new(store));
+    let (tell, events) = tokio::sync::mpsc::channel(2);
+    let running = Running {
+        handle: engine.handle(),
+        store: Arc::downgrade(&store),
+        shared: shared.clone(),
+        events,
     };
-    thread::Builder::new().name("engine".into()).spawn(run).expect("a thread can be started");
-    Ok(Running { handle, shared, ended })
+
+    let (to_save, checkpoints) = mpsc::sync_channel(1);
+    let (report, reports) = mpsc::sync_channel(1);
+    spawn("checkpoint", {
+        let (store, shared) = (store.clone(), shared.clone());
+        move || {
+            if let Err(error) = keep_saving(&store, &space, &shared, &checkpoints, &report) {
+                _ = report.send(Err(error));
+                shared.inbox.ring();
+            }
+        }
+    });
+    spawn("engine", move || {
+        let leads = || _ = tell.try_send(Event::Leads);
+        let ran = run(&mut engine, &shared, &to_save, &reports, leads);
+        shared.inbox.close();
+        let ended = ran.and_then(|()| {
+            if engine.is_saving() {
+                engine.saved(reports.recv().expect("the saver reports before it ends")?.index)?;
+            }
+            engine.save_all(&mut store.lock())
+        });
+        _ = tell.try_send(Event::Ended(ended));
+    });
+    Ok(running)
 }
 
 impl Running {
-    /// Asks the engine to save everything into sled and end.
+    /// Asks the engine to give up the lead, save everything into sled and end.
     pub fn stop(&self) {
         self.shared.stopping.store(true, SeqCst);
         self.shared.inbox.ring();
     }
 
-    /// Waits for the engine to end, which unasked it does only with an error. Cancel-safe.
-    pub async fn ended(&mut self) -> Result<(), Error> {
-        (&mut self.ended).await.expect("a panic ends the process")
+    /// Cancel-safe.
+    pub async fn next_event(&mut self) -> Event {
+        self.events.recv().await.expect("nothing is awaited after the end")
     }
 }
 
-fn run(
-    mut engine: Engine,
-    mut store: Store,
-    space: &Space,
-    clock: &Clock,
-    shared: &Shared,
-) -> Result<(), Error> {
-    thread::scope(|scope| {
-        let (to_save, checkpoints) = mpsc::sync_channel(1);
-        let (report, reports) = mpsc::sync_channel(1);
-        let store = &mut store;
-        let save = move || {
-            if let Err(error) = keep_saving(store, space, shared, &checkpoints, &report) {
-                _ = report.send(Err(error));
-                shared.inbox.ring();
-            }
-        };
-        let saver = thread::Builder::new().name("checkpoint".into()).spawn_scoped(scope, save);
-        saver.expect("a thread can be started");
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) {
+    thread::Builder::new().name(name.into()).spawn(work).expect("a thread can be started");
+}
 
-        while !shared.stopping.load(SeqCst) || engine.is_saving() {
-            shared.inbox.wait(engine.next_wake().map(|wake| clock.until(wake)));
-            if let Ok(saved) = reports.try_recv() {
-                let Saved { index, can_shrink } = saved?;
-                engine.saved(index)?;
-                if can_shrink {
-                    engine.checkpoint_soon(clock.now().time);
-                }
-            }
-            engine.set_storage_full(shared.storage_full.load(SeqCst));
-            engine.step(|| clock.now())?;
-            if !shared.stopping.load(SeqCst)
-                && let Some(checkpoint) = engine.checkpoint_if_due(clock.now().time)
-            {
-                // If the saver has failed, its report is on the way.
-                _ = to_save.send(checkpoint);
+fn run(
+    engine: &mut Engine,
+    shared: &Shared,
+    to_save: &SyncSender<Checkpoint>,
+    reports: &Receiver<Result<Saved, store::Error>>,
+    announce_lead: impl Fn(),
+) -> Result<(), Error> {
+    let watch = engine.is_shared().then_some(JOURNAL_WATCH);
+    let set_clock = if engine.is_shared() { Clock::at } else { Clock::after };
+    let (mut clock, mut leads) = (set_clock(engine.last_commit()), false);
+    while !shared.stopping.load(SeqCst) {
+        if let Ok(saved) = reports.try_recv() {
+            let Saved { index, can_shrink } = saved?;
+            engine.saved(index)?;
+            if can_shrink {
+                engine.checkpoint_soon(clock.now().time);
             }
         }
-        Ok::<_, Error>(())
-    })?;
-    engine.run_alone(&mut store, clock.now(), |txn| txn.stop())?;
-    engine.save_all(&mut store)
+        if !leads {
+            let may_lead = engine.may_lead()?;
+            if engine.catch_up()? {
+                clock = set_clock(engine.last_commit());
+            }
+            let start = |txn: &mut Txn<'_>| txn.start(Secret(rand::random()));
+            leads = may_lead && engine.run_if_room(clock.now(), start)?;
+            leads.then(&announce_lead);
+        }
+        if leads {
+            engine.keep_lead(clock.now())?;
+            engine.set_storage_full(shared.storage_full.load(SeqCst));
+            engine.step(|| clock.now())?;
+        }
+        if let Some(checkpoint) = engine.checkpoint_if_due(clock.now().time) {
+            // If the saver has failed, its report is on the way.
+            _ = to_save.send(checkpoint);
+        }
+        let due = engine.next_wake().filter(|_| leads).map(|wake| clock.until(wake));
+        shared.inbox.wait(due.into_iter().chain(watch).min());
+    }
+    if leads { engine.retire(clock.now()) } else { Ok(()) }
 }
 
 fn keep_saving(
-    store: &mut Store,
+    store: &Mutex<Store>,
     space: &Space,
     shared: &Shared,
     checkpoints: &Receiver<Checkpoint>,
@@ -160,14 +168,15 @@ fn keep_saving(
         match checkpoints.recv_timeout(DISK_WATCH) {
             Ok(checkpoint) => {
                 let (index, started) = (checkpoint.index, Instant::now());
+                let mut store = store.lock();
                 store.save(checkpoint)?;
                 histogram!("leaseq_checkpoint_seconds").record(started.elapsed());
                 // Before the journal is freed, so that sends cannot fill it on an old reading.
-                watch_disk(space, store, shared)?;
+                watch_disk(space, &store, shared)?;
                 _ = report.send(Ok(Saved { index, can_shrink: store.can_shrink() }));
                 shared.inbox.ring();
             }
-            Err(RecvTimeoutError::Timeout) => watch_disk(space, store, shared)?,
+            Err(RecvTimeoutError::Timeout) => watch_disk(space, &store.lock(), shared)?,
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }
     }

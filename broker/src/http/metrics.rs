@@ -2,11 +2,15 @@
 //!
 //! A recorder can neither drop a series nor ask for a value when it is scraped. So one lasting
 //! recorder has the broker's own series, and each scrape renders the queues through a fresh one:
-//! ages rise on an idle queue, and a deleted queue's series vanish.
+//! ages rise on an idle queue, and a deleted queue's series vanish. In a cluster only the leader has
+//! the queues' series, so a sum over the nodes counts each queue once.
 
 use std::{sync::Arc, time::Duration};
 
-use leaseq_proto::{Estimate, Forecast, Result};
+use leaseq_proto::{
+    Estimate, Forecast, Result,
+    wire::{self, NodeRole},
+};
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge};
 use metrics_exporter_prometheus::{BuildError, Matcher, PrometheusBuilder, PrometheusHandle};
 use tokio::sync::Mutex;
@@ -62,10 +66,16 @@ impl Metrics {
 
     pub(super) async fn render(&self, service: Arc<Service>, caller: &Caller) -> Result<String> {
         let _turn = self.turn.lock().await;
-        let (queues, lasting) = (service.queues(caller).await?, self.lasting.clone());
+        service.check_observer(caller)?;
+        let queues = match service.queues(caller).await {
+            Err(_) if service.cluster().is_some() => Vec::new(),
+            queues => queues?,
+        };
+        let lasting = self.lasting.clone();
         let rendered = tokio::task::spawn_blocking(move || {
             let fresh = PrometheusBuilder::new().build_recorder();
             metrics::with_local_recorder(&fresh, || {
+                service.cluster().into_iter().for_each(|cluster| record_cluster(&cluster.glance()));
                 describe_queues();
                 for queue in &queues {
                     record_queue(queue);
@@ -75,6 +85,31 @@ impl Metrics {
             lasting.render() + &fresh.handle().render()
         });
         Ok(rendered.await.unwrap_or_default())
+    }
+}
+
+fn record_cluster(cluster: &wire::Cluster) {
+    describe_gauge!("leaseq_cluster_role", "1 for this node's role");
+    describe_gauge!("leaseq_cluster_quorum", "1 while this node knows of a leader with a majority");
+    describe_gauge!("leaseq_cluster_term", "Rises with each election");
+    describe_gauge!("leaseq_cluster_node_up", "1 for each node that answers the leader");
+    describe_gauge!("leaseq_cluster_node_lag_commits", "The leader's commits that a node lacks");
+    let role = |node: &wire::Node| match node.role() {
+        NodeRole::Leader => "leader",
+        NodeRole::Follower => "follower",
+        NodeRole::Learner | NodeRole::Unspecified => "learner",
+    };
+    let own = cluster.nodes.iter().rfind(|node| node.id == cluster.answered_by);
+    let leader = cluster.nodes.iter().find(|node| node.role() == NodeRole::Leader);
+    gauge!("leaseq_cluster_role", "role" => own.map_or("none", role)).set(1);
+    gauge!("leaseq_cluster_quorum").set(u8::from(leader.is_some()));
+    gauge!("leaseq_cluster_term").set(cluster.term as f64);
+    for node in cluster.nodes.iter().filter(|_| leader.is_some() && leader == own) {
+        let labels = [("node", node.id.to_string()), ("role", role(node).into())];
+        gauge!("leaseq_cluster_node_up", &labels).set(u8::from(node.trouble.is_empty()));
+        if let Some(lag) = node.lag_commits {
+            gauge!("leaseq_cluster_node_lag_commits", &labels).set(lag as f64);
+        }
     }
 }
 

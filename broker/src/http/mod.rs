@@ -3,6 +3,7 @@
 mod auth;
 mod console;
 mod metrics;
+mod relay;
 mod sites;
 mod sqs;
 
@@ -14,7 +15,6 @@ use axum::{
     body::Body,
     extract::{Request, State},
     http::{StatusCode, header},
-    middleware,
     response::{IntoResponse, Response},
     routing::get,
 };
@@ -27,6 +27,7 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 pub use metrics::Metrics;
+use relay::Relay;
 use sites::Names;
 use sqs::Sqs;
 use tokio_io_timeout::TimeoutStream;
@@ -45,45 +46,65 @@ const WRITE_TIME: Duration = Duration::from_secs(15);
 const CONNECTION_TIME: Duration = Duration::from_mins(10);
 const LAST_REQUEST_TIME: Duration = Duration::from_mins(1);
 const REQUEST_HEAD_BYTES: usize = 32 << 10;
+/// These tell nothing, and answer by whatever name the broker is reached.
+const HEALTH_CHECKS: [&str; 2] = ["/healthz", "/readyz"];
 
 pub struct Front {
     router: Router,
     shared: Arc<Shared>,
     sqs: Sqs,
+    names: Names,
 }
 
 struct Shared {
     service: Arc<Service>,
     metrics: Metrics,
-    names: Names,
 }
 
 impl Front {
     pub fn new(service: Arc<Service>, metrics: Metrics, names: Vec<String>) -> Self {
-        let shared = Arc::new(Shared { service, metrics, names: Names(names) });
+        let (shared, names) = (Arc::new(Shared { service, metrics }), Names(names));
         let router = console::routes()
             .route("/metrics", get(scrape))
-            .route_layer(middleware::map_request_with_state(shared.clone(), keep_other_sites_out))
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(ready))
             .fallback(async || (StatusCode::NOT_FOUND, "try /, /metrics, /healthz or /readyz\n"));
-        Self { router: router.with_state(shared.clone()), shared, sqs: Sqs::default() }
+        Self { router: router.with_state(shared.clone()), shared, sqs: Sqs::default(), names }
     }
 
-    async fn respond(&self, peer: Peer, mut request: Request) -> Result<Response, Infallible> {
-        if !sqs::is_sqs(&request) {
-            request.extensions_mut().insert(peer);
-            return TowerToHyperService::new(self.router.clone()).call(request).await;
+    async fn respond(&self, relay: &Relay, mut request: Request) -> Result<Response, Infallible> {
+        let (service, is_sqs) = (&self.shared.service, sqs::is_sqs(&request));
+        let path = request.uri().path();
+        // A relayed request has passed this at the node by whose name it was made.
+        let is_exempt = relay.is_last_stop || (!is_sqs && HEALTH_CHECKS.contains(&path));
+        if !is_exempt && let Err(error) = self.names.check(request.method(), request.headers()) {
+            return Ok(Refusal::from(error).into_response());
         }
-        Ok(match self.shared.names.check(request.method(), request.headers()) {
-            Ok(()) => self.sqs.serve(&self.shared.service, peer, request).await,
-            Err(error) => Refusal::from(error).into_response(),
-        })
+        if (is_sqs || path.starts_with(console::CALLS))
+            && let Some(tunnel) = Box::pin(relay.find_leader(service)).await
+        {
+            let refuse = if is_sqs { sqs::refuse } else { |it| Refusal::from(it).into_response() };
+            return Ok(Box::pin(relay.pass(service, tunnel, request)).await.unwrap_or_else(refuse));
+        }
+        if is_sqs {
+            return Ok(self.sqs.serve(service, relay.client, request).await);
+        }
+        request.extensions_mut().insert(relay.client);
+        TowerToHyperService::new(self.router.clone()).call(request).await
     }
 
-    pub async fn serve(&self, socket: Socket, peer: Peer) {
+    pub async fn serve(&self, socket: Socket, client: Peer) {
+        self.converse(socket, &Relay::new(client, false)).await;
+    }
+
+    /// Serves a client of another node.
+    pub async fn serve_relayed(&self, tunnel: Socket, client: Peer) {
+        self.converse(tunnel, &Relay::new(client, true)).await;
+    }
+
+    async fn converse(&self, socket: Socket, relay: &Relay) {
         let service =
-            service_fn(|request| self.respond(peer, hyper::Request::map(request, Body::new)));
+            service_fn(|request| self.respond(relay, hyper::Request::map(request, Body::new)));
         let mut socket = Box::pin(TimeoutStream::new(socket));
         socket.as_mut().set_write_timeout_pinned(Some(WRITE_TIME));
         let connection = http1::Builder::new()
@@ -101,16 +122,8 @@ impl Front {
     }
 }
 
-async fn keep_other_sites_out(
-    State(shared): State<Arc<Shared>>,
-    request: Request,
-) -> Result<Request, Refusal> {
-    shared.names.check(request.method(), request.headers())?;
-    Ok(request)
-}
-
 async fn ready(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
-    shared.service.check_ready().map(|()| "ready\n").map_err(Refusal::from)
+    shared.service.check_healthy().map(|()| "ready\n").map_err(Refusal::from)
 }
 
 async fn scrape(State(shared): State<Arc<Shared>>, caller: Caller) -> impl IntoResponse {

@@ -22,14 +22,22 @@ pub fn compact(path: &Path, mut progress: impl FnMut(Progress)) -> Result<Compac
     let before_bytes = folder.disk_bytes()?;
     folder.prepare()?;
     // The old state is let go of here, so that it and the new are never in memory together.
-    let snapshot = {
-        let (mut engine, mut store) = Engine::open(&folder)?;
-        engine.save_all(&mut store)?;
-        store.snapshot().expect("a checkpoint was just saved")
+    let Some(snapshot) = open(&folder)?.snapshot() else {
+        return Ok(Compacted { before_bytes, after_bytes: before_bytes });
     };
     folder.check_room(snapshot.total_bytes())?;
     folder.replace_store(|draft| copy(snapshot, Sled::open(&folder, draft)?, &mut progress))?;
     Ok(Compacted { before_bytes, after_bytes: folder.disk_bytes()? })
+}
+
+/// A cluster node's journal is left to its cluster, which knows how much of it counts.
+fn open(folder: &Folder) -> Result<Store, Error> {
+    if folder.is_replica() {
+        return Ok(Store::recover(Arc::new(Sled::open(folder, &folder.store())?))?.store);
+    }
+    let (mut engine, mut store) = Engine::open(folder)?;
+    engine.save_all(&mut store)?;
+    Ok(store)
 }
 
 fn copy(

@@ -5,15 +5,16 @@
 //! folder until it is done.
 
 mod backup;
-mod check;
+
 mod compact;
+mod copy;
 mod restore;
 
 use std::{io, time::Duration};
 
 pub use backup::{BackupReader, BackupWriter, Records};
-pub use check::check;
 pub use compact::{Compacted, compact};
+pub use copy::{back_up, check};
 pub use restore::restore;
 
 use crate::{

@@ -6,7 +6,7 @@ use super::{BackupReader, Contents, Error, Progress, verify};
 use crate::{
     core::Secret,
     engine::{Engine, wall_ms},
-    journal::LocalJournal,
+    journal::{self, LocalJournal},
     store::{self, Folder, Import, Sled},
 };
 
@@ -31,8 +31,8 @@ fn fill(
     progress: &mut impl FnMut(Progress),
 ) -> Result<Contents, Error> {
     let total_bytes = backup.total_bytes();
-    folder.check_room(total_bytes.saturating_add(Engine::JOURNAL_BYTES as u64))?;
-    LocalJournal::create(&folder.journal(), Engine::JOURNAL_BYTES)?;
+    folder.check_room(total_bytes.saturating_add(journal::BYTES as u64))?;
+    let journal = Box::new(LocalJournal::open(&folder.journal())?);
     let sled = Arc::new(Sled::open(folder, &folder.store())?);
     let mut import = Import::new(sled.clone(), 0)?;
     while let Some(piece) = backup.next_piece()? {
@@ -41,7 +41,6 @@ fn fill(
     }
     import.finish()?;
 
-    let journal = Box::new(LocalJournal::open(&folder.journal())?);
     let (mut engine, mut store) = Engine::recover(journal, sled)?;
     let contents = verify(&mut engine, &mut store, progress)?;
     // The commit keeps the backup's time, so the first start counts all since then as downtime.

@@ -72,7 +72,12 @@ impl<'a> AdminAction<'a> {
                 ("set_tellers", Some(&it.queue), vec![format!("tellers={tellers}")])
             }
             Call::Backup(it) if it.id == 0 => ("backup", None, vec![]),
+            Call::AddNode(it) => {
+                ("add_node", None, vec![format!("id={} address={}", it.id, it.address)])
+            }
+            Call::RemoveNode(it) => ("remove_node", None, vec![format!("id={}", it.id)]),
             Call::Backup(_)
+            | Call::GetCluster(_)
             | Call::Hello(_)
             | Call::Ping(_)
             | Call::Cancel(_)

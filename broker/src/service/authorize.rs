@@ -42,6 +42,7 @@ pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
         }
         // A list has only what the caller may observe.
         Call::ListQueues(_) | Call::ListRedrives(_) => caller.needs_somewhere(Observe),
+        Call::GetCluster(_) => caller.needs_somewhere(Observe),
 
         Call::CreateQueue(wire::CreateQueue { name, settings })
         | Call::UpdateQueue(wire::UpdateQueue { name, settings }) => {
@@ -64,6 +65,7 @@ pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
         Call::CancelRedrive(_) => caller.needs_somewhere(Admin),
         // It holds every message, and the secret behind receipts.
         Call::Backup(_) => caller.needs_everywhere(Admin),
+        Call::AddNode(_) | Call::RemoveNode(_) => caller.needs_everywhere(Admin),
 
         Call::Hello(_) | Call::Ping(_) | Call::Cancel(_) => {
             Err(Error::invalid("that call makes no sense after the handshake"))

@@ -49,15 +49,20 @@ pub struct Caller {
 /// Rights in force.
 struct Grant {
     /// `None` on a broker without tokens, where anybody may do anything.
-    token: Option<Token>,
+    token: Option<Arc<Token>>,
     /// Read by every call, where asking `ended` would take a lock.
     withdrawn: AtomicBool,
     ended: CancellationToken,
 }
 
 impl Grant {
-    fn new(token: Option<Token>, stopping: &CancellationToken) -> Arc<Self> {
+    fn new(token: Option<Arc<Token>>, stopping: &CancellationToken) -> Arc<Self> {
         Arc::new(Self { token, withdrawn: false.into(), ended: stopping.child_token() })
+    }
+
+    fn withdraw(&self) {
+        self.withdrawn.store(true, Relaxed);
+        self.ended.cancel();
     }
 }
 
@@ -66,9 +71,18 @@ pub(super) struct Grants(RwLock<Vec<Arc<Grant>>>);
 impl Grants {
     pub fn new(tokens: Option<Vec<Token>>, stopping: &CancellationToken) -> Self {
         Self(RwLock::new(match tokens {
-            Some(tokens) => tokens.into_iter().map(|it| Grant::new(Some(it), stopping)).collect(),
+            Some(tokens) => {
+                tokens.into_iter().map(|it| Grant::new(Some(it.into()), stopping)).collect()
+            }
             None => vec![Grant::new(None, stopping)],
         }))
+    }
+
+    /// Ends every caller. The same tokens let them in again.
+    pub fn renew(&self, stopping: &CancellationToken) {
+        for grant in self.0.write().iter_mut() {
+            std::mem::replace(grant, Grant::new(grant.token.clone(), stopping)).withdraw();
+        }
     }
 
     fn find(&self, secret: &str) -> Option<Arc<Grant>> {
@@ -130,16 +144,13 @@ impl Service {
     pub fn replace_tokens(&self, tokens: Vec<Token>) {
         let mut grants = self.grants.0.write();
         let mut old = std::mem::take(&mut *grants);
-        for token in tokens.into_iter().map(Some) {
+        for token in tokens.into_iter().map(|token| Some(Arc::new(token))) {
             grants.push(match old.iter().position(|grant| grant.token == token) {
                 Some(same) => old.swap_remove(same),
                 None => Grant::new(token, &self.stopping),
             });
         }
-        for grant in old {
-            grant.withdrawn.store(true, Relaxed);
-            grant.ended.cancel();
-        }
+        old.iter().for_each(|grant| grant.withdraw());
     }
 }
 
@@ -156,7 +167,7 @@ impl Caller {
         if name.is_empty() { self } else { Self { name: name.into(), ..self } }
     }
 
-    /// Completes when the broker stops, or this caller must authenticate again.
+    /// Completes when the broker stops or loses the lead, or this caller must authenticate again.
     pub fn ended(&self) -> WaitForCancellationFuture<'_> {
         self.grant.ended.cancelled()
     }
@@ -193,7 +204,8 @@ impl Caller {
 
     fn insist(&self, held: bool, right: Right, place: impl FnOnce() -> String) -> Result<()> {
         if self.grant.withdrawn.load(Relaxed) {
-            return Err(Error::new(ErrorCode::Unavailable, "the token has changed; connect again"));
+            let message = "the token or the cluster's leader has changed; connect again";
+            return Err(Error::new(ErrorCode::Unavailable, message));
         }
         if held {
             return Ok(());

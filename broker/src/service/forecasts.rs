@@ -1,14 +1,14 @@
 //! Keeps each queue's recent past by reading its counters once a second, so that forecasts cost a
 //! message nothing but a few additions.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use leaseq_proto::{Forecast, Result};
 use parking_lot::Mutex;
 
 use super::Service;
 use crate::{
-    engine::{QueueId, QueueInfo, Time},
+    engine::{Handle, QueueId, QueueInfo, Time},
     plan::{self, History, Point},
 };
 
@@ -18,10 +18,11 @@ const INTERVAL: Duration = Duration::from_secs(1);
 pub(super) struct Histories(Mutex<BTreeMap<QueueId, History>>);
 
 impl Service {
-    /// Takes readings for as long as the engine runs.
-    pub async fn keep_histories(&self) {
+    /// Takes readings for as long as this engine runs.
+    pub async fn keep_histories(self: Arc<Self>, engine: Handle) {
+        self.histories.0.lock().clear();
         let mut last_round = None;
-        while let Ok(began) = self.read_queues(last_round).await {
+        while let Ok(began) = self.read_queues(&engine, last_round).await {
             last_round = Some(began);
             tokio::time::sleep(INTERVAL).await;
         }
@@ -39,10 +40,10 @@ impl Service {
     }
 
     /// Reads every queue, a slice at a time, and says when it began.
-    async fn read_queues(&self, last_round: Option<Time>) -> Result<Time> {
+    async fn read_queues(&self, engine: &Handle, last_round: Option<Time>) -> Result<Time> {
         let (mut from, mut began, mut seen) = (Some(QueueId(0)), None, Vec::new());
         while let Some(first) = from {
-            let survey = self.engine()?.survey(first).await?;
+            let survey = engine.survey(first).await?;
             let mut histories = self.histories.0.lock();
             for (queue, polling) in &survey.queues {
                 let fresh = || last_round.map_or_else(History::default, History::made_after);

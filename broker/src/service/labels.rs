@@ -59,7 +59,8 @@ impl Service {
         let work = async {
             authorize(caller, &call)?;
             let weight = QUEUE_WEIGHT + 2 * LABEL_BYTES;
-            let configure = self.engine()?.run_in(Lane::Control, weight, move |txn, _| {
+            let engine = self.engine()?;
+            let configure = engine.run_in(Lane::Control, weight, move |txn, _| {
                 let old = txn.find(&name).map(|id| txn.queue_info(id).labels);
                 let labels = relabelled(&old.unwrap_or_default(), labels)?;
                 let id = match how {

@@ -69,7 +69,8 @@ impl Service {
     ) -> Result<Vec<Result<T>>> {
         check_batch(receipts.len())?;
         let weight = receipts.len() * (RECEIPT_WEIGHT + text_bytes);
-        let run = self.engine()?.run_in(Lane::Control, weight, move |txn, _| {
+        let engine = self.engine()?;
+        let run = engine.run_in(Lane::Control, weight, move |txn, _| {
             let queue = txn.find(&queue)?;
             Ok(receipts.iter().map(|receipt| command(txn, queue, receipt)).collect())
         });

@@ -10,9 +10,11 @@ mod backup;
 mod browse;
 mod budget;
 mod caller;
+mod cluster;
 mod forecasts;
 mod labels;
 mod leases;
+mod opening;
 mod payload;
 mod queues;
 mod receive;
@@ -20,34 +22,35 @@ mod send;
 mod sweeps;
 mod tickets;
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use audit::{AdminAction, Audit};
 use authorize::authorize;
 pub use budget::Permits;
 use caller::Grants;
 pub use caller::{Caller, Credentials, Entrance};
+pub use cluster::Cluster;
 pub use labels::Configuring;
 use leaseq_proto::{
     Error, ErrorCode, Result, limits,
     wire::{self, Call, Reply},
 };
 use metrics::{Histogram, histogram};
+use opening::Opening;
+use parking_lot::RwLock;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
+use crate::access::Channel;
 pub use crate::engine::{MessageState, QueueInfo, Relabelling, wall_ms};
-use crate::{access::Channel, engine::Handle};
 
 const MOST_POLLS: usize = 100_000;
 /// How many calls that go over a whole queue, or over all queues, run at once.
 const MOST_SURVEYS: usize = 8;
 
 pub struct Service {
-    engine: OnceLock<Handle>,
+    opening: RwLock<Opening>,
+    cluster: Option<Arc<dyn Cluster>>,
     stopping: CancellationToken,
     grants: Grants,
     least_channel: Channel,
@@ -76,9 +79,15 @@ impl From<Reply> for Response {
 
 impl Service {
     /// A service that is unavailable until it is opened, and again once `stopping` is cancelled.
-    pub fn new(max_body_bytes: usize, entrance: Entrance, stopping: CancellationToken) -> Self {
+    pub fn new(
+        max_body_bytes: usize,
+        entrance: Entrance,
+        cluster: Option<Arc<dyn Cluster>>,
+        stopping: CancellationToken,
+    ) -> Self {
         Self {
-            engine: OnceLock::new(),
+            opening: RwLock::default(),
+            cluster,
             grants: Grants::new(entrance.tokens, &stopping),
             least_channel: entrance.channel,
             audit: Audit::default(),
@@ -94,20 +103,8 @@ impl Service {
         }
     }
 
-    pub fn open(&self, engine: Handle) {
-        self.engine.get_or_init(|| engine);
-    }
-
     pub fn max_body_bytes(&self) -> usize {
         self.max_body_bytes
-    }
-
-    /// Whether new calls are taken, and if not, why.
-    pub fn check_ready(&self) -> Result<()> {
-        if self.stopping.is_cancelled() {
-            return Err(Error::new(ErrorCode::Unavailable, "the broker is stopping; retry later"));
-        }
-        self.engine().map(drop)
     }
 
     /// Carries out a call. One that waits gives up early when `cancelled` completes.
@@ -163,6 +160,9 @@ impl Service {
             Call::CancelRedrive(call) => Reply::Redrive(self.cancel_redrive(caller, call).await?),
             Call::TakeTicket(call) => Reply::Turn(self.take_ticket(*call).await?),
             Call::ReturnTicket(call) => Reply::Done(self.return_ticket(call).await?),
+            Call::GetCluster(_) => Reply::Cluster(self.get_cluster().await?),
+            Call::AddNode(call) => Reply::Cluster(self.add_node(call).await?),
+            Call::RemoveNode(call) => Reply::Cluster(self.remove_node(call).await?),
             _ => unreachable!("`authorize` refuses the calls that belong to a connection"),
         };
         Ok(reply.into())
@@ -173,12 +173,6 @@ impl Service {
         (!wait.is_zero()).then(|| self.polls.try_acquire()).transpose().map_err(|_| {
             let message = format!("{MOST_POLLS} polls are waiting already; retry later");
             Error::new(ErrorCode::Overloaded, message)
-        })
-    }
-
-    fn engine(&self) -> Result<&Handle> {
-        self.engine.get().ok_or_else(|| {
-            Error::new(ErrorCode::Unavailable, "the broker is still loading its data; retry soon")
         })
     }
 }

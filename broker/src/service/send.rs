@@ -47,7 +47,8 @@ impl Service {
             targets.into_iter().zip(messages).map(|(to, it)| Ok((to, self.check(it, now)?)));
         let sends = sends.collect::<Result<Vec<_>>>()?;
         let weight = sends.iter().map(|(_, message)| message.weight()).sum();
-        let done = self.engine()?.run_in(Lane::Sends, weight, move |txn, gate| {
+        let engine = self.engine()?;
+        let done = engine.run_in(Lane::Sends, weight, move |txn, gate| {
             txn.ack_and_send(txn.find(&queue)?, &receipt, sends, gate)
         });
         let (acked, follow_ups) = done.await?;

@@ -101,7 +101,8 @@ impl Service {
     ) -> Result<wire::Redrive> {
         caller
             .needs(Right::Admin, &self.engine()?.run(move |txn| txn.sweep(call.id)).await?.queue)?;
-        let cancel = self.engine()?.run(move |txn| {
+        let engine = self.engine()?;
+        let cancel = engine.run(move |txn| {
             if txn.sweep(call.id)?.action != Action::Purge {
                 txn.cancel_sweep(call.id);
             }

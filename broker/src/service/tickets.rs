@@ -76,7 +76,8 @@ impl Service {
 
     pub(super) async fn get_line(&self, caller: &Caller, call: wire::GetLine) -> Result<Response> {
         let _turn = self.surveys.acquire().await;
-        let line = self.engine()?.run(move |txn| txn.find(&call.queue).map(|id| txn.line_info(id)));
+        let engine = self.engine()?;
+        let line = engine.run(move |txn| txn.find(&call.queue).map(|id| txn.line_info(id)));
         let LineInfo { tellers, paused, places } = line.await?;
         let permits = self.reserve_reply(caller, places.len() * TICKET_BYTES).await;
         let places = places.into_iter().map(to_wire).collect();

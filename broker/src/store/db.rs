@@ -112,6 +112,8 @@ fn prepare(store: &Path) -> io::Result<()> {
     }
     if !is_new {
         let file = File::options().write(true).open(store.join("db"))?;
+        // If this process has had it open, sled's threads may take a moment to let go.
+        file.lock()?;
         // Gives back the space set aside past the end, as opening needs some on a full disk.
         file.set_len(file.metadata()?.len())?;
         // After a failed sync the page cache can hold pages that the disk never got.

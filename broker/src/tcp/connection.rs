@@ -29,6 +29,8 @@ use crate::{
 };
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
+/// By default a cluster's clients notice a silent leader about as soon as there is a new one.
+const CLUSTER_HEARTBEAT: Duration = Duration::from_millis(600);
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
 const LONGEST_HEARTBEAT: Duration = Duration::from_secs(60);
 const SEND_CREDIT_BYTES: u64 = 8 << 20;
@@ -132,7 +134,10 @@ impl<'a> Connection<'a> {
         let service = &self.front.service;
         let caller = supported
             .and_then(|()| service.authenticate(&Credentials { peer, token: &hello.token }))
-            .and_then(|caller| service.check_ready().map(|()| caller))
+            .and_then(|caller| match service.cluster() {
+                Some(_) if hello.any_node => Ok(caller),
+                _ => service.check_ready().map(|()| caller),
+            })
             .map_err(|error| {
                 self.reply(id, Err(error));
                 Ending::Stopped
@@ -141,10 +146,11 @@ impl<'a> Connection<'a> {
             0 => HEARTBEAT,
             ms => Duration::from_millis(ms).clamp(SHORTEST_HEARTBEAT, LONGEST_HEARTBEAT),
         };
+        let is_quick = hello.heartbeat_ms == 0 && service.cluster().is_some();
         let welcome = wire::Welcome {
             version: hello.version.min(VERSION),
             broker_version: env!("CARGO_PKG_VERSION").into(),
-            heartbeat_ms: millis(heartbeat),
+            heartbeat_ms: millis(if is_quick { CLUSTER_HEARTBEAT } else { heartbeat }),
             send_credit_bytes: SEND_CREDIT_BYTES,
             max_body_bytes: self.front.service.max_body_bytes() as u64,
         };
@@ -170,7 +176,7 @@ impl<'a> Connection<'a> {
         match call {
             Ok(Call::Ping(_)) => self.reply(id, Ok(Reply::Done(wire::Done {}).into())),
             Ok(Call::Cancel(_)) => _ = self.waits.remove(&id),
-            call => match call.and_then(|call| self.check_room(in_flight).map(|()| call)) {
+            call => match call.and_then(|call| self.check_room(&call, in_flight).map(|()| call)) {
                 Err(error) => self.reply(id, Err(error)),
                 Ok(call) => {
                     let waits = match &call {
@@ -194,13 +200,13 @@ impl<'a> Connection<'a> {
         Ok(None)
     }
 
-    fn check_room(&self, in_flight: usize) -> Result<()> {
+    fn check_room(&self, call: &Call, in_flight: usize) -> Result<()> {
         if in_flight >= limits::CALLS_IN_FLIGHT {
             let message =
                 format!("a connection may have {in_flight} calls unanswered; wait for some");
             return Err(Error::new(ErrorCode::Overloaded, message));
         }
-        self.front.service.check_ready()
+        if matches!(call, Call::GetCluster(_)) { Ok(()) } else { self.front.service.check_ready() }
     }
 
     fn reply(&mut self, id: u64, result: Result<Response>) {

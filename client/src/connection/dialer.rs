@@ -1,8 +1,9 @@
-//! Finds a broker among the addresses of a URL, and paces the tries.
+//! Finds the broker that takes calls among the addresses of a URL, and paces the tries.
 
-use std::time::Duration;
+use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use futures_util::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use leaseq_proto::{Error, ErrorCode, Result, limits, wire};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -11,6 +12,8 @@ use crate::{tls::Tls, url::Address};
 
 /// The longest that one address gets to accept a connection and answer its Hello.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// How long one address has to itself, before the next is tried beside it.
+const HEAD_START: Duration = Duration::from_millis(150);
 
 /// The pauses between tries, without end: from about 20 ms up to half a second, jitter included.
 /// A restarted broker gives each lease one more length, in which its holder must be back.
@@ -25,9 +28,12 @@ pub fn pauses() -> impl Iterator<Item = Duration> {
 
 pub struct Dialer {
     addresses: Vec<Address>,
-    tls: Option<Tls>,
+    tls: Option<Arc<Tls>>,
     hello: wire::Hello,
     patience: Duration,
+    attempts: FuturesUnordered<BoxFuture<'static, (Address, Result<Socket, DialError>)>>,
+    /// The addresses of those attempts.
+    attempted: Vec<Address>,
 }
 
 impl Dialer {
@@ -37,7 +43,9 @@ impl Dialer {
         hello: wire::Hello,
         timeout: Duration,
     ) -> Self {
-        Self { addresses, tls, hello, patience: timeout.min(PATIENCE) }
+        let (tls, patience) = (tls.map(Arc::new), timeout.min(PATIENCE));
+        let (attempts, attempted) = Default::default();
+        Self { addresses, tls, hello, patience, attempts, attempted }
     }
 
     /// Makes the first connection. With no broker there the URL is likely wrong, so this fails at
@@ -65,20 +73,36 @@ impl Dialer {
         self.try_each().await.map_err(|(DialError::Refused(why) | DialError::NoBroker(why))| why)
     }
 
-    /// Tries each address once. The one that answers goes last, since it is next needed when lost.
+    /// Tries each address once, and any leader that a node points to. A slow one holds up neither
+    /// the others nor, once some broker has answered, the next round; its attempt carries on.
     async fn try_each(&mut self) -> Result<Socket, DialError> {
-        let (mut refusal, mut absences) = (None, Vec::new());
-        for _ in 0..self.addresses.len() {
-            let address = &self.addresses[0];
-            let opening = Box::pin(Socket::open(address, self.tls.as_ref(), self.hello.clone()));
-            let opened = timeout(self.patience, opening).await.unwrap_or_else(|_| {
-                let cause = format!("no answer in {}", limits::show_duration(self.patience));
-                Err(DialError::no_broker(address, cause))
-            });
-            self.addresses.rotate_left(1);
+        let mut to_try = VecDeque::from(self.addresses.clone());
+        let (mut refusal, mut absences, mut may_follow) = (None::<Error>, Vec::new(), true);
+        while !(to_try.is_empty() && self.attempts.is_empty()) {
+            to_try.pop_front().into_iter().for_each(|address| self.attempt(address));
+            let (address, opened) = match timeout(HEAD_START, self.attempts.next()).await {
+                Ok(Some(ended)) => ended,
+                _ if to_try.is_empty() && refusal.is_some() => break,
+                _ => continue,
+            };
+            self.attempted.retain(|other| *other != address);
             match opened {
-                Ok(socket) => return Ok(socket),
-                Err(DialError::Refused(error)) => refusal = Some(error),
+                Ok(socket) => {
+                    (self.attempts, self.attempted) = Default::default();
+                    // It goes last, since it is next needed when lost.
+                    self.addresses.sort_by_key(|other| *other == address);
+                    return Ok(socket);
+                }
+                Err(DialError::Refused(error)) => {
+                    if let Some(leader) = error.leader().and_then(Address::parse)
+                        && mem::take(&mut may_follow)
+                    {
+                        to_try.retain(|other| *other != leader);
+                        to_try.push_front(leader);
+                    }
+                    // That a node is only a follower says less than any other refusal.
+                    refusal = refusal.filter(|_| error.leader().is_some()).or(Some(error));
+                }
                 Err(DialError::NoBroker(error)) => absences.push(error.message().to_owned()),
             }
         }
@@ -86,5 +110,21 @@ impl Dialer {
             Some(error) => DialError::Refused(error),
             None => DialError::NoBroker(Error::new(ErrorCode::Unavailable, absences.join("; "))),
         })
+    }
+
+    fn attempt(&mut self, address: Address) {
+        if self.attempted.contains(&address) {
+            return;
+        }
+        self.attempted.push(address.clone());
+        let (tls, hello, patience) = (self.tls.clone(), self.hello.clone(), self.patience);
+        self.attempts.push(Box::pin(async move {
+            let opened = timeout(patience, Socket::open(&address, tls.as_deref(), hello)).await;
+            let opened = opened.unwrap_or_else(|_| {
+                let cause = format!("no answer in {}", limits::show_duration(patience));
+                Err(DialError::no_broker(&address, cause))
+            });
+            (address, opened)
+        }));
     }
 }

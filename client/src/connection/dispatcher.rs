@@ -187,8 +187,12 @@ impl Dispatcher {
         let Some(mut exchange) = self.unanswered.remove(&id) else { return };
         self.unanswered_bytes[exchange.lane] -= exchange.bytes();
         match reply {
-            Err(error) if error.code() == ErrorCode::Unavailable && !error.is_outcome_unknown() => {
-                exchange.turned_away();
+            Err(error) if is_worth_repeating(&exchange, &error) => {
+                if error.is_outcome_unknown() {
+                    exchange.reply_lost()
+                } else {
+                    exchange.turned_away()
+                }
                 self.repeat(exchange);
                 self.paused_until = Some(now + PAUSE);
                 self.trouble = Some(error);
@@ -251,6 +255,15 @@ impl Dispatcher {
         if let Call::Send(wire::Send { queue, identity: Some(identity), .. }) = &exchange.call {
             self.producers.of(exchange.lane, queue).finish(identity.number);
         }
+    }
+}
+
+/// The broker did not take the call, or it ended or lost the lead part way through.
+fn is_worth_repeating(exchange: &Exchange, error: &Error) -> bool {
+    match error.code() {
+        ErrorCode::Unavailable => !error.is_outcome_unknown(),
+        ErrorCode::OutcomeUnknown => error.retry_after().is_some() && exchange.is_safe_to_repeat(),
+        _ => false,
     }
 }
 

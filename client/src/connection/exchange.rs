@@ -190,7 +190,7 @@ impl Exchange {
 
     pub fn is_safe_to_repeat(&self) -> bool {
         match &self.call {
-            Call::Purge(_) | Call::DeleteQueue(_) => false,
+            Call::Purge(_) | Call::DeleteQueue(_) | Call::RemoveNode(_) => false,
             Call::StartRedrive(redrive) => redrive.dry_run,
             _ => true,
         }

@@ -76,9 +76,8 @@ impl Socket {
                 DialError::Refused(Error::new(ErrorCode::Unauthenticated, message))
             }
         };
-        let refused = |code, why: &str| {
-            DialError::Refused(Error::new(code, format!("the broker at {address} refused: {why}")))
-        };
+        let refused =
+            |code, why: &str| Error::new(code, format!("the broker at {address} refused: {why}"));
         let stream = TcpStream::connect((&*address.host, address.port)).await.map_err(no_broker)?;
         stream.set_nodelay(true).map_err(no_broker)?;
         let stream = match tls {
@@ -96,16 +95,18 @@ impl Socket {
             welcome: wire::Welcome::default(),
             silent_heartbeats: 0,
         };
-        match socket.greet(hello).await.map_err(no_broker)? {
+        let refusal = match socket.greet(hello).await.map_err(no_broker)? {
             Some(Reply::Welcome(welcome)) if (1..=VERSION).contains(&welcome.version) => {
-                Ok(Self { welcome, ..socket })
+                return Ok(Self { welcome, ..socket });
             }
             Some(Reply::Error(error)) => {
                 let error = Error::from(error);
-                Err(refused(error.code(), error.message()))
+                let leader = error.leader().map(str::to_owned);
+                leader.into_iter().fold(refused(error.code(), error.message()), Error::with_leader)
             }
-            _ => Err(refused(ErrorCode::Unsupported, "it speaks another version of the protocol")),
-        }
+            _ => refused(ErrorCode::Unsupported, "it speaks another version of the protocol"),
+        };
+        Err(DialError::Refused(refusal))
     }
 
     async fn greet(&mut self, hello: wire::Hello) -> io::Result<Option<Reply>> {

@@ -15,7 +15,7 @@ use crate::{
     figures::{Runs, mebibytes, print_head, print_row, whole},
     systems::{
         Producer, System,
-        leaseq::{Leaseq, User},
+        leaseq::{Leaseq, Reachable, User},
     },
 };
 

@@ -3,6 +3,7 @@
 //! Tables go to standard output as Markdown, and progress to standard error.
 
 mod cycles;
+mod failover;
 mod figures;
 mod growth;
 mod latency;
@@ -31,6 +32,8 @@ enum Command {
     Growth(growth::Args),
     /// How long a purge, an expiry or a redrive of a million messages holds up another queue
     Stalls,
+    /// How long a cluster confirms nothing when its leader goes
+    Failover,
     /// The SQS front beside the native protocol
     Sqs,
     #[command(hide = true)]
@@ -45,6 +48,7 @@ async fn main() -> Result<()> {
         Command::Peers(args) => peers::run(args).await,
         Command::Growth(args) => growth::run(args).await,
         Command::Stalls => stalls::run().await,
+        Command::Failover => failover::run().await,
         Command::Sqs => sqs::run().await,
         Command::Ceiling { listen } => systems::ceiling::serve(listen).await,
     }

@@ -23,6 +23,9 @@ pub struct Args {
     /// Only these systems
     #[arg(long, value_delimiter = ',')]
     systems: Vec<Kind>,
+    /// Run three nodes of each; only leaseq and RabbitMQ can
+    #[arg(long)]
+    replicated: bool,
     /// Only these shapes
     #[arg(long, value_delimiter = ',')]
     shapes: Vec<Case>,
@@ -86,7 +89,10 @@ fn or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
     if chosen.is_empty() { T::value_variants() } else { chosen }
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(mut args: Args) -> Result<()> {
+    if args.replicated && args.systems.is_empty() {
+        args.systems = vec![Kind::Leaseq, Kind::Rabbitmq];
+    }
     let (rates, syncs) = measure_rates(&args).await?;
     println!("A plain file takes {syncs} syncs a second.");
     print_rates(&rates, or_all(&args.systems));
@@ -104,7 +110,7 @@ async fn measure_rates(args: &Args) -> Result<(Rates, Runs)> {
     for round in 1..=args.rounds {
         syncs.add(ceiling::plain_syncs(args.duration / 4)?);
         for &kind in or_all(&args.systems) {
-            let system = kind.start().await?;
+            let system = kind.start(args.replicated).await?;
             for &case in or_all(&args.shapes) {
                 if case.is_plain() || !kind.is_reference() {
                     let queue = format!("queue{}", case as u8);
@@ -132,7 +138,7 @@ async fn measure_waits(args: &Args, rates: &Rates) -> Result<Vec<Waits>> {
         let Some((peer, capacity)) = rates.get(&case).and_then(fastest_peer) else { continue };
         let mut waits = Waits { case, rate: capacity / 2.0, systems: BTreeMap::new() };
         for kind in [Kind::Leaseq, peer].repeat(args.rounds.into()) {
-            let system = kind.start().await?;
+            let system = kind.start(args.replicated).await?;
             system.create("queue").await?;
             let load = (case.shape(), waits.rate);
             let run = latency::measure(&*system, "queue", load, args.duration).await?;

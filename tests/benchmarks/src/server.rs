@@ -40,9 +40,13 @@ impl Server {
         }
     }
 
+    pub fn signal(&self, signal: Signal) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.0), signal)?)
+    }
+
     /// Ends it with SIGTERM.
     pub fn stop(mut self) -> Result<()> {
-        kill_process(Pid::from_child(&self.0), Signal::TERM)?;
+        self.signal(Signal::TERM)?;
         ensure!(self.0.wait()?.success(), "the server did not stop cleanly");
         Ok(())
     }

@@ -13,7 +13,10 @@ use tokio::time::sleep;
 use crate::{
     cycles::{Shape, fill},
     figures::{print_head, print_row},
-    systems::{System, leaseq::Leaseq},
+    systems::{
+        System,
+        leaseq::{Leaseq, Reachable},
+    },
 };
 
 const MESSAGES: usize = 1_000_000;

@@ -113,6 +113,9 @@ fn calls(receipt: Bytes, redrive: u64) -> Vec<(Call, Rule)> {
         (call!(RenewTicket, queue), CONSUME),
         (call!(ReturnTicket, queue), CONSUME),
         (Call::Backup(wire::Backup::default()), |_| false),
+        (Call::AddNode(wire::AddNode::default()), |_| false),
+        (Call::RemoveNode(wire::RemoveNode::default()), |_| false),
+        (Call::GetCluster(wire::GetCluster {}), OBSERVE_ANY),
         (call!(Peek, queue), OBSERVE),
         (call!(SummarizeFailures, queue), OBSERVE),
         (Call::ListQueues(wire::ListQueues {}), OBSERVE_ANY),
@@ -150,7 +153,8 @@ fn the_table_has_every_call_of_the_protocol() {
 async fn connect(broker: &Broker, token: &Token) -> Wire {
     let mut wire = Wire::open(broker).await;
     let (token, name) = (secret(&token.name), String::new());
-    let hello = wire::Hello { version: VERSION, heartbeat_ms: 60_000, token, name };
+    let hello =
+        wire::Hello { version: VERSION, heartbeat_ms: 60_000, token, name, any_node: false };
     wire.send(1, Call::Hello(hello)).await;
     assert!(matches!(wire.reply(1).await, Reply::Welcome(_)));
     wire

@@ -1,40 +1,8 @@
 //! TLS and client certificates.
 
-use leaseq_client::{Client, ClientBuilder, ErrorCode};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use leaseq_client::ErrorCode;
 
 use crate::harness::*;
-
-struct Authority(CertifiedIssuer<'static, KeyPair>);
-
-impl Authority {
-    fn new() -> Self {
-        let mut params = CertificateParams::default();
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params
-            .distinguished_name
-            .push(rcgen::DnType::CommonName, rand::random::<u64>().to_string());
-        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
-    }
-
-    /// A certificate and its key.
-    fn certify(&self, name: &str) -> (String, String) {
-        let (params, key) = (CertificateParams::new([name.into()]), KeyPair::generate().unwrap());
-        (params.unwrap().signed_by(&key, &self.0).unwrap().pem(), key.serialize_pem())
-    }
-
-    /// Saves the broker's files as a Windows editor would.
-    fn equip(&self, broker: &Broker, name: &str) {
-        let (cert, key) = self.certify(name);
-        for (file, text) in [("cert.pem", cert), ("key.pem", key), ("ca.pem", self.0.pem())] {
-            broker.file(file, format!("\u{feff}{}\r\n", text.replace('\n', "\r\n")));
-        }
-    }
-
-    fn trusted(&self) -> ClientBuilder {
-        Client::builder().timeout(PATIENCE).ca_certificates(self.0.pem())
-    }
-}
 
 async fn with_tls(name: &str, more: &str) -> (Broker, Authority, String) {
     let (mut broker, authority) = (Broker::stopped(), Authority::new());

@@ -12,8 +12,8 @@ impl Txn<'_> {
         }
     }
 
-    /// Stamps the time, so that the next start measures its gap from here.
-    pub fn stop(&mut self) {
-        self.record(Change::Stopped);
+    /// Records the time, so that the next start goes on from here.
+    pub fn stamp(&mut self) {
+        self.record(Change::Stamped);
     }
 }

@@ -142,9 +142,9 @@ impl Journal for Disk {
         Ok(index)
     }
 
-    fn read(&self, index: Index) -> Result<Commit, journal::Error> {
+    fn read(&self, index: Index) -> Result<Option<Commit>, journal::Error> {
         let disk = self.0.lock();
-        Ok(postcard::from_bytes(&disk.commits[(index - disk.first) as usize]).unwrap())
+        Ok(Some(postcard::from_bytes(&disk.commits[(index - disk.first) as usize]).unwrap()))
     }
 
     fn forget_through(&mut self, index: Index) -> Result<(), journal::Error> {

@@ -83,7 +83,7 @@ impl Rig {
     /// A new broker with one queue, `q`.
     pub fn with_queue(settings: impl IntoIterator<Item = Setting>) -> Self {
         let now = Now { time: Time(0), wall_ms: 1 };
-        let mut rig = Self::boot(&Disk::new(Engine::JOURNAL_BYTES), now).unwrap();
+        let mut rig = Self::boot(&Disk::new(crate::journal::BYTES), now).unwrap();
         let settings: Vec<_> = settings.into_iter().collect();
         rig.run(move |txn| txn.create_queue("q", &settings)).unwrap();
         rig

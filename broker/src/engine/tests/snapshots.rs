@@ -7,7 +7,7 @@ use leaseq_proto::{ErrorCode, Setting};
 use super::{disk::Disk, rig::*};
 use crate::{
     core::{BlobId, Secret, Txn},
-    engine::{Engine, NewMessage},
+    engine::NewMessage,
     store::{Error, Import, Kv, Snapshot, Store},
 };
 
@@ -21,7 +21,7 @@ fn snapshot(rig: &mut Rig) -> Snapshot {
 }
 
 fn import(snapshot: Snapshot) -> Disk {
-    let disk = Disk::new(Engine::JOURNAL_BYTES);
+    let disk = Disk::new(crate::journal::BYTES);
     let mut import = Import::new(Arc::new(disk.clone()), 0).unwrap();
     snapshot.for_each(|piece| import.add(piece.unwrap()).unwrap());
     import.finish().unwrap();

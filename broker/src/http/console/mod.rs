@@ -17,6 +17,8 @@ use axum::{
 
 use super::Shared;
 
+/// The path under which the page makes its calls.
+pub const CALLS: &str = "/console/api";
 const REQUEST_BYTES: usize = 16 << 10;
 const POLICY: &str = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; \
                       frame-ancestors 'none'; require-trusted-types-for 'script'";
@@ -54,7 +56,7 @@ pub fn routes() -> Router<Arc<Shared>> {
         .route("/plan", post(planner::plan))
         .layer(DefaultBodyLimit::max(REQUEST_BYTES));
 
-    let mut router = Router::new().nest("/console/api", calls);
+    let mut router = Router::new().nest(CALLS, calls);
     for (path, text) in page.into_iter().chain(parts) {
         let kind = match path.rsplit_once('.') {
             Some((_, "js")) => "text/javascript; charset=utf-8",

@@ -63,6 +63,10 @@ impl Sqs {
     }
 }
 
+pub fn refuse(error: leaseq_proto::Error) -> Response {
+    envelope::refusal(error.into())
+}
+
 fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T> {
     serde_json::from_slice(json).map_err(|error| fault::MALFORMED.because(error.to_string()))
 }

@@ -3,6 +3,7 @@
 //! They are made in the order `format`, `journal`, `store`, so one that is missing while a later
 //! one is there has been lost, and is not made again.
 
+mod replica;
 mod upkeep;
 
 use std::{
@@ -46,6 +47,9 @@ impl Folder {
     /// Finishes what a crash interrupted, so that the journal and the store can be opened.
     pub fn prepare(&self) -> Result<(), Error> {
         self.settle_store()?;
+        if self.journal().exists() {
+            self.remove(&[self.replica()])?;
+        }
         if self.format().exists() { Ok(()) } else { self.write_format() }
     }
 
@@ -72,7 +76,8 @@ impl Folder {
         if self.format().exists() {
             self.check_format()?;
         }
-        let files = [self.format(), self.journal(), self.store()];
+        let journal = if self.is_replica() { self.replica() } else { self.journal() };
+        let files = [self.format(), journal, self.store()];
         match files.array_windows().find(|[a, b]| !a.exists() && b.exists()) {
             Some([lost, _]) => Err(Error::Damaged(format!("{} is missing", lost.display()))),
             None => Ok(()),

@@ -123,13 +123,14 @@ impl Folder {
         self.store().with_extension("new")
     }
 
-    fn old_store(&self) -> PathBuf {
+    pub(super) fn old_store(&self) -> PathBuf {
         self.store().with_extension("old")
     }
 
     /// What leaseq keeps in it. Anything else there is not ours to touch.
-    fn contents(&self) -> [PathBuf; 5] {
-        [self.new_store(), self.old_store(), self.store(), self.journal(), self.format()]
+    fn contents(&self) -> [PathBuf; 7] {
+        let (new, old) = (self.new_store(), self.old_store());
+        [new, old, self.received(), self.store(), self.replica(), self.journal(), self.format()]
     }
 
     /// Every file and folder of its contents, each after the folder that it is in.
@@ -148,12 +149,12 @@ impl Folder {
         Ok(files)
     }
 
-    fn rename(&self, from: &Path, to: &Path) -> Result<(), Error> {
+    pub(super) fn rename(&self, from: &Path, to: &Path) -> Result<(), Error> {
         fs::rename(from, to).map_err(failed("rename", from))?;
         self.sync()
     }
 
-    fn remove(&self, paths: &[PathBuf]) -> Result<(), Error> {
+    pub(super) fn remove(&self, paths: &[PathBuf]) -> Result<(), Error> {
         for path in paths.iter().filter(|path| path.exists()) {
             let removed =
                 if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };

@@ -25,14 +25,20 @@ impl Leaseq {
 
     /// Returns once it is ready.
     pub async fn start_on(data: TempDir) -> Result<Self> {
-        let (address, http_address) = (free_address()?, free_address()?);
+        let address = free_address()?;
+        let mut broker = Self::spawn(data, address, &[])?;
+        let url = broker.url();
+        broker.server.reach(async || Ok(Client::connect(&url).await?)).await?;
+        Ok(broker)
+    }
+
+    pub fn spawn(data: TempDir, address: SocketAddr, flags: &[&str]) -> Result<Self> {
+        let http_address = free_address()?;
         let mut serve = Command::new("leaseq");
-        serve.args(["serve", "--listen", &address.to_string()]);
+        serve.args(["serve", "--listen", &address.to_string()]).args(flags);
         serve.args(["--http-listen", &http_address.to_string()]);
         serve.arg("--data-dir").arg(data.path()).env("LEASEQ_LOG", "warn");
-        let mut server = Server::spawn(&mut serve)?;
-        server.reach(async || connect(address).await).await?;
-        Ok(Self { server, address, http_address, data })
+        Ok(Self { server: Server::spawn(&mut serve)?, address, http_address, data })
     }
 
     /// Stops it cleanly, and gives its data folder.
@@ -45,18 +51,25 @@ impl Leaseq {
         self.data
     }
 
-    pub async fn client(&self) -> Result<Client> {
-        connect(self.address).await
-    }
-
     /// What its data folder takes, with the room that it has set aside.
     pub fn disk_bytes(&self) -> Result<u64> {
         allocated(self.data.path())
     }
 }
 
-async fn connect(address: SocketAddr) -> Result<Client> {
-    Ok(Client::connect(&format!("leaseq://{address}")).await?)
+/// A broker, or a cluster.
+pub trait Reachable {
+    fn url(&self) -> String;
+
+    async fn client(&self) -> Result<Client> {
+        Ok(Client::connect(&self.url()).await?)
+    }
+}
+
+impl Reachable for Leaseq {
+    fn url(&self) -> String {
+        format!("leaseq://{}", self.address)
+    }
 }
 
 fn allocated(path: &Path) -> Result<u64> {
@@ -67,7 +80,7 @@ fn allocated(path: &Path) -> Result<u64> {
 }
 
 #[async_trait(?Send)]
-impl System for Leaseq {
+impl<T: Reachable> System for T {
     async fn create(&self, queue: &str) -> Result<()> {
         Ok(self.client().await?.create_queue(queue, []).await.map(drop)?)
     }

@@ -3,6 +3,7 @@
 mod beanstalkd;
 pub mod ceiling;
 pub mod leaseq;
+pub mod leaseq_cluster;
 mod rabbitmq;
 mod valkey;
 
@@ -40,11 +41,16 @@ impl Kind {
     }
 
     /// Starts one, with no data.
-    pub async fn start(self) -> Result<Box<dyn System>> {
+    pub async fn start(self, is_replicated: bool) -> Result<Box<dyn System>> {
         Ok(match self {
+            Self::Leaseq if is_replicated => {
+                Box::new(leaseq_cluster::LeaseqCluster::start(3).await?)
+            }
+            Self::Rabbitmq if is_replicated => Box::new(rabbitmq::Rabbitmq::start(3).await?),
+            _ if is_replicated => anyhow::bail!("{} has no durable cluster", self.name()),
             Self::Leaseq => Box::new(leaseq::Leaseq::start().await?),
             Self::Valkey => Box::new(valkey::Valkey::start().await?),
-            Self::Rabbitmq => Box::new(rabbitmq::Rabbitmq::start().await?),
+            Self::Rabbitmq => Box::new(rabbitmq::Rabbitmq::start(1).await?),
             Self::Beanstalkd => Box::new(beanstalkd::Beanstalkd::start().await?),
             Self::Ceiling => Box::new(ceiling::Ceiling::default()),
         })

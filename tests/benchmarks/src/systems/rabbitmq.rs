@@ -1,4 +1,4 @@
-//! A RabbitMQ quorum queue on one node, through the `amqprs` crate.
+//! A RabbitMQ quorum queue on one node or on three, through the `amqprs` crate.
 //!
 //! A batch is published and then confirmed as a whole. Deliveries are pushed, up to a prefetch of
 //! one batch, and acked together where one worker has the channel. Acks get no reply.
@@ -16,7 +16,7 @@ use amqprs::{
     connection::{Connection, OpenConnectionArguments},
     error::Error,
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use bytes::Bytes;
 use tempfile::TempDir;
@@ -26,37 +26,58 @@ use super::{Pair, Producer, System, Worker};
 use crate::server::{Server, free_address};
 
 pub struct Rabbitmq {
-    _servers: [Server; 2],
+    _servers: Vec<Server>,
+    /// The first node's. It leads the queues that are made through it, so no call takes a detour.
     address: SocketAddr,
     _data: TempDir,
 }
 
 impl Rabbitmq {
-    pub async fn start() -> Result<Self> {
-        let (address, data) = (free_address()?, tempfile::tempdir()?);
+    pub async fn start(size: usize) -> Result<Self> {
+        let data = tempfile::tempdir()?;
         // Left to itself, Erlang starts a name server that listens everywhere and never ends.
         let names = free_address()?.port().to_string();
         let epmd =
             Server::spawn(Command::new("epmd").args(["-address", "127.0.0.1", "-port", &names]))?;
+        let command = |program: &str, node: usize| {
+            let mut command = Command::new(program);
+            command.env("HOME", data.path()).env("ERL_EPMD_PORT", &names);
+            command.env("RABBITMQ_NODENAME", format!("node{node}@localhost"));
+            command
+        };
 
-        let config =
-            format!("listeners.tcp.1 = {address}\ndistribution.listener.interface = 127.0.0.1\n");
-        fs::write(data.path().join("rabbitmq.conf"), config)?;
-        let mut serve = Command::new("rabbitmq-server");
-        serve.env("HOME", data.path()).env("ERL_EPMD_PORT", names);
-        serve.env("RABBITMQ_NODENAME", "benchmark@localhost");
-        serve.env("RABBITMQ_DIST_PORT", free_address()?.port().to_string());
-        for (variable, file) in [
-            ("RABBITMQ_CONFIG_FILE", "rabbitmq.conf"),
-            ("RABBITMQ_ENABLED_PLUGINS_FILE", "plugins"),
-            ("RABBITMQ_MNESIA_BASE", "data"),
-            ("RABBITMQ_LOG_BASE", "logs"),
-        ] {
-            serve.env(variable, data.path().join(file));
+        let (mut servers, mut addresses) = (Vec::new(), Vec::new());
+        for node in 0..size {
+            let (address, home) = (free_address()?, data.path().join(node.to_string()));
+            let config = format!(
+                "listeners.tcp.1 = {address}\ndistribution.listener.interface = 127.0.0.1\n"
+            );
+            fs::create_dir(&home)?;
+            fs::write(home.join("rabbitmq.conf"), config)?;
+            let mut serve = command("rabbitmq-server", node);
+            serve.env("RABBITMQ_DIST_PORT", free_address()?.port().to_string());
+            for (variable, file) in [
+                ("RABBITMQ_CONFIG_FILE", "rabbitmq.conf"),
+                ("RABBITMQ_ENABLED_PLUGINS_FILE", "plugins"),
+                ("RABBITMQ_MNESIA_BASE", "data"),
+                ("RABBITMQ_LOG_BASE", "logs"),
+            ] {
+                serve.env(variable, home.join(file));
+            }
+            let mut server = Server::spawn(&mut serve)?;
+            server.reach(async || Link::open(address).await).await?;
+            if node > 0 {
+                let joined = command("rabbitmqctl", node)
+                    .args(["join_cluster", "node0@localhost"])
+                    .output()?;
+                ensure!(joined.status.success(), "{}", String::from_utf8_lossy(&joined.stderr));
+                server.reach(async || Link::open(address).await).await?;
+            }
+            servers.push(server);
+            addresses.push(address);
         }
-        let mut server = Server::spawn(&mut serve)?;
-        server.reach(async || Link::open(address).await).await?;
-        Ok(Self { _servers: [server, epmd], address, _data: data })
+        servers.push(epmd);
+        Ok(Self { _servers: servers, address: addresses[0], _data: data })
     }
 }
 

@@ -1,15 +1,15 @@
 use tempfile::TempDir;
 
 use super::*;
-use crate::core::tests::commit_of_size;
+use crate::core::{Commit, tests::commit_of_size};
 
 const RING: usize = 16 * BLOCK;
 
-fn new_journal() -> (TempDir, PathBuf, LocalJournal) {
+fn new_journal() -> (TempDir, PathBuf, Ring) {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("journal");
-    LocalJournal::create(&path, RING).unwrap();
-    let journal = LocalJournal::open(&path).unwrap();
+    Ring::create(&path, RING).unwrap();
+    let journal = Ring::open(&path).unwrap();
     (folder, path, journal)
 }
 
@@ -32,10 +32,10 @@ fn commits_survive_many_laps_of_the_ring_and_reopening_on_each() {
     for index in 1..60 {
         assert_eq!(journal.append(&commit_of_size(size(index))).unwrap(), index);
         journal.forget_through(index.saturating_sub(3)).unwrap();
-        journal = LocalJournal::open(&path).unwrap();
+        journal = Ring::open(&path).unwrap();
         assert_eq!(journal.indexes(), index.saturating_sub(3) + 1..index + 1);
         for index in journal.indexes() {
-            assert_eq!(journal.read(index).unwrap(), commit_of_size(size(index)));
+            assert_eq!(journal.read::<Commit>(index).unwrap(), commit_of_size(size(index)));
         }
     }
 }
@@ -44,7 +44,7 @@ fn commits_survive_many_laps_of_the_ring_and_reopening_on_each() {
 fn a_torn_last_commit_is_left_out() {
     let (_folder, path) = with_three_commits();
     flip(&path, HEADS + 2 * BLOCK as u64 + 50);
-    assert_eq!(LocalJournal::open(&path).unwrap().indexes(), 1..3);
+    assert_eq!(Ring::open(&path).unwrap().indexes(), 1..3);
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn damage_before_the_last_commit_is_not_taken_for_the_end() {
     for offset in [3, 50] {
         let (_folder, path) = with_three_commits();
         flip(&path, HEADS + BLOCK as u64 + offset);
-        let error = LocalJournal::open(&path).err().unwrap().to_string();
+        let error = Ring::open(&path).err().unwrap().to_string();
         assert!(error.contains("commit 2 is unreadable, yet commit 3 follows it"), "{error}");
     }
 }
@@ -61,9 +61,9 @@ fn damage_before_the_last_commit_is_not_taken_for_the_end() {
 fn either_copy_of_the_head_is_enough() {
     for copy in [0, BLOCK as u64] {
         let (_folder, path) = with_three_commits();
-        LocalJournal::open(&path).unwrap().forget_through(1).unwrap();
+        Ring::open(&path).unwrap().forget_through(1).unwrap();
         flip(&path, copy + 17);
-        assert_eq!(LocalJournal::open(&path).unwrap().indexes(), 2..4);
+        assert_eq!(Ring::open(&path).unwrap().indexes(), 2..4);
     }
 }
 
@@ -71,5 +71,5 @@ fn either_copy_of_the_head_is_enough() {
 fn a_cut_file_is_damage() {
     let (_folder, path) = with_three_commits();
     File::options().write(true).open(&path).unwrap().set_len(HEADS + BLOCK as u64).unwrap();
-    assert!(matches!(LocalJournal::open(&path), Err(Error::Damaged { .. })));
+    assert!(matches!(Ring::open(&path), Err(Error::Damaged { .. })));
 }

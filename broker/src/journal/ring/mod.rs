@@ -1,11 +1,11 @@
-//! The journal of a single broker: a ring in one file that never changes size.
+//! Numbered entries in a ring, in one file that never changes size. Every journal is kept in one.
 //!
 //! ```text
 //! block 0, block 1   the head, twice: salt, ring size, first index and its position
-//! the rest           entries: index, length, two checksums, then the commit
+//! the rest           entries: index, length, two checksums, then the value
 //! ```
 //!
-//! The whole file is written when it is made, so a commit needs no new space and its sync no
+//! The whole file is written when it is made, so an entry needs no new space and its sync no
 //! metadata. Entries start on a block, so a torn write cannot touch a confirmed one. Only one
 //! write is ever unsynced, so a bad entry with a good one after it is damage and not a crash.
 
@@ -20,18 +20,18 @@ use std::{
 
 use bytes::{Buf, BufMut};
 use rustix::fs::Advice;
+use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Error, Index, Journal};
-use crate::core::Commit;
+use super::{Error, Index};
 
-const BLOCK: usize = 4096;
+pub const BLOCK: usize = 4096;
 const HEADS: u64 = 2 * BLOCK as u64;
 const ENTRY_HEADER: usize = 20;
 
-/// The write buffer keeps this much memory between commits.
+/// The write buffer keeps this much memory between entries.
 const BUFFER_KEPT: usize = 8 << 20;
 
-pub struct LocalJournal {
+pub struct Ring {
     file: File,
     path: PathBuf,
     head: Head,
@@ -105,8 +105,8 @@ fn failed(doing: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::Io { doing, path: path.to_owned(), cause }
 }
 
-impl LocalJournal {
-    /// Makes an empty journal, all at once or not at all.
+impl Ring {
+    /// Makes an empty ring, all at once or not at all.
     pub fn create(path: &Path, ring_bytes: usize) -> Result<(), Error> {
         let ring_bytes = ring_bytes.next_multiple_of(BLOCK);
         let head = Head { salt: rand::random(), ring_bytes: ring_bytes as u64, first: 1, start: 0 };
@@ -125,7 +125,7 @@ impl LocalJournal {
         create().inspect_err(|_| _ = fs::remove_file(&draft)).map_err(failed("create", path))
     }
 
-    /// Opens a journal and finds its end. An entry that a crash tore is left out.
+    /// Opens a ring and finds its end. An entry that a crash tore is left out.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let open = || {
             let file = File::options().read(true).write(true).open(path)?;
@@ -149,16 +149,16 @@ impl LocalJournal {
         }
 
         let (path, ring) = (path.to_owned(), &contents[HEADS as usize..]);
-        let mut journal = Self { file, path, head, ends: VecDeque::new(), buffer: Vec::new() };
+        let mut this = Self { file, path, head, ends: VecDeque::new(), buffer: Vec::new() };
         let from_ring = |at: u64, buffer: &mut [u8]| {
             buffer.copy_from_slice(&ring[at as usize..][..buffer.len()]);
             Ok(())
         };
-        while let Ok(Some(body)) = journal.entry(journal.indexes().end, journal.end(), from_ring) {
-            journal.ends.push_back(journal.end() + entry_bytes(body.len()) as u64);
+        while let Ok(Some(body)) = this.entry(this.indexes().end, this.end(), from_ring) {
+            this.ends.push_back(this.end() + entry_bytes(body.len()) as u64);
         }
 
-        let torn = journal.indexes().end;
+        let torn = this.indexes().end;
         let headers = ring.chunks(BLOCK).filter_map(|at| EntryHeader::decode(at, head.salt));
         match headers.map(|header| header.index).max() {
             Some(last) if last > torn => {
@@ -170,9 +170,9 @@ impl LocalJournal {
                     "the journal's last commit is not whole and is left out, as after a crash \
                      during its write; if there was no crash, the journal is damaged"
                 );
-                Ok(journal)
+                Ok(this)
             }
-            _ => Ok(journal),
+            _ => Ok(this),
         }
     }
 
@@ -206,25 +206,23 @@ impl LocalJournal {
         let body = read(position + ENTRY_HEADER as u64, length)?;
         Ok((crc32fast::hash(&body) == header.checksum).then_some(body))
     }
-}
 
-impl Journal for LocalJournal {
-    fn indexes(&self) -> Range<Index> {
+    pub fn indexes(&self) -> Range<Index> {
         self.head.first..self.head.first + self.ends.len() as u64
     }
 
-    fn used(&self) -> usize {
+    pub fn used(&self) -> usize {
         (self.end() - self.head.start) as usize
     }
 
-    fn room(&self) -> usize {
+    pub fn room(&self) -> usize {
         (self.head.ring_bytes as usize - self.used()).saturating_sub(2 * BLOCK)
     }
 
-    fn append(&mut self, commit: &Commit) -> Result<Index, Error> {
+    pub fn append(&mut self, value: &impl Serialize) -> Result<Index, Error> {
         let mut entry = std::mem::take(&mut self.buffer);
         entry.resize(ENTRY_HEADER, 0);
-        postcard::to_io(commit, &mut entry).expect("a commit can be encoded");
+        postcard::to_io(value, &mut entry).expect("an entry can be encoded");
         let (index, position, body) = (self.indexes().end, self.end(), &entry[ENTRY_HEADER..]);
         let (length, checksum) = (body.len(), crc32fast::hash(body));
         EntryHeader { index, length: length as u32, checksum }.encode(self.head.salt, &mut entry);
@@ -243,7 +241,7 @@ impl Journal for LocalJournal {
         Ok(index)
     }
 
-    fn read(&self, index: Index) -> Result<Commit, Error> {
+    pub fn read<T: DeserializeOwned>(&self, index: Index) -> Result<T, Error> {
         let before = (index - self.head.first).checked_sub(1);
         let position = before.map_or(self.head.start, |before| self.ends[before as usize]);
         let from_file = |at, buffer: &mut [u8]| self.file.read_exact_at(buffer, HEADS + at);
@@ -254,7 +252,7 @@ impl Journal for LocalJournal {
         })
     }
 
-    fn forget_through(&mut self, index: Index) -> Result<(), Error> {
+    pub fn forget_through(&mut self, index: Index) -> Result<(), Error> {
         let count = (index + 1).saturating_sub(self.head.first) as usize;
         let Some(start) = self.ends.drain(..count).next_back() else { return Ok(()) };
         self.head = Head { first: index + 1, start, ..self.head };

@@ -1,0 +1,102 @@
+//! How a cluster comes to be.
+//!
+//! It forms only when every listed node answers and is new. So a node that has lost its disk can
+//! never start a second, empty cluster beside the real one; it waits to be taken in.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tokio::time::sleep;
+
+use super::{Error, Node, handshake::Standing};
+use crate::journal::{
+    Index,
+    replica::{EntryId, Member, Members, Position, Term},
+};
+
+const INTERVAL: Duration = Duration::from_millis(100);
+
+impl Node {
+    /// Waits until this node has founded a cluster, or one has taken it in.
+    pub(super) async fn form(&self, last_commit: Index) -> Result<(), Error> {
+        let joined = async {
+            while self.log.identity().cluster.is_none() {
+                sleep(INTERVAL / 10).await;
+            }
+        };
+        tokio::select! {
+            () = joined => Ok(()),
+            members = self.turn_to_found() => self.found(members, last_commit).await,
+        }
+    }
+
+    async fn turn_to_found(&self) -> Members {
+        let mut told = String::new();
+        loop {
+            let standings = self.settings.peers.iter().map(async |(&node, address)| {
+                if node == self.settings.node {
+                    return Ok((node, self.standing()));
+                }
+                let standing = self.probe(address).await.map(|standing| (node, standing));
+                standing.map_err(|why| format!("node {node} at {address}: {why}"))
+            });
+            match try_join_all(standings).await.and_then(|all| self.founding_members(&all)) {
+                Ok(members) => return members,
+                Err(why) if why == told => {}
+                Err(why) => {
+                    tracing::info!(why, "waiting for a cluster");
+                    told = why;
+                }
+            }
+            sleep(INTERVAL).await;
+        }
+    }
+
+    /// The members, if it falls to this node to found the cluster, or else why it waits.
+    fn founding_members(&self, all: &[(u32, Standing)]) -> Result<Members, String> {
+        for (node, Standing { identity, peers, .. }) in all {
+            let why = if identity.node != *node {
+                format!("its address is node {}'s; check --peers", identity.node)
+            } else if identity.cluster.is_none() && !peers.iter().eq(self.settings.peers.keys()) {
+                "it lists other nodes in --peers".into()
+            } else if identity.cluster.is_none() {
+                continue;
+            } else if self.folder.is_replica() {
+                "it has a cluster, whose leader must take this node in; \
+                 if this one is new to it, run `leaseq cluster add`"
+                    .into()
+            } else {
+                "it has a cluster, which a single broker's data cannot join; use an empty folder"
+                    .into()
+            };
+            return Err(format!("node {node}: {why}"));
+        }
+        let founder = match Vec::from_iter(all.iter().filter(|(_, it)| it.has_data))[..] {
+            [] => all[0].0,
+            [(node, _)] => *node,
+            [(a, _), (b, _), ..] => {
+                return Err(format!("nodes {a} and {b} both have data, and only one may"));
+            }
+        };
+        if founder != self.settings.node {
+            return Err(format!("node {founder} is to found it"));
+        }
+        let member = |node| Member { node, address: self.settings.peers[&node].clone() };
+        let ids = all.iter().map(|(node, it)| (it.identity.incarnation, member(*node)));
+        Ok(Members { voters: vec![ids.clone().map(|(id, _)| id).collect()], all: ids.collect() })
+    }
+
+    /// The log begins after the founder's last commit, so the others start with its store.
+    async fn found(&self, members: Members, last_commit: Index) -> Result<(), Error> {
+        let term = Term { number: 0, leader: self.log.identity().incarnation };
+        let last = EntryId { term, index: last_commit };
+        let base = Position { last, members_since: Some(last), members };
+        let founded = self.log.join(rand::random_range(1..=u64::MAX), Some(base)).await;
+        if founded.map_err(|error| self.failure(error))? {
+            self.folder.become_replica()?;
+            self.machine.restart_from_base();
+            tracing::info!(nodes = self.settings.peers.len(), "founded the cluster");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,196 @@
+//! The shared journal as one engine sees it. Each call blocks the engine's thread.
+
+use std::{
+    ops::Range,
+    pin::pin,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use openraft::{
+    ReadPolicy,
+    errors::{ClientWriteError, ForwardReason},
+    impls::ProgressResponder,
+};
+use tokio::{
+    runtime,
+    time::{sleep, timeout},
+};
+
+use super::{
+    Node, status,
+    types::{LeaderId, Proposal},
+};
+use crate::{
+    core::Commit,
+    journal::{
+        self, Error, Index, Journal,
+        replica::{self, Content},
+    },
+};
+
+/// How often a wait for the other nodes checks that it still has a point.
+const GLANCE: Duration = Duration::from_millis(50);
+const HAND_OVER_TIME: Duration = Duration::from_secs(2);
+
+const DEPOSED: Error = Error::Superseded("this node has lost the lead, or its majority");
+const REPLACED: Error = Error::Superseded("this node was far behind, and got the leader's store");
+
+pub struct SharedJournal {
+    node: Arc<Node>,
+    runtime: runtime::Handle,
+    store_serial: u64,
+    checkpoint: Index,
+    /// The one term in which this engine's commits can be confirmed.
+    term: Option<LeaderId>,
+}
+
+impl Node {
+    /// For a new engine, once the last is gone. Its store must be the one that was received for the
+    /// commit before the journal's first, if there is such a store.
+    pub fn journal(self: &Arc<Self>) -> impl Journal + use<> {
+        let progress = self.machine.progress();
+        SharedJournal {
+            node: self.clone(),
+            runtime: runtime::Handle::current(),
+            store_serial: progress.store_serial,
+            checkpoint: progress.checkpoint,
+            term: None,
+        }
+    }
+
+    fn note_engine(&self, is_there: bool) {
+        self.has_engine.store(is_there, Relaxed);
+        self.raft().runtime_config().elect(is_there);
+    }
+}
+
+impl SharedJournal {
+    fn current_term(&self) -> Option<LeaderId> {
+        self.node.observe(status::term_led)?
+    }
+
+    /// Waits for `work` for as long as this node leads in `term`.
+    fn while_leading<T>(
+        &self,
+        term: LeaderId,
+        work: impl Future<Output = Option<T>>,
+    ) -> Result<T, Error> {
+        self.runtime.block_on(async {
+            let mut work = pin!(work);
+            loop {
+                match timeout(GLANCE, &mut work).await {
+                    Ok(done) => return done.ok_or(DEPOSED),
+                    Err(_) if self.current_term() == Some(term) => {}
+                    Err(_) => return Err(DEPOSED),
+                }
+            }
+        })
+    }
+}
+
+impl Journal for SharedJournal {
+    fn indexes(&self) -> Range<Index> {
+        self.checkpoint + 1..self.node.machine.progress().confirmed.max(self.checkpoint) + 1
+    }
+
+    fn used(&self) -> usize {
+        self.node.log.weight(self.indexes())
+    }
+
+    fn room(&self) -> usize {
+        journal::BYTES.saturating_sub(self.used()).min(self.node.log.room())
+    }
+
+    fn append(&mut self, commit: &Commit) -> Result<Index, Error> {
+        let term = self.term.ok_or(DEPOSED)?;
+        let proposal =
+            Proposal(postcard::to_stdvec(commit).expect("a commit can be encoded").into());
+        self.while_leading(term, async {
+            loop {
+                let (responder, response) = ProgressResponder::complete_only();
+                let write = self.node.raft().write(proposal.clone());
+                write.with_leader(term).responder(responder).await.ok()?;
+                match response.await.ok()? {
+                    Ok(written) => return Some(written.log_id.index),
+                    // It was not taken, for want of a recent word from a majority.
+                    Err(ClientWriteError::ForwardToLeader(refusal))
+                        if refusal.reason == ForwardReason::LeaseExpired =>
+                    {
+                        sleep(GLANCE).await
+                    }
+                    Err(_) => return None,
+                }
+            }
+        })
+    }
+
+    fn read(&self, index: Index) -> Result<Option<Commit>, Error> {
+        match self.node.log.content(index).ok_or(REPLACED)? {
+            Content::Commit(commit) => {
+                replica::decode(&commit, index, &self.node.log.path).map(Some)
+            }
+            Content::Blank | Content::Members(_) => Ok(None),
+        }
+    }
+
+    fn forget_through(&mut self, index: Index) -> Result<(), Error> {
+        let mut progress = self.node.machine.progress();
+        if progress.store_serial != self.store_serial {
+            return Err(REPLACED);
+        }
+        (self.checkpoint, progress.checkpoint) = (index, index);
+        self.node.checkpointed.notify_one();
+        Ok(())
+    }
+
+    fn is_shared(&self) -> bool {
+        true
+    }
+
+    fn leads(&mut self) -> Result<bool, Error> {
+        if let Some(term) = self.term {
+            return if self.current_term() == Some(term) { Ok(true) } else { Err(DEPOSED) };
+        }
+        if self.node.machine.progress().store_serial != self.store_serial {
+            return Err(REPLACED);
+        }
+        self.node.note_engine(true);
+        let Some(term) = self.current_term() else { return Ok(false) };
+        // The last engine may have left a commit on its way, in this very term. Once a blank entry
+        // is confirmed behind it, nothing is in doubt.
+        let barrier = async { Some(self.node.raft().write_blank().await.ok()?.log_id.leader_id) };
+        self.term = self.while_leading(term, barrier).ok();
+        Ok(self.term.is_some())
+    }
+
+    fn confirm(&mut self) -> Result<(), Error> {
+        let term = self.term.ok_or(DEPOSED)?;
+        self.while_leading(term, async {
+            loop {
+                match self.node.raft().ensure_linearizable(ReadPolicy::ReadIndex).await {
+                    Ok(read) => return (*read.committed_leader_id() == term).then_some(()),
+                    Err(_) => sleep(GLANCE).await,
+                }
+            }
+        })
+    }
+
+    fn resign(&mut self) {
+        self.node.note_engine(false);
+        let (Some(term), Some(Some(heir))) = (self.term, self.node.observe(status::heir)) else {
+            return;
+        };
+        _ = self.while_leading(term, async {
+            self.node.raft().trigger().transfer_leader(heir).await.ok()?;
+            let wait = self.node.raft().wait(Some(HAND_OVER_TIME));
+            wait.metrics(|it| it.vote.leader_id != term, "the hand-over").await.ok()
+        });
+    }
+}
+
+impl Drop for SharedJournal {
+    fn drop(&mut self) {
+        self.node.note_engine(false);
+    }
+}

@@ -1,0 +1,158 @@
+//! Raft's calls to another node. Each link has one connection, and makes one call at a time.
+
+use std::{io, sync::Arc, time::Duration};
+
+use openraft::{
+    RaftNetworkFactory, RaftNetworkV2,
+    errors::{RPCError, ReplicationClosed, StreamingError, Unreachable},
+    network::RPCOption,
+    raft::{
+        AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, TransferLeaderRequest,
+        TransferLeaderResponse, VoteRequest, VoteResponse,
+    },
+};
+use tokio::sync::Mutex;
+
+use super::{
+    Node, Purpose,
+    protocol::{Connection, Request, Response},
+    types::{RaftVote, Snapshot, Twin, Types},
+    within,
+};
+use crate::journal::replica::{Entry, Incarnation, Member};
+
+/// How long a call may take, and how much longer for each MiB that it carries.
+const CALL_TIME: Duration = Duration::from_secs(3);
+const MIB_TIME: Duration = Duration::from_millis(500);
+
+type Result<T> = std::result::Result<T, RPCError<Types>>;
+
+pub struct Network(pub Arc<Node>);
+
+#[derive(Clone)]
+pub struct Link {
+    node: Arc<Node>,
+    to: Incarnation,
+    address: Arc<str>,
+    connection: Arc<Mutex<Option<Connection>>>,
+}
+
+impl RaftNetworkFactory<Types> for Network {
+    type Network = Link;
+
+    async fn new_client(&mut self, to: Incarnation, member: &Member) -> Link {
+        let address = member.address.as_str().into();
+        Link { node: self.0.clone(), to, address, connection: Arc::default() }
+    }
+}
+
+impl Link {
+    async fn dial(&self) -> io::Result<Connection> {
+        // The node may have moved since Raft made this link.
+        let latest = self.node.member(self.to).map(|member| member.address);
+        let address = latest.as_deref().unwrap_or(&self.address);
+        Ok(self.node.dial(address, Purpose::Raft { with: self.to }).await?.0)
+    }
+
+    /// Raft gives up on a heartbeat sooner than a handshake may take. So a call has a task of its
+    /// own, which sees it through and leaves the connection good for the next.
+    async fn call(&self, request: Request, bytes: usize) -> Result<Response> {
+        let (link, mut kept) = (self.clone(), self.connection.clone().lock_owned().await);
+        let call = tokio::spawn(async move {
+            let mut connection = match kept.take() {
+                Some(connection) => connection,
+                None => link.dial().await?,
+            };
+            let time = CALL_TIME + MIB_TIME * (bytes >> 20) as u32;
+            let response = within(time, connection.ask(&request)).await?;
+            *kept = Some(connection);
+            Ok(response)
+        });
+        Ok(call.await.unwrap_or_else(|ended| Err(ended.into())).map_err(unreachable)?)
+    }
+
+    async fn ask_for_vote(
+        &self,
+        request: VoteRequest<Types>,
+        is_trial: bool,
+    ) -> Result<VoteResponse<Types>> {
+        let VoteRequest { vote, last_log_id, leadership_transfer: is_heir } = request;
+        let (vote, last) = (Twin::of(vote), Twin::of(last_log_id));
+        match self.call(Request::Vote { vote, last, is_trial, is_heir }, 0).await? {
+            Response::Voted { vote, is_granted, last } => {
+                Ok(VoteResponse::new(vote.theirs(), last.theirs(), is_granted))
+            }
+            other => Err(unreachable(other.into_error()).into()),
+        }
+    }
+}
+
+fn unreachable(error: io::Error) -> Unreachable<Types> {
+    tracing::debug!(%error, "a call to another node failed");
+    Unreachable::new(&error)
+}
+
+impl RaftNetworkV2<Types> for Link {
+    type SnapshotData = ();
+
+    async fn append_entries(
+        &mut self,
+        request: AppendEntriesRequest<Types>,
+        _: RPCOption,
+    ) -> Result<AppendEntriesResponse<Types>> {
+        let entries: Vec<Entry> = Twin::of(request.entries);
+        let bytes = entries.iter().map(Entry::weight).sum();
+        let (after, confirmed) = (Twin::of(request.prev_log_id), Twin::of(request.leader_commit));
+        let request = Request::Append { vote: Twin::of(request.vote), after, entries, confirmed };
+        match self.call(request, bytes).await? {
+            Response::Done => Ok(AppendEntriesResponse::Success),
+            Response::Conflict => Ok(AppendEntriesResponse::Conflict),
+            Response::Outvoted(vote) => Ok(AppendEntriesResponse::HigherVote(vote.theirs())),
+            other => Err(unreachable(other.into_error()).into()),
+        }
+    }
+
+    async fn vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>> {
+        self.ask_for_vote(request, false).await
+    }
+
+    async fn pre_vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>> {
+        self.ask_for_vote(request, true).await
+    }
+
+    async fn transfer_leader(
+        &mut self,
+        request: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Result<TransferLeaderResponse<Types>> {
+        let (vote, to) = (Twin::of(*request.from_leader()), *request.to_node_id());
+        let last = Twin::of(request.last_log_id().copied());
+        match self.call(Request::HandOver { vote, to, last }, 0).await? {
+            Response::Done => Ok(Ok(())),
+            other => Err(unreachable(other.into_error()).into()),
+        }
+    }
+
+    async fn full_snapshot(
+        &mut self,
+        vote: RaftVote,
+        Snapshot { meta, .. }: Snapshot,
+        cancelled: impl Future<Output = ReplicationClosed> + Send + 'static,
+        _: RPCOption,
+    ) -> std::result::Result<SnapshotResponse<Types>, StreamingError<Types>> {
+        let least = meta.last_log_id.map_or(0, |last| last.index);
+        let send = async { self.node.send_store(self.dial().await?, self.to, vote, least).await };
+        tokio::select! {
+            vote = send => Ok(SnapshotResponse::new(vote.map_err(unreachable)?)),
+            closed = cancelled => Err(closed.into()),
+        }
+    }
+}

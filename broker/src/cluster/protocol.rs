@@ -1,0 +1,113 @@
+//! What nodes say to each other after the handshake. A frame is a 4-byte big-endian length and a
+//! postcard value. Each request has one response, except for the pieces of a store.
+
+use std::io;
+
+use bytes::Bytes;
+use futures_util::{SinkExt, TryStreamExt};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tokio_util::codec::{Framed, LengthDelimitedCodec};
+
+use super::trouble;
+use crate::{
+    journal::{
+        self,
+        replica::{Entry, EntryId, Incarnation, Position, Vote},
+    },
+    store::Piece,
+    transport::Socket,
+};
+
+/// The largest frame from a node that has yet to prove itself.
+const STRANGER_FRAME_BYTES: usize = 16 << 10;
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    Append {
+        vote: Vote,
+        after: Option<EntryId>,
+        entries: Vec<Entry>,
+        confirmed: Option<EntryId>,
+    },
+    /// A trial vote changes nothing.
+    Vote {
+        vote: Vote,
+        last: Option<EntryId>,
+        is_trial: bool,
+        is_heir: bool,
+    },
+    HandOver {
+        vote: Vote,
+        to: Incarnation,
+        last: Option<EntryId>,
+    },
+    /// After `Done` comes each [`Piece`] as a `Some`, and then `None`, to which the reply is `Took`.
+    Store {
+        vote: Vote,
+        position: Position,
+        bytes: u64,
+    },
+}
+
+pub type StoreFrame = Option<Piece>;
+
+#[derive(Serialize, Deserialize)]
+pub enum Response {
+    Done,
+    /// The node lacks the entry that these come after.
+    Conflict,
+    Outvoted(Vote),
+    Voted {
+        vote: Vote,
+        is_granted: bool,
+        last: Option<EntryId>,
+    },
+    Took(Vote),
+    Failed(String),
+}
+
+impl Response {
+    /// For one that is not what the request called for.
+    pub fn into_error(self) -> io::Error {
+        if let Self::Failed(why) = self { trouble(why) } else { trouble("it made no sense") }
+    }
+}
+
+pub struct Connection(Framed<Socket, LengthDelimitedCodec>);
+
+impl Connection {
+    pub fn new(socket: Socket) -> Self {
+        let mut codec = LengthDelimitedCodec::builder();
+        Self(codec.max_frame_length(STRANGER_FRAME_BYTES).new_framed(socket))
+    }
+
+    pub fn trust(&mut self) {
+        self.0.codec_mut().set_max_frame_length(journal::BYTES);
+    }
+
+    /// Nothing has been read ahead, as long as the other end was waiting for its turn.
+    pub fn into_socket(self) -> Socket {
+        self.0.into_inner()
+    }
+
+    pub async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        self.0.send(Bytes::from(encode(message))).await
+    }
+
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        decode(&self.0.try_next().await?.ok_or_else(|| trouble("it closed the connection"))?)
+    }
+
+    pub async fn ask(&mut self, request: &Request) -> io::Result<Response> {
+        self.send(request).await?;
+        self.receive().await
+    }
+}
+
+pub fn encode(message: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(message).expect("a message can be encoded")
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
+    postcard::from_bytes(bytes).map_err(|_| trouble("it does not speak as a cluster node does"))
+}

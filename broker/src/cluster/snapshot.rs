@@ -1,0 +1,120 @@
+//! Sending a checkpoint to a node that the log can no longer bring up to date, and taking one in.
+//!
+//! Both ends hold a few pieces at a time, and both engines carry on meanwhile.
+
+use std::{io, sync::Arc, time::Duration};
+
+use tokio::{sync::mpsc, task::spawn_blocking};
+
+use super::{
+    Node,
+    protocol::{Connection, Request, Response, StoreFrame},
+    trouble,
+    types::{RaftVote, Snapshot, Twin},
+    within,
+};
+use crate::{
+    journal::{
+        Index,
+        replica::{Incarnation, Position},
+    },
+    store::{self, Import, Sled},
+};
+
+/// How long one end waits for the other to move. The whole may take as long as it needs.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+const PIECES_AHEAD: usize = 4;
+
+impl Node {
+    /// Sends the newest checkpoint, of which Raft takes it that it reaches commit `least`. Gives the
+    /// other node's vote.
+    pub(super) async fn send_store(
+        &self,
+        mut connection: Connection,
+        to: Incarnation,
+        vote: RaftVote,
+        least: Index,
+    ) -> io::Result<RaftVote> {
+        let loading = || trouble("this node is still loading its store");
+        self.snapshots_sent.lock().insert(to, least);
+        let store = self.store.lock().upgrade().ok_or_else(loading)?;
+        // A new cluster may have no checkpoint yet, which is as good as an empty one.
+        let snapshot = spawn_blocking(move || store.lock().snapshot()).await?;
+        let (index, bytes) = snapshot.as_ref().map_or((0, 0), |it| (it.index(), it.total_bytes()));
+        let meta = self.machine.progress().at(index).filter(|_| index >= least);
+        let position = Position::of(meta.ok_or_else(loading)?);
+
+        let offer = Request::Store { vote: Twin::of(vote), position, bytes };
+        match within(PATIENCE, connection.ask(&offer)).await? {
+            Response::Done => {}
+            other => return Err(other.into_error()),
+        }
+        let node = self.member(to).map(|member| member.node);
+        tracing::info!(node, commit = index, bytes, "sending the store");
+        let (read, mut pieces) = mpsc::channel(PIECES_AHEAD);
+        spawn_blocking(move || {
+            snapshot.into_iter().flatten().try_for_each(|it| read.blocking_send(it)).is_ok()
+        });
+        loop {
+            let piece: StoreFrame = pieces.recv().await.transpose().map_err(|error| {
+                tracing::error!(%error, "cannot send the store");
+                trouble(error)
+            })?;
+            within(PATIENCE, connection.send(&piece)).await?;
+            if piece.is_none() {
+                break;
+            }
+        }
+        match within(PATIENCE, connection.receive()).await? {
+            Response::Took(vote) => Ok(vote.theirs()),
+            other => Err(other.into_error()),
+        }
+    }
+
+    /// Gives this node's vote.
+    pub(super) async fn take_store(
+        self: &Arc<Self>,
+        connection: &mut Connection,
+        vote: RaftVote,
+        position: Position,
+        bytes: u64,
+    ) -> io::Result<RaftVote> {
+        let _turn = within(PATIENCE, async { Ok(self.receiving.lock().await) }).await?;
+        self.folder.check_room(bytes).map_err(trouble)?;
+        let (node, index) = (self.clone(), position.last.index);
+        let (received, pieces) = mpsc::channel(PIECES_AHEAD);
+        let import = spawn_blocking(move || node.import(index, pieces));
+        let receive = async move {
+            connection.send(&Response::Done).await?;
+            loop {
+                let piece: StoreFrame = within(PATIENCE, connection.receive()).await?;
+                let is_last = piece.is_none();
+                if received.send(piece).await.is_err() || is_last {
+                    return io::Result::Ok(());
+                }
+            }
+        };
+        let (received, imported) = (receive.await, import.await?);
+        received.and(imported.map_err(trouble))?;
+
+        let snapshot = Snapshot { meta: position.theirs(), snapshot: () };
+        let response = self.raft().install_full_snapshot(vote, snapshot).await.map_err(trouble)?;
+        tracing::info!(commit = index, bytes, "took the leader's store");
+        Ok(response.vote)
+    }
+
+    fn import(
+        &self,
+        index: Index,
+        mut pieces: mpsc::Receiver<StoreFrame>,
+    ) -> Result<(), store::Error> {
+        self.folder.receive_store(index, self.log.base_index(), |draft| {
+            let mut import = Import::new(Arc::new(Sled::open(&self.folder, draft)?), index)?;
+            let cut = || store::Error::Damaged("the leader's store was cut short".into());
+            while let Some(piece) = pieces.blocking_recv().ok_or_else(cut)? {
+                import.add(piece)?;
+            }
+            import.finish()
+        })
+    }
+}

@@ -1,0 +1,68 @@
+//! Joins a cluster node to the rest of the broker, none of which names it.
+
+use std::{fs, io, sync::Arc};
+
+use anyhow::{Context, Result};
+use futures_util::future::BoxFuture;
+use leaseq_proto::wire;
+use tokio::task::spawn_blocking;
+
+use crate::{
+    access::{Peer, Secret},
+    cluster::{Node, Settings},
+    config::ClusterConfig,
+    service::Cluster,
+    store::Folder,
+    transport::{Socket, Transport},
+};
+
+pub async fn open_node(
+    config: &ClusterConfig,
+    folder: Arc<Folder>,
+    transport: Arc<Transport>,
+) -> Result<Arc<Node>> {
+    let secret = config.secret_file.as_ref().map(|path| {
+        let secret = fs::read_to_string(path).map_err(Into::into).and_then(|text| secret_in(&text));
+        secret.with_context(|| format!("cannot load the cluster's secret: {}", path.display()))
+    });
+    let secret = secret.transpose()?.unwrap_or_default();
+    let settings = Settings { node: config.node, peers: config.peers.clone(), secret };
+    Ok(spawn_blocking(move || Node::open(settings, folder, transport)).await??)
+}
+
+fn secret_in(text: &str) -> Result<String> {
+    let secret = Secret::new(text.trim_start_matches('\u{feff}').trim());
+    let (least, most) = Secret::LENGTHS.into_inner();
+    let rule = || format!("it must be one word of {least} to {most} ASCII characters");
+    Ok(secret.with_context(rule)?.expose().into())
+}
+
+impl Cluster for Node {
+    fn leader_address(&self) -> Option<String> {
+        self.leader_address()
+    }
+
+    fn is_standing_by(&self) -> bool {
+        self.is_standing_by()
+    }
+
+    fn glance(&self) -> wire::Cluster {
+        self.glance()
+    }
+
+    fn survey(&self) -> BoxFuture<'_, wire::Cluster> {
+        Box::pin(self.survey())
+    }
+
+    fn add(&self, node: u32, address: String) -> BoxFuture<'_, leaseq_proto::Result<()>> {
+        Box::pin(self.add(node, address))
+    }
+
+    fn remove(&self, node: u32) -> BoxFuture<'_, leaseq_proto::Result<()>> {
+        Box::pin(self.remove(node))
+    }
+
+    fn tunnel<'a>(&'a self, address: &'a str, client: Peer) -> BoxFuture<'a, io::Result<Socket>> {
+        Box::pin(self.tunnel(address, client))
+    }
+}

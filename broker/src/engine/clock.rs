@@ -1,0 +1,36 @@
+//! Broker time, which runs with the monotonic clock from where the last commit left off.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::core::{Now, Time};
+
+pub struct Clock {
+    started: Instant,
+    start: Time,
+}
+
+pub fn wall_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}
+
+impl Clock {
+    /// For this machine's own commit: the wall clock's gap since then counts, if it is positive.
+    pub fn after(last: Option<Now>) -> Self {
+        let gap = |last: Now| Duration::from_millis(wall_ms().saturating_sub(last.wall_ms));
+        Self { started: Instant::now(), start: last.map_or(Time(0), |last| last.time + gap(last)) }
+    }
+
+    /// For a commit that another machine may have made, by a wall clock that ours is not to be
+    /// compared with. This can only be behind the time there, so nothing happens early.
+    pub fn at(last: Option<Now>) -> Self {
+        Self { started: Instant::now(), start: last.map_or(Time(0), |last| last.time) }
+    }
+
+    pub fn now(&self) -> Now {
+        Now { time: self.start + self.started.elapsed(), wall_ms: wall_ms() }
+    }
+
+    pub fn until(&self, time: Time) -> Duration {
+        time.since(self.start).saturating_sub(self.started.elapsed())
+    }
+}

@@ -1,0 +1,97 @@
+//! Lets any node of a cluster answer SQS and the console, by passing requests on to the leader.
+//!
+//! Each client connection gets a tunnel of its own, which tells the leader who the client is. The
+//! leader authenticates and authorises as usual. Bodies stream through, and nothing is sent twice.
+
+use std::time::Duration;
+
+use axum::{body::Body, extract::Request, response::Response};
+use hyper::client::conn::http1::{SendRequest, handshake};
+use hyper_util::rt::TokioIo;
+use leaseq_proto::{Error, ErrorCode, Result};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    access::Peer,
+    service::{Cluster, Service},
+};
+
+/// How long a request waits for there to be a leader: enough for an election.
+const PATIENCE: Duration = Duration::from_secs(4);
+const GLANCE: Duration = Duration::from_millis(25);
+
+/// One connection's way to the leader.
+pub struct Relay {
+    pub client: Peer,
+    /// Its requests have come through a tunnel, and go no further.
+    pub is_last_stop: bool,
+    idle: Mutex<Option<Tunnel>>,
+}
+
+pub struct Tunnel {
+    leader: String,
+    requests: SendRequest<Body>,
+    used_at: Instant,
+}
+
+impl Relay {
+    pub fn new(client: Peer, is_last_stop: bool) -> Self {
+        Self { client, is_last_stop, idle: Mutex::default() }
+    }
+
+    /// `None` if this broker is to answer: because it leads, or to say why nobody does.
+    pub async fn find_leader(&self, service: &Service) -> Option<Tunnel> {
+        let (cluster, deadline) = (service.cluster()?, Instant::now() + PATIENCE);
+        while service.check_ready().is_err() && Instant::now() < deadline {
+            if let Some(leader) = cluster.leader_address() {
+                if self.is_last_stop {
+                    break;
+                } else if let Some(tunnel) = self.tunnel(cluster, leader).await {
+                    return Some(tunnel);
+                }
+            }
+            sleep(GLANCE).await;
+        }
+        None
+    }
+
+    async fn tunnel(&self, cluster: &dyn Cluster, leader: String) -> Option<Tunnel> {
+        // One that the leader may be about to close for idleness is not worth the risk.
+        let is_fresh =
+            |it: &Tunnel| it.leader == leader && it.used_at.elapsed() < super::IDLE_TIME / 2;
+        let idle = self.idle.lock().take().filter(is_fresh);
+        if let Some(mut tunnel) = idle
+            && tunnel.requests.ready().await.is_ok()
+        {
+            return Some(tunnel);
+        }
+        let socket = cluster.tunnel(&leader, self.client).await.ok()?;
+        let (requests, connection) = handshake(TokioIo::new(socket)).await.ok()?;
+        tokio::spawn(connection);
+        Some(Tunnel { leader, requests, used_at: Instant::now() })
+    }
+
+    pub async fn pass(
+        &self,
+        service: &Service,
+        mut tunnel: Tunnel,
+        request: Request,
+    ) -> Result<Response> {
+        let deposed = async {
+            let leads = || service.cluster()?.leader_address().filter(|it| *it == tunnel.leader);
+            while leads().is_some() {
+                sleep(GLANCE * 10).await;
+            }
+        };
+        let response = tokio::select! {
+            biased;
+            response = tunnel.requests.send_request(request) => response.ok(),
+            () = deposed => None,
+        };
+        let lost = "the leader was lost before it answered, so this may or may not have happened";
+        let response = response.ok_or_else(|| Error::new(ErrorCode::OutcomeUnknown, lost))?;
+        *self.idle.lock() = Some(Tunnel { used_at: Instant::now(), ..tunnel });
+        Ok(response.map(Body::new))
+    }
+}

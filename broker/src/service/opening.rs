@@ -1,0 +1,63 @@
+//! When calls are taken: from the time that an engine leads until it ends, or the broker stops.
+//! A single broker opens once. A cluster's node opens each time that it wins an election.
+
+use leaseq_proto::{Error, ErrorCode, Result};
+
+use super::Service;
+use crate::engine::Handle;
+
+#[derive(Default)]
+pub(super) struct Opening {
+    /// It stays after closing, so that a call that is half done is never told it did not happen.
+    engine: Option<Handle>,
+    is_open: bool,
+}
+
+impl Service {
+    pub fn open(&self, engine: Handle) {
+        *self.opening.write() = Opening { engine: Some(engine), is_open: true };
+    }
+
+    /// Turns new calls away and ends every connection, so that clients look for the new leader.
+    pub fn close(&self) {
+        if std::mem::take(&mut self.opening.write().is_open) {
+            self.grants.renew(&self.stopping);
+        }
+    }
+
+    /// Whether new calls are taken, and if not, why.
+    pub fn check_ready(&self) -> Result<()> {
+        if self.stopping.is_cancelled() {
+            return Err(unavailable("the broker is stopping; retry later"));
+        }
+        if self.opening.read().is_open { Ok(()) } else { Err(self.why_closed()) }
+    }
+
+    /// Whether this broker does its part, as the one that takes calls or as one that could.
+    pub fn check_healthy(&self) -> Result<()> {
+        let stands_by = self.cluster().is_some_and(|cluster| cluster.is_standing_by());
+        if stands_by && !self.stopping.is_cancelled() { Ok(()) } else { self.check_ready() }
+    }
+
+    pub(super) fn engine(&self) -> Result<Handle> {
+        let engine = self.opening.read().engine.clone();
+        engine.ok_or_else(|| self.why_closed())
+    }
+
+    fn why_closed(&self) -> Error {
+        match self.cluster().map(|cluster| cluster.leader_address()) {
+            None => unavailable("the broker is still loading its data; retry soon"),
+            Some(Some(leader)) => {
+                unavailable(format!("this node follows the leader at {leader}")).with_leader(leader)
+            }
+            Some(None) => unavailable(
+                "this node knows of no leader, and a cluster needs a majority of its nodes to \
+                 elect one; see `leaseq cluster status`",
+            ),
+        }
+    }
+}
+
+fn unavailable(why: impl Into<String>) -> Error {
+    Error::new(ErrorCode::Unavailable, why)
+}
