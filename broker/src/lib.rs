@@ -1,25 +1,26 @@
 //! The leaseq broker and its command line. Programs that talk to a broker want `leaseq-client`;
-//! nothing here is a stable interface.
+//! this library is only the inside of the `leaseq` binary, and no stable interface.
 //!
 //! A request goes one way: socket → `service` → `engine` → `core` → `journal` → reply.
 
 mod access;
-pub mod cli;
+mod cli;
 mod cluster;
 mod config;
+// For the fuzzers and the benchmark of the queue rules.
 #[doc(hidden)]
 pub mod core;
 mod daemon;
-#[doc(hidden)]
-pub mod engine;
+mod engine;
 mod http;
-#[doc(hidden)]
-pub mod journal;
-#[doc(hidden)]
-pub mod offline;
+mod journal;
+mod offline;
 mod plan;
 mod service;
-#[doc(hidden)]
-pub mod store;
+mod store;
 mod tcp;
 mod transport;
+
+pub use cli::main;
+#[doc(hidden)]
+pub use offline::BackupReader;

@@ -138,12 +138,14 @@ impl Error {
     }
 
     /// An [`ErrorCode::InvalidArgument`].
+    #[doc(hidden)]
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorCode::InvalidArgument, message)
     }
 
     /// Adds a hint of when to retry.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
         self.0.retry_after = Some(wait);
         self
@@ -151,6 +153,7 @@ impl Error {
 
     /// Adds the address of the cluster's leader.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_leader(mut self, address: String) -> Self {
         self.0.leader = Some(address);
         self

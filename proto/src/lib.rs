@@ -1,5 +1,6 @@
 //! What a leaseq client and the broker agree on: wire messages, framing, errors, settings and
-//! limits. Applications should use `leaseq-client`.
+//! limits. Applications should use `leaseq-client`: of the Rust items here, only those that it
+//! re-exports and documents are a stable interface.
 
 mod error;
 mod forecast;

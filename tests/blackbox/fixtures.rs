@@ -50,6 +50,9 @@ async fn assert_whole(broker: &mut Broker, running: MessageState) -> Result {
 async fn every_data_folder_opens() -> Result {
     for archive in fixtures(".tar.gz") {
         let mut broker = Broker::stopped();
+        if archive.to_string_lossy().ends_with(".node.tar.gz") {
+            broker.enlist(1, "1=node.invalid:7411");
+        }
         run(Command::new("tar").arg("-xzf").arg(archive).current_dir(broker.path(""))).await.ok();
         assert_whole(&mut broker, MessageState::Leased).await?;
     }

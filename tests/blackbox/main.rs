@@ -14,6 +14,7 @@ mod crashes;
 mod daemon;
 mod fixtures;
 mod forecasts;
+mod manual;
 mod metrics;
 mod restarts;
 mod security;

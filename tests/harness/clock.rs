@@ -7,12 +7,12 @@ use super::Broker;
 impl Broker {
     /// Gives its next runs a wall clock that [`Self::set_clock`] can step.
     pub fn fake_clock(&mut self) {
-        self.env = vec![
+        self.env.extend([
             ("LD_PRELOAD", format!("/usr/lib/{ARCH}-linux-gnu/faketime/libfaketimeMT.so.1").into()),
             ("FAKETIME_TIMESTAMP_FILE", self.file("offset", "+0").into()),
             ("FAKETIME_NO_CACHE", "1".into()),
             ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
-        ];
+        ]);
     }
 
     /// Sets the clock to an offset from the true time, such as `-1h`.

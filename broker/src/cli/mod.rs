@@ -8,6 +8,7 @@ mod backup;
 mod bench;
 mod chart;
 mod cluster;
+mod completions;
 mod context;
 mod credentials;
 mod lease;
@@ -83,6 +84,7 @@ enum Command {
     Restore(offline::RestoreArgs),
     Check(offline::CheckArgs),
     Compact(offline::CompactArgs),
+    Completions(completions::Args),
 }
 
 /// Wrong usage that the argument parser cannot see.
@@ -137,6 +139,7 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
         Command::Restore(args) => as_client(global, args, offline::restore),
         Command::Check(args) => as_client(global, args, offline::check),
         Command::Compact(args) => as_client(global, args, offline::compact),
+        Command::Completions(args) => completions::run(args),
     }
 }
 

@@ -25,8 +25,12 @@ use crate::journal::{
 const RING_BYTES: usize = 256 << 10;
 
 fn open(folder: &TempDir) -> Arc<Log> {
+    open_with(folder, RING_BYTES)
+}
+
+fn open_with(folder: &TempDir, ring_bytes: usize) -> Arc<Log> {
     let if_new = Identity { node: 1, incarnation: rand::random(), cluster: None };
-    Log::open(&folder.path().join("replica"), RING_BYTES, if_new).unwrap()
+    Log::open(&folder.path().join("replica"), ring_bytes, if_new).unwrap()
 }
 
 fn id(term: u64, index: Index) -> EntryId {
@@ -60,7 +64,7 @@ struct Builder;
 impl StoreBuilder<Types, Arc<Log>, Machine, TempDir> for Builder {
     async fn build(&self) -> Result<(TempDir, Arc<Log>, Machine), StorageError<Types>> {
         let folder = TempDir::new().unwrap();
-        let log = open(&folder);
+        let log = open_with(&folder, 16 * RING_BYTES);
         let machine = Machine::new(log.clone());
         // There is no engine, so the store is never what holds a snapshot back.
         machine.progress().checkpoint = Index::MAX;

@@ -25,10 +25,10 @@ pub use turns::Renewal;
 
 /// The vocabulary of requests and replies.
 pub use crate::core::{
-    Acked, Action, BlobId, Delivery, Entry, Errand, Failure, Gate, Identity, LABEL_BYTES, LineInfo,
-    Message, MessageState, Nack, NewMessage, NewTicket, Place, QueueId, QueueInfo, Receipt,
-    Relabelling, Retry, Scan, Selection, Sending, Sent, Seq, SweepInfo, SweepState, TicketId, Time,
-    Txn, Unique, Want, relabelled,
+    Acked, Action, BlobId, Entry, Errand, Failure, Identity, LABEL_BYTES, LineInfo, Message,
+    MessageState, Nack, NewMessage, NewTicket, Place, QueueId, QueueInfo, Receipt, Relabelling,
+    Retry, Scan, Selection, Sending, Sent, Seq, SweepInfo, SweepState, TicketId, Time, Txn, Unique,
+    Want, relabelled,
 };
 use crate::{journal, store};
 

@@ -146,7 +146,8 @@ impl Store {
         let serial = self.take_serial();
         self.manifests.write(serial, self.manifest.clone())?;
         self.manifests.prune()?;
-        self.values.0.reclaim(self.live_bytes())?;
+        let live_values = self.manifest.parts.len() + self.manifest.packs.len();
+        self.values.0.reclaim(self.live_bytes(), live_values)?;
         self.values.0.flush()?;
         for reader in readers {
             reader(self.snapshot().expect("a checkpoint was just saved"));

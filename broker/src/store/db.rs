@@ -43,8 +43,8 @@ pub trait Kv: Send + Sync {
     fn remove(&self, key: &[u8]) -> Result<(), Error>;
     fn flush(&self) -> Result<(), Error>;
 
-    /// Keeps the space that it takes in proportion to `live_bytes`.
-    fn reclaim(&self, _live_bytes: u64) -> Result<(), Error> {
+    /// Keeps the space that it takes in proportion to the bytes of the values that are alive.
+    fn reclaim(&self, _live_bytes: u64, _live_values: u64) -> Result<(), Error> {
         Ok(())
     }
 }
@@ -155,14 +155,14 @@ impl Kv for Sled {
     /// Without its flusher, sled moves one leaf out of a half-dead segment for each leaf that it
     /// rewrites. Small, long-lived leaves come to outnumber those, and a few of them then hold on
     /// to a whole segment. So this makes up rewrites, twice as many whenever the file has grown
-    /// without need.
-    fn reclaim(&self, live_bytes: u64) -> Result<(), Error> {
+    /// without need. It never tries whether fewer would do: the file would have to grow to say no.
+    fn reclaim(&self, live_bytes: u64, live_values: u64) -> Result<(), Error> {
         let file_bytes = fs::metadata(&self.file).map_err(failed("measure", &self.file))?.len();
         let mut last = self.last_reclaim.lock();
         let moves = match last.moves {
             moves if file_bytes <= file_bytes_for(live_bytes) + SPARE_BYTES => moves * 3 / 4,
             moves if file_bytes > last.file_bytes => (2 * moves).clamp(FIRST_MOVES, MOST_MOVES),
-            moves => moves * 31 / 32,
+            moves => moves.min(live_values),
         };
         *last = Reclaim { file_bytes, moves };
         for turn in 0..moves * WRITES_PER_REWRITE {
@@ -193,7 +193,7 @@ mod tests {
                     sled.remove(&key(2, old * 16 + n)).unwrap();
                 }
             }
-            sled.reclaim(32 * large.len() as u64).unwrap();
+            sled.reclaim(32 * large.len() as u64, 200 * u64::from(round)).unwrap();
             sled.flush().unwrap();
             largest = largest.max(fs::metadata(folder.store_file()).unwrap().len() >> 20);
         }

@@ -246,6 +246,7 @@ pub struct Rate {
 
 impl Rate {
     /// Refuses a rate that lets nothing through or spans too long, naming `what` it is for.
+    #[doc(hidden)]
     pub fn check(self, what: &str) -> Result<()> {
         if self.count == 0 {
             return Err(Error::invalid(format!("{what} must allow at least 1")));

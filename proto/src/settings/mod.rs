@@ -67,6 +67,7 @@ macro_rules! settings {
 
         impl Setting {
             /// Every setting's description.
+            #[doc(hidden)]
             pub const ALL: &[SettingInfo] = &[$(SettingInfo {
                 name: stringify!($field),
                 value_name: <$kind>::VALUE_NAME,
@@ -173,6 +174,7 @@ settings! {
 
 impl Settings {
     /// Refuses values that are out of range or contradict each other, naming the setting.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         const LEAST: Duration = Duration::from_millis(1);
         let durations = [

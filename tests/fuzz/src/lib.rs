@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use leaseq::{
+    BackupReader,
     core::{
         Commit, Entry, Gate, NewMessage, Now, PartKey, Patience, QueueId, Receipt, Restore, Secret,
         Sending, State, Want,
     },
-    offline::BackupReader,
 };
 use leaseq_proto::{frame, limits};
 

@@ -13,7 +13,7 @@ use leaseq_proto::{Result, Setting};
 
 use super::disk::Disk;
 use crate::{
-    core::{Now, Secret, Time},
+    core::{Delivery, Now, Secret, Time},
     engine::{self, *},
     store::Store,
 };

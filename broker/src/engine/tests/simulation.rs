@@ -11,7 +11,7 @@ use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
 
 use super::{disk::Disk, rig::*};
 use crate::{
-    core::{Now, Time},
+    core::{Delivery, Now, Time},
     engine::{self, step::SLACK_BYTES, *},
     store::Checkpoint,
 };
