@@ -7,8 +7,8 @@
  *   dead_letter_queue: string | null, age_target_seconds: number | null,
  *   ready: number, leased: number, delayed: number, held: number, oldest_age_seconds: number,
  *   diagnosis: string, explanation: string, expected_wait_seconds: number | null,
- *   drain_seconds: number | null, never_drains: boolean, arrivals_per_second: number | null,
- *   completions_per_second: number | null, job_seconds: number | null, workers: number | null,
+ *   drain_seconds: number | null, never_drains: boolean, arrival_rate: number | null,
+ *   completion_rate: number | null, job_seconds: number | null, workers: number | null,
  *   utilisation: number | null, workers_advised: number, points: Point[],
  * }} Queue
  */

@@ -14,9 +14,9 @@ import { badge, explanation, headline, link } from "./queues.js";
 const details = (queue) => ({
   Delayed: number(queue.delayed),
   Held: number(queue.held),
-  Arrivals: rate(queue.arrivals_per_second),
+  Arrivals: rate(queue.arrival_rate),
   ...(!queue.is_dlq && {
-    Completions: rate(queue.completions_per_second),
+    Completions: rate(queue.completion_rate),
     "Job time": duration(queue.job_seconds),
     Workers: number(queue.workers),
     Utilisation: percent(queue.utilisation),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use leaseq_proto::{Error, ErrorCode, MessageId, Result, limits, millis, wire};
+use leaseq_proto::{Error, MessageId, Result, limits, millis, wire};
 
 /// A message to send. A bare body converts into one.
 ///
@@ -92,26 +92,7 @@ impl NewMessage {
     /// Refuses what is too large, which could burst a frame that other messages share. The rest
     /// is for the broker to judge.
     pub(crate) fn checked(self, max_body_bytes: usize) -> Result<wire::NewMessage> {
-        use ErrorCode::{InvalidArgument, MessageTooLarge};
-
-        let Self(message) = self;
-        let header_bytes = message.headers.iter().map(|(name, value)| name.len() + value.len());
-        let unique_key_bytes = message.unique.as_ref().map_or(0, |unique| unique.key.len());
-        let key_bytes = message.idempotency_key.len();
-        let sizes = [
-            (MessageTooLarge, "bytes in its body", message.body.len(), max_body_bytes),
-            (MessageTooLarge, "headers", message.headers.len(), limits::HEADERS),
-            (MessageTooLarge, "bytes in its headers", header_bytes.sum(), limits::HEADER_BYTES),
-            (InvalidArgument, "bytes in its group", message.group.len(), limits::KEY_BYTES),
-            (InvalidArgument, "bytes in its idempotency key", key_bytes, limits::KEY_BYTES),
-            (InvalidArgument, "bytes in its unique key", unique_key_bytes, limits::KEY_BYTES),
-        ];
-        match sizes.into_iter().find(|(_, _, size, most)| size > most) {
-            None => Ok(message),
-            Some((code, what, size, most)) => {
-                Err(Error::new(code, format!("the message has {size} {what}; the limit is {most}")))
-            }
-        }
+        limits::check_sizes(&self.0, max_body_bytes).map(|_| self.0)
     }
 }
 

@@ -21,6 +21,8 @@ pub enum MessageState {
     Delayed,
     /// A dead letter for which there is no room, or no dead-letter queue.
     Held,
+    /// A state from a newer broker. A filter cannot ask for it.
+    Other,
 }
 
 impl MessageState {
@@ -33,16 +35,20 @@ impl MessageState {
             Self::Leased => "leased",
             Self::Delayed => "delayed",
             Self::Held => "held",
+            Self::Other => "other",
         }
     }
 
-    fn to_wire(self) -> wire::MessageState {
-        match self {
+    fn to_wire(self) -> i32 {
+        let known = match self {
             Self::Ready => wire::MessageState::Ready,
             Self::Leased => wire::MessageState::Leased,
             Self::Delayed => wire::MessageState::Delayed,
             Self::Held => wire::MessageState::Held,
-        }
+            // Not 0, which in a filter matches everything.
+            Self::Other => return -1,
+        };
+        known.into()
     }
 }
 
@@ -86,7 +92,7 @@ impl Filter {
 
     /// Only those in this state.
     pub fn state(mut self, state: MessageState) -> Self {
-        self.0.set_state(state.to_wire());
+        self.0.state = state.to_wire();
         self
     }
 }
@@ -172,13 +178,13 @@ pub struct Peeked {
 }
 
 impl Peeked {
-    fn from_wire(mut message: wire::Message) -> Result<Self> {
-        let state = MessageState::ALL.into_iter().find(|state| state.to_wire() == message.state());
-        Ok(Self {
-            state: state.ok_or_else(unexpected_reply)?,
+    fn from_wire(mut message: wire::Message) -> Self {
+        let state = MessageState::ALL.into_iter().find(|state| state.to_wire() == message.state);
+        Self {
+            state: state.unwrap_or(MessageState::Other),
             queue: mem::take(&mut message.queue),
             message: Message::from_wire(message),
-        })
+        }
     }
 }
 
@@ -229,7 +235,7 @@ impl Client {
         let Reply::Peeked(page) = self.connection.call(call).await? else {
             return Err(unexpected_reply());
         };
-        let messages = page.messages.into_iter().map(Peeked::from_wire).collect::<Result<_>>()?;
+        let messages = page.messages.into_iter().map(Peeked::from_wire).collect();
         Ok(Page { messages, next: page.next_cursor.map(Cursor) })
     }
 

@@ -26,7 +26,7 @@ pub struct Queue {
 }
 
 /// What a queue holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct QueueStats {
     /// Messages waiting for a worker.
@@ -77,16 +77,16 @@ pub struct Ledger {
 }
 
 impl Queue {
-    fn from_wire(queue: wire::Queue) -> Result<Self> {
-        let settings: Vec<_> =
-            queue.settings.unwrap_or_default().present().collect::<Result<_>>()?;
-        Ok(Self {
+    /// A setting whose value is from a newer broker shows its default.
+    fn from_wire(queue: wire::Queue) -> Self {
+        let settings = queue.settings.unwrap_or_default().present().flatten();
+        Self {
             name: queue.name,
             settings: Settings::default().with(settings),
             paused: queue.paused,
             stats: QueueStats::from_wire(queue.stats.unwrap_or_default()),
             forecast: queue.forecast.unwrap_or_default().into(),
-        })
+        }
     }
 }
 
@@ -149,7 +149,7 @@ impl Client {
     /// Every queue, by name.
     pub async fn queues(&self) -> Result<Vec<Queue>> {
         match self.connection.call(Call::ListQueues(wire::ListQueues {})).await? {
-            Reply::Queues(list) => list.queues.into_iter().map(Queue::from_wire).collect(),
+            Reply::Queues(list) => Ok(list.queues.into_iter().map(Queue::from_wire).collect()),
             _ => Err(unexpected_reply()),
         }
     }
@@ -179,7 +179,7 @@ impl Client {
 
     async fn call_for_queue(&self, call: Call) -> Result<Queue> {
         match self.connection.call(call).await? {
-            Reply::Queue(queue) => Queue::from_wire(*queue),
+            Reply::Queue(queue) => Ok(Queue::from_wire(*queue)),
             _ => Err(unexpected_reply()),
         }
     }

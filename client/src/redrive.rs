@@ -46,7 +46,7 @@ impl RedriveOptions {
 }
 
 /// A redrive, as it was when the broker answered.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Redrive {
     /// What to find it or cancel it by.
@@ -66,17 +66,17 @@ pub struct Redrive {
 }
 
 impl Redrive {
-    fn from_wire(redrive: wire::Redrive) -> Result<Self> {
+    fn from_wire(redrive: wire::Redrive) -> Self {
         let state = match redrive.state() {
             wire::RedriveState::Running => RedriveState::Running,
             wire::RedriveState::Blocked => RedriveState::Blocked,
             wire::RedriveState::Done => RedriveState::Done,
             wire::RedriveState::Cancelled => RedriveState::Cancelled,
             wire::RedriveState::DryRun => RedriveState::DryRun,
-            wire::RedriveState::Unspecified => return Err(unexpected_reply()),
+            wire::RedriveState::Unspecified => RedriveState::Other,
         };
         let wire::Redrive { id, queue, to, total, moved, skipped, .. } = redrive;
-        Ok(Self { id, queue, to: non_empty(to), state, total, moved, skipped })
+        Self { id, queue, to: non_empty(to), state, total, moved, skipped }
     }
 }
 
@@ -94,12 +94,14 @@ pub enum RedriveState {
     Cancelled,
     /// It only counted.
     DryRun,
+    /// A state from a newer broker.
+    Other,
 }
 
 impl RedriveState {
     /// Whether the redrive will move nothing more.
     pub fn has_ended(self) -> bool {
-        !matches!(self, Self::Running | Self::Blocked)
+        matches!(self, Self::Done | Self::Cancelled | Self::DryRun)
     }
 }
 
@@ -111,6 +113,7 @@ impl fmt::Display for RedriveState {
             Self::Done => "done",
             Self::Cancelled => "cancelled",
             Self::DryRun => "dry_run",
+            Self::Other => "other",
         })
     }
 }
@@ -129,7 +132,9 @@ impl Client {
     /// The redrives that are running or have lately ended.
     pub async fn redrives(&self) -> Result<Vec<Redrive>> {
         match self.connection.call(Call::ListRedrives(wire::ListRedrives {})).await? {
-            Reply::Redrives(list) => list.redrives.into_iter().map(Redrive::from_wire).collect(),
+            Reply::Redrives(list) => {
+                Ok(list.redrives.into_iter().map(Redrive::from_wire).collect())
+            }
             _ => Err(unexpected_reply()),
         }
     }
@@ -141,7 +146,7 @@ impl Client {
 
     async fn call_for_redrive(&self, call: Call) -> Result<Redrive> {
         match self.connection.call(call).await? {
-            Reply::Redrive(redrive) => Redrive::from_wire(redrive),
+            Reply::Redrive(redrive) => Ok(Redrive::from_wire(redrive)),
             _ => Err(unexpected_reply()),
         }
     }

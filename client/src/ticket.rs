@@ -17,8 +17,15 @@ use crate::{
 ///
 /// It is made before it is [taken](Client::take_ticket), so it can be returned even if the reply
 /// to that call is lost. Its text form can be handed to another process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Ticket([u8; 16]);
+
+/// Leaves it out, since whoever has it can use it.
+impl fmt::Debug for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Ticket(..)")
+    }
+}
 
 impl Ticket {
     /// One that nobody else has.

@@ -36,6 +36,7 @@ pub struct Forecast {
 
 /// A time that is foreseen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Estimate {
     /// There is too little data.
     #[default]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Error, Result};
+use crate::{Error, ErrorCode, Result, wire};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -46,6 +46,29 @@ pub const WAIT: Duration = Duration::from_secs(5 * 60);
 
 /// What a queue's name is given to make the name of its dead-letter queue.
 pub const DLQ_SUFFIX: &str = ".dlq";
+
+/// Refuses a message of which any part is too large, or gives the bytes of its body and headers.
+pub fn check_sizes(message: &wire::NewMessage, max_body_bytes: usize) -> Result<usize> {
+    const DATA: (ErrorCode, &str) =
+        (ErrorCode::MessageTooLarge, "store large data elsewhere and send a reference to it");
+    const KEY: (ErrorCode, &str) = (ErrorCode::InvalidArgument, "use a hash of it");
+
+    let header_bytes = message.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+    let unique_key_bytes = message.unique.as_ref().map_or(0, |unique| unique.key.len());
+    let sizes = [
+        (message.body.len(), "bytes in its body", max_body_bytes, &DATA),
+        (message.headers.len(), "headers", HEADERS, &DATA),
+        (header_bytes, "bytes in its headers", HEADER_BYTES, &DATA),
+        (message.group.len(), "bytes in its group", KEY_BYTES, &KEY),
+        (message.idempotency_key.len(), "bytes in its idempotency key", KEY_BYTES, &KEY),
+        (unique_key_bytes, "bytes in its unique key", KEY_BYTES, &KEY),
+    ];
+    if let Some((has, what, most, (code, remedy))) = sizes.into_iter().find(|it| it.0 > it.2) {
+        let message = format!("the message has {has} {what} and the limit is {most}; {remedy}");
+        return Err(Error::new(*code, message));
+    }
+    Ok(message.body.len() + header_bytes)
+}
 
 /// Refuses a name that no queue can have.
 pub fn check_queue_name(name: &str) -> Result<()> {

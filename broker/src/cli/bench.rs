@@ -71,10 +71,10 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
         json!({
             "cycles_per_second": rate,
             "cycles": cycles,
-            "seconds": elapsed.as_secs_f64(),
+            "elapsed_seconds": elapsed.as_secs_f64(),
             "connections": connections,
             "batch": batch,
-            "size": size,
+            "body_bytes": size,
             "runtime": runtime,
         })
     });

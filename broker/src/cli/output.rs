@@ -67,6 +67,10 @@ impl Output {
         Ok(())
     }
 
+    pub fn is_json(&self) -> bool {
+        matches!(self.format, Format::Json)
+    }
+
     pub fn has_reader(&self) -> bool {
         self.stdout.is_some()
     }

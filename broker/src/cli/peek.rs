@@ -84,8 +84,10 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
         let page = client.peek(&args.queue, options).await?;
         shown += page.messages.len();
         cursor = page.next;
-        for peeked in page.messages {
-            let place = [("queue", peeked.queue), ("state", peeked.state.to_string())];
+        for (after, peeked) in (0..page.messages.len()).rev().zip(page.messages) {
+            let mut place = vec![("queue", peeked.queue), ("state", peeked.state.to_string())];
+            let next = cursor.filter(|_| after == 0 && shown >= args.max && out.is_json());
+            place.extend(next.map(|cursor| ("next_cursor", cursor.to_string())));
             message::print(out, &peeked.message, &place);
         }
         out.flush().await?;

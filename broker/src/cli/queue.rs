@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, ensure};
-use leaseq_client::Queue;
+use leaseq_client::{Queue, Setting};
 use serde_json::{Value, json};
 
 use super::{
@@ -131,13 +131,24 @@ fn list(out: &mut Output, queues: &[Queue]) {
     out.text(|| titled_table(headings, queues.iter().map(row)));
 }
 
-/// The queue's stats, with its settings in the form that their flags take.
 fn to_json(queue: &Queue) -> Value {
     let mut json = stats::to_json(queue);
     let settings = queue.settings.to_vec();
-    json["settings"] =
-        settings.iter().map(|setting| (setting.name(), setting.to_string())).collect();
+    json["settings"] = settings.iter().map(|it| (it.name(), setting_to_json(it))).collect();
     json
+}
+
+/// "Unlimited" and "none" are null. Durations, rates and choices are as their flags take them.
+fn setting_to_json(setting: &Setting) -> Value {
+    use Setting::*;
+    match setting {
+        MaxReceiveCount(count) | MaxMessages(count) | MaxBytes(count) => json!(count),
+        MaxLeased(count) | MaxLeasedPerGroup(count) | WorkerCeiling(count) => json!(count),
+        DeadLetterQueue(name) | Owner(name) => json!(name),
+        Ordered(switch) => json!(switch),
+        Ttl(None) | AgeTarget(None) | RateLimit(None) => Value::Null,
+        other => json!(other.to_string()),
+    }
 }
 
 fn describe(queue: &Queue) -> String {

@@ -67,7 +67,7 @@ pub fn row(Queue { name, stats, forecast, .. }: &Queue) -> [String; 9] {
         match forecast.expected_wait {
             Estimate::About(wait) => words::duration(wait),
             Estimate::Never => "endless".into(),
-            Estimate::Unknown => "?".into(),
+            _ => "?".into(),
         },
     ]
 }

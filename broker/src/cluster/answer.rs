@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
@@ -62,11 +62,10 @@ impl Node {
         let raft = self.raft();
         Ok(match request {
             Request::Append { vote, after, entries, confirmed } => {
-                let bytes = entries.iter().map(Entry::weight).sum();
                 let (vote, entries) = (vote.theirs(), entries.theirs());
                 let (prev_log_id, leader_commit) = (after.theirs(), confirmed.theirs());
                 let request = AppendEntriesRequest { vote, prev_log_id, entries, leader_commit };
-                self.append(request, bytes).await?
+                self.append(request).await?
             }
             Request::Vote { vote, last, is_trial, is_heir: leadership_transfer } => {
                 let (vote, last_log_id) = (vote.theirs(), last.theirs());
@@ -76,6 +75,12 @@ impl Node {
                 let cast = cast.map_err(trouble)?;
                 let (vote, last) = (Twin::of(cast.vote), Twin::of(cast.last_log_id));
                 Response::Voted { vote, is_granted: cast.vote_granted, last }
+            }
+            // Raft would have it stand at once. This way another is elected.
+            Request::HandOver { to, .. }
+                if to == self.log.identity().incarnation && !self.has_engine.load(Relaxed) =>
+            {
+                return Err(trouble("it is still loading its store"));
             }
             Request::HandOver { vote, to, last } => {
                 let request = TransferLeaderRequest::new(vote.theirs(), to, last.theirs());
@@ -91,19 +96,33 @@ impl Node {
         })
     }
 
-    async fn append(
-        &self,
-        request: AppendEntriesRequest<Types>,
-        bytes: usize,
-    ) -> io::Result<Response> {
-        let room = async {
-            let turn = self.appending.lock().await;
-            while self.log.room() < bytes {
-                sleep(ROOM_GLANCE).await;
+    async fn append(&self, request: AppendEntriesRequest<Types>) -> io::Result<Response> {
+        if request.entries.is_empty() {
+            return self.pass_to_raft(request).await;
+        }
+        let _turn = within(ROOM_TIME, async { Ok(self.appending.lock().await) }).await?;
+        let held = request.entries.iter().take_while(|it| self.log.has(Twin::of(it.log_id)));
+        let (held, new) = request.entries.split_at(held.count());
+        let bytes = new.iter().map(|entry| Entry::of(entry.clone()).weight()).sum();
+        if self.log.room() < bytes {
+            // Room comes only once the engine hears that what it holds is confirmed.
+            let without_new = AppendEntriesRequest { entries: held.to_vec(), ..request };
+            match self.pass_to_raft(without_new).await? {
+                Response::Done => {}
+                refusal => return Ok(refusal),
             }
-            Ok(turn)
-        };
-        let _turn = if bytes > 0 { Some(within(ROOM_TIME, room).await?) } else { None };
+            let room = async {
+                while self.log.room() < bytes {
+                    sleep(ROOM_GLANCE).await;
+                }
+                Ok(())
+            };
+            within(ROOM_TIME, room).await?;
+        }
+        self.pass_to_raft(request).await
+    }
+
+    async fn pass_to_raft(&self, request: AppendEntriesRequest<Types>) -> io::Result<Response> {
         let response = match self.raft().append_entries(request).await.map_err(trouble)? {
             AppendEntriesResponse::HigherVote(vote) => {
                 return Ok(Response::Outvoted(Twin::of(vote)));

@@ -1,6 +1,10 @@
 //! Raft's calls to another node. Each link has one connection, and makes one call at a time.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use openraft::{
     RaftNetworkFactory, RaftNetworkV2,
@@ -16,6 +20,7 @@ use tokio::sync::Mutex;
 use super::{
     Node, Purpose,
     protocol::{Connection, Request, Response},
+    trouble,
     types::{RaftVote, Snapshot, Twin, Types},
     within,
 };
@@ -101,6 +106,10 @@ impl RaftNetworkV2<Types> for Link {
         _: RPCOption,
     ) -> Result<AppendEntriesResponse<Types>> {
         let entries: Vec<Entry> = Twin::of(request.entries);
+        // Raft purges nothing that it is still sending, however slowly, until a call fails.
+        if entries.first().is_some_and(|first| first.id.index <= self.node.given_up.load(Relaxed)) {
+            return Err(unreachable(trouble("it is too far behind")).into());
+        }
         let bytes = entries.iter().map(Entry::weight).sum();
         let (after, confirmed) = (Twin::of(request.prev_log_id), Twin::of(request.leader_commit));
         let request = Request::Append { vote: Twin::of(request.vote), after, entries, confirmed };

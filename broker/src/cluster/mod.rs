@@ -25,7 +25,10 @@ mod types;
 use std::{
     collections::BTreeMap,
     io,
-    sync::{Arc, Weak, atomic::AtomicBool},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, AtomicU64},
+    },
     time::{Duration, Instant},
 };
 
@@ -93,6 +96,8 @@ pub struct Node {
     leader_heard_at: Mutex<Option<Instant>>,
     /// The last snapshot that each node was sent, after which it needs every entry.
     snapshots_sent: Mutex<BTreeMap<Incarnation, Index>>,
+    /// A node that lacks any entry up to this one is sent the store.
+    given_up: AtomicU64,
     checkpointed: Notify,
     links: Semaphore,
     /// One at a time of each: taking in entries, taking in a snapshot, and changing the members.
@@ -127,6 +132,7 @@ impl Node {
             has_engine: AtomicBool::new(false),
             leader_heard_at: Mutex::default(),
             snapshots_sent: Mutex::default(),
+            given_up: AtomicU64::new(0),
             checkpointed: Notify::new(),
             links: Semaphore::new(MOST_LINKS),
             appending: Default::default(),

@@ -2,9 +2,14 @@
 //!
 //! Both ends hold a few pieces at a time, and both engines carry on meanwhile.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
-use tokio::{sync::mpsc, task::spawn_blocking};
+use parking_lot::Mutex;
+use tokio::{sync::mpsc, task::spawn_blocking, time::sleep};
 
 use super::{
     Node,
@@ -18,31 +23,56 @@ use crate::{
         Index,
         replica::{Incarnation, Position},
     },
-    store::{self, Import, Sled},
+    store::{self, Import, Sled, Store},
 };
 
 /// How long one end waits for the other to move. The whole may take as long as it needs.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 const PIECES_AHEAD: usize = 4;
 
+fn loading() -> io::Error {
+    trouble("this node is loading its store")
+}
+
 impl Node {
     /// Sends the newest checkpoint, of which Raft takes it that it reaches commit `least`. Gives the
     /// other node's vote.
     pub(super) async fn send_store(
         &self,
+        connection: Connection,
+        to: Incarnation,
+        vote: RaftVote,
+        least: Index,
+    ) -> io::Result<RaftVote> {
+        self.snapshots_sent.lock().insert(to, least);
+        let store = self.store.lock().clone();
+        // The next engine cannot start while a checkpoint of the last is being read.
+        let engine_ends = async {
+            while store.strong_count() > 0 {
+                sleep(Duration::from_millis(50)).await;
+            }
+        };
+        tokio::select! {
+            sent = self.stream_store(&store, connection, to, vote, least) => sent,
+            () = engine_ends => Err(loading()),
+        }
+    }
+
+    async fn stream_store(
+        &self,
+        store: &Weak<Mutex<Store>>,
         mut connection: Connection,
         to: Incarnation,
         vote: RaftVote,
         least: Index,
     ) -> io::Result<RaftVote> {
-        let loading = || trouble("this node is still loading its store");
-        self.snapshots_sent.lock().insert(to, least);
-        let store = self.store.lock().upgrade().ok_or_else(loading)?;
+        let store = store.upgrade().ok_or_else(loading)?;
         // A new cluster may have no checkpoint yet, which is as good as an empty one.
         let snapshot = spawn_blocking(move || store.lock().snapshot()).await?;
         let (index, bytes) = snapshot.as_ref().map_or((0, 0), |it| (it.index(), it.total_bytes()));
-        let meta = self.machine.progress().at(index).filter(|_| index >= least);
-        let position = Position::of(meta.ok_or_else(loading)?);
+        // After a restart Raft may not know yet that this entry is confirmed, and may need this very
+        // node to find out.
+        let position = self.log.position(index).filter(|_| index >= least).ok_or_else(loading)?;
 
         let offer = Request::Store { vote: Twin::of(vote), position, bytes };
         match within(PATIENCE, connection.ask(&offer)).await? {
@@ -80,7 +110,10 @@ impl Node {
         bytes: u64,
     ) -> io::Result<RaftVote> {
         let _turn = within(PATIENCE, async { Ok(self.receiving.lock().await) }).await?;
-        self.folder.check_room(bytes).map_err(trouble)?;
+        let (folder, base) = (self.folder.clone(), self.log.base_index());
+        let make_room =
+            move || folder.discard_received_except(base).and_then(|()| folder.check_room(bytes));
+        spawn_blocking(make_room).await?.map_err(trouble)?;
         let (node, index) = (self.clone(), position.last.index);
         let (received, pieces) = mpsc::channel(PIECES_AHEAD);
         let import = spawn_blocking(move || node.import(index, pieces));
@@ -108,7 +141,7 @@ impl Node {
         index: Index,
         mut pieces: mpsc::Receiver<StoreFrame>,
     ) -> Result<(), store::Error> {
-        self.folder.receive_store(index, self.log.base_index(), |draft| {
+        self.folder.receive_store(index, |draft| {
             let mut import = Import::new(Arc::new(Sled::open(&self.folder, draft)?), index)?;
             let cut = || store::Error::Damaged("the leader's store was cut short".into());
             while let Some(piece) = pieces.blocking_recv().ok_or_else(cut)? {

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
@@ -43,6 +43,7 @@ impl Node {
                 None
             });
             let unneeded = needed.filter(|_| spill.is_some()).unwrap_or(base);
+            let unneeded = unneeded.max(self.given_up.fetch_max(unneeded, Relaxed));
             self.raft().trigger().purge_log(unneeded).await.ok()?;
         }
     }
@@ -66,7 +67,8 @@ impl Node {
     /// The last entry of the node that is furthest behind, of those that the log can still serve.
     fn slowest(&self, metrics: &Metrics, leads_since: Instant) -> Option<Index> {
         let (matched, heard) = (metrics.replication.as_ref()?, metrics.heartbeat.as_ref()?);
-        let (purged, mut sent) = (metrics.purged?.index, self.snapshots_sent.lock());
+        let (purged, mut sent) =
+            (metrics.purged?.index.max(self.given_up.load(Relaxed)), self.snapshots_sent.lock());
         sent.retain(|id, _| matched.contains_key(id));
         let hopeful = matched.iter().filter(|&(id, _)| {
             let heard = heard.get(id).and_then(Option::as_ref);

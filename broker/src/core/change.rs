@@ -1,5 +1,5 @@
 //! What a commit is made of. This is the journal's format: variants and fields are encoded by
-//! position, so anything but a new last variant needs a new format version.
+//! position, so new ones go last, and any change needs a new format version.
 
 use std::{sync::Arc, time::Duration};
 

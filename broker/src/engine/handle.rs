@@ -15,7 +15,7 @@ use tokio::sync::{Semaphore, oneshot};
 use super::{
     Renewal,
     inbox::{Answer, Inbox, Reply, Request, Work},
-    line::WaiterId,
+    wait_list::WaiterId,
 };
 use crate::{
     core::{Acked, BlobId, Delivery, Gate, QueueId, QueueInfo, Sending, Time, Txn, Want},

@@ -10,7 +10,7 @@ use leaseq_proto::Result;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use super::{Lane, Poll, Received, Renewal, Survey, line::WaiterId};
+use super::{Lane, Poll, Received, Renewal, Survey, wait_list::WaiterId};
 use crate::{
     core::{Gate, QueueId, Sending, Txn},
     store::Reader,

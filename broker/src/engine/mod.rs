@@ -8,13 +8,14 @@ mod clock;
 mod handle;
 mod inbox;
 mod lead;
-mod line;
+
 mod recovery;
 mod step;
 #[cfg(test)]
 mod tests;
 mod threads;
 mod turns;
+mod wait_list;
 mod waiters;
 
 pub use clock::wall_ms;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{
     inbox::Reply,
-    line::{Line, WaiterId},
+    wait_list::{WaitList, WaiterId},
     waiters::Context,
 };
 use crate::core::{TicketId, Time};
@@ -18,7 +18,7 @@ pub struct Renewal {
 }
 
 #[derive(Default)]
-pub struct Turns(Line<(TicketId, Reply<Option<u32>>)>);
+pub struct Turns(WaitList<(TicketId, Reply<Option<u32>>)>);
 
 impl Turns {
     pub fn next_deadline(&self) -> Option<Time> {

@@ -11,8 +11,8 @@ use leaseq_proto::Result;
 use super::{
     Poll, Received, Survey,
     inbox::{Answer, Inbox, Reply},
-    line::{Line, WaiterId},
     turns::Turns,
+    wait_list::{WaitList, WaiterId},
 };
 use crate::core::{Acked, Delivery, Gate, Patience, QueueId, Sending, Time, Txn, Want};
 
@@ -53,8 +53,8 @@ impl Context<'_> {
 
 pub struct Waiters {
     inbox: Arc<Inbox>,
-    polls: Line<Polling>,
-    blocked: Line<Blocked>,
+    polls: WaitList<Polling>,
+    blocked: WaitList<Blocked>,
     blocked_bytes: usize,
     pub turns: Turns,
     /// Queues whose waiters may be able to get on.

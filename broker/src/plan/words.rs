@@ -23,9 +23,9 @@ pub fn duration(duration: Duration) -> String {
 
 pub fn estimate(estimate: Estimate) -> String {
     match estimate {
-        Estimate::Unknown => "too little data".into(),
         Estimate::About(time) => duration(time),
         Estimate::Never => "never at this rate".into(),
+        _ => "too little data".into(),
     }
 }
 

@@ -65,7 +65,10 @@ impl Service {
             let message = format!("{MOST_BACKUPS} backups are running already; retry later");
             return Err(Error::new(ErrorCode::TooManyBackups, message));
         };
-        let writer = BackupWriter::new(self.engine()?.snapshot().await?);
+        let engine = self.engine()?;
+        // Any reply shows that no other node had taken the lead.
+        engine.run(|_| Ok(())).await?;
+        let writer = BackupWriter::new(engine.snapshot().await?);
         let (sender, chunks) = mpsc::channel(1);
         tokio::spawn(read_ahead(writer, sender, place));
         Ok(Stream { id: rand::random_range(1..=u64::MAX), offset: 0, chunks })

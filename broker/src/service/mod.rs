@@ -7,16 +7,16 @@ mod ask;
 mod audit;
 mod authorize;
 mod backup;
-mod browse;
 mod budget;
 mod caller;
 mod cluster;
 mod forecasts;
 mod labels;
 mod leases;
-mod opening;
 mod payload;
+mod peek;
 mod queues;
+mod readiness;
 mod receive;
 mod send;
 mod sweeps;
@@ -36,8 +36,8 @@ use leaseq_proto::{
     wire::{self, Call, Reply},
 };
 use metrics::{Histogram, histogram};
-use opening::Opening;
 use parking_lot::RwLock;
+use readiness::Readiness;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
@@ -49,7 +49,7 @@ const MOST_POLLS: usize = 100_000;
 const MOST_SURVEYS: usize = 8;
 
 pub struct Service {
-    opening: RwLock<Opening>,
+    readiness: RwLock<Readiness>,
     cluster: Option<Arc<dyn Cluster>>,
     stopping: CancellationToken,
     grants: Grants,
@@ -86,7 +86,7 @@ impl Service {
         stopping: CancellationToken,
     ) -> Self {
         Self {
-            opening: RwLock::default(),
+            readiness: RwLock::default(),
             cluster,
             grants: Grants::new(entrance.tokens, &stopping),
             least_channel: entrance.channel,
@@ -163,7 +163,17 @@ impl Service {
             Call::GetCluster(_) => Reply::Cluster(self.get_cluster().await?),
             Call::AddNode(call) => Reply::Cluster(self.add_node(call).await?),
             Call::RemoveNode(call) => Reply::Cluster(self.remove_node(call).await?),
-            _ => unreachable!("`authorize` refuses the calls that belong to a connection"),
+            Call::Hello(_) | Call::Ping(_) | Call::Cancel(_) => {
+                unreachable!("`authorize` refuses it")
+            }
+            Call::Send(_)
+            | Call::Receive(_)
+            | Call::Ack(_)
+            | Call::Nack(_)
+            | Call::Release(_)
+            | Call::Extend(_)
+            | Call::AckAndSend(_)
+            | Call::RenewTicket(_) => unreachable!("`call` carries it out"),
         };
         Ok(reply.into())
     }

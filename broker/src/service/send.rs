@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use leaseq_proto::{Error, ErrorCode, Result, limits, wire};
+use leaseq_proto::{Error, Result, limits, wire};
 
 use super::{Service, check_batch, delay, entry, payload, wait};
 use crate::engine::{Entry, Identity, Lane, NewMessage, Sending, Sent, Unique, wall_ms};
@@ -58,22 +58,7 @@ impl Service {
     }
 
     fn check(&self, message: wire::NewMessage, sent_at_ms: u64) -> Result<NewMessage> {
-        let header_bytes =
-            message.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
-        let sizes = [
-            ("bytes of body", message.body.len(), self.max_body_bytes),
-            ("headers", message.headers.len(), limits::HEADERS),
-            ("bytes of headers", header_bytes, limits::HEADER_BYTES),
-        ];
-        if let Some((what, has, most)) = sizes.into_iter().find(|(_, has, most)| has > most) {
-            let message = format!(
-                "the message has {has} {what} and the limit is {most}; \
-                 store large data elsewhere and send a reference to it"
-            );
-            return Err(Error::new(ErrorCode::MessageTooLarge, message));
-        }
-        check_key("the group", &message.group)?;
-        check_key("the idempotency key", &message.idempotency_key)?;
+        let size = limits::check_sizes(&message, self.max_body_bytes)?;
         let priority = u8::try_from(message.priority).ok().filter(|&it| it <= limits::PRIORITY);
         let priority = priority.ok_or_else(|| {
             let (has, most) = (message.priority, limits::PRIORITY);
@@ -83,7 +68,6 @@ impl Service {
         if let Some(ttl) = ttl {
             limits::check_duration("the ttl", ttl, Duration::from_millis(1), limits::DELAY)?;
         }
-        let size = message.body.len() + header_bytes;
         Ok(NewMessage {
             delay: delay(message.delay_ms)?,
             payload: payload::encode(&message, sent_at_ms, size),
@@ -97,17 +81,9 @@ impl Service {
     }
 }
 
-fn check_key(what: &str, key: &str) -> Result<()> {
-    if key.len() <= limits::KEY_BYTES {
-        return Ok(());
-    }
-    let (has, most) = (key.len(), limits::KEY_BYTES);
-    Err(Error::invalid(format!("{what} has {has} bytes and the limit is {most}; use a hash of it")))
-}
-
 fn unique(unique: wire::Unique) -> Result<Unique> {
     let wire::Unique { key, max_copies, count_running, replace } = unique;
-    check_key("the unique key", &key)?;
+
     if key.is_empty() {
         return Err(Error::invalid("the unique key is empty; give one, or leave it out"));
     }

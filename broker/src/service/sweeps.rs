@@ -6,7 +6,7 @@ use std::time::Duration;
 use leaseq_proto::{Error, ErrorCode, Result, wire};
 use roaring::RoaringTreemap;
 
-use super::{Caller, Service, browse::Search};
+use super::{Caller, Service, peek::Search};
 use crate::{
     access::Right,
     engine::{Action, Lane, QueueInfo, Selection, Seq, SweepInfo, SweepState},

@@ -188,11 +188,17 @@ impl Exchange {
             || !is_stopped && self.callers.iter().any(|caller| !caller.reply.is_closed())
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn is_safe_to_repeat(&self) -> bool {
+        use Call::*;
         match &self.call {
-            Call::Purge(_) | Call::DeleteQueue(_) | Call::RemoveNode(_) => false,
-            Call::StartRedrive(redrive) => redrive.dry_run,
-            _ => true,
+            Purge(_) | DeleteQueue(_) | RemoveNode(_) => false,
+            StartRedrive(redrive) => redrive.dry_run,
+            Hello(_) | Ping(_) | Cancel(_) | Send(_) | Receive(_) | Ack(_) | Nack(_) => true,
+            Release(_) | Extend(_) | AckAndSend(_) | CreateQueue(_) | UpdateQueue(_) => true,
+            GetQueue(_) | ListQueues(_) | PauseQueue(_) | Peek(_) | SummarizeFailures(_) => true,
+            ListRedrives(_) | CancelRedrive(_) | TakeTicket(_) | RenewTicket(_) => true,
+            ReturnTicket(_) | GetLine(_) | Backup(_) | GetCluster(_) | AddNode(_) => true,
         }
     }
 

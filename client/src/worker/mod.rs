@@ -77,7 +77,7 @@ impl Worker {
     }
 
     /// Uses this client. By default the worker connects to `LEASEQ_URL`, or else to
-    /// `leaseq://127.0.0.1:7411`.
+    /// `leaseq://127.0.0.1:7411`, with the token in `LEASEQ_TOKEN`.
     pub fn client(mut self, client: Client) -> Self {
         self.client = Some(client);
         self
@@ -171,11 +171,13 @@ impl Worker {
 
     async fn supervisor<H>(mut self, handler: H) -> Result<Supervisor<H>> {
         self.check()?;
-        let client = match (self.client.take(), env::var("LEASEQ_URL")) {
-            (Some(client), _) => client,
-            (None, Ok(url)) => Client::connect(&url).await?,
-            (None, Err(_)) => {
-                Client::connect(&format!("leaseq://127.0.0.1:{DEFAULT_PORT}")).await?
+        let client = match self.client.take() {
+            Some(client) => client,
+            None => {
+                let url =
+                    env::var("LEASEQ_URL").unwrap_or(format!("leaseq://127.0.0.1:{DEFAULT_PORT}"));
+                let token = env::var("LEASEQ_TOKEN").unwrap_or_default();
+                Client::builder().token(token.trim()).connect(&url).await?
             }
         };
         Ok(Supervisor::new(self, client, handler))

@@ -19,10 +19,15 @@ async fn every_setting_is_shown_as_it_was_given_and_an_update_keeps_the_rest() {
     let flags: String = settings.as_object().unwrap().keys().map(flag).collect();
 
     let created = broker.cli(&format!("queue create jobs --json {flags}")).await.object();
+    let typed = json!({
+        "max_receive_count": null, "max_messages": 7, "max_bytes": MIB, "max_leased": 5,
+        "max_leased_per_group": 1, "ordered": true, "worker_ceiling": 40,
+    });
+    settings.as_object_mut().unwrap().extend(typed.as_object().unwrap().clone());
     assert_eq!(created["settings"], settings);
 
     assert_eq!(broker.cli("queue update jobs --ttl none").await.ok(), "updated jobs\n");
-    settings["ttl"] = json!("none");
+    settings["ttl"] = json!(null);
     assert_eq!(broker.cli("queue show jobs --json").await.object()["settings"], settings);
     assert_eq!(row(&broker.cli("queue show jobs").await.ok(), "rate-limit"), "50/s");
 }

@@ -127,3 +127,20 @@ async fn work_and_qjob_keep_their_commands_running_through_a_failover() -> Resul
     assert!(client.line("default_queue").await?.places.is_empty());
     Ok(())
 }
+
+#[tokio::test]
+async fn a_restarted_node_and_one_that_needs_its_store_make_a_majority() -> Result {
+    let (mut cluster, client) = Cluster::with_jobs().await;
+    let (ahead, behind) = (cluster.leader().await, cluster.follower().await);
+    cluster.nodes[behind].kill().await;
+    client.fill("jobs", vec![vec![7; MIB]; 140]).await;
+    cluster.nodes[ahead].kill().await;
+    cluster.nodes[3 - ahead - behind].kill().await;
+
+    cluster.nodes[ahead].spawn();
+    cluster.nodes[behind].spawn();
+
+    assert!(cluster.nodes[behind].logs("took the leader's store").await);
+    assert_eq!(client.stats("jobs").await.ready, 140);
+    Ok(())
+}

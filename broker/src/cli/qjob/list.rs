@@ -68,7 +68,7 @@ impl Row<'_> {
             "pid": place.map(|place| place.pid),
             "command": place.map(|place| &place.command),
             "since": place.map(since),
-            "seconds": place.map(|place| place.elapsed.as_secs_f64()),
+            "elapsed_seconds": place.map(|place| place.elapsed.as_secs_f64()),
         })
     }
 

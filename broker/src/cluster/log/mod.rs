@@ -106,6 +106,24 @@ impl Log {
         self.contents.lock().head.base_index()
     }
 
+    pub fn has(&self, id: EntryId) -> bool {
+        self.contents.lock().slots.get(&id.index).is_some_and(|slot| slot.id == id)
+    }
+
+    /// How things stand at the base, or at an entry after it.
+    pub fn position(&self, index: Index) -> Option<Position> {
+        let contents = self.contents.lock();
+        let mut position = contents.head.base.clone()?;
+        let later = contents.slots.range(position.last.index + 1..);
+        for (_, Slot { id, kept, .. }) in later.take_while(|&(&at, _)| at <= index) {
+            position.last = *id;
+            if let Kept::InMemory(Content::Members(members)) = kept {
+                (position.members_since, position.members) = (Some(*id), (**members).clone());
+            }
+        }
+        (position.last.index == index).then_some(position)
+    }
+
     /// The weight of the entries that fit.
     pub fn room(&self) -> usize {
         self.contents.lock().room.saturating_sub(RESERVE_BYTES)

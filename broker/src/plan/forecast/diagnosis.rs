@@ -38,7 +38,7 @@ impl Situation<'_> {
             _ if !self.has_backlog() => Diagnosis::KeepingUp,
             Estimate::About(_) => Diagnosis::Draining,
             Estimate::Never => Diagnosis::Overloaded,
-            Estimate::Unknown => Diagnosis::Unknown,
+            _ => Diagnosis::Unknown,
         }
     }
 

@@ -31,17 +31,15 @@ impl Folder {
         self.remove(&[self.journal()])
     }
 
-    /// Has `make` write a durable store of commit `index` at the path that it is given. Of those
-    /// that came before, only that of commit `base` stays.
+    /// Has `make` write a durable store of commit `index` at the path that it is given. Any draft
+    /// from before must have been discarded.
     pub fn receive_store(
         &self,
         index: u64,
-        base: u64,
         make: impl FnOnce(&Path) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let (shelf, draft) = (self.received(), self.received().join("draft"));
         fs::create_dir_all(&shelf).map_err(failed("make", &shelf))?;
-        self.discard_received_except(base)?;
         make(&draft).inspect_err(|_| _ = fs::remove_dir_all(&draft))?;
         if !self.has_received(index) {
             fs::rename(&draft, self.received_at(index)).map_err(failed("rename", &draft))?;

@@ -7,19 +7,19 @@ use crate::core::{QueueId, Time};
 /// Names a waiter. Lower ones came first.
 pub type WaiterId = u64;
 
-pub struct Line<T> {
+pub struct WaitList<T> {
     waiters: BTreeMap<WaiterId, (QueueId, Time, T)>,
     turns: BTreeSet<(QueueId, WaiterId)>,
     deadlines: BTreeSet<(Time, WaiterId)>,
 }
 
-impl<T> Default for Line<T> {
+impl<T> Default for WaitList<T> {
     fn default() -> Self {
         Self { waiters: BTreeMap::new(), turns: BTreeSet::new(), deadlines: BTreeSet::new() }
     }
 }
 
-impl<T> Line<T> {
+impl<T> WaitList<T> {
     pub fn is_empty(&self) -> bool {
         self.waiters.is_empty()
     }
@@ -49,8 +49,7 @@ impl<T> Line<T> {
     }
 
     pub fn of(&self, queue: QueueId) -> impl Iterator<Item = &T> {
-        let turns = self.turns.range((queue, 0)..=(queue, WaiterId::MAX));
-        turns.map(|(_, id)| &self.waiters[id].2)
+        self.all(queue).map(|(_, waiter)| waiter)
     }
 
     pub fn next_deadline(&self) -> Option<Time> {

@@ -7,7 +7,7 @@ use super::Service;
 use crate::engine::Handle;
 
 #[derive(Default)]
-pub(super) struct Opening {
+pub(super) struct Readiness {
     /// It stays after closing, so that a call that is half done is never told it did not happen.
     engine: Option<Handle>,
     is_open: bool,
@@ -15,12 +15,12 @@ pub(super) struct Opening {
 
 impl Service {
     pub fn open(&self, engine: Handle) {
-        *self.opening.write() = Opening { engine: Some(engine), is_open: true };
+        *self.readiness.write() = Readiness { engine: Some(engine), is_open: true };
     }
 
     /// Turns new calls away and ends every connection, so that clients look for the new leader.
     pub fn close(&self) {
-        if std::mem::take(&mut self.opening.write().is_open) {
+        if std::mem::take(&mut self.readiness.write().is_open) {
             self.grants.renew(&self.stopping);
         }
     }
@@ -30,7 +30,7 @@ impl Service {
         if self.stopping.is_cancelled() {
             return Err(unavailable("the broker is stopping; retry later"));
         }
-        if self.opening.read().is_open { Ok(()) } else { Err(self.why_closed()) }
+        if self.readiness.read().is_open { Ok(()) } else { Err(self.why_closed()) }
     }
 
     /// Whether this broker does its part, as the one that takes calls or as one that could.
@@ -40,7 +40,7 @@ impl Service {
     }
 
     pub(super) fn engine(&self) -> Result<Handle> {
-        let engine = self.opening.read().engine.clone();
+        let engine = self.readiness.read().engine.clone();
         engine.ok_or_else(|| self.why_closed())
     }
 
