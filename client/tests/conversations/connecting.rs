@@ -1,9 +1,10 @@
 //! The first connection.
 
-use leaseq_client::{Client, ErrorCode};
+use leaseq_client::{Client, Error, ErrorCode, MessageState, PeekOptions, RedriveState};
+use leaseq_proto::wire::{self, Reply};
 use tokio::{join, net::TcpSocket};
 
-use crate::fake::Broker;
+use crate::fake::{Broker, next_call};
 
 /// A port that is this test's own, where nothing listens.
 fn vacant_port() -> (TcpSocket, String) {
@@ -59,4 +60,44 @@ async fn a_web_server_is_not_taken_for_a_broker() {
         broker.accept_hello().await.0.write(b"HTTP/1.1 400 Bad Request\r\n\r\n").await;
     });
     assert!(client.unwrap_err().message().contains("not in the leaseq protocol"));
+}
+
+#[tokio::test]
+async fn a_silent_node_holds_nobody_up_and_a_follower_points_to_the_leader() {
+    let [silent, follower, leader] =
+        [Broker::new().await, Broker::new().await, Broker::new().await];
+    let url = format!("leaseq://{},{}", silent.address(), follower.address());
+    let (client, _peers) = join!(Client::connect(&url), async {
+        let unanswered = silent.accept_hello().await;
+        let (mut peer, hello) = follower.accept_hello().await;
+        let refusal =
+            Error::new(ErrorCode::Unavailable, "it follows").with_leader(leader.address());
+        peer.reply(hello, Reply::Error(refusal.into())).await;
+        (unanswered, leader.accept().await)
+    });
+    client.unwrap();
+}
+
+#[tokio::test]
+async fn values_from_a_newer_broker_fail_no_call() {
+    let (client, mut peer) = Broker::new().await.connect().await;
+    let calls = async {
+        let queue = client.queue("jobs").await.unwrap();
+        let page = client.peek("jobs", PeekOptions::new()).await.unwrap();
+        (queue.settings.ordered, page.messages[0].state, client.redrives().await.unwrap()[0].state)
+    };
+    let replies = async {
+        let settings =
+            wire::QueueSettings { overflow: Some(99), ordered: Some(true), ..Default::default() };
+        let queue = wire::Queue { settings: Some(settings), ..Default::default() };
+        let (id, _) = next_call!(peer, GetQueue);
+        peer.reply(id, Reply::Queue(queue.into())).await;
+        let messages = vec![wire::Message { state: 99, ..Default::default() }];
+        let (id, _) = next_call!(peer, Peek);
+        peer.reply(id, Reply::Peeked(wire::Peeked { messages, ..Default::default() })).await;
+        let redrives = vec![wire::Redrive { state: 99, ..Default::default() }];
+        let (id, _) = next_call!(peer, ListRedrives);
+        peer.reply(id, Reply::Redrives(wire::Redrives { redrives })).await;
+    };
+    assert_eq!(join!(calls, replies).0, (true, MessageState::Other, RedriveState::Other));
 }

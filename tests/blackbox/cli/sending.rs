@@ -117,6 +117,7 @@ async fn peek_pages_through_a_queue_and_leases_nothing() {
 
     let first = broker.cli("peek jobs --max 2 --json").await;
     let (_, cursor) = first.stderr.split_once("--after").expect("a way to go on");
+    assert_mentions(&first.stdout, &format!(r#""next_cursor":"{}""#, cursor.trim()));
     let rest = broker.cli(&format!("peek jobs --json --after {cursor}")).await;
 
     assert_eq!(column(&first.objects(), "body"), ["1", "2"]);
