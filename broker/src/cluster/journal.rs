@@ -34,7 +34,7 @@ const GLANCE: Duration = Duration::from_millis(50);
 const HAND_OVER_TIME: Duration = Duration::from_secs(2);
 
 const DEPOSED: Error = Error::Superseded("this node has lost the lead, or its majority");
-const REPLACED: Error = Error::Superseded("this node was far behind, and got the leader's store");
+const REPLACED: Error = Error::Superseded("this node was sent the leader's store");
 
 pub struct SharedJournal {
     node: Arc<Node>,

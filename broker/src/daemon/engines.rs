@@ -89,7 +89,7 @@ impl Engines {
             if !is_superseded(&ending) {
                 return Err(ending.into());
             }
-            tracing::warn!(why = %ending, "recovering");
+            tracing::info!(why = %ending, "recovering");
         }
     }
 
