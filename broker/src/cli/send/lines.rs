@@ -66,9 +66,11 @@ impl<R: Read> Lines<R> {
         self.lines_read += 1;
         let mut text = &raw[..];
         if self.lines_read == 1 {
+            let refuse = |advice| Err(io::Error::new(io::ErrorKind::InvalidData, advice));
             if UTF16_BOMS.iter().any(|bom| text.starts_with(bom)) {
-                let advice = "it is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`";
-                return Err(io::Error::new(io::ErrorKind::InvalidData, advice));
+                return refuse("it is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`");
+            } else if !text.ends_with(b"\n") && text.contains(&b'\r') {
+                return refuse(r"its lines end with CR alone; convert it with `tr '\r' '\n'`");
             }
             text = text.strip_prefix(UTF8_BOM).unwrap_or(text);
         }
@@ -131,9 +133,11 @@ mod tests {
     }
 
     #[test]
-    fn utf16_is_refused_by_name() {
-        let error = Lines::new(&b"\xff\xfea\0\n\0"[..], SIZES).next_batch().unwrap_err();
-        assert!(error.to_string().contains("UTF-16"));
+    fn a_file_that_would_be_misread_is_refused_by_name() {
+        for (input, named) in [(&b"\xff\xfea\0\n\0"[..], "UTF-16"), (b"a\rb\r", "CR alone")] {
+            let error = Lines::new(input, SIZES).next_batch().unwrap_err();
+            assert!(error.to_string().contains(named), "{error}");
+        }
     }
 
     #[test]
