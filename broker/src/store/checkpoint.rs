@@ -165,6 +165,7 @@ impl Store {
             entries.insert(entry.first, entry);
         }
         drop(catalog);
+        self.liveness.shrink_to_fit();
         entries.values().for_each(|entry| self.liveness.review(entry));
         let (dead, shrinking): (Vec<_>, Vec<_>) =
             entries.into_keys().partition(|&pack| self.liveness.weight(pack) == 0);

@@ -125,6 +125,12 @@ impl Liveness {
         self.weights.entry(pack).and_modify(|alive| *alive -= weight(blob));
     }
 
+    /// The set keeps 8 KiB for each stretch of ids that was once full, however few of them are
+    /// left. A copy takes only what it needs.
+    pub fn shrink_to_fit(&mut self) {
+        self.blobs = self.blobs.clone();
+    }
+
     pub fn review(&mut self, entry: &Entry) {
         if self.weight(entry.first) * 2 < entry.weight {
             self.sparse.insert(entry.first);
@@ -134,5 +140,27 @@ impl Liveness {
     pub fn forget(&mut self, pack: BlobId) {
         self.weights.remove(&pack);
         self.sparse.remove(&pack);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_blob_that_stays_does_not_keep_the_memory_of_those_that_went() {
+        let blobs = || (0..200_000).map(|id| Blob { id: BlobId(id), size: 1 });
+        let (first, last) = (BlobId(0), BlobId(u64::MAX));
+        let pack = Entry { first, last, weight: 0, digest: Digest::default() };
+        let mut liveness = Liveness::default();
+        liveness.add(&pack, &mut blobs().peekable());
+
+        blobs().filter(|blob| blob.id.0 % 50_000 != 0).for_each(|blob| liveness.free(first, blob));
+        liveness.shrink_to_fit();
+
+        assert_eq!(Vec::from_iter(liveness.blobs()), [0, 50_000, 100_000, 150_000]);
+        let taken = liveness.blobs().bitmaps().map(|(_, it)| it.statistics());
+        let bytes: u64 = taken.map(|it| it.n_bytes_array_containers).sum();
+        assert!((1..100).contains(&bytes), "{bytes} bytes");
     }
 }

@@ -14,7 +14,8 @@ use crate::core::{BlobId, Message, MessageState, Seq, Time};
 
 #[derive(Debug, Default)]
 pub struct Table {
-    pages: BTreeMap<u64, Ranked>,
+    /// Boxed, since a tree that grows at one end leaves its nodes half empty.
+    pages: BTreeMap<u64, Box<Ranked>>,
     /// For each measure, the pages to which it applies, by their least value.
     ranks: [BTreeSet<(u64, u64)>; MEASURES],
     /// Pages edited since they were ranked.
