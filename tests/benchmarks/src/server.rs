@@ -1,7 +1,7 @@
 //! A server's process: started on loopback, watched through `/proc`, and ended when dropped.
 
 use std::{
-    net::{Ipv4Addr, SocketAddr, TcpListener},
+    net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
     os::unix::process::CommandExt,
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
@@ -15,8 +15,14 @@ const START_TIME: Duration = Duration::from_secs(120);
 
 pub struct Server(Child);
 
+/// An address to start a server on. A closed connection lingers there for a minute, in which Linux
+/// gives the port to nobody else, yet lets a server that names it listen.
 pub fn free_address() -> Result<SocketAddr> {
-    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let address = listener.local_addr()?;
+    let _caller = TcpStream::connect(address)?;
+    drop(listener.accept()?);
+    Ok(address)
 }
 
 impl Server {
