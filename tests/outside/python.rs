@@ -1,6 +1,6 @@
 //! The Python example, which knows only the `.proto` files and `docs/protocol.md`.
 
-use std::{path::Path, process::Command};
+use std::{fs, path::Path, process::Command};
 
 use crate::harness::*;
 
@@ -14,8 +14,8 @@ async fn the_python_example_takes_messages_through_their_life() -> Result {
         python.current_dir(&repository).env("PYTHONPATH", generated.path());
         python
     };
-    let protos =
-        ["leaseq", "message", "queue", "ticket"].map(|name| format!("leaseq/v1/{name}.proto"));
+    let protos = fs::read_dir(repository.join("proto/leaseq/v1"))?;
+    let protos = protos.map(|file| Path::new("leaseq/v1").join(file.unwrap().file_name()));
     let out = format!("--python_out={}", generated.path().display());
     run(python().args(["-m", "grpc_tools.protoc", "-Iproto", &out]).args(protos)).await.ok();
     let broker = Broker::running().await;

@@ -34,9 +34,8 @@ def bodies(messages):
 
 def test_a_queue_has_the_defaults_of_sqs(make):
     [queue] = leaseq("queue", "show", name(make()))
-    shown = json.dumps(queue)
-    for setting in ['"dead_letter_queue": "none"', '"ttl": "4d"', '"on_expiry": "drop"']:
-        assert setting in shown
+    defaults = {"dead_letter_queue": None, "ttl": "4d", "on_expiry": "drop"}
+    assert {key: queue["settings"][key] for key in defaults} == defaults
 
 
 def test_messages_cross_both_ways(sqs, make):
