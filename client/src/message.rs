@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use leaseq_proto::{Error, MessageId, Result, limits, millis, wire};
+use leaseq_proto::{MessageId, Result, limits, millis, wire};
 
 /// A message to send. A bare body converts into one.
 ///
@@ -33,7 +33,7 @@ impl NewMessage {
     pub fn json(value: &impl serde::Serialize) -> Result<Self> {
         serde_json::to_vec(value)
             .map(Self::new)
-            .map_err(|error| Error::invalid(format!("the value has no JSON form: {error}")))
+            .map_err(|error| crate::Error::invalid(format!("the value has no JSON form: {error}")))
     }
 
     /// Replaces the body, so that one message can be the template for many.
