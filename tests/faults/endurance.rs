@@ -11,16 +11,18 @@ use crate::{harness::*, scaled};
 
 /// Enough that most messages pass through the store.
 const BACKLOG_BYTES: usize = 48 * MIB;
-const STAYS_ONE_IN: usize = 1_000;
+/// How many messages are sent while as many are worked off.
+const ROUND: usize = 2_000;
 const READINGS: usize = 10;
 
 fn store_bytes(broker: &Broker) -> usize {
     fs::metadata(broker.data_dir.join("store/db")).unwrap().len() as usize
 }
 
-/// Sends so many messages, of which a few stay for good.
-async fn send(client: &Client, count: usize, body: &Bytes) {
-    let delay = |number| if number % STAYS_ONE_IN == 0 { 1_000 * HOUR } else { Duration::ZERO };
+/// Sends so many messages, of which `staying`, spread among the rest, stay for good.
+async fn send(client: &Client, count: usize, staying: usize, body: &Bytes) {
+    let stays = |number| number * staying % count < staying;
+    let delay = |number| if stays(number) { 1_000 * HOUR } else { Duration::ZERO };
     client.fill("jobs", (0..count).map(|it| NewMessage::new(body.clone()).delay(delay(it)))).await;
 }
 
@@ -35,20 +37,28 @@ async fn work_off(client: &Client, mut count: usize) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn long_lived_messages_among_many_pin_neither_memory_nor_disk() {
+async fn flat_when_every_message_passes() {
+    endure(0).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn flat_when_one_message_in_a_thousand_stays() {
+    endure(ROUND / 1_000).await;
+}
+
+/// Of each round, `staying` messages are never worked off.
+async fn endure(staying: usize) {
     let messages = scaled("LEASEQ_MESSAGES", 200_000);
     let body = Bytes::from(vec![7; scaled("LEASEQ_BODY_BYTES", 4_096)]);
     let (mut broker, client) = Broker::with_queue("jobs", []).await;
-    send(&client, BACKLOG_BYTES / body.len(), &body).await;
+    let backlog = BACKLOG_BYTES / body.len();
+    send(&client, backlog, backlog * staying / ROUND, &body).await;
 
     let mut readings = Vec::new();
     for _ in 0..READINGS {
         let (mut memory, mut disk) = (0, 0);
-        for _ in 0..messages / READINGS / 2_000 {
-            tokio::join!(
-                send(&client, 2_000, &body),
-                work_off(&client, 2_000 - 2_000 / STAYS_ONE_IN)
-            );
+        for _ in 0..messages / READINGS / ROUND {
+            tokio::join!(send(&client, ROUND, staying, &body), work_off(&client, ROUND - staying));
             memory = memory.max(broker.process().heap_bytes() / MIB);
             disk = disk.max(store_bytes(&broker) / MIB);
         }
@@ -63,14 +73,14 @@ async fn long_lived_messages_among_many_pin_neither_memory_nor_disk() {
         |all: &[(usize, usize)]| all.iter().fold((0, 0), |a, b| (b.0.max(a.0), b.1.max(a.1)));
     let ((memory, disk), (later_memory, later_disk)) = (most(early), most(late));
     assert!(later_memory <= memory + 64 && later_disk <= disk + 96, "{readings:?}");
-    assert!(client.stats("jobs").await.delayed >= (messages / STAYS_ONE_IN) as u64);
+    assert!(client.stats("jobs").await.delayed >= (messages / ROUND * staying) as u64);
 }
 
 #[tokio::test]
 async fn compaction_gives_a_burst_back_and_may_be_killed_at_any_point() -> Result {
     let (mut broker, client) = Broker::with_queue("jobs", []).await;
     let body = Bytes::from(vec![7; 8 << 10]);
-    send(&client, 25_000, &body).await;
+    send(&client, 25_000, 25, &body).await;
     work_off(&client, 24_000).await;
     let running = client.lease("jobs").await;
     let contents = client.contents("jobs").await;
