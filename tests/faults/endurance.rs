@@ -37,12 +37,12 @@ async fn work_off(client: &Client, mut count: usize) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn flat_when_every_message_passes() {
+async fn messages_that_pass_pin_neither_memory_nor_disk() {
     endure(0).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn flat_when_one_message_in_a_thousand_stays() {
+async fn long_lived_messages_among_many_pin_neither_memory_nor_disk() {
     endure(ROUND / 1_000).await;
 }
 
