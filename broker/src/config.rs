@@ -87,6 +87,11 @@ struct Options {
     /// PEM authorities of the other nodes' certificates [default: --tls-client-ca]
     #[arg(long, env = "LEASEQ_CLUSTER_CA", value_name = "FILE")]
     cluster_ca: Option<PathBuf>,
+    /// Keep the data in its present format, so that the release before can be put back
+    #[arg(long, env = "LEASEQ_KEEP_FORMAT", value_name = "BOOL", num_args = 0..=1)]
+    #[arg(require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = BoolishValueParser::new())]
+    keep_format: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -109,6 +114,7 @@ pub struct Config {
     pub allow_anonymous: bool,
     pub http_hosts: Vec<String>,
     pub cluster: Option<ClusterConfig>,
+    pub keep_format: bool,
     /// In the order in which to declare them.
     pub queues: Vec<Declared>,
 }
@@ -184,6 +190,7 @@ impl Config {
             allow_anonymous: given.allow_anonymous.or(file.allow_anonymous).unwrap_or(false),
             http_hosts: http_hosts.split(',').map(without_port).collect(),
             cluster,
+            keep_format: given.keep_format.or(file.keep_format).unwrap_or(false),
             queues,
         })
     }

@@ -5,4 +5,4 @@ resources: [broker.yml, workers.yml]
 configMapGenerator:
   - { name: leaseq, files: [leaseq.toml] }
 images:
-  - { name: leaseq, newTag: 0.1.0 }
+  - { name: leaseq, newTag: 0.1.1 }
