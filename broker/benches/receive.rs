@@ -7,7 +7,8 @@
 use std::time::{Duration, Instant};
 
 use leaseq::core::{
-    Delivery, Entry, Gate, NewMessage, Now, Patience, QueueId, Secret, Sending, State, Txn, Want,
+    Backpressure, BatchEntry, Delivery, NewMessage, Now, OnFull, QueueId, ReceiveParams, Secret,
+    SendBatch, State, Txn,
 };
 use leaseq_proto::{Result, Setting};
 
@@ -55,16 +56,17 @@ impl Broker {
         let group = (self.groups - 1 - self.sent % self.groups).to_string();
         self.sent += 1;
         let message = NewMessage { size: 256, group, ..NewMessage::default() };
-        let mut sending = Sending { identity: None, entries: vec![Entry::Pending(message)] };
-        self.commit(|txn| txn.send(queue, &mut sending, Gate::Open, Patience::GiveUp))
+        let mut batch = SendBatch { identity: None, entries: vec![BatchEntry::Pending(message)] };
+        self.commit(|txn| txn.send(queue, &mut batch, Backpressure::None, OnFull::Reject))
     }
 
     fn receive(&mut self, turn: usize) -> Result<(QueueId, Delivery)> {
         let name = &self.queues[turn % self.queues.len()];
-        let want = Want { max_messages: 1, lease: None, worker: "worker".into(), in_runs: false };
+        let params =
+            ReceiveParams { max_messages: 1, lease: None, worker: "worker".into(), in_runs: false };
         let mut txn = self.state.begin(Now::default());
         let queue = txn.find(name)?;
-        let delivery = txn.receive(queue, &want).pop().expect("a message is always ready");
+        let delivery = txn.receive(queue, &params).pop().expect("a message is always ready");
         txn.finish();
         Ok((queue, delivery))
     }

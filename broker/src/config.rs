@@ -208,7 +208,7 @@ fn parse_peers(text: &str, own: u32) -> Result<BTreeMap<u32, String>> {
         ensure!(peers.insert(id, address.to_owned()).is_none(), "peers has node {id} twice");
     }
     ensure!(peers.contains_key(&own), "peers must list this node, {own}, too");
-    ensure!(peers.len() <= cluster::MOST_NODES, "a cluster may have {} nodes", cluster::MOST_NODES);
+    ensure!(peers.len() <= cluster::MAX_NODES, "a cluster may have {} nodes", cluster::MAX_NODES);
     Ok(peers)
 }
 

@@ -2,10 +2,10 @@
 //! each is who the other takes it for.
 //!
 //! ```text
-//! caller → Offer, ← Offer, → sealed Introduction, ← sealed Standing or refusal
+//! caller → Offer, ← Offer, → signed Introduction, ← signed NodeInfo or refusal
 //! ```
 //!
-//! A seal is an HMAC over the sender's side, both offers and the message, so the secret never
+//! A signature is an HMAC over the sender's side, both offers and the message, so the secret never
 //! travels and nothing can be replayed. An offer keeps its form in every version.
 
 use std::{collections::BTreeSet, io, ops::RangeInclusive, time::Duration};
@@ -17,18 +17,19 @@ use sha2::Sha256;
 use super::{
     Node,
     members::{OTHER_CLUSTER, OTHER_FOLDER},
+    peer_error,
     protocol::{Connection, decode, encode},
-    trouble, within,
+    with_timeout,
 };
 use crate::{
     access::Peer,
-    journal::replica::{Identity, Incarnation},
+    journal::replica::{Identity, RaftId},
     transport::Socket,
 };
 
 /// A release speaks its predecessor's newest version too.
 const VERSIONS: RangeInclusive<u32> = 1..=1;
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 const OTHER_SECRET: &str = "it has another cluster secret";
 
@@ -46,17 +47,17 @@ struct Introduction {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Purpose {
-    /// Only to learn the node's standing.
+    /// Only to get the node's [`NodeInfo`].
     Probe,
     Raft {
-        with: Incarnation,
+        with: RaftId,
     },
     /// The rest of the connection is this client's HTTP.
     Tunnel(Peer),
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Standing {
+pub struct NodeInfo {
     pub identity: Identity,
     /// Its folder is still a single broker's.
     pub has_data: bool,
@@ -65,9 +66,9 @@ pub struct Standing {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Sealed {
+struct Signed {
     message: Vec<u8>,
-    seal: Vec<u8>,
+    signature: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
@@ -77,9 +78,9 @@ enum Side {
 }
 
 /// Keyed by the secret, and fed both offers.
-struct Sealer(Hmac<Sha256>);
+struct Signer(Hmac<Sha256>);
 
-impl Sealer {
+impl Signer {
     async fn agree(connection: &mut Connection, side: Side, secret: &str) -> io::Result<Self> {
         let ours = Offer { versions: VERSIONS, nonce: rand::random() };
         connection.send(&ours).await?;
@@ -94,14 +95,14 @@ impl Sealer {
         self.0.clone().chain_update([from as u8]).chain_update(message)
     }
 
-    fn seal(&self, from: Side, message: &impl Serialize) -> Sealed {
+    fn sign(&self, from: Side, message: &impl Serialize) -> Signed {
         let message = encode(message);
-        Sealed { seal: self.mac(from, &message).finalize().into_bytes().to_vec(), message }
+        Signed { signature: self.mac(from, &message).finalize().into_bytes().to_vec(), message }
     }
 
-    fn open<T: DeserializeOwned>(&self, from: Side, sealed: &Sealed) -> io::Result<T> {
-        let checked = self.mac(from, &sealed.message).verify_slice(&sealed.seal);
-        checked.map_err(|_| trouble(OTHER_SECRET)).and_then(|()| decode(&sealed.message))
+    fn verify<T: DeserializeOwned>(&self, from: Side, signed: &Signed) -> io::Result<T> {
+        let checked = self.mac(from, &signed.message).verify_slice(&signed.signature);
+        checked.map_err(|_| peer_error(OTHER_SECRET)).and_then(|()| decode(&signed.message))
     }
 }
 
@@ -112,7 +113,7 @@ pub(super) fn check_versions(
     if ours.start().max(theirs.start()) <= ours.end().min(theirs.end()) {
         return Ok(());
     }
-    Err(trouble(format!(
+    Err(peer_error(format!(
         "it speaks versions {theirs:?} of the nodes' protocol and this node {ours:?}; \
          upgrade one release at a time"
     )))
@@ -123,22 +124,22 @@ impl Node {
         &self,
         address: &str,
         purpose: Purpose,
-    ) -> io::Result<(Connection, Standing)> {
-        within(PATIENCE, async {
+    ) -> io::Result<(Connection, NodeInfo)> {
+        with_timeout(TIMEOUT, async {
             let mut connection = Connection::new(self.transport.connect_to_node(address).await?);
-            let sealer =
-                Sealer::agree(&mut connection, Side::Caller, &self.settings.secret).await?;
+            let signer =
+                Signer::agree(&mut connection, Side::Caller, &self.settings.secret).await?;
             let introduction = Introduction { identity: self.log.identity(), purpose };
-            connection.send(&sealer.seal(Side::Caller, &introduction)).await?;
-            let reply: Result<Standing, String> =
-                sealer.open(Side::Callee, &connection.receive().await?)?;
+            connection.send(&signer.sign(Side::Caller, &introduction)).await?;
+            let reply: Result<NodeInfo, String> =
+                signer.verify(Side::Callee, &connection.receive().await?)?;
             connection.trust();
-            Ok((connection, reply.map_err(trouble)?))
+            Ok((connection, reply.map_err(peer_error)?))
         })
         .await
     }
 
-    pub(super) async fn probe(&self, address: &str) -> io::Result<Standing> {
+    pub(super) async fn probe(&self, address: &str) -> io::Result<NodeInfo> {
         Ok(self.dial(address, Purpose::Probe).await?.1)
     }
 
@@ -152,27 +153,27 @@ impl Node {
         socket: Socket,
         peer: Peer,
     ) -> io::Result<(Connection, Purpose)> {
-        within(PATIENCE, async {
+        with_timeout(TIMEOUT, async {
             let mut connection = Connection::new(socket);
-            let sealer =
-                Sealer::agree(&mut connection, Side::Callee, &self.settings.secret).await?;
-            let introduction = sealer.open(Side::Caller, &connection.receive().await?);
+            let signer =
+                Signer::agree(&mut connection, Side::Callee, &self.settings.secret).await?;
+            let introduction = signer.verify(Side::Caller, &connection.receive().await?);
             let Ok(Introduction { identity, purpose }) = introduction else {
-                // A stranger gets no seal to make guesses against.
-                connection.send(&Sealed { message: Vec::new(), seal: Vec::new() }).await?;
-                return Err(trouble(OTHER_SECRET));
+                // A caller without the secret gets no signature against which to test guesses.
+                connection.send(&Signed { message: Vec::new(), signature: Vec::new() }).await?;
+                return Err(peer_error(OTHER_SECRET));
             };
             let refusal = self.refusal(identity, purpose, peer).await?;
-            let reply = refusal.map_or_else(|| Ok(self.standing()), Err);
-            connection.send(&sealer.seal(Side::Callee, &reply)).await?;
+            let reply = refusal.map_or_else(|| Ok(self.info()), Err);
+            connection.send(&signer.sign(Side::Callee, &reply)).await?;
             connection.trust();
-            reply.map(|_| (connection, purpose)).map_err(trouble)
+            reply.map(|_| (connection, purpose)).map_err(peer_error)
         })
         .await
     }
 
     /// Why this node turns the caller away, in the words that the caller will show. A new node
-    /// joins the first cluster that calls it by its own incarnation.
+    /// joins the first cluster that calls it by its Raft id.
     async fn refusal(
         &self,
         caller: Identity,
@@ -183,7 +184,7 @@ impl Node {
         Ok(Some(match (purpose, caller.cluster) {
             _ if !self.transport.is_good_for_node(peer) => "it needs TLS",
             (Purpose::Probe, _) => return Ok(None),
-            (Purpose::Raft { with }, _) if with != own.incarnation => OTHER_FOLDER,
+            (Purpose::Raft { with }, _) if with != own.raft_id => OTHER_FOLDER,
             (_, Some(_)) if caller.cluster == own.cluster => return Ok(None),
             (Purpose::Raft { .. }, Some(cluster))
                 if self.folder.is_replica() && self.log.join(cluster, None).await? =>
@@ -194,8 +195,8 @@ impl Node {
         }))
     }
 
-    pub(super) fn standing(&self) -> Standing {
-        Standing {
+    pub(super) fn info(&self) -> NodeInfo {
+        NodeInfo {
             identity: self.log.identity(),
             has_data: !self.folder.is_replica(),
             peers: self.settings.peers.keys().copied().collect(),

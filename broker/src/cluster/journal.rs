@@ -29,11 +29,11 @@ use crate::{
     },
 };
 
-/// How often a wait for the other nodes checks that it still has a point.
-const GLANCE: Duration = Duration::from_millis(50);
-const HAND_OVER_TIME: Duration = Duration::from_secs(2);
+/// How often a wait for the other nodes checks that this node still leads.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const TRANSFER_TIMEOUT: Duration = Duration::from_secs(2);
 
-const DEPOSED: Error = Error::Superseded("this node has lost the lead, or its majority");
+const NOT_LEADER: Error = Error::Superseded("this node has lost the lead, or its majority");
 const REPLACED: Error = Error::Superseded("this node was sent the leader's store");
 
 pub struct SharedJournal {
@@ -46,10 +46,10 @@ pub struct SharedJournal {
 }
 
 impl Node {
-    /// For a new engine, once the last is gone. Its store must be the one that was received for the
-    /// commit before the journal's first, if there is such a store.
+    /// The journal for a new engine; the previous engine must have ended. If a snapshot was
+    /// received for the index before the journal's first, the engine must use that store.
     pub fn journal(self: &Arc<Self>) -> impl Journal + use<> {
-        let progress = self.machine.progress();
+        let progress = self.state_machine.progress();
         SharedJournal {
             node: self.clone(),
             runtime: runtime::Handle::current(),
@@ -79,10 +79,10 @@ impl SharedJournal {
         self.runtime.block_on(async {
             let mut work = pin!(work);
             loop {
-                match timeout(GLANCE, &mut work).await {
-                    Ok(done) => return done.ok_or(DEPOSED),
+                match timeout(POLL_INTERVAL, &mut work).await {
+                    Ok(done) => return done.ok_or(NOT_LEADER),
                     Err(_) if self.current_term() == Some(term) => {}
-                    Err(_) => return Err(DEPOSED),
+                    Err(_) => return Err(NOT_LEADER),
                 }
             }
         })
@@ -91,7 +91,8 @@ impl SharedJournal {
 
 impl Journal for SharedJournal {
     fn indexes(&self) -> Range<Index> {
-        self.checkpoint + 1..self.node.machine.progress().confirmed.max(self.checkpoint) + 1
+        self.checkpoint + 1
+            ..self.node.state_machine.progress().commit_index.max(self.checkpoint) + 1
     }
 
     fn used(&self) -> usize {
@@ -103,7 +104,7 @@ impl Journal for SharedJournal {
     }
 
     fn append(&mut self, commit: &Commit) -> Result<Index, Error> {
-        let term = self.term.ok_or(DEPOSED)?;
+        let term = self.term.ok_or(NOT_LEADER)?;
         let proposal =
             Proposal(postcard::to_stdvec(commit).expect("a commit can be encoded").into());
         self.while_leading(term, async {
@@ -113,11 +114,11 @@ impl Journal for SharedJournal {
                 write.with_leader(term).responder(responder).await.ok()?;
                 match response.await.ok()? {
                     Ok(written) => return Some(written.log_id.index),
-                    // It was not taken, for want of a recent word from a majority.
+                    // Raft refused it, since no majority has answered lately. One may yet.
                     Err(ClientWriteError::ForwardToLeader(refusal))
                         if refusal.reason == ForwardReason::LeaseExpired =>
                     {
-                        sleep(GLANCE).await
+                        sleep(POLL_INTERVAL).await
                     }
                     Err(_) => return None,
                 }
@@ -135,7 +136,7 @@ impl Journal for SharedJournal {
     }
 
     fn forget_through(&mut self, index: Index) -> Result<(), Error> {
-        let mut progress = self.node.machine.progress();
+        let mut progress = self.node.state_machine.progress();
         if progress.store_serial != self.store_serial {
             return Err(REPLACED);
         }
@@ -150,27 +151,27 @@ impl Journal for SharedJournal {
 
     fn leads(&mut self) -> Result<bool, Error> {
         if let Some(term) = self.term {
-            return if self.current_term() == Some(term) { Ok(true) } else { Err(DEPOSED) };
+            return if self.current_term() == Some(term) { Ok(true) } else { Err(NOT_LEADER) };
         }
-        if self.node.machine.progress().store_serial != self.store_serial {
+        if self.node.state_machine.progress().store_serial != self.store_serial {
             return Err(REPLACED);
         }
         self.node.note_engine(true);
         let Some(term) = self.current_term() else { return Ok(false) };
-        // The last engine may have left a commit on its way, in this very term. Once a blank entry
-        // is confirmed behind it, nothing is in doubt.
+        // This node's previous engine may have proposed a commit in this same term. Once a blank
+        // entry has been committed after it, that commit is in `indexes`, to be replayed.
         let barrier = async { Some(self.node.raft().write_blank().await.ok()?.log_id.leader_id) };
         self.term = self.while_leading(term, barrier).ok();
         Ok(self.term.is_some())
     }
 
     fn confirm(&mut self) -> Result<(), Error> {
-        let term = self.term.ok_or(DEPOSED)?;
+        let term = self.term.ok_or(NOT_LEADER)?;
         self.while_leading(term, async {
             loop {
                 match self.node.raft().ensure_linearizable(ReadPolicy::ReadIndex).await {
                     Ok(read) => return (*read.committed_leader_id() == term).then_some(()),
-                    Err(_) => sleep(GLANCE).await,
+                    Err(_) => sleep(POLL_INTERVAL).await,
                 }
             }
         })
@@ -178,12 +179,13 @@ impl Journal for SharedJournal {
 
     fn resign(&mut self) {
         self.node.note_engine(false);
-        let (Some(term), Some(Some(heir))) = (self.term, self.node.observe(status::heir)) else {
+        let (Some(term), Some(Some(successor))) = (self.term, self.node.observe(status::successor))
+        else {
             return;
         };
         _ = self.while_leading(term, async {
-            self.node.raft().trigger().transfer_leader(heir).await.ok()?;
-            let wait = self.node.raft().wait(Some(HAND_OVER_TIME));
+            self.node.raft().trigger().transfer_leader(successor).await.ok()?;
+            let wait = self.node.raft().wait(Some(TRANSFER_TIMEOUT));
             wait.metrics(|it| it.vote.leader_id != term, "the hand-over").await.ok()
         });
     }

@@ -18,13 +18,12 @@ use openraft::{
 use tokio::sync::Mutex;
 
 use super::{
-    Node, Purpose,
+    Node, Purpose, peer_error,
     protocol::{Connection, Request, Response},
-    trouble,
-    types::{RaftVote, Snapshot, Twin, Types},
-    within,
+    types::{RaftType, RaftVote, Snapshot, Types},
+    with_timeout,
 };
-use crate::journal::replica::{Entry, Incarnation, Member};
+use crate::journal::replica::{LogEntry, Member, RaftId};
 
 /// How long a call may take, and how much longer for each MiB that it carries.
 const CALL_TIME: Duration = Duration::from_secs(3);
@@ -37,7 +36,7 @@ pub struct Network(pub Arc<Node>);
 #[derive(Clone)]
 pub struct Link {
     node: Arc<Node>,
-    to: Incarnation,
+    to: RaftId,
     address: Arc<str>,
     connection: Arc<Mutex<Option<Connection>>>,
 }
@@ -45,7 +44,7 @@ pub struct Link {
 impl RaftNetworkFactory<Types> for Network {
     type Network = Link;
 
-    async fn new_client(&mut self, to: Incarnation, member: &Member) -> Link {
+    async fn new_client(&mut self, to: RaftId, member: &Member) -> Link {
         let address = member.address.as_str().into();
         Link { node: self.0.clone(), to, address, connection: Arc::default() }
     }
@@ -69,7 +68,7 @@ impl Link {
                 None => link.dial().await?,
             };
             let time = CALL_TIME + MIB_TIME * (bytes >> 20) as u32;
-            let response = within(time, connection.ask(&request)).await?;
+            let response = with_timeout(time, connection.ask(&request)).await?;
             *kept = Some(connection);
             Ok(response)
         });
@@ -79,13 +78,13 @@ impl Link {
     async fn ask_for_vote(
         &self,
         request: VoteRequest<Types>,
-        is_trial: bool,
+        pre_vote: bool,
     ) -> Result<VoteResponse<Types>> {
-        let VoteRequest { vote, last_log_id, leadership_transfer: is_heir } = request;
-        let (vote, last) = (Twin::of(vote), Twin::of(last_log_id));
-        match self.call(Request::Vote { vote, last, is_trial, is_heir }, 0).await? {
+        let VoteRequest { vote, last_log_id, leadership_transfer: leader_transfer } = request;
+        let (vote, last) = (RaftType::from_raft(vote), RaftType::from_raft(last_log_id));
+        match self.call(Request::Vote { vote, last, pre_vote, leader_transfer }, 0).await? {
             Response::Voted { vote, is_granted, last } => {
-                Ok(VoteResponse::new(vote.theirs(), last.theirs(), is_granted))
+                Ok(VoteResponse::new(vote.into_raft(), last.into_raft(), is_granted))
             }
             other => Err(unreachable(other.into_error()).into()),
         }
@@ -105,18 +104,28 @@ impl RaftNetworkV2<Types> for Link {
         request: AppendEntriesRequest<Types>,
         _: RPCOption,
     ) -> Result<AppendEntriesResponse<Types>> {
-        let entries: Vec<Entry> = Twin::of(request.entries);
-        // Raft purges nothing that it is still sending, however slowly, until a call fails.
-        if entries.first().is_some_and(|first| first.id.index <= self.node.given_up.load(Relaxed)) {
-            return Err(unreachable(trouble("it is too far behind")).into());
+        let entries: Vec<LogEntry> = RaftType::from_raft(request.entries);
+        // Raft does not purge entries while it is sending them, however slowly. Failing the call
+        // lets it purge them, and send a snapshot in their place.
+        if entries
+            .first()
+            .is_some_and(|first| first.id.index <= self.node.snapshot_threshold.load(Relaxed))
+        {
+            return Err(unreachable(peer_error("it is too far behind")).into());
         }
-        let bytes = entries.iter().map(Entry::weight).sum();
-        let (after, confirmed) = (Twin::of(request.prev_log_id), Twin::of(request.leader_commit));
-        let request = Request::Append { vote: Twin::of(request.vote), after, entries, confirmed };
+        let bytes = entries.iter().map(LogEntry::weight).sum();
+        let (prev, commit_id) =
+            (RaftType::from_raft(request.prev_log_id), RaftType::from_raft(request.leader_commit));
+        let request = Request::AppendEntries {
+            vote: RaftType::from_raft(request.vote),
+            prev,
+            entries,
+            commit_id,
+        };
         match self.call(request, bytes).await? {
             Response::Done => Ok(AppendEntriesResponse::Success),
             Response::Conflict => Ok(AppendEntriesResponse::Conflict),
-            Response::Outvoted(vote) => Ok(AppendEntriesResponse::HigherVote(vote.theirs())),
+            Response::HigherVote(vote) => Ok(AppendEntriesResponse::HigherVote(vote.into_raft())),
             other => Err(unreachable(other.into_error()).into()),
         }
     }
@@ -142,9 +151,9 @@ impl RaftNetworkV2<Types> for Link {
         request: TransferLeaderRequest<Types>,
         _: RPCOption,
     ) -> Result<TransferLeaderResponse<Types>> {
-        let (vote, to) = (Twin::of(*request.from_leader()), *request.to_node_id());
-        let last = Twin::of(request.last_log_id().copied());
-        match self.call(Request::HandOver { vote, to, last }, 0).await? {
+        let (vote, to) = (RaftType::from_raft(*request.from_leader()), *request.to_node_id());
+        let last = RaftType::from_raft(request.last_log_id().copied());
+        match self.call(Request::TransferLeader { vote, to, last }, 0).await? {
             Response::Done => Ok(Ok(())),
             other => Err(unreachable(other.into_error()).into()),
         }

@@ -1,7 +1,7 @@
 //! Changing who belongs, which only the leader does.
 //!
 //! A node always joins as a learner, and gets its vote once it has caught up. In that same change
-//! an earlier incarnation of it loses its own, so replacing a node is just adding it again.
+//! its earlier Raft id, if any, loses its vote, so replacing a node is just adding it again.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -12,12 +12,12 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     Node,
-    handshake::Standing,
-    status::{self, Seat},
+    handshake::NodeInfo,
+    status::{self, MemberStatus},
 };
-use crate::journal::replica::{Incarnation, Member};
+use crate::journal::replica::{Member, RaftId};
 
-pub const MOST_NODES: usize = 9;
+pub const MAX_NODES: usize = 9;
 pub const OTHER_CLUSTER: &str = "it belongs to another cluster";
 pub const OTHER_FOLDER: &str = "it has another data folder than the one that joined";
 
@@ -45,27 +45,27 @@ impl Node {
     pub async fn add(&self, node: u32, address: String) -> Result<()> {
         check_address(&address)?;
         let cannot = |why| refused(format!("cannot add node {node} at {address}: {why}"));
-        let standing = self.probe(&address).await.map_err(|why| cannot(why.to_string()))?;
-        let id = self.check_newcomer(node, &standing).map_err(cannot)?;
+        let info = self.probe(&address).await.map_err(|why| cannot(why.to_string()))?;
+        let id = self.check_newcomer(node, &info).map_err(cannot)?;
         let _turn = self.changing.lock().await;
-        self.enrol(id, Member { node, address }).await
+        self.add_learner(id, Member { node, address }).await
     }
 
     pub async fn remove(&self, node: u32) -> Result<()> {
         let _turn = self.changing.lock().await;
         let (going, staying): (Vec<_>, Vec<_>) =
-            self.seats().into_iter().partition(|seat| seat.member.node == node);
-        let voters = Vec::from_iter(staying.iter().filter(|seat| seat.votes));
+            self.statuses().into_iter().partition(|status| status.member.node == node);
+        let voters = Vec::from_iter(staying.iter().filter(|status| status.votes));
         if going.is_empty() {
             return Err(refused(format!("the cluster has no node {node}")));
         } else if voters.is_empty() {
             return Err(refused(format!("node {node} is the last that votes")));
-        } else if 2 * voters.iter().filter(|seat| seat.is_heard).count() <= voters.len() {
+        } else if 2 * voters.iter().filter(|status| status.is_heard).count() <= voters.len() {
             return Err(refused(format!(
                 "without node {node} no majority would be running; first start or remove the others"
             )));
         }
-        let learners = ids(going.iter().filter(|seat| !seat.votes));
+        let learners = ids(going.iter().filter(|status| !status.votes));
         if !learners.is_empty() {
             self.change(ChangeMembers::RemoveNodes(learners)).await?;
         }
@@ -77,7 +77,7 @@ impl Node {
         loop {
             sleep(INTERVAL).await;
             if self.observe(status::term_led).flatten().is_some()
-                && let Err(error) = self.promote().await.and(self.enrol_wiped().await)
+                && let Err(error) = self.promote().await.and(self.add_wiped_nodes().await)
             {
                 tracing::warn!(%error, "cannot change the members");
             }
@@ -90,44 +90,41 @@ impl Node {
             // An earlier change was cut off half way. Any change finishes it.
             return self.change(ChangeMembers::AddVoterIds(BTreeSet::new())).await;
         }
-        let seats = self.seats();
-        let is_ready =
-            |it: &&Seat| !it.votes && it.is_heard && it.lag.is_some_and(|it| it <= CAUGHT_UP);
-        let Some(learner) = seats.iter().find(is_ready) else { return Ok(()) };
+        let statuses = self.statuses();
+        let is_ready = |it: &&MemberStatus| {
+            !it.votes && it.is_heard && it.lag.is_some_and(|it| it <= CAUGHT_UP)
+        };
+        let Some(learner) = statuses.iter().find(is_ready) else { return Ok(()) };
         let node = learner.member.node;
-        let others = seats.iter().filter(|seat| seat.votes && seat.member.node != node);
+        let others = statuses.iter().filter(|status| status.votes && status.member.node != node);
         self.change(ChangeMembers::ReplaceAllVoters(ids(others.chain([learner])))).await?;
         tracing::info!(node, "a node has caught up, and votes");
         Ok(())
     }
 
-    async fn enrol_wiped(&self) -> Result<()> {
-        let before = self.seats();
+    async fn add_wiped_nodes(&self) -> Result<()> {
+        let before = self.statuses();
         // One that an operator is moving to another address is left alone.
         let is_moving = |Member { node, address }: &Member| {
             before.iter().any(|it| it.member.node == *node && it.member.address != *address)
         };
-        let silent = before.iter().filter(|seat| !seat.is_heard && !is_moving(&seat.member));
-        let found = silent.map(async |Seat { member, .. }| {
+        let silent = before.iter().filter(|status| !status.is_heard && !is_moving(&status.member));
+        let found = silent.map(async |MemberStatus { member, .. }| {
             let id = self.check_newcomer(member.node, &self.probe(&member.address).await.ok()?);
             Some((id.ok()?, member.clone()))
         });
         for (id, member) in join_all(found).await.into_iter().flatten() {
             let _turn = self.changing.lock().await;
-            if self.seats().iter().any(|seat| seat.member == member) {
-                self.enrol(id, member).await?;
+            if self.statuses().iter().any(|status| status.member == member) {
+                self.add_learner(id, member).await?;
             }
         }
         Ok(())
     }
 
-    /// Its incarnation, if this is the node that it was said to be and may belong here.
-    pub(super) fn check_newcomer(
-        &self,
-        node: u32,
-        standing: &Standing,
-    ) -> Result<Incarnation, String> {
-        let Standing { identity, has_data, .. } = *standing;
+    /// Its Raft id, if this is the node that it was said to be and may belong here.
+    pub(super) fn check_newcomer(&self, node: u32, info: &NodeInfo) -> Result<RaftId, String> {
+        let NodeInfo { identity, has_data, .. } = *info;
         if identity.node != node {
             Err(format!("that is node {}", identity.node))
         } else if identity.cluster.is_some() && identity.cluster != self.log.identity().cluster {
@@ -135,20 +132,21 @@ impl Node {
         } else if has_data {
             Err("its folder has a single broker's data; give it an empty one".into())
         } else {
-            Ok(identity.incarnation)
+            Ok(identity.raft_id)
         }
     }
 
-    async fn enrol(&self, id: Incarnation, member: Member) -> Result<()> {
-        let (seats, node) = (self.seats(), member.node);
-        if seats.iter().any(|seat| seat.id == id && seat.member == member) {
+    async fn add_learner(&self, id: RaftId, member: Member) -> Result<()> {
+        let (statuses, node) = (self.statuses(), member.node);
+        if statuses.iter().any(|status| status.id == id && status.member == member) {
             return Ok(());
         }
-        let mut nodes = BTreeSet::from_iter(seats.iter().map(|seat| seat.member.node));
-        if nodes.insert(node) && nodes.len() > MOST_NODES {
-            return Err(refused(format!("a cluster may have {MOST_NODES} nodes")));
+        let mut nodes = BTreeSet::from_iter(statuses.iter().map(|status| status.member.node));
+        if nodes.insert(node) && nodes.len() > MAX_NODES {
+            return Err(refused(format!("a cluster may have {MAX_NODES} nodes")));
         }
-        let outdated = seats.iter().filter(|it| !it.votes && it.member.node == node && it.id != id);
+        let outdated =
+            statuses.iter().filter(|it| !it.votes && it.member.node == node && it.id != id);
         let changes = [
             ChangeMembers::RemoveNodes(ids(outdated)),
             ChangeMembers::SetNodes([(id, member)].into()),
@@ -158,7 +156,7 @@ impl Node {
         Ok(())
     }
 
-    async fn change(&self, change: ChangeMembers<Incarnation, Member>) -> Result<()> {
+    async fn change(&self, change: ChangeMembers<RaftId, Member>) -> Result<()> {
         if let Ok(Ok(_)) = timeout(CHANGE_TIME, self.raft().change_membership(change, false)).await
         {
             return Ok(());
@@ -168,6 +166,6 @@ impl Node {
     }
 }
 
-fn ids<'a>(seats: impl IntoIterator<Item = &'a Seat>) -> BTreeSet<Incarnation> {
-    seats.into_iter().map(|seat| seat.id).collect()
+fn ids<'a>(statuses: impl IntoIterator<Item = &'a MemberStatus>) -> BTreeSet<RaftId> {
+    statuses.into_iter().map(|status| status.id).collect()
 }

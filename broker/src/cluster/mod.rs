@@ -2,20 +2,20 @@
 //! nodes together. This is the only user of openraft.
 //!
 //! Raft orders the commits and knows nothing of queues. Its state machine only notes how far the
-//! log is confirmed; each node's engine reads the commits from there, as it would after a restart,
+//! log is committed; each node's engine reads the commits from there, as it would after a restart,
 //! and its checkpoints are Raft's snapshots.
 
-mod answer;
-mod forming;
+mod bootstrap;
 mod handshake;
 mod journal;
 mod link;
 mod log;
-mod machine;
 mod members;
 mod protocol;
+mod server;
 mod snapshot;
 mod spill;
+mod state_machine;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -34,31 +34,31 @@ use std::{
 
 use handshake::Purpose;
 use log::Log;
-use machine::Machine;
-pub use members::{MOST_NODES, check_address};
+pub use members::{MAX_NODES, check_address};
 use openraft::{Config, SnapshotPolicy, async_runtime::WatchReceiver};
 use parking_lot::Mutex;
+use state_machine::StateMachine;
 use tokio::sync::{Notify, Semaphore, SetOnce};
 use types::{Metrics, Raft};
 
 use crate::{
     journal::{
         Index,
-        replica::{Identity, Incarnation, RING_BYTES},
+        replica::{Identity, RING_BYTES, RaftId},
     },
     store::{self, Folder, Store},
     transport::Transport,
 };
 
-/// Followers call an election once the leader has been silent for the longer of these and then for
-/// some time between the two.
+/// The least and the most election timeout. A follower first waits out the leader's lease, which
+/// is the larger, and then a random timeout between the two.
 const ELECTION_MS: [u64; 2] = [500, 800];
 const HEARTBEAT_MS: u64 = 150;
 /// A node that has been silent for this long is taken for gone, and a leader that has not heard
 /// from a majority for this long gives up.
-const SILENCE: Duration = Duration::from_millis(1_500);
+const NODE_TIMEOUT: Duration = Duration::from_millis(1_500);
 /// The connections that other nodes may have open for Raft.
-const MOST_LINKS: usize = 128;
+const MAX_LINKS: usize = 128;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -88,16 +88,16 @@ pub struct Node {
     log: Arc<Log>,
     /// Set once the node belongs to a cluster.
     raft: SetOnce<Raft>,
-    machine: Machine,
+    state_machine: StateMachine,
     /// The engine's store, while there is an engine.
     store: Mutex<Weak<Mutex<Store>>>,
     /// Whether an engine has loaded its state and keeps up with the journal.
     has_engine: AtomicBool,
     leader_heard_at: Mutex<Option<Instant>>,
     /// The last snapshot that each node was sent, after which it needs every entry.
-    snapshots_sent: Mutex<BTreeMap<Incarnation, Index>>,
+    snapshots_sent: Mutex<BTreeMap<RaftId, Index>>,
     /// A node that lacks any entry up to this one is sent the store.
-    given_up: AtomicU64,
+    snapshot_threshold: AtomicU64,
     checkpointed: Notify,
     links: Semaphore,
     /// One at a time of each: taking in entries, taking in a snapshot, and changing the members.
@@ -114,7 +114,7 @@ impl Node {
         transport: Arc<Transport>,
     ) -> Result<Arc<Self>, Error> {
         let given = settings.node;
-        let if_new = Identity { node: given, incarnation: rand::random(), cluster: None };
+        let if_new = Identity { node: given, raft_id: rand::random(), cluster: None };
         let log = Log::open(&folder.replica(), RING_BYTES, if_new)?;
         let found = log.identity().node;
         if found != given {
@@ -125,16 +125,16 @@ impl Node {
             settings,
             folder,
             transport,
-            machine: Machine::new(log.clone()),
+            state_machine: StateMachine::new(log.clone()),
             log,
             raft: SetOnce::new(),
             store: Mutex::default(),
             has_engine: AtomicBool::new(false),
             leader_heard_at: Mutex::default(),
             snapshots_sent: Mutex::default(),
-            given_up: AtomicU64::new(0),
+            snapshot_threshold: AtomicU64::new(0),
             checkpointed: Notify::new(),
-            links: Semaphore::new(MOST_LINKS),
+            links: Semaphore::new(MAX_LINKS),
             appending: Default::default(),
             receiving: Default::default(),
             changing: Default::default(),
@@ -144,9 +144,10 @@ impl Node {
     /// Waits until the node belongs to a cluster, and starts Raft. A single broker's data is in its
     /// store up to `last_commit`.
     pub async fn start(self: &Arc<Self>, last_commit: Index) -> Result<(), Error> {
-        self.form(last_commit).await?;
-        let (id, network) = (self.log.identity().incarnation, link::Network(self.clone()));
-        let raft = Raft::new(id, config(), network, self.log.clone(), self.machine.clone()).await;
+        self.bootstrap(last_commit).await?;
+        let (id, network) = (self.log.identity().raft_id, link::Network(self.clone()));
+        let raft =
+            Raft::new(id, config(), network, self.log.clone(), self.state_machine.clone()).await;
         _ = self.raft.set(raft.map_err(|error| self.failure(error))?);
         tokio::spawn(self.clone().keep_trimming());
         tokio::spawn(self.clone().keep_members());
@@ -192,7 +193,7 @@ fn config() -> Arc<Config> {
         election_timeout_min: ELECTION_MS[0],
         election_timeout_max: ELECTION_MS[1],
         backoff: "20ms 50ms ...200ms".into(),
-        install_snapshot_timeout: snapshot::PATIENCE.as_millis() as u64,
+        install_snapshot_timeout: snapshot::TIMEOUT.as_millis() as u64,
         // A node stands for election only while its engine could serve.
         enable_elect: false,
         enable_pre_vote: Some(true),
@@ -208,11 +209,14 @@ fn config() -> Arc<Config> {
 }
 
 /// An error in talking to another node.
-fn trouble(why: impl ToString) -> io::Error {
+fn peer_error(why: impl ToString) -> io::Error {
     io::Error::other(why.to_string())
 }
 
-async fn within<T>(time: Duration, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    let late = |_| Err(trouble(format!("no answer in {}", humantime::format_duration(time))));
+async fn with_timeout<T>(
+    time: Duration,
+    work: impl Future<Output = io::Result<T>>,
+) -> io::Result<T> {
+    let late = |_| Err(peer_error(format!("no answer in {}", humantime::format_duration(time))));
     tokio::time::timeout(time, work).await.unwrap_or_else(late)
 }

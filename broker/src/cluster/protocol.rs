@@ -8,43 +8,44 @@ use futures_util::{SinkExt, TryStreamExt};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio_util::codec::{Framed, LengthDelimitedCodec};
 
-use super::trouble;
+use super::peer_error;
 use crate::{
     journal::{
         self,
-        replica::{Entry, EntryId, Incarnation, Position, Vote},
+        replica::{LogEntry, LogId, RaftId, SnapshotMeta, Vote},
     },
     store::Piece,
     transport::Socket,
 };
 
-/// The largest frame from a node that has yet to prove itself.
-const STRANGER_FRAME_BYTES: usize = 16 << 10;
+/// The largest frame from a node that has not yet proved that it knows the secret.
+const HANDSHAKE_FRAME_BYTES: usize = 16 << 10;
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    Append {
+    AppendEntries {
         vote: Vote,
-        after: Option<EntryId>,
-        entries: Vec<Entry>,
-        confirmed: Option<EntryId>,
+        prev: Option<LogId>,
+        entries: Vec<LogEntry>,
+        commit_id: Option<LogId>,
     },
-    /// A trial vote changes nothing.
+    /// A pre-vote asks whether the vote would be granted, and changes nothing.
     Vote {
         vote: Vote,
-        last: Option<EntryId>,
-        is_trial: bool,
-        is_heir: bool,
+        last: Option<LogId>,
+        pre_vote: bool,
+        leader_transfer: bool,
     },
-    HandOver {
+    TransferLeader {
         vote: Vote,
-        to: Incarnation,
-        last: Option<EntryId>,
+        to: RaftId,
+        last: Option<LogId>,
     },
-    /// After `Done` comes each [`Piece`] as a `Some`, and then `None`, to which the reply is `Took`.
-    Store {
+    /// After `Done` comes each [`Piece`] as a `Some`, and then `None`, to which the reply
+    /// is `SnapshotInstalled`.
+    InstallSnapshot {
         vote: Vote,
-        position: Position,
+        position: SnapshotMeta,
         bytes: u64,
     },
 }
@@ -56,20 +57,20 @@ pub enum Response {
     Done,
     /// The node lacks the entry that these come after.
     Conflict,
-    Outvoted(Vote),
+    HigherVote(Vote),
     Voted {
         vote: Vote,
         is_granted: bool,
-        last: Option<EntryId>,
+        last: Option<LogId>,
     },
-    Took(Vote),
+    SnapshotInstalled(Vote),
     Failed(String),
 }
 
 impl Response {
     /// For one that is not what the request called for.
     pub fn into_error(self) -> io::Error {
-        if let Self::Failed(why) = self { trouble(why) } else { trouble("it made no sense") }
+        if let Self::Failed(why) = self { peer_error(why) } else { peer_error("it made no sense") }
     }
 }
 
@@ -78,7 +79,7 @@ pub struct Connection(Framed<Socket, LengthDelimitedCodec>);
 impl Connection {
     pub fn new(socket: Socket) -> Self {
         let mut codec = LengthDelimitedCodec::builder();
-        Self(codec.max_frame_length(STRANGER_FRAME_BYTES).new_framed(socket))
+        Self(codec.max_frame_length(HANDSHAKE_FRAME_BYTES).new_framed(socket))
     }
 
     pub fn trust(&mut self) {
@@ -95,7 +96,7 @@ impl Connection {
     }
 
     pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
-        decode(&self.0.try_next().await?.ok_or_else(|| trouble("it closed the connection"))?)
+        decode(&self.0.try_next().await?.ok_or_else(|| peer_error("it closed the connection"))?)
     }
 
     pub async fn ask(&mut self, request: &Request) -> io::Result<Response> {
@@ -109,5 +110,5 @@ pub fn encode(message: &impl Serialize) -> Vec<u8> {
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
-    postcard::from_bytes(bytes).map_err(|_| trouble("it does not speak as a cluster node does"))
+    postcard::from_bytes(bytes).map_err(|_| peer_error("it does not speak as a cluster node does"))
 }

@@ -12,35 +12,34 @@ use parking_lot::Mutex;
 use tokio::{sync::mpsc, task::spawn_blocking, time::sleep};
 
 use super::{
-    Node,
+    Node, peer_error,
     protocol::{Connection, Request, Response, StoreFrame},
-    trouble,
-    types::{RaftVote, Snapshot, Twin},
-    within,
+    types::{RaftType, RaftVote, Snapshot},
+    with_timeout,
 };
 use crate::{
     journal::{
         Index,
-        replica::{Incarnation, Position},
+        replica::{RaftId, SnapshotMeta},
     },
     store::{self, Import, Sled, Store},
 };
 
 /// How long one end waits for the other to move. The whole may take as long as it needs.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 const PIECES_AHEAD: usize = 4;
 
 fn loading() -> io::Error {
-    trouble("this node is loading its store")
+    peer_error("this node is loading its store")
 }
 
 impl Node {
-    /// Sends the newest checkpoint, of which Raft takes it that it reaches commit `least`. Gives the
-    /// other node's vote.
+    /// Sends the newest checkpoint, which must include commit `least`, as Raft assumes that it
+    /// does. Gives the other node's vote.
     pub(super) async fn send_store(
         &self,
         connection: Connection,
-        to: Incarnation,
+        to: RaftId,
         vote: RaftVote,
         least: Index,
     ) -> io::Result<RaftVote> {
@@ -62,7 +61,7 @@ impl Node {
         &self,
         store: &Weak<Mutex<Store>>,
         mut connection: Connection,
-        to: Incarnation,
+        to: RaftId,
         vote: RaftVote,
         least: Index,
     ) -> io::Result<RaftVote> {
@@ -70,12 +69,12 @@ impl Node {
         // A new cluster may have no checkpoint yet, which is as good as an empty one.
         let snapshot = spawn_blocking(move || store.lock().snapshot()).await?;
         let (index, bytes) = snapshot.as_ref().map_or((0, 0), |it| (it.index(), it.total_bytes()));
-        // After a restart Raft may not know yet that this entry is confirmed, and may need this very
-        // node to find out.
+        // This comes from the log and not from the state machine. After a restart Raft may not know
+        // that the entry is committed, and may need the receiving node to make a majority.
         let position = self.log.position(index).filter(|_| index >= least).ok_or_else(loading)?;
 
-        let offer = Request::Store { vote: Twin::of(vote), position, bytes };
-        match within(PATIENCE, connection.ask(&offer)).await? {
+        let offer = Request::InstallSnapshot { vote: RaftType::from_raft(vote), position, bytes };
+        match with_timeout(TIMEOUT, connection.ask(&offer)).await? {
             Response::Done => {}
             other => return Err(other.into_error()),
         }
@@ -88,15 +87,15 @@ impl Node {
         loop {
             let piece: StoreFrame = pieces.recv().await.transpose().map_err(|error| {
                 tracing::error!(%error, "cannot send the store");
-                trouble(error)
+                peer_error(error)
             })?;
-            within(PATIENCE, connection.send(&piece)).await?;
+            with_timeout(TIMEOUT, connection.send(&piece)).await?;
             if piece.is_none() {
                 break;
             }
         }
-        match within(PATIENCE, connection.receive()).await? {
-            Response::Took(vote) => Ok(vote.theirs()),
+        match with_timeout(TIMEOUT, connection.receive()).await? {
+            Response::SnapshotInstalled(vote) => Ok(vote.into_raft()),
             other => Err(other.into_error()),
         }
     }
@@ -106,21 +105,21 @@ impl Node {
         self: &Arc<Self>,
         connection: &mut Connection,
         vote: RaftVote,
-        position: Position,
+        position: SnapshotMeta,
         bytes: u64,
     ) -> io::Result<RaftVote> {
-        let _turn = within(PATIENCE, async { Ok(self.receiving.lock().await) }).await?;
+        let _turn = with_timeout(TIMEOUT, async { Ok(self.receiving.lock().await) }).await?;
         let (folder, base) = (self.folder.clone(), self.log.base_index());
         let make_room =
             move || folder.discard_received_except(base).and_then(|()| folder.check_room(bytes));
-        spawn_blocking(make_room).await?.map_err(trouble)?;
+        spawn_blocking(make_room).await?.map_err(peer_error)?;
         let (node, index) = (self.clone(), position.last.index);
         let (received, pieces) = mpsc::channel(PIECES_AHEAD);
         let import = spawn_blocking(move || node.import(index, pieces));
         let receive = async move {
             connection.send(&Response::Done).await?;
             loop {
-                let piece: StoreFrame = within(PATIENCE, connection.receive()).await?;
+                let piece: StoreFrame = with_timeout(TIMEOUT, connection.receive()).await?;
                 let is_last = piece.is_none();
                 if received.send(piece).await.is_err() || is_last {
                     return io::Result::Ok(());
@@ -128,10 +127,11 @@ impl Node {
             }
         };
         let (received, imported) = (receive.await, import.await?);
-        received.and(imported.map_err(trouble))?;
+        received.and(imported.map_err(peer_error))?;
 
-        let snapshot = Snapshot { meta: position.theirs(), snapshot: () };
-        let response = self.raft().install_full_snapshot(vote, snapshot).await.map_err(trouble)?;
+        let snapshot = Snapshot { meta: position.into_raft(), snapshot: () };
+        let response =
+            self.raft().install_full_snapshot(vote, snapshot).await.map_err(peer_error)?;
         tracing::info!(commit = index, bytes, "took the leader's store");
         Ok(response.vote)
     }

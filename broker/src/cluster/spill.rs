@@ -9,9 +9,9 @@ use bytes::Bytes;
 
 use crate::journal::Index;
 
-const MOST_BYTES: u64 = 4 << 30;
+const MAX_BYTES: u64 = 4 << 30;
 /// Each costs about a hundred bytes of memory.
-const MOST_COMMITS: usize = 1 << 20;
+const MAX_COMMITS: usize = 1 << 20;
 /// The disk space that is left to others.
 const LEFT_FREE: u64 = 1 << 30;
 
@@ -38,7 +38,7 @@ impl Spill {
     pub fn take(&mut self, commits: Vec<(Index, Bytes)>) -> io::Result<Vec<(Index, Spilled)>> {
         let disk = rustix::fs::fstatvfs(&*self.file)?;
         self.commits += commits.len();
-        if self.bytes > MOST_BYTES || self.commits > MOST_COMMITS {
+        if self.bytes > MAX_BYTES || self.commits > MAX_COMMITS {
             return Err(io::Error::other("it is too far behind"));
         } else if disk.f_bavail * disk.f_frsize < LEFT_FREE {
             return Err(io::Error::other("the disk is short of room"));

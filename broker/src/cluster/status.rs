@@ -7,18 +7,18 @@ use leaseq_proto::wire::{self, NodeRole};
 use openraft::Instant as _;
 
 use super::{
-    Node, SILENCE,
+    NODE_TIMEOUT, Node,
     members::OTHER_FOLDER,
     types::{LeaderId, Metrics},
 };
-use crate::journal::replica::{Incarnation, Member};
+use crate::journal::replica::{Member, RaftId};
 
 /// A follower counts as keeping up while it lacks no more confirmed entries than this.
 const KEEPING_UP: u64 = 1_024;
 
 /// One member. Of the others, only a leader knows whether they are heard and what they lack.
-pub struct Seat {
-    pub id: Incarnation,
+pub struct MemberStatus {
+    pub id: RaftId,
     pub member: Member,
     pub votes: bool,
     pub is_heard: bool,
@@ -27,26 +27,27 @@ pub struct Seat {
 
 /// The term in which this node leads, as long as a majority answers.
 pub fn term_led(metrics: &Metrics) -> Option<LeaderId> {
-    let has_majority = metrics.last_quorum_acked.is_some_and(|at| at.elapsed() < SILENCE);
+    let has_majority = metrics.last_quorum_acked.is_some_and(|at| at.elapsed() < NODE_TIMEOUT);
     (metrics.state.is_leader() && has_majority).then_some(metrics.vote.leader_id)
 }
 
 /// The node that is best placed to lead next.
-pub fn heir(metrics: &Metrics) -> Option<Incarnation> {
-    let others = seats(metrics).filter(|seat| seat.votes && seat.is_heard && seat.id != metrics.id);
-    others.min_by_key(|seat| seat.lag.unwrap_or(u64::MAX)).map(|seat| seat.id)
+pub fn successor(metrics: &Metrics) -> Option<RaftId> {
+    let others = statuses(metrics)
+        .filter(|status| status.votes && status.is_heard && status.id != metrics.id);
+    others.min_by_key(|status| status.lag.unwrap_or(u64::MAX)).map(|status| status.id)
 }
 
-fn seats(metrics: &Metrics) -> impl Iterator<Item = Seat> {
+fn statuses(metrics: &Metrics) -> impl Iterator<Item = MemberStatus> {
     metrics.membership_config.nodes().map(|(&id, member)| {
         let is_own = id == metrics.id;
         let heard = metrics.heartbeat.as_ref().and_then(|all| *all.get(&id)?);
         let matched = metrics.replication.as_ref().and_then(|all| *all.get(&id)?);
-        Seat {
+        MemberStatus {
             id,
             member: member.clone(),
             votes: metrics.membership_config.voter_ids().any(|voter| voter == id),
-            is_heard: is_own || heard.is_some_and(|at| at.elapsed() < SILENCE),
+            is_heard: is_own || heard.is_some_and(|at| at.elapsed() < NODE_TIMEOUT),
             lag: matched
                 .zip(metrics.last_log_index)
                 .map(|(it, last)| last.saturating_sub(it.index)),
@@ -55,17 +56,17 @@ fn seats(metrics: &Metrics) -> impl Iterator<Item = Seat> {
 }
 
 impl Node {
-    pub(super) fn seats(&self) -> Vec<Seat> {
-        self.observe(|metrics| seats(metrics).collect()).unwrap_or_default()
+    pub(super) fn statuses(&self) -> Vec<MemberStatus> {
+        self.observe(|metrics| statuses(metrics).collect()).unwrap_or_default()
     }
 
-    pub(super) fn member(&self, id: Incarnation) -> Option<Member> {
+    pub(super) fn member(&self, id: RaftId) -> Option<Member> {
         self.observe(|metrics| metrics.membership_config.get_node(&id).cloned())?
     }
 
     /// The leader, unless it has been silent.
-    fn leader(&self) -> Option<Incarnation> {
-        let is_heard = self.leader_heard_at.lock().is_some_and(|at| at.elapsed() < SILENCE);
+    fn leader(&self) -> Option<RaftId> {
+        let is_heard = self.leader_heard_at.lock().is_some_and(|at| at.elapsed() < NODE_TIMEOUT);
         self.observe(|metrics| {
             let other = metrics.current_leader.filter(|&id| is_heard && id != metrics.id);
             other.or(term_led(metrics).map(|_| metrics.id))
@@ -74,7 +75,7 @@ impl Node {
 
     /// Where the leader is, if it is another node.
     pub fn leader_address(&self) -> Option<String> {
-        let leader = self.leader().filter(|&id| id != self.log.identity().incarnation);
+        let leader = self.leader().filter(|&id| id != self.log.identity().raft_id);
         Some(self.member(leader?)?.address)
     }
 
@@ -90,17 +91,17 @@ impl Node {
     }
 
     /// What it knows without asking anybody.
-    pub fn glance(&self) -> wire::Cluster {
-        self.describe(&self.seats())
+    pub fn local_view(&self) -> wire::Cluster {
+        self.describe(&self.statuses())
     }
 
-    /// Asks each node that it has not heard from, and says what is wrong with it.
-    pub async fn survey(&self) -> wire::Cluster {
-        let mut seats = self.seats();
-        if seats.is_empty() {
+    /// Like [`Self::local_view`], but probes each silent node to say what is wrong with it.
+    pub async fn probed_view(&self) -> wire::Cluster {
+        let mut statuses = self.statuses();
+        if statuses.is_empty() {
             let unformed = |(&node, address): (_, &String)| {
                 let member = Member { node, address: address.clone() };
-                Seat {
+                MemberStatus {
                     id: 0,
                     member,
                     votes: false,
@@ -108,45 +109,46 @@ impl Node {
                     lag: None,
                 }
             };
-            seats = self.settings.peers.iter().map(unformed).collect();
+            statuses = self.settings.peers.iter().map(unformed).collect();
         }
-        seats.sort_by_key(|seat| (seat.member.node, !seat.votes));
-        let mut cluster = self.describe(&seats);
-        let unheard = cluster.nodes.iter_mut().zip(&seats).filter(|(_, seat)| !seat.is_heard);
-        join_all(unheard.map(async |(node, seat)| {
-            node.trouble = self.diagnose(seat).await.err().unwrap_or_default();
+        statuses.sort_by_key(|status| (status.member.node, !status.votes));
+        let mut cluster = self.describe(&statuses);
+        let unheard =
+            cluster.nodes.iter_mut().zip(&statuses).filter(|(_, status)| !status.is_heard);
+        join_all(unheard.map(async |(node, status)| {
+            node.trouble = self.diagnose(status).await.err().unwrap_or_default();
         }))
         .await;
         cluster
     }
 
-    async fn diagnose(&self, seat: &Seat) -> Result<(), String> {
-        let standing = self.probe(&seat.member.address).await.map_err(|why| why.to_string())?;
-        if seat.id != 0 && self.check_newcomer(seat.member.node, &standing)? != seat.id {
+    async fn diagnose(&self, status: &MemberStatus) -> Result<(), String> {
+        let info = self.probe(&status.member.address).await.map_err(|why| why.to_string())?;
+        if status.id != 0 && self.check_newcomer(status.member.node, &info)? != status.id {
             return Err(OTHER_FOLDER.into());
         }
         Ok(())
     }
 
-    fn describe(&self, seats: &[Seat]) -> wire::Cluster {
+    fn describe(&self, statuses: &[MemberStatus]) -> wire::Cluster {
         let leader = self.leader();
-        let describe = |seat: &Seat| wire::Node {
-            id: seat.member.node,
-            address: seat.member.address.clone(),
-            role: match seat.votes {
-                _ if Some(seat.id) == leader => NodeRole::Leader,
+        let describe = |status: &MemberStatus| wire::Node {
+            id: status.member.node,
+            address: status.member.address.clone(),
+            role: match status.votes {
+                _ if Some(status.id) == leader => NodeRole::Leader,
                 true => NodeRole::Follower,
                 false => NodeRole::Learner,
             }
             .into(),
-            lag_commits: seat.lag,
-            trouble: if seat.is_heard { "" } else { "it is silent" }.into(),
+            lag_commits: status.lag,
+            trouble: if status.is_heard { "" } else { "it is silent" }.into(),
         };
         wire::Cluster {
             id: self.log.identity().cluster.unwrap_or(0),
             answered_by: self.settings.node,
             term: self.observe(|metrics| metrics.current_term).unwrap_or(0),
-            nodes: seats.iter().map(describe).collect(),
+            nodes: statuses.iter().map(describe).collect(),
         }
     }
 }

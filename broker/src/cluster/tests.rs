@@ -13,13 +13,13 @@ use tempfile::TempDir;
 use super::{
     handshake::check_versions,
     log::Log,
-    machine::Machine,
     spill::Spill,
-    types::{RaftEntry, RaftVote, Twin, Types},
+    state_machine::StateMachine,
+    types::{RaftEntry, RaftType, RaftVote, Types},
 };
 use crate::journal::{
     Index,
-    replica::{Content, Entry, EntryId, Identity, Members, Position, Term},
+    replica::{Content, Identity, LogEntry, LogId, Members, SnapshotMeta, Term},
 };
 
 const RING_BYTES: usize = 256 << 10;
@@ -29,12 +29,12 @@ fn open(folder: &TempDir) -> Arc<Log> {
 }
 
 fn open_with(folder: &TempDir, ring_bytes: usize) -> Arc<Log> {
-    let if_new = Identity { node: 1, incarnation: rand::random(), cluster: None };
+    let if_new = Identity { node: 1, raft_id: rand::random(), cluster: None };
     Log::open(&folder.path().join("replica"), ring_bytes, if_new).unwrap()
 }
 
-fn id(term: u64, index: Index) -> EntryId {
-    EntryId { term: Term { number: term, leader: 7 }, index }
+fn id(term: u64, index: Index) -> LogId {
+    LogId { term: Term { number: term, leader: 7 }, index }
 }
 
 fn body(term: u64, index: Index) -> Bytes {
@@ -42,17 +42,17 @@ fn body(term: u64, index: Index) -> Bytes {
 }
 
 fn entry(term: u64, index: Index) -> RaftEntry {
-    Entry { id: id(term, index), content: Content::Commit(body(term, index)) }.theirs()
+    LogEntry { id: id(term, index), content: Content::Commit(body(term, index)) }.into_raft()
 }
 
-fn position(last: EntryId) -> Position {
-    Position { last, members_since: None, members: Members { voters: vec![], all: [].into() } }
+fn position(last: LogId) -> SnapshotMeta {
+    SnapshotMeta { last, members_since: None, members: Members { voters: vec![], all: [].into() } }
 }
 
 /// The term and index of each entry, whose body must be the one that goes with them.
 async fn entries(log: &mut Arc<Log>) -> Vec<(u64, Index)> {
-    let all: Vec<Entry> = Twin::of(log.try_get_log_entries(..).await.unwrap());
-    let check = |Entry { id: EntryId { term, index }, content }| {
+    let all: Vec<LogEntry> = RaftType::from_raft(log.try_get_log_entries(..).await.unwrap());
+    let check = |LogEntry { id: LogId { term, index }, content }| {
         assert!(matches!(content, Content::Commit(it) if it == body(term.number, index)));
         (term.number, index)
     };
@@ -61,14 +61,14 @@ async fn entries(log: &mut Arc<Log>) -> Vec<(u64, Index)> {
 
 struct Builder;
 
-impl StoreBuilder<Types, Arc<Log>, Machine, TempDir> for Builder {
-    async fn build(&self) -> Result<(TempDir, Arc<Log>, Machine), StorageError<Types>> {
+impl StoreBuilder<Types, Arc<Log>, StateMachine, TempDir> for Builder {
+    async fn build(&self) -> Result<(TempDir, Arc<Log>, StateMachine), StorageError<Types>> {
         let folder = TempDir::new().unwrap();
         let log = open_with(&folder, 16 * RING_BYTES);
-        let machine = Machine::new(log.clone());
+        let state_machine = StateMachine::new(log.clone());
         // There is no engine, so the store is never what holds a snapshot back.
-        machine.progress().checkpoint = Index::MAX;
-        Ok((folder, log, machine))
+        state_machine.progress().checkpoint = Index::MAX;
+        Ok((folder, log, state_machine))
     }
 }
 
@@ -84,7 +84,7 @@ async fn the_identity_the_vote_and_what_was_taken_back_survive_a_restart() {
     assert!(log.join(5, None).await.unwrap() && !log.join(6, None).await.unwrap());
     log.save_vote(&RaftVote::new(2, 9)).await.unwrap();
     log.blocking_append((1..=4).map(|index| entry(1, index))).await.unwrap();
-    log.truncate_after(Some(id(1, 2).theirs())).await.unwrap();
+    log.truncate_after(Some(id(1, 2).into_raft())).await.unwrap();
     assert_eq!(entries(&mut open(&folder)).await, [(1, 1), (1, 2)]);
 
     log.blocking_append([entry(2, 3)]).await.unwrap();

@@ -12,14 +12,14 @@ use tokio::{task::spawn_blocking, time::timeout};
 use super::{
     Node,
     spill::Spill,
-    types::{Metrics, Twin},
+    types::{Metrics, RaftType},
 };
-use crate::journal::{self, Index, replica::Position};
+use crate::journal::{self, Index, replica::SnapshotMeta};
 
 /// What every node keeps from before its checkpoint, in case it comes to lead one that lags.
 const KEPT_BYTES: usize = 32 << 20;
 /// A leader keeps what a node lacks until that node has been silent for this long.
-const HOPE: Duration = Duration::from_mins(2);
+const KEPT_FOR_SILENT_NODE: Duration = Duration::from_mins(2);
 const INTERVAL: Duration = Duration::from_millis(500);
 
 impl Node {
@@ -43,44 +43,48 @@ impl Node {
                 None
             });
             let unneeded = needed.filter(|_| spill.is_some()).unwrap_or(base);
-            let unneeded = unneeded.max(self.given_up.fetch_max(unneeded, Relaxed));
+            let unneeded = unneeded.max(self.snapshot_threshold.fetch_max(unneeded, Relaxed));
             self.raft().trigger().purge_log(unneeded).await.ok()?;
         }
     }
 
     /// Tells Raft of the newest checkpoint, and frees the ring up to some way behind that.
     async fn advance_base(&self) -> io::Result<Index> {
-        let covered = self.machine.progress().covered();
+        let covered = self.state_machine.progress().covered();
         if self.observe(|it| it.snapshot.is_some_and(|it| it.index < covered)) == Some(true) {
             self.raft().trigger().snapshot().await.map_err(io::Error::other)?;
         }
         let is_tight = self.log.room() < journal::BYTES / 2;
         let base = self.log.reach_back(covered, if is_tight { 0 } else { KEPT_BYTES });
-        let meta = self.machine.progress().at(base);
+        let meta = self.state_machine.progress().at(base);
         if let Some(meta) = meta.filter(|_| base > self.log.base_index()) {
-            self.log.rebase(Position::of(meta)).await?;
-            self.machine.progress().forget_before(base);
+            self.log.rebase(SnapshotMeta::from_raft(meta)).await?;
+            self.state_machine.progress().forget_before(base);
         }
         Ok(self.log.base_index())
     }
 
-    /// The last entry of the node that is furthest behind, of those that the log can still serve.
+    /// The last index that the slowest follower has. Followers that have long been silent, or that
+    /// need a snapshot anyway, do not count.
     fn slowest(&self, metrics: &Metrics, leads_since: Instant) -> Option<Index> {
         let (matched, heard) = (metrics.replication.as_ref()?, metrics.heartbeat.as_ref()?);
-        let (purged, mut sent) =
-            (metrics.purged?.index.max(self.given_up.load(Relaxed)), self.snapshots_sent.lock());
+        let (purged, mut sent) = (
+            metrics.purged?.index.max(self.snapshot_threshold.load(Relaxed)),
+            self.snapshots_sent.lock(),
+        );
         sent.retain(|id, _| matched.contains_key(id));
-        let hopeful = matched.iter().filter(|&(id, _)| {
+        let servable = matched.iter().filter(|&(id, _)| {
             let heard = heard.get(id).and_then(Option::as_ref);
-            *id != metrics.id && heard.map_or(leads_since.elapsed(), |at| at.elapsed()) < HOPE
+            *id != metrics.id
+                && heard.map_or(leads_since.elapsed(), |at| at.elapsed()) < KEPT_FOR_SILENT_NODE
         });
         let has =
-            hopeful.map(|(id, matched)| matched.map(|it| it.index).max(sent.get(id).copied()));
+            servable.map(|(id, matched)| matched.map(|it| it.index).max(sent.get(id).copied()));
         has.map(|has| has.unwrap_or(purged)).filter(|&has| has >= purged).min()
     }
 
-    /// Moves the commits after `needed` out of memory, up to `base`. With the spill goes the last
-    /// index that it has seen.
+    /// Moves the commits after `needed` out of memory, up to `base`. The spill is paired with the
+    /// last index that it has been given.
     async fn spill(
         &self,
         spill: Option<(Spill, Index)>,

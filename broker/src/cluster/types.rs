@@ -5,23 +5,23 @@ use std::fmt;
 use bytes::Bytes;
 use openraft::{EntryPayload, impls::leader_id_adv, type_config::alias};
 
-use super::machine::Machine;
+use super::state_machine::StateMachine;
 use crate::journal::replica::{
-    Content, Entry, EntryId, Incarnation, Member, Members, Position, Term, Vote,
+    Content, LogEntry, LogId, Member, Members, RaftId, SnapshotMeta, Term, Vote,
 };
 
-openraft::declare_raft_types!(pub Types: D = Proposal, R = (), NodeId = Incarnation, Node = Member);
+openraft::declare_raft_types!(pub Types: D = Proposal, R = (), NodeId = RaftId, Node = Member);
 
-pub type Raft = openraft::Raft<Types, Machine>;
+pub type Raft = openraft::Raft<Types, StateMachine>;
 pub type Metrics = openraft::RaftMetrics<Types>;
-pub type LeaderId = leader_id_adv::LeaderId<u64, Incarnation>;
-pub type LogId = alias::LogIdOf<Types>;
+pub type LeaderId = leader_id_adv::LeaderId<u64, RaftId>;
+pub type RaftLogId = alias::LogIdOf<Types>;
 pub type RaftVote = alias::VoteOf<Types>;
 pub type RaftEntry = alias::EntryOf<Types>;
-pub type Membership = openraft::Membership<Incarnation, Member>;
+pub type RaftMembership = openraft::Membership<RaftId, Member>;
 pub type StoredMembership = alias::StoredMembershipOf<Types>;
-pub type Meta = alias::SnapshotMetaOf<Types>;
-/// The store is not Raft's to carry; `snapshot` moves it.
+pub type RaftSnapshotMeta = alias::SnapshotMetaOf<Types>;
+/// It has no data: the module `snapshot` sends the store itself.
 pub type Snapshot = alias::SnapshotOf<Types, ()>;
 
 /// An encoded commit. It holds users' messages, so it shows only its size.
@@ -40,123 +40,126 @@ impl fmt::Debug for Proposal {
     }
 }
 
-/// One of our types that openraft has a twin of.
-pub trait Twin {
-    type Theirs;
+/// One of our types that converts to and from one of openraft's.
+pub trait RaftType {
+    type Raft;
 
-    fn of(theirs: Self::Theirs) -> Self;
-    fn theirs(self) -> Self::Theirs;
+    fn from_raft(raft: Self::Raft) -> Self;
+    fn into_raft(self) -> Self::Raft;
 }
 
-impl<T: Twin> Twin for Option<T> {
-    type Theirs = Option<T::Theirs>;
+impl<T: RaftType> RaftType for Option<T> {
+    type Raft = Option<T::Raft>;
 
-    fn of(theirs: Self::Theirs) -> Self {
-        theirs.map(T::of)
+    fn from_raft(raft: Self::Raft) -> Self {
+        raft.map(T::from_raft)
     }
 
-    fn theirs(self) -> Self::Theirs {
-        self.map(T::theirs)
-    }
-}
-
-impl<T: Twin> Twin for Vec<T> {
-    type Theirs = Vec<T::Theirs>;
-
-    fn of(theirs: Self::Theirs) -> Self {
-        theirs.into_iter().map(T::of).collect()
-    }
-
-    fn theirs(self) -> Self::Theirs {
-        self.into_iter().map(T::theirs).collect()
+    fn into_raft(self) -> Self::Raft {
+        self.map(T::into_raft)
     }
 }
 
-impl Twin for Term {
-    type Theirs = LeaderId;
+impl<T: RaftType> RaftType for Vec<T> {
+    type Raft = Vec<T::Raft>;
 
-    fn of(id: LeaderId) -> Self {
+    fn from_raft(raft: Self::Raft) -> Self {
+        raft.into_iter().map(T::from_raft).collect()
+    }
+
+    fn into_raft(self) -> Self::Raft {
+        self.into_iter().map(T::into_raft).collect()
+    }
+}
+
+impl RaftType for Term {
+    type Raft = LeaderId;
+
+    fn from_raft(id: LeaderId) -> Self {
         Self { number: id.term, leader: id.node_id }
     }
 
-    fn theirs(self) -> LeaderId {
+    fn into_raft(self) -> LeaderId {
         LeaderId { term: self.number, node_id: self.leader }
     }
 }
 
-impl Twin for Vote {
-    type Theirs = RaftVote;
+impl RaftType for Vote {
+    type Raft = RaftVote;
 
-    fn of(vote: RaftVote) -> Self {
-        Self { term: Term::of(vote.leader_id), is_won: vote.committed }
+    fn from_raft(vote: RaftVote) -> Self {
+        Self { term: Term::from_raft(vote.leader_id), committed: vote.committed }
     }
 
-    fn theirs(self) -> RaftVote {
-        RaftVote { leader_id: self.term.theirs(), committed: self.is_won }
-    }
-}
-
-impl Twin for EntryId {
-    type Theirs = LogId;
-
-    fn of(id: LogId) -> Self {
-        Self { term: Term::of(id.leader_id), index: id.index }
-    }
-
-    fn theirs(self) -> LogId {
-        LogId::new(self.term.theirs(), self.index)
+    fn into_raft(self) -> RaftVote {
+        RaftVote { leader_id: self.term.into_raft(), committed: self.committed }
     }
 }
 
-impl Twin for Members {
-    type Theirs = Membership;
+impl RaftType for LogId {
+    type Raft = RaftLogId;
 
-    fn of(membership: Membership) -> Self {
+    fn from_raft(id: RaftLogId) -> Self {
+        Self { term: Term::from_raft(id.leader_id), index: id.index }
+    }
+
+    fn into_raft(self) -> RaftLogId {
+        RaftLogId::new(self.term.into_raft(), self.index)
+    }
+}
+
+impl RaftType for Members {
+    type Raft = RaftMembership;
+
+    fn from_raft(membership: RaftMembership) -> Self {
         let all = membership.nodes().map(|(&id, member)| (id, member.clone())).collect();
         Self { voters: membership.get_joint_config().clone(), all }
     }
 
-    fn theirs(self) -> Membership {
+    fn into_raft(self) -> RaftMembership {
         // It fails only for no voters at all.
-        Membership::new(self.voters, self.all).unwrap_or_default()
+        RaftMembership::new(self.voters, self.all).unwrap_or_default()
     }
 }
 
-impl Twin for Entry {
-    type Theirs = RaftEntry;
+impl RaftType for LogEntry {
+    type Raft = RaftEntry;
 
-    fn of(entry: RaftEntry) -> Self {
+    fn from_raft(entry: RaftEntry) -> Self {
         let content = match entry.payload {
             EntryPayload::Blank => Content::Blank,
             EntryPayload::Normal(Proposal(commit)) => Content::Commit(commit),
-            EntryPayload::Membership(members) => Content::Members(Box::new(Members::of(members))),
+            EntryPayload::Membership(members) => {
+                Content::Members(Box::new(Members::from_raft(members)))
+            }
         };
-        Self { id: EntryId::of(entry.log_id), content }
+        Self { id: LogId::from_raft(entry.log_id), content }
     }
 
-    fn theirs(self) -> RaftEntry {
+    fn into_raft(self) -> RaftEntry {
         let payload = match self.content {
             Content::Blank => EntryPayload::Blank,
             Content::Commit(commit) => EntryPayload::Normal(Proposal(commit)),
-            Content::Members(members) => EntryPayload::Membership(members.theirs()),
+            Content::Members(members) => EntryPayload::Membership(members.into_raft()),
         };
-        RaftEntry { log_id: self.id.theirs(), payload }
+        RaftEntry { log_id: self.id.into_raft(), payload }
     }
 }
 
-impl Twin for Position {
-    type Theirs = Meta;
+impl RaftType for SnapshotMeta {
+    type Raft = RaftSnapshotMeta;
 
-    fn of(Meta { last_log_id, last_membership }: Meta) -> Self {
+    fn from_raft(RaftSnapshotMeta { last_log_id, last_membership }: RaftSnapshotMeta) -> Self {
         Self {
-            last: EntryId::of(last_log_id.expect("no snapshot is taken of an empty log")),
-            members_since: Twin::of(*last_membership.log_id()),
-            members: Members::of(last_membership.membership().clone()),
+            last: LogId::from_raft(last_log_id.expect("no snapshot is taken of an empty log")),
+            members_since: RaftType::from_raft(*last_membership.log_id()),
+            members: Members::from_raft(last_membership.membership().clone()),
         }
     }
 
-    fn theirs(self) -> Meta {
-        let members = StoredMembership::new(self.members_since.theirs(), self.members.theirs());
-        Meta { last_log_id: Some(self.last.theirs()), last_membership: members }
+    fn into_raft(self) -> RaftSnapshotMeta {
+        let members =
+            StoredMembership::new(self.members_since.into_raft(), self.members.into_raft());
+        RaftSnapshotMeta { last_log_id: Some(self.last.into_raft()), last_membership: members }
     }
 }

@@ -18,7 +18,8 @@ pub struct Activity {
     /// The number of leased messages, summed over every millisecond up to `as_of`.
     pub leased_ms: u64,
     pub as_of: Time,
-    /// Downtime is no part of an attempt.
+    /// When this broker began to lead. Attempts are timed from here at the earliest, which leaves
+    /// downtime out.
     started: Time,
 }
 

@@ -48,7 +48,7 @@ impl State {
             }
             Change::Queue(id, change) => self.apply_to_queue(*id, change, now),
             Change::Message(id, seq, change) => self.apply_to_message(*id, *seq, change, now),
-            Change::Answered(answer) => self.producers.remember(answer, now),
+            Change::SendRemembered(send) => self.producers.remember(send, now),
             Change::SweepStarted(sweep) => self.sweeps.start(sweep),
             Change::SweepAdvanced(id, progress) => self.sweeps.advance(*id, *progress),
         }
@@ -70,7 +70,7 @@ impl State {
             QueueChange::Sent(admitted) => self.admit(id, admitted, now),
             QueueChange::KeysForgotten(count) => {
                 let keys = &mut self.edit(id).keys;
-                (0..*count).for_each(|_| _ = keys.forget_oldest());
+                (0..*count).for_each(|_| _ = keys.pop_oldest());
                 self.key_count -= count;
             }
             QueueChange::Tallied(tally) => {
@@ -169,7 +169,7 @@ impl State {
         let queue = self.edit(id);
         queue.record.ledger.accepted += 1;
         if let Some(key) = admitted.idempotency_key {
-            queue.keys.note(now, key, blob);
+            queue.keys.insert(now, key, blob);
         }
         let state = MessageState::waiting(due, now);
         let extra = Extra { expires, unique, ..Extra::default() };
@@ -178,7 +178,8 @@ impl State {
 
         queue.record.ledger.dropped += 1;
         let old = queue.update(seq, |old| {
-            // Its place includes its timing, and its receipts must stay told apart from the old.
+            // The new message keeps the old one's state and times. It also keeps its delivery count,
+            // so that a receipt of the old message cannot pass for one of the new.
             (new.state, new.due) = (old.state, old.due);
             (new.extra.retry_at, new.extra.deliveries) = (old.extra.retry_at, old.extra.deliveries);
             std::mem::replace(old, new)

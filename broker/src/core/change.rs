@@ -11,10 +11,10 @@ use super::{
     ids::{BlobId, Group, Key, QueueId, Secret, Seq, Time},
     message::Lease,
     ops::labels::{self, Labels},
-    producers::Answer,
+    producers::RememberedSend,
     queue::Tally,
     sweep::{Progress, Sweep, SweepId},
-    tickets::{Errand, TicketId},
+    tickets::{Holder, TicketId},
     txn::Now,
 };
 
@@ -34,7 +34,7 @@ pub enum Change {
     },
     /// The broker started, or took the lead: every running lease and every ticket begins again at full length.
     Restarted,
-    /// Only the commit's time matters.
+    /// Changes nothing; the commit is made only to record its time.
     Stamped,
     /// The queue gets the next [`QueueId`].
     QueueCreated {
@@ -45,7 +45,7 @@ pub enum Change {
     Queue(QueueId, QueueChange),
     Message(QueueId, Seq, MessageChange),
     /// A producer's call got these ids.
-    Answered(Box<Answer>),
+    SendRemembered(Box<RememberedSend>),
     /// The sweep gets the next [`SweepId`].
     SweepStarted(Box<Sweep>),
     SweepAdvanced(SweepId, Progress),
@@ -60,9 +60,9 @@ pub enum Change {
 pub enum QueueChange {
     Updated(#[serde(with = "stored_settings")] Box<Settings>),
     Paused(bool),
-    /// It loses its name.
+    /// Its name is free at once, and the timers then remove its messages.
     Deleted,
-    /// The last of a deleted queue is gone.
+    /// A deleted queue is empty, and is dropped.
     Forgotten,
     /// The message gets the next [`BlobId`].
     Sent(Box<Admitted>),
@@ -76,10 +76,10 @@ pub enum QueueChange {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum TicketChange {
     /// The queue has so many tellers.
-    Staffed(u32),
+    TellersSet(u32),
     Taken {
         id: TicketId,
-        errand: Arc<Errand>,
+        holder: Arc<Holder>,
         lease: Duration,
     },
     Renewed(TicketId),
@@ -110,7 +110,7 @@ pub enum MessageChange {
     Extended(Arc<Lease>),
     /// An encoded failure joins its history, and gets the next [`BlobId`].
     Failed(Bytes),
-    /// It is nobody's, and may be delivered from the given time.
+    /// Its lease has ended, and it may be delivered again from the given time.
     HandedBack(HandBack, Time),
     /// Its delay is over.
     Readied,
@@ -155,11 +155,11 @@ impl Change {
                 64 + lease.worker.len()
             }
             Self::Message(_, _, MessageChange::Failed(failure)) => 32 + failure.len(),
-            Self::Answered(answer) => 64 + 12 * answer.ids.len(),
+            Self::SendRemembered(send) => 64 + 12 * send.ids.len(),
             Self::SweepStarted(sweep) => 1024 + sweep.selection_bytes(),
             Self::QueueCreated { .. } | Self::Queue(_, QueueChange::Updated(_)) => 2048,
-            Self::Queue(_, QueueChange::Tickets(TicketChange::Taken { errand, .. })) => {
-                80 + errand.job.len() + errand.host.len() + errand.command.len()
+            Self::Queue(_, QueueChange::Tickets(TicketChange::Taken { holder, .. })) => {
+                80 + holder.job.len() + holder.host.len() + holder.command.len()
             }
             Self::Queue(_, QueueChange::Labelled(all)) => 32 + labels::weight(all),
             Self::Message(..) => 32,

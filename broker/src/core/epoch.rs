@@ -1,5 +1,5 @@
-//! A new epoch: what sets a state that was restored from a backup apart from all that the broker
-//! went on to do after the backup was taken.
+//! Restoring from a backup begins a new epoch. The original broker may have given out ids and
+//! receipts after the backup was taken, and the restored one must not repeat or honour those.
 
 use super::{
     BlobId, MessageState, Secret, State, Time, Txn,

@@ -95,7 +95,7 @@ impl Failure {
 
 /// The part of a message that decides where its queue counts and files it.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Standing {
+pub(super) struct IndexKey {
     pub state: MessageState,
     pub size: u32,
     pub priority: u8,
@@ -131,8 +131,8 @@ impl Message {
         self.extra.receive_count = self.extra.receive_count.saturating_add(1);
     }
 
-    pub(super) fn standing(&self) -> Standing {
+    pub(super) fn index_key(&self) -> IndexKey {
         let &Self { state, size, priority, group, .. } = self;
-        Standing { state, size, priority, group, unique: self.extra.unique }
+        IndexKey { state, size, priority, group, unique: self.extra.unique }
     }
 }

@@ -36,5 +36,5 @@ pub use queue::Ledger;
 pub use receipts::Receipt;
 pub use state::{BlobEvent, State};
 pub use sweep::{Action, SweepId, SweepState};
-pub use tickets::{Errand, TicketId};
+pub use tickets::{Holder, TicketId};
 pub use txn::{Now, Txn};

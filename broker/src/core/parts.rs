@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ids::{BlobId, Key, QueueId, Seq},
-    index::{Chunk, Memo, Page},
+    index::{Chunk, FifoMap, Page},
     producers::ProducerId,
     queue::Queue,
     state::State,
@@ -68,7 +68,7 @@ impl State {
         self.gone_parts.extend(take_unsaved_contents(id, &mut queue).map(|part| part.key));
         self.gone_parts.push(PartKey::Queue(id));
         self.unsaved_queues.remove(&id);
-        queue.wake.inspect(|&wake| _ = self.agenda.remove(&(wake, id)));
+        queue.wake.inspect(|&wake| _ = self.wakeups.remove(&(wake, id)));
     }
 }
 
@@ -105,10 +105,10 @@ impl Restore {
 
     pub fn finish(mut self) -> State {
         let mut state = self.state;
-        state.outcomes.notes = Memo::restore(self.notes);
+        state.outcomes.notes = FifoMap::restore(self.notes);
         for (&id, queue) in &mut state.queues {
             queue.rebuild();
-            queue.keys = Memo::restore(self.keys.remove(&id).unwrap_or_default());
+            queue.keys = FifoMap::restore(self.keys.remove(&id).unwrap_or_default());
             state.key_count += queue.keys.len();
             state.edited.insert(id);
             if !queue.record.deleted {

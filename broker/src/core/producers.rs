@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::{BlobId, Time};
 
-const MOST_PRODUCERS: usize = 100_000;
-const MOST_IDS: usize = 1_000_000;
-const MOST_IDS_EACH: usize = 100_000;
+const MAX_PRODUCERS: usize = 100_000;
+const MAX_IDS: usize = 1_000_000;
+const MAX_IDS_EACH: usize = 100_000;
 
 /// A repeat says how long ago its first try was, but may itself have been this long on its way.
 const TRANSIT: Duration = Duration::from_secs(60);
@@ -35,7 +35,7 @@ pub struct Identity {
 
 /// The id of each entry of a call, if it was stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
+pub struct RememberedSend {
     pub identity: Identity,
     pub ids: Vec<Option<BlobId>>,
 }
@@ -44,7 +44,7 @@ pub struct Answer {
 pub struct Producer {
     lowest_unanswered: u64,
     seen: Time,
-    calls: BTreeMap<u64, Answer>,
+    calls: BTreeMap<u64, RememberedSend>,
     ids: usize,
 }
 
@@ -60,26 +60,27 @@ pub struct Producers {
 
 impl Producer {
     fn ids_below(&self, number: u64) -> usize {
-        self.calls.range(..number).map(|(_, answer)| answer.ids.len()).sum()
+        self.calls.range(..number).map(|(_, send)| send.ids.len()).sum()
     }
 }
 
 impl Producers {
     /// What this call already got, if anything, or why it may not run.
-    pub fn recall(&self, identity: &Identity, now: Time) -> Result<Option<&Answer>> {
+    pub fn recall(&self, identity: &Identity, now: Time) -> Result<Option<&RememberedSend>> {
         let unknown = |why| Err(Error::new(ErrorCode::OutcomeUnknown, why));
         if let Some(producer) = self.all.get(&identity.producer) {
             let earlier = producer.calls.get(&identity.number);
-            let overtaken = |by: &Answer| by.identity.first_tried_ago > identity.first_tried_ago;
+            let overtaken =
+                |by: &RememberedSend| by.identity.first_tried_ago > identity.first_tried_ago;
             if identity.number < producer.lowest_unanswered || earlier.is_some_and(overtaken) {
                 return unknown("a later copy of this send has already been answered");
             }
             if earlier.is_some() {
                 return Ok(earlier);
             }
-            if producer.ids - producer.ids_below(identity.lowest_unanswered) >= MOST_IDS_EACH {
+            if producer.ids - producer.ids_below(identity.lowest_unanswered) >= MAX_IDS_EACH {
                 let message = format!(
-                    "a producer may send {MOST_IDS_EACH} messages past its oldest unanswered \
+                    "a producer may send {MAX_IDS_EACH} messages past its oldest unanswered \
                      call; wait for that reply"
                 );
                 return Err(Error::new(ErrorCode::Overloaded, message));
@@ -94,20 +95,19 @@ impl Producers {
         }
     }
 
-    pub fn remember(&mut self, answer: &Answer, now: Time) {
-        let Identity { producer: id, number, lowest_unanswered, .. } = answer.identity;
+    pub fn remember(&mut self, send: &RememberedSend, now: Time) {
+        let Identity { producer: id, number, lowest_unanswered, .. } = send.identity;
         let mut producer = self.remove(id).unwrap_or_default();
         producer.seen = now;
         producer.lowest_unanswered = producer.lowest_unanswered.max(lowest_unanswered);
         producer.ids -= producer.ids_below(lowest_unanswered);
         producer.calls = producer.calls.split_off(&lowest_unanswered);
-        producer.ids += answer.ids.len();
-        producer.ids -=
-            producer.calls.insert(number, answer.clone()).map_or(0, |old| old.ids.len());
+        producer.ids += send.ids.len();
+        producer.ids -= producer.calls.insert(number, send.clone()).map_or(0, |old| old.ids.len());
         self.restore(id, producer);
         self.unsaved.insert(id);
 
-        while self.all.len() > MOST_PRODUCERS || self.ids > MOST_IDS {
+        while self.all.len() > MAX_PRODUCERS || self.ids > MAX_IDS {
             let &(seen, id) = self.by_silence.first().expect("a bound was passed");
             self.remove(id);
             self.unsaved.insert(id);

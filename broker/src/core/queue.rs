@@ -1,6 +1,6 @@
 //! One queue: its messages, and the counts and indexes that follow from them.
 //!
-//! Every edit of a message passes through `refile`, so the indexes cannot disagree with the table.
+//! Every edit of a message passes through `reindex`, so the indexes cannot disagree with the table.
 
 use std::sync::Arc;
 
@@ -11,8 +11,8 @@ use super::{
     activity::Activity,
     change::stored_settings,
     ids::{BlobId, Key, Seq, Time},
-    index::{Lanes, Memo, Rules, SeqSet, Table, Window},
-    message::{Message, MessageState, Standing},
+    index::{FifoMap, Rules, Scheduler, SeqSet, Table, Window},
+    message::{IndexKey, Message, MessageState},
     ops::Labels,
     tickets::Tickets,
 };
@@ -31,7 +31,8 @@ pub struct Ledger {
     pub deduplicated: u64,
 }
 
-/// Sends that were not admitted. They change nothing else, so they wait for a commit to ride on.
+/// Counts of sends that stored nothing. They are not worth a sync of their own, so they are kept
+/// in memory and added to the next commit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     pub rejected: u64,
@@ -58,15 +59,15 @@ pub struct Record {
 pub struct Queue {
     pub record: Record,
     pub table: Table,
-    pub lanes: Lanes,
+    pub scheduler: Scheduler,
     /// The id that each recent idempotency key got.
-    pub keys: Memo<Key, BlobId>,
-    /// Its place on the agenda.
+    pub keys: FifoMap<Key, BlobId>,
+    /// When its timers must next run. [`State`](super::State) has the same in `wakeups`.
     pub wake: Option<Time>,
     pub activity: Activity,
     depth: [u64; MessageState::ALL.len()],
     bytes: u64,
-    /// The messages under each unique key. Held ones have given theirs up.
+    /// The messages under each unique key, except held ones, which no longer count as copies.
     copies: SeqSet<Key>,
 }
 
@@ -77,7 +78,7 @@ impl Queue {
 
     pub fn set_settings(&mut self, settings: Settings) {
         let Settings { ordered, max_leased_per_group, rate_limit, .. } = settings;
-        self.lanes.set_rules(Rules { ordered, max_leased_per_group });
+        self.scheduler.set_rules(Rules { ordered, max_leased_per_group });
         if rate_limit.map(|rate| rate.per) != self.settings().rate_limit.map(|rate| rate.per) {
             self.record.deliveries = Window::default();
         }
@@ -122,26 +123,26 @@ impl Queue {
     pub fn push(&mut self, message: Message) {
         let seq = self.record.next_seq;
         self.record.next_seq = seq.next();
-        self.refile(seq, None, Some(message.standing()));
+        self.reindex(seq, None, Some(message.index_key()));
         self.table.push(seq, message);
     }
 
     pub fn update<T>(&mut self, seq: Seq, edit: impl FnOnce(&mut Message) -> T) -> T {
         let edited = self.table.update(seq, |message| {
-            let before = message.standing();
+            let before = message.index_key();
             let result = edit(message);
-            (before, message.standing(), result)
+            (before, message.index_key(), result)
         });
         let (before, after, result) = edited.expect("a change names only messages that exist");
         if before != after {
-            self.refile(seq, Some(before), Some(after));
+            self.reindex(seq, Some(before), Some(after));
         }
         result
     }
 
     pub fn remove(&mut self, seq: Seq) -> Message {
         let message = self.table.remove(seq).expect("a change names only messages that exist");
-        self.refile(seq, Some(message.standing()), None);
+        self.reindex(seq, Some(message.index_key()), None);
         message
     }
 
@@ -150,16 +151,16 @@ impl Queue {
         self.set_settings(self.settings().clone());
         let table = std::mem::take(&mut self.table);
         for (seq, message) in table.iter_from(Seq(0)) {
-            self.refile(seq, None, Some(message.standing()));
+            self.reindex(seq, None, Some(message.index_key()));
         }
         self.table = table;
     }
 
-    fn refile(&mut self, seq: Seq, before: Option<Standing>, after: Option<Standing>) {
+    fn reindex(&mut self, seq: Seq, before: Option<IndexKey>, after: Option<IndexKey>) {
         if let Some(before) = before {
             self.depth[before.state as usize] -= 1;
             self.bytes -= u64::from(before.size);
-            self.lanes.remove(seq, &before);
+            self.scheduler.remove(seq, &before);
             if let Some(key) = before.unique {
                 self.copies.remove(key, seq);
             }
@@ -168,7 +169,7 @@ impl Queue {
             self.depth[after.state as usize] += 1;
             self.activity.readied += u64::from(after.state == MessageState::Ready);
             self.bytes += u64::from(after.size);
-            self.lanes.insert(seq, &after);
+            self.scheduler.insert(seq, &after);
             if let Some(key) = after.unique.filter(|_| after.state != MessageState::Held) {
                 self.copies.insert(key, seq);
             }

@@ -12,14 +12,14 @@ use leaseq_proto::{Error, ErrorCode, Result};
 use super::{
     change::Exit,
     ids::{Purpose, QueueId, Secret, Seq, Time},
-    index::Memo,
+    index::FifoMap,
     message::Message,
 };
 
 /// How long notes are kept. An ack counts as prompt for the first half of this, so every outcome
 /// is known for at least the other half.
 const NOTES_KEPT: Duration = Duration::from_secs(30 * 60);
-const MOST_NOTES: usize = 250_000;
+const MAX_NOTES: usize = 250_000;
 
 const SIGNED_BYTES: usize = 24;
 
@@ -93,7 +93,7 @@ pub(super) enum Outcome {
 #[derive(Debug, Default)]
 pub(super) struct Outcomes {
     /// The delivery whose ack ended each message, if one did.
-    pub notes: Memo<(QueueId, Seq), Option<u32>>,
+    pub notes: FifoMap<(QueueId, Seq), Option<u32>>,
     /// When the last note to be forgotten was made.
     pub forgotten_until: Option<Time>,
 }
@@ -110,16 +110,17 @@ impl Outcomes {
         let deliveries = message.extra.deliveries;
         let acked = exit == Some(Exit::Acked);
         let lease = message.extra.lease.as_ref();
-        let prompt =
-            || lease.is_some_and(|lease| self.vouches_for(lease.granted, now + NOTES_KEPT / 2));
+        let prompt = || {
+            lease.is_some_and(|lease| self.has_all_notes_since(lease.granted, now + NOTES_KEPT / 2))
+        };
         if deliveries == 0 || (acked && deliveries == 1 && prompt()) {
             return;
         }
-        self.notes.note(now, at, acked.then_some(deliveries));
-        while self.notes.len() > MOST_NOTES
+        self.notes.insert(now, at, acked.then_some(deliveries));
+        while self.notes.len() > MAX_NOTES
             || self.notes.times().next().is_some_and(|oldest| oldest + NOTES_KEPT <= now)
         {
-            self.forgotten_until = self.notes.forget_oldest();
+            self.forgotten_until = self.notes.pop_oldest();
         }
     }
 
@@ -128,13 +129,14 @@ impl Outcomes {
             Some((noted, _)) if noted + NOTES_KEPT <= now => Outcome::Forgotten,
             Some((_, acked_by)) if acked_by == Some(claim.delivery) => Outcome::AckedByIt,
             Some(_) => Outcome::EndedOtherwise,
-            None if self.vouches_for(claim.issued, now) => Outcome::AckedByIt,
+            None if self.has_all_notes_since(claim.issued, now) => Outcome::AckedByIt,
             None => Outcome::Forgotten,
         }
     }
 
-    /// Whether every note made since `issued` is still there at `now`.
-    fn vouches_for(&self, issued: Time, now: Time) -> bool {
+    /// Whether every note made since `issued` is still kept at `now`, so that a missing note proves
+    /// a prompt ack.
+    fn has_all_notes_since(&self, issued: Time, now: Time) -> bool {
         now < issued + NOTES_KEPT && self.forgotten_until.is_none_or(|until| until < issued)
     }
 }

@@ -1,4 +1,4 @@
-//! Everything that the broker knows, and the agenda that says when it next has work of its own.
+//! Everything that the broker knows, and when each queue's timers must next run.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -22,8 +22,8 @@ use super::{
     txn::Now,
 };
 
-/// How long chores that nobody waits for are put off, so that many share one commit.
-pub const CHORE_DELAY: Duration = Duration::from_secs(1);
+/// How long work that no caller waits for is put off, so that much of it shares one commit.
+pub const BACKGROUND_DELAY: Duration = Duration::from_secs(1);
 
 /// What the store must do to keep up with the state.
 #[derive(Debug, PartialEq)]
@@ -38,7 +38,7 @@ pub(super) struct Root {
     /// The time of the last commit.
     pub now: Now,
     pub secret: Secret,
-    /// The same as `secret` until a restore. That one must last, since stored digests rest on it.
+    /// Signs receipts. A restore replaces it, but keeps `secret`, by which stored keys were hashed.
     pub receipt_secret: Secret,
     pub next_blob: BlobId,
     pub next_queue: QueueId,
@@ -58,8 +58,8 @@ pub struct State {
     pub(super) sources: BTreeMap<String, BTreeSet<QueueId>>,
     /// The idempotency keys of all queues.
     pub(super) key_count: usize,
-    pub(super) agenda: BTreeSet<(Time, QueueId)>,
-    /// Queues whose place on the agenda may be out of date.
+    pub(super) wakeups: BTreeSet<(Time, QueueId)>,
+    /// Queues whose entry in `wakeups` may be out of date.
     pub(super) edited: BTreeSet<QueueId>,
     pub(super) unsaved_queues: BTreeSet<QueueId>,
     pub(super) gone_parts: Vec<PartKey>,
@@ -77,7 +77,7 @@ impl State {
 
     /// When a transaction should next run the timers, even if no command comes.
     pub fn next_wake(&self) -> Option<Time> {
-        let queues = self.agenda.first().map(|&(time, _)| time);
+        let queues = self.wakeups.first().map(|&(time, _)| time);
         [queues, self.sweeps.next_wake(), self.tallies_due].into_iter().flatten().min()
     }
 
@@ -105,7 +105,8 @@ impl State {
         &self.queues[&id]
     }
 
-    /// For questions that bring a lazy index up to date. Only `apply` may change more.
+    /// Mutable access for look-ups, which may bring a lazy index up to date. Only `apply` may change
+    /// what is stored.
     pub(super) fn indexes(&mut self, id: QueueId) -> &mut Queue {
         self.queues.get_mut(&id).expect("ids name only queues that exist")
     }
@@ -122,7 +123,7 @@ impl State {
         self.queue(dlq).has_room(message.size).then_some((seq, dlq))
     }
 
-    /// Puts every edited queue in its place on the agenda, and names them.
+    /// Brings `wakeups` up to date for every edited queue, and gives those queues.
     pub(super) fn reschedule_edited(&mut self, now: Time) -> BTreeSet<QueueId> {
         let mut edited = std::mem::take(&mut self.edited);
         // Room in a dead-letter queue concerns the queues that hold messages for it.
@@ -132,7 +133,7 @@ impl State {
             sources.filter(|&source| self.queue(source).depth(MessageState::Held) > 0).collect();
         edited.extend(holding);
         for &id in &edited {
-            self.sweeps.stirred = Some(now);
+            self.sweeps.queue_changed_at = Some(now);
             if self.queues.contains_key(&id) {
                 self.reschedule(id, now);
             }
@@ -141,22 +142,23 @@ impl State {
     }
 
     fn reschedule(&mut self, id: QueueId, now: Time) {
-        let wake = self.first_work(id, now);
+        let wake = self.next_timer(id, now);
         let queue = self.indexes(id);
-        queue.lanes.review_edited();
+        queue.scheduler.review_edited();
         // Overdue queues are served in the order in which they were found so, and not by how
         // overdue they are, or one with a million expired messages would go first every time.
-        // Only the timers end a wake that has come, since it may be for polls and leave no trace.
+        // A wake-up that is already due is kept until `run_timers` removes it. It may stand for a rate
+        // limit that has opened, which `next_timer` no longer sees, and polls must still be woken.
         let old = queue.wake;
         let new = old.filter(|&old| old <= now).or(wake.map(|wake| wake.max(now)));
         queue.wake = new;
         if old != new {
-            old.inspect(|&old| _ = self.agenda.remove(&(old, id)));
-            self.agenda.extend(new.map(|new| (new, id)));
+            old.inspect(|&old| _ = self.wakeups.remove(&(old, id)));
+            self.wakeups.extend(new.map(|new| (new, id)));
         }
     }
 
-    fn first_work(&mut self, id: QueueId, now: Time) -> Option<Time> {
+    fn next_timer(&mut self, id: QueueId, now: Time) -> Option<Time> {
         if self.queue(id).record.deleted || self.movable_held(id).is_some() {
             return Some(now);
         }
@@ -166,7 +168,7 @@ impl State {
         let settings = queue.settings();
         let expiry = arrival.zip(settings.ttl).map(|(arrival, ttl)| arrival + ttl);
         let key =
-            queue.keys.times().next().map(|at| at + settings.idempotency_window + CHORE_DELAY);
+            queue.keys.times().next().map(|at| at + settings.idempotency_window + BACKGROUND_DELAY);
         let limit = settings.rate_limit.filter(|_| queue.depth(MessageState::Ready) > 0);
         let rate = limit.and_then(|rate| queue.record.deliveries.opens_at(now, rate));
         [timer, expiry, key, rate, queue.record.tickets.next_lapse()].into_iter().flatten().min()

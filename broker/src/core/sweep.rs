@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::ids::{BlobId, QueueId, Seq, Time};
 
 /// How many may run at once, and how many that have ended are kept to be listed.
-pub const MOST_SWEEPS: usize = 100;
+pub const MAX_SWEEPS: usize = 100;
 
 pub type SweepId = u64;
 
@@ -97,8 +97,8 @@ pub struct Sweeps {
     /// In the order in which they ended.
     pub ended: Vec<(SweepId, Sweep)>,
     pub started: SweepId,
-    /// When a queue changed, if the blocked sweeps have not been tried since.
-    pub stirred: Option<Time>,
+    /// When some queue last changed, unless the blocked sweeps have been tried again since.
+    pub queue_changed_at: Option<Time>,
     unsaved: BTreeSet<SweepId>,
 }
 
@@ -111,7 +111,7 @@ impl Sweeps {
     /// A blocked sweep has no timer, since only a change to some queue can make room for it.
     pub fn next_wake(&self) -> Option<Time> {
         let wake = |Sweep { progress, .. }: &Sweep| match progress.state {
-            SweepState::Blocked => self.stirred,
+            SweepState::Blocked => self.queue_changed_at,
             _ => Some(progress.due_at()),
         };
         self.running.values().filter_map(wake).min()
@@ -130,9 +130,9 @@ impl Sweeps {
             && let Some(sweep) = self.running.remove(&id)
         {
             self.ended.push((id, Sweep { only: None, ..sweep }));
-            if self.ended.len() > MOST_SWEEPS {
+            if self.ended.len() > MAX_SWEEPS {
                 // A purge is kept only for its caller to read the count, so old ones go first.
-                let older = &self.ended[..MOST_SWEEPS / 2];
+                let older = &self.ended[..MAX_SWEEPS / 2];
                 let purge = older.iter().position(|(_, sweep)| sweep.action == Action::Purge);
                 self.ended.remove(purge.unwrap_or(0));
             }

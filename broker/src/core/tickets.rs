@@ -15,7 +15,7 @@ pub struct TicketId(pub [u8; 16]);
 
 /// What a ticket was taken for, and by whom.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Errand {
+pub struct Holder {
     pub job: String,
     pub host: String,
     pub pid: u32,
@@ -25,7 +25,7 @@ pub struct Errand {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Ticket {
     pub id: TicketId,
-    pub errand: Arc<Errand>,
+    pub holder: Arc<Holder>,
     pub lease: Duration,
     pub lapses: Time,
     /// From 1. `None` while it waits.
@@ -62,10 +62,10 @@ impl Tickets {
 
     pub fn apply(&mut self, change: &TicketChange, now: Time) {
         match *change {
-            TicketChange::Staffed(tellers) => self.tellers = tellers,
-            TicketChange::Taken { id, ref errand, lease } => {
-                let (errand, lapses) = (errand.clone(), now + lease);
-                self.all.push(Ticket { id, errand, lease, lapses, teller: None, since: now });
+            TicketChange::TellersSet(tellers) => self.tellers = tellers,
+            TicketChange::Taken { id, ref holder, lease } => {
+                let (holder, lapses) = (holder.clone(), now + lease);
+                self.all.push(Ticket { id, holder, lease, lapses, teller: None, since: now });
             }
             TicketChange::Renewed(id) => self.renew(now, |ticket| ticket.id == id),
             TicketChange::Served(count) => {

@@ -8,7 +8,7 @@ use super::{
     change::{Change, Commit, MessageChange, QueueChange},
     ids::{QueueId, Seq, Time},
     queue::Tally,
-    state::{CHORE_DELAY, State},
+    state::{BACKGROUND_DELAY, State},
 };
 
 /// An instant by both clocks. Rules use broker time; the wall clock is only shown to people, and
@@ -19,9 +19,9 @@ pub struct Now {
     pub wall_ms: u64,
 }
 
-/// Work that nobody asked for just now stops for this transaction at so many messages, so that a
-/// million expiring messages never keep a command waiting.
-const CHORE_MESSAGES: usize = 4_096;
+/// Background work (timers, purges and redrives) handles at most this many messages in one
+/// transaction, so that a million expiring messages never keep a command waiting.
+const BACKGROUND_MESSAGES: usize = 4_096;
 
 /// One large message can take the room of any number of small ones. Past this many drops in a
 /// transaction, sends that need more get `queue_full`.
@@ -32,8 +32,8 @@ pub struct Txn<'a> {
     pub(super) state: &'a mut State,
     pub(super) now: Time,
     pub(super) wall_ms: u64,
-    /// How many more messages chores may handle.
-    pub(super) chore_budget: usize,
+    /// How many more messages background work may handle.
+    pub(super) background_budget: usize,
     /// How many more messages `drop-oldest` may remove.
     pub(super) drop_budget: usize,
     pub(super) changes: Vec<Change>,
@@ -51,7 +51,7 @@ impl State {
             state: self,
             now: now.time,
             wall_ms: now.wall_ms,
-            chore_budget: CHORE_MESSAGES,
+            background_budget: BACKGROUND_MESSAGES,
             drop_budget: DROPS,
             changes: Vec::new(),
             moved_lines: BTreeSet::new(),
@@ -118,21 +118,21 @@ impl Txn<'_> {
     }
 
     /// How many messages its timers, purges and redrives have handled.
-    pub fn chores_done(&self) -> usize {
-        CHORE_MESSAGES - self.chore_budget
+    pub fn background_done(&self) -> usize {
+        BACKGROUND_MESSAGES - self.background_budget
     }
 
-    /// How many messages a chore that would like `most` may handle now.
-    pub(super) fn chore_slice(&self, most: usize) -> usize {
-        most.min(self.chore_budget)
+    /// How many messages a background task may handle now, up to `most`.
+    pub(super) fn background_slice(&self, most: usize) -> usize {
+        most.min(self.background_budget)
     }
 
-    pub(super) fn spend_chores(&mut self, count: usize) {
-        self.chore_budget = self.chore_budget.saturating_sub(count);
+    pub(super) fn spend_background(&mut self, count: usize) {
+        self.background_budget = self.background_budget.saturating_sub(count);
     }
 
     pub(super) fn tally(&mut self, id: QueueId) -> &mut Tally {
-        self.state.tallies_due.get_or_insert(self.now + CHORE_DELAY);
+        self.state.tallies_due.get_or_insert(self.now + BACKGROUND_DELAY);
         self.state.tallies.entry(id).or_default()
     }
 }

@@ -46,12 +46,12 @@ impl Cluster for Node {
         self.is_standing_by()
     }
 
-    fn glance(&self) -> wire::Cluster {
-        self.glance()
+    fn local_view(&self) -> wire::Cluster {
+        self.local_view()
     }
 
-    fn survey(&self) -> BoxFuture<'_, wire::Cluster> {
-        Box::pin(self.survey())
+    fn probed_view(&self) -> BoxFuture<'_, wire::Cluster> {
+        Box::pin(self.probed_view())
     }
 
     fn add(&self, node: u32, address: String) -> BoxFuture<'_, leaseq_proto::Result<()>> {

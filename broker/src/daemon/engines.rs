@@ -43,7 +43,7 @@ impl Engines {
                 let (engine, store) = Engine::open(&folder)?;
                 engine::start(engine, store, Space::open(&folder)?)
             });
-            return Err(self.attend(engine.await??).await?.into());
+            return Err(self.serve_with(engine.await??).await?.into());
         };
         tokio::select! {
             biased;
@@ -82,7 +82,7 @@ impl Engines {
                 Ok(engine) => {
                     node.offer(engine.store.clone());
                     tracing::info!("following");
-                    self.attend(engine).await?
+                    self.serve_with(engine).await?
                 }
                 Err(error) => error,
             };
@@ -94,7 +94,7 @@ impl Engines {
     }
 
     /// Keeps the service open for as long as this engine leads, and gives the error that ends it.
-    async fn attend(&mut self, engine: Running) -> Result<engine::Error> {
+    async fn serve_with(&mut self, engine: Running) -> Result<engine::Error> {
         let engine = self.current.insert(engine);
         let mut event = engine.next_event().await;
         if let Event::Leads = event {

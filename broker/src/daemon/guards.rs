@@ -9,7 +9,7 @@ use super::reload::{File, Watched};
 use crate::{
     access::{self, Channel, Token},
     config::Config,
-    service::{Entrance, Service},
+    service::{AuthPolicy, Service},
     transport::{self, Transport},
 };
 
@@ -21,7 +21,7 @@ pub struct Guards {
 }
 
 impl Guards {
-    pub fn load(config: &Config) -> Result<(Self, Entrance)> {
+    pub fn load(config: &Config) -> Result<(Self, AuthPolicy)> {
         let tokens = config.tokens_file.clone().map(|it| Watched::load("tokens", [it], tokens));
         let (first_tokens, tokens) = tokens.transpose()?.unzip();
         let tls = config.tls.clone().map(|files| {
@@ -35,7 +35,7 @@ impl Guards {
         let transport = Arc::new(Transport::default());
         first_to_nodes.into_iter().for_each(|tls| transport.use_tls_to_nodes(tls));
         first_tls.into_iter().for_each(|tls| transport.use_tls(tls));
-        let entrance = Entrance { tokens: first_tokens, channel: channel(config) };
+        let entrance = AuthPolicy { tokens: first_tokens, channel: channel(config) };
         Ok((Self { tokens, tls, to_nodes, transport }, entrance))
     }
 

@@ -46,13 +46,13 @@ impl Listener {
     pub async fn accept<D, F: Future + Send + 'static>(
         self,
         places: Arc<Semaphore>,
-        doors: Arc<D>,
+        router: Arc<D>,
         serve: impl Fn(Arc<D>, TcpStream, SocketAddr) -> F,
     ) {
         while let Ok(place) = places.clone().acquire_owned().await {
             match self.socket.accept().await {
                 Ok((socket, address)) => {
-                    let served = serve(doors.clone(), socket, address);
+                    let served = serve(router.clone(), socket, address);
                     tokio::spawn(async move {
                         served.await;
                         drop(place);

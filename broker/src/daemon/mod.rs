@@ -3,21 +3,21 @@
 //! The ports open before recovery, so that a health check gets an answer however long that takes.
 
 mod cluster;
-mod doors;
 mod engines;
 mod guards;
 mod listen;
 mod process;
 mod reload;
+mod router;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
-use doors::Doors;
 use engines::Engines;
 use guards::Guards;
 use listen::Listener;
 pub use process::{Signals, prepare_offline};
+use router::Router;
 use tokio::{runtime::Builder, sync::Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -85,7 +85,7 @@ async fn serve(config: Config) -> Result<()> {
     let own_files = if node.is_some() { OWN_FILES + NODE_FILES } else { OWN_FILES };
     let [most, most_http] =
         process::fit_open_files(config.max_connections, REFUSALS + own_files, node.is_some());
-    let doors = Arc::new(Doors {
+    let router = Arc::new(Router {
         transport,
         tcp: tcp::Front::new(service.clone(), stopping.clone(), most, http_listen),
         http: http::Front::new(service.clone(), metrics, config.http_hosts),
@@ -94,8 +94,8 @@ async fn serve(config: Config) -> Result<()> {
         http_places: Arc::new(Semaphore::new(most_http.max(LEAST_HTTP_CONNECTIONS))),
     });
     let places = Arc::new(Semaphore::new(most + REFUSALS));
-    let client_port = tokio::spawn(clients.accept(places, doors.clone(), Doors::client_port));
-    tokio::spawn(browsers.accept(doors.http_places.clone(), doors.clone(), Doors::http_port));
+    let client_port = tokio::spawn(clients.accept(places, router.clone(), Router::client_port));
+    tokio::spawn(browsers.accept(router.http_places.clone(), router.clone(), Router::http_port));
     let data_dir = folder.path().display();
     tracing::info!(%listen, %http_listen, %data_dir, version = env!("CARGO_PKG_VERSION"), "listening");
 
@@ -110,11 +110,11 @@ async fn serve(config: Config) -> Result<()> {
     }
     stopping.cancel();
     // The other nodes need it to the last, to take the lead over.
-    if doors.node.is_none() {
+    if router.node.is_none() {
         client_port.abort();
     }
-    doors.clients.close();
-    _ = tokio::time::timeout(DRAIN_TIME, doors.clients.wait()).await;
+    router.clients.close();
+    _ = tokio::time::timeout(DRAIN_TIME, router.clients.wait()).await;
     failure.map_or(Ok(()), Err)?;
     engines.stop().await?;
     tracing::info!("stopped");

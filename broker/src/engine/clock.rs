@@ -14,14 +14,14 @@ pub fn wall_ms() -> u64 {
 }
 
 impl Clock {
-    /// For this machine's own commit: the wall clock's gap since then counts, if it is positive.
+    /// Goes on from a commit that this machine made, adding the wall time that has passed since.
     pub fn after(last: Option<Now>) -> Self {
         let gap = |last: Now| Duration::from_millis(wall_ms().saturating_sub(last.wall_ms));
         Self { started: Instant::now(), start: last.map_or(Time(0), |last| last.time + gap(last)) }
     }
 
-    /// For a commit that another machine may have made, by a wall clock that ours is not to be
-    /// compared with. This can only be behind the time there, so nothing happens early.
+    /// Goes on from a commit that another machine may have made. Two wall clocks cannot be
+    /// compared, so nothing is added. This clock can then only be late, and nothing happens early.
     pub fn at(last: Option<Now>) -> Self {
         Self { started: Instant::now(), start: last.map_or(Time(0), |last| last.time) }
     }

@@ -18,25 +18,28 @@ use super::{
     wait_list::WaiterId,
 };
 use crate::{
-    core::{Acked, BlobId, Delivery, Gate, QueueId, QueueInfo, Sending, Time, Txn, Want},
+    core::{
+        Acked, Backpressure, BlobId, Delivery, QueueId, QueueInfo, ReceiveParams, SendBatch, Time,
+        Txn,
+    },
     store::{Blobs, Snapshot},
 };
 
 /// How much may wait in each lane. Past it, callers wait their turn.
-const LANE_BYTES: usize = 64 << 20;
+const CLASS_BYTES: usize = 64 << 20;
 /// What a request counts for, however small.
 const REQUEST_BYTES: usize = 1 << 10;
 
 /// Sends have a lane of their own, so that when they must wait for the disk nothing else does.
 #[derive(Clone, Copy)]
-pub enum Lane {
+pub enum RequestClass {
     Control,
     Sends,
 }
 
 pub struct Poll {
     pub queue: String,
-    pub want: Want,
+    pub params: ReceiveParams,
     pub wait: Duration,
 }
 
@@ -65,7 +68,7 @@ impl Drop for Received {
             Box::new(|| ())
         };
         let request = Request { work: Work::Run(Box::new(release)), weight, _permit: None };
-        self.inbox.push(Lane::Control, request);
+        self.inbox.push(RequestClass::Control, request);
     }
 }
 
@@ -89,7 +92,7 @@ struct Shared {
 }
 
 /// Takes a waiter out of its line, unless it is forgotten first.
-struct Cancel<'a>(&'a Inbox, Lane, WaiterId);
+struct Cancel<'a>(&'a Inbox, RequestClass, WaiterId);
 
 impl Drop for Cancel<'_> {
     fn drop(&mut self) {
@@ -105,7 +108,7 @@ fn stopped<T>(_: impl Sized) -> Result<T> {
 
 impl Handle {
     pub(super) fn new(inbox: Arc<Inbox>, blobs: Weak<Blobs>) -> Self {
-        let budgets = [(); 2].map(|()| Arc::new(Semaphore::new(LANE_BYTES)));
+        let budgets = [(); 2].map(|()| Arc::new(Semaphore::new(CLASS_BYTES)));
         Self(Arc::new(Shared { inbox, blobs, budgets, next_waiter: AtomicU64::new(0) }))
     }
 
@@ -114,22 +117,22 @@ impl Handle {
         &self,
         command: impl FnOnce(&mut Txn<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.run_in(Lane::Control, 0, |txn, _| command(txn)).await
+        self.run_in(RequestClass::Control, 0, |txn, _| command(txn)).await
     }
 
     /// Runs a command that may add up to `weight` to its transaction.
     pub async fn run_in<T: Send + 'static>(
         &self,
-        lane: Lane,
+        class: RequestClass,
         weight: usize,
-        command: impl FnOnce(&mut Txn<'_>, Gate) -> Result<T> + Send + 'static,
+        command: impl FnOnce(&mut Txn<'_>, Backpressure) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, replied) = oneshot::channel();
-        let command = move |txn: &mut Txn<'_>, gate| -> Answer {
-            let result = command(txn, gate);
+        let command = move |txn: &mut Txn<'_>, backpressure| -> Answer {
+            let result = command(txn, backpressure);
             Box::new(move || _ = reply.send(result))
         };
-        self.submit(lane, weight, Work::Run(Box::new(command))).await;
+        self.submit(class, weight, Work::Run(Box::new(command))).await;
         replied.await.unwrap_or_else(stopped)
     }
 
@@ -142,20 +145,20 @@ impl Handle {
     ) -> Result<Received> {
         let weight = 32 * ack.len();
         let work = |id, reply| Work::Receive { id, poll, ack, reply };
-        self.wait_in_line(Lane::Control, weight, work, cancelled).await
+        self.wait_in_line(RequestClass::Control, weight, work, cancelled).await
     }
 
     /// Answers every entry, waiting in turn for room for up to `wait` or until it is cancelled.
     pub async fn send(
         &self,
         queue: String,
-        sending: Sending,
+        sending: SendBatch,
         wait: Duration,
         cancelled: impl Future<Output = ()>,
-    ) -> Result<Sending> {
+    ) -> Result<SendBatch> {
         let weight = sending.weight();
         let work = |id, reply| Work::Send { id, queue, sending, wait, reply };
-        self.wait_in_line(Lane::Sends, weight, work, cancelled).await
+        self.wait_in_line(RequestClass::Sends, weight, work, cancelled).await
     }
 
     /// Renews a ticket, and then waits for its teller until the time is up or it is cancelled.
@@ -165,13 +168,13 @@ impl Handle {
         cancelled: impl Future<Output = ()>,
     ) -> Result<Option<u32>> {
         let work = |id, reply| Work::RenewTicket { id, renewal, reply };
-        self.wait_in_line(Lane::Control, 0, work, cancelled).await
+        self.wait_in_line(RequestClass::Control, 0, work, cancelled).await
     }
 
     /// Looks at the queues from this id on, as many as keep nobody waiting.
     pub async fn survey(&self, from: QueueId) -> Result<Survey> {
         let (reply, replied) = oneshot::channel();
-        self.submit(Lane::Control, 0, Work::Survey { from, reply }).await;
+        self.submit(RequestClass::Control, 0, Work::Survey { from, reply }).await;
         replied.await.unwrap_or_else(stopped)
     }
 
@@ -201,15 +204,15 @@ impl Handle {
 
     async fn wait_in_line<T>(
         &self,
-        lane: Lane,
+        class: RequestClass,
         weight: usize,
         work: impl FnOnce(WaiterId, Reply<T>) -> Work,
         cancelled: impl Future<Output = ()>,
     ) -> Result<T> {
         let (reply, mut replied) = oneshot::channel();
         let id = self.0.next_waiter.fetch_add(1, Relaxed);
-        self.submit(lane, weight, work(id, reply)).await;
-        let cancel = Cancel(&self.0.inbox, lane, id);
+        self.submit(class, weight, work(id, reply)).await;
+        let cancel = Cancel(&self.0.inbox, class, id);
         tokio::select! {
             biased;
             result = &mut replied => {
@@ -223,10 +226,10 @@ impl Handle {
         }
     }
 
-    async fn submit(&self, lane: Lane, weight: usize, work: Work) {
+    async fn submit(&self, class: RequestClass, weight: usize, work: Work) {
         let weight = weight + REQUEST_BYTES;
-        let budget = self.0.budgets[lane as usize].clone();
-        let permit = budget.acquire_many_owned(weight.min(LANE_BYTES) as u32).await.ok();
-        self.0.inbox.push(lane, Request { work, weight, _permit: permit });
+        let budget = self.0.budgets[class as usize].clone();
+        let permit = budget.acquire_many_owned(weight.min(CLASS_BYTES) as u32).await.ok();
+        self.0.inbox.push(class, Request { work, weight, _permit: permit });
     }
 }

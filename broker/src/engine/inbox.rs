@@ -10,16 +10,16 @@ use leaseq_proto::Result;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use super::{Lane, Poll, Received, Renewal, Survey, wait_list::WaiterId};
+use super::{Poll, Received, Renewal, RequestClass, Survey, wait_list::WaiterId};
 use crate::{
-    core::{Gate, QueueId, Sending, Txn},
+    core::{Backpressure, QueueId, SendBatch, Txn},
     store::Reader,
 };
 
 /// Tells a caller its result, once the commit is durable.
 pub type Answer = Box<dyn FnOnce() + Send>;
 
-pub type Command = Box<dyn FnOnce(&mut Txn<'_>, Gate) -> Answer + Send>;
+pub type Command = Box<dyn FnOnce(&mut Txn<'_>, Backpressure) -> Answer + Send>;
 
 pub type Reply<T> = oneshot::Sender<Result<T>>;
 
@@ -41,9 +41,9 @@ pub enum Work {
     Send {
         id: WaiterId,
         queue: String,
-        sending: Sending,
+        sending: SendBatch,
         wait: Duration,
-        reply: Reply<Sending>,
+        reply: Reply<SendBatch>,
     },
     RenewTicket {
         id: WaiterId,
@@ -82,13 +82,13 @@ pub struct Inbox {
 
 impl Inbox {
     /// Once the inbox is closed this drops the request, which its caller sees.
-    pub fn push(&self, lane: Lane, request: Request) {
+    pub fn push(&self, class: RequestClass, request: Request) {
         let mut contents = self.contents.lock();
-        match lane {
+        match class {
             // The guard goes first, since dropping a request may push another.
             _ if contents.closed => return drop(contents),
-            Lane::Control => contents.requests.control.push_back(request),
-            Lane::Sends => contents.requests.sends.push_back(request),
+            RequestClass::Control => contents.requests.control.push_back(request),
+            RequestClass::Sends => contents.requests.sends.push_back(request),
         }
         contents.rung = true;
         drop(contents);

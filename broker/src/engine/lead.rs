@@ -49,7 +49,8 @@ impl Engine {
         Ok(())
     }
 
-    /// With no room for a stamp, the last commit was only just made and will do for one.
+    /// Records the time and gives up the lead. If the journal is too full for that, the last commit
+    /// is recent enough.
     pub(super) fn retire(&mut self, now: Now) -> Result<(), Error> {
         self.run_if_room(now, |txn| txn.stamp())?;
         self.journal.resign();

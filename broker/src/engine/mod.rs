@@ -19,17 +19,17 @@ mod wait_list;
 mod waiters;
 
 pub use clock::wall_ms;
-pub use handle::{Handle, Lane, Poll, Received, Survey};
+pub use handle::{Handle, Poll, Received, RequestClass, Survey};
 pub use step::Engine;
 pub use threads::{Event, Running, start};
 pub use turns::Renewal;
 
 /// The vocabulary of requests and replies.
 pub use crate::core::{
-    Acked, Action, BlobId, Entry, Errand, Failure, Identity, LABEL_BYTES, LineInfo, Message,
-    MessageState, Nack, NewMessage, NewTicket, Place, QueueId, QueueInfo, Receipt, Relabelling,
-    Retry, Scan, Selection, Sending, Sent, Seq, SweepInfo, SweepState, TicketId, Time, Txn, Unique,
-    Want, relabelled,
+    Acked, Action, BatchEntry, BlobId, Failure, Holder, Identity, LABEL_BYTES, LineInfo, Message,
+    MessageState, Nack, NewMessage, NewTicket, Place, QueueId, QueueInfo, Receipt, ReceiveParams,
+    Relabelling, Retry, Scan, Selection, SendBatch, Sent, Seq, SweepInfo, SweepState, TicketId,
+    Time, Txn, Unique, relabelled,
 };
 use crate::{journal, store};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Engine, Error};
 use crate::{
-    journal::{Journal, LocalJournal, replica::Relic},
+    journal::{Journal, LocalJournal, replica::OfflineJournal},
     store::{self, Folder, Kv, Recovered, Sled, Store},
 };
 
@@ -13,9 +13,9 @@ impl Engine {
     /// this takes in commits that the cluster may yet take back.
     pub fn open(folder: &Folder) -> Result<(Self, Store), Error> {
         let journal: Box<dyn Journal> = if folder.is_replica() {
-            let relic = Relic::open(&folder.replica())?;
-            folder.adopt_received(relic.base())?;
-            Box::new(relic)
+            let journal = OfflineJournal::open(&folder.replica())?;
+            folder.adopt_received(journal.base())?;
+            Box::new(journal)
         } else {
             Box::new(LocalJournal::open(&folder.journal())?)
         };

@@ -14,7 +14,7 @@ use super::{
     waiters::{Context, Waiters},
 };
 use crate::{
-    core::{Commit, Gate, Now, State, Time, Txn},
+    core::{Backpressure, Commit, Now, State, Time, Txn},
     journal::{Index, Journal},
     store::{Blobs, Checkpoint, Store},
 };
@@ -35,7 +35,7 @@ const CHECKPOINT_CHANGES: usize = 300_000;
 const CHECKPOINT_AGE: Duration = Duration::from_secs(5);
 /// Or when chores have handled so many messages. Unlike acked ones these mostly stay, and every
 /// queue waits while a checkpoint encodes them.
-const CHECKPOINT_CHORES: usize = 50_000;
+const CHECKPOINT_BACKGROUND: usize = 50_000;
 
 pub struct Engine {
     pub(super) state: State,
@@ -46,13 +46,13 @@ pub struct Engine {
     pub(super) inbox: Arc<Inbox>,
     requests: Requests,
     waiters: Waiters,
-    gate: Gate,
+    backpressure: Backpressure,
     /// The last step left work that only a checkpoint can make room for.
     pub(super) out_of_room: bool,
     saving: bool,
     checkpoint_due: Option<Time>,
     unsaved_changes: usize,
-    unsaved_chores: usize,
+    unsaved_background: usize,
     commits: Counter,
     commit_seconds: Histogram,
 }
@@ -73,12 +73,12 @@ impl Engine {
             requests: Requests::default(),
             waiters: Waiters::new(inbox.clone()),
             inbox,
-            gate: Gate::Open,
+            backpressure: Backpressure::None,
             out_of_room: false,
             saving: false,
             checkpoint_due: None,
             unsaved_changes: 0,
-            unsaved_chores: 0,
+            unsaved_background: 0,
             commits: counter!("leaseq_commits_total"),
             commit_seconds: histogram!("leaseq_commit_seconds"),
         }
@@ -94,7 +94,7 @@ impl Engine {
     }
 
     pub fn set_storage_full(&mut self, full: bool) {
-        self.gate = if full { Gate::StorageFull } else { Gate::Open };
+        self.backpressure = if full { Backpressure::StorageFull } else { Backpressure::None };
     }
 
     /// When the next step is due if no request comes and no checkpoint ends.
@@ -119,7 +119,7 @@ impl Engine {
         };
         let mut cx = Context {
             txn: self.state.begin(now),
-            gate: self.gate,
+            backpressure: self.backpressure,
             send_limit: room.saturating_sub(DRAIN_BYTES),
             receive_limit: 0,
             answers: Vec::new(),
@@ -134,7 +134,7 @@ impl Engine {
 
         let Context { txn, answers, .. } = cx;
         let progressed = txn.weight() > 0 || !answers.is_empty();
-        self.unsaved_chores += txn.chores_done();
+        self.unsaved_background += txn.background_done();
         let commit = txn.finish();
         match &commit {
             Some(commit) => self.commit(commit)?,
@@ -179,14 +179,14 @@ impl Engine {
             || !self.requests.snapshots.is_empty()
             || self.journal.used() >= CHECKPOINT_BYTES
             || self.unsaved_changes >= CHECKPOINT_CHANGES
-            || self.unsaved_chores >= CHECKPOINT_CHORES
+            || self.unsaved_background >= CHECKPOINT_BACKGROUND
             || self.checkpoint_due.is_some_and(|due| due <= now);
         (is_due && !self.saving).then(|| self.checkpoint())
     }
 
     pub(super) fn checkpoint(&mut self) -> Checkpoint {
         (self.saving, self.checkpoint_due) = (true, None);
-        (self.unsaved_changes, self.unsaved_chores) = (0, 0);
+        (self.unsaved_changes, self.unsaved_background) = (0, 0);
         Checkpoint {
             index: self.applied,
             parts: self.state.take_unsaved_parts(),
@@ -239,13 +239,13 @@ impl Engine {
 }
 
 /// Runs a lane's requests in order, for as long as the commit may grow and they fit `limit`.
-fn run(lane: &mut VecDeque<Request>, limit: usize, waiters: &mut Waiters, cx: &mut Context<'_>) {
+fn run(class: &mut VecDeque<Request>, limit: usize, waiters: &mut Waiters, cx: &mut Context<'_>) {
     let full = cx.txn.weight() + COMMIT_BYTES;
     while cx.txn.weight() < full
-        && let Some(request) = lane.pop_front_if(|next| cx.txn.weight() + next.weight <= limit)
+        && let Some(request) = class.pop_front_if(|next| cx.txn.weight() + next.weight <= limit)
     {
         match request.work {
-            Work::Run(command) => cx.answers.push(command(&mut cx.txn, cx.gate)),
+            Work::Run(command) => cx.answers.push(command(&mut cx.txn, cx.backpressure)),
             Work::Receive { id, poll, ack, reply } => {
                 waiters.receive(cx, (id, reply), poll, &ack);
             }

@@ -14,30 +14,32 @@ use super::{
     turns::Turns,
     wait_list::{WaitList, WaiterId},
 };
-use crate::core::{Acked, Delivery, Gate, Patience, QueueId, Sending, Time, Txn, Want};
+use crate::core::{
+    Acked, Backpressure, Delivery, OnFull, QueueId, ReceiveParams, SendBatch, Time, Txn,
+};
 
 /// How much sends that wait for room may hold, over all queues.
-const MOST_BLOCKED_BYTES: usize = 64 << 20;
+const MAX_BLOCKED_BYTES: usize = 64 << 20;
 /// A lease may free a blocked send, and that a poll. Longer chains go on in the next step.
 const ROUNDS: usize = 4;
 const SURVEY_QUEUES: usize = 256;
 
 struct Polling {
-    want: Want,
+    params: ReceiveParams,
     acked: Vec<Result<Acked>>,
     reply: Reply<Received>,
 }
 
 struct Blocked {
-    sending: Sending,
+    sending: SendBatch,
     bytes: usize,
-    reply: Reply<Sending>,
+    reply: Reply<SendBatch>,
 }
 
 /// What a step has to work with.
 pub struct Context<'a> {
     pub txn: Txn<'a>,
-    pub gate: Gate,
+    pub backpressure: Backpressure,
     /// A send may run if it leaves the transaction no heavier than this,
     pub send_limit: usize,
     /// and receives are served until it is this heavy.
@@ -89,7 +91,7 @@ impl Waiters {
             Err(error) => return cx.answer(reply, Err(error)),
         };
         let acked = ack.iter().map(|receipt| cx.txn.ack(queue, receipt)).collect();
-        let polling = Polling { want: poll.want, acked, reply };
+        let polling = Polling { params: poll.params, acked, reply };
         self.polls.join(id, queue, cx.txn.now() + poll.wait, polling);
         self.unserved.insert(queue);
     }
@@ -97,17 +99,18 @@ impl Waiters {
     pub fn send(
         &mut self,
         cx: &mut Context<'_>,
-        (id, reply): (WaiterId, Reply<Sending>),
-        (name, mut sending): (&str, Sending),
+        (id, reply): (WaiterId, Reply<SendBatch>),
+        (name, mut sending): (&str, SendBatch),
         wait: Duration,
     ) {
         let bytes = sending.weight() + size_of_val(&sending.entries[..]);
-        let may_wait = !wait.is_zero() && self.blocked_bytes + bytes <= MOST_BLOCKED_BYTES;
-        let patience = if may_wait { Patience::Wait } else { Patience::GiveUp };
+        let may_wait = !wait.is_zero() && self.blocked_bytes + bytes <= MAX_BLOCKED_BYTES;
+        let on_full = if may_wait { OnFull::Wait } else { OnFull::Reject };
         let tried = cx.txn.find(name).and_then(|queue| {
-            let behind = cx.gate == Gate::Open && self.blocked.first(queue).is_some();
-            let gate = if behind { Gate::Line } else { cx.gate };
-            cx.txn.send(queue, &mut sending, gate, patience).map(|()| queue)
+            let behind =
+                cx.backpressure == Backpressure::None && self.blocked.first(queue).is_some();
+            let backpressure = if behind { Backpressure::BehindWaiters } else { cx.backpressure };
+            cx.txn.send(queue, &mut sending, backpressure, on_full).map(|()| queue)
         });
         match tried {
             Ok(queue) if !sending.is_answered() => {
@@ -121,7 +124,7 @@ impl Waiters {
 
     pub fn survey(&self, cx: &mut Context<'_>, from: QueueId, reply: Reply<Survey>) {
         let ids: Vec<_> = cx.txn.queue_ids(from).take(SURVEY_QUEUES + 1).collect();
-        let polling = |id| self.polls.of(id).map(|poll| poll.want.max_messages as u64).sum();
+        let polling = |id| self.polls.of(id).map(|poll| poll.params.max_messages as u64).sum();
         let queues = ids.iter().take(SURVEY_QUEUES).map(|&id| (cx.txn.queue_info(id), polling(id)));
         let (queues, next) = (queues.collect(), ids.get(SURVEY_QUEUES).copied());
         cx.answer(reply, Ok(Survey { at: cx.txn.now(), queues, next }));
@@ -133,7 +136,7 @@ impl Waiters {
         self.turns.end_wait(cx, id);
         if let Some((queue, mut blocked)) = self.leave_blocked(id) {
             let refused = cx.txn.check_exists(queue).and_then(|()| {
-                cx.txn.send(queue, &mut blocked.sending, Gate::TimeUp, Patience::GiveUp)
+                cx.txn.send(queue, &mut blocked.sending, Backpressure::TimedOut, OnFull::Reject)
             });
             cx.answer(blocked.reply, refused.map(|()| blocked.sending));
             self.unserved.insert(queue);
@@ -182,7 +185,7 @@ impl Waiters {
             let result = match cx.txn.check_exists(queue) {
                 Ok(()) if polling.reply.is_closed() => Ok(Vec::new()),
                 Ok(()) if cx.txn.weight() > cx.receive_limit => return false,
-                Ok(()) => match cx.txn.receive(queue, &polling.want) {
+                Ok(()) => match cx.txn.receive(queue, &polling.params) {
                     nothing if nothing.is_empty() => break,
                     deliveries => Ok(deliveries),
                 },
@@ -201,7 +204,7 @@ impl Waiters {
                 if cx.txn.weight() + sending.weight() > cx.send_limit {
                     return false;
                 }
-                tried = cx.txn.send(queue, sending, cx.gate, Patience::Wait);
+                tried = cx.txn.send(queue, sending, cx.backpressure, OnFull::Wait);
                 if tried.is_ok() && !sending.is_answered() {
                     break;
                 }

@@ -75,7 +75,10 @@ impl Metrics {
         let rendered = tokio::task::spawn_blocking(move || {
             let fresh = PrometheusBuilder::new().build_recorder();
             metrics::with_local_recorder(&fresh, || {
-                service.cluster().into_iter().for_each(|cluster| record_cluster(&cluster.glance()));
+                service
+                    .cluster()
+                    .into_iter()
+                    .for_each(|cluster| record_cluster(&cluster.local_view()));
                 describe_queues();
                 for queue in &queues {
                     record_queue(queue);

@@ -1,6 +1,6 @@
 //! A cluster node's copy of the shared journal, as it is on disk and between nodes.
 //!
-//! It is a ring of records. Each has the whole [`Head`] and the entries that are new, so the last
+//! It is a ring of records. Each has the whole [`HardState`] and the entries that are new, so the last
 //! record says how things stand and any run of records can be dropped from the front. These types
 //! are encoded by position: anything but a new last variant needs a new format version and a new
 //! version of the nodes' protocol.
@@ -23,14 +23,15 @@ use crate::core::Commit;
 /// Twice what the engine may use, which leaves room for what a lagging node may still ask for.
 pub const RING_BYTES: usize = 2 * BYTES;
 
-/// Names one data folder to Raft. It is random, so a node that has lost its disk is a stranger.
-pub type Incarnation = u64;
+/// Names one data folder to Raft. It is drawn at random with the folder, so a node that has lost
+/// its disk is a new member, and cannot vote twice in one term.
+pub type RaftId = u64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
     /// The number by which people know the node.
     pub node: u32,
-    pub incarnation: Incarnation,
+    pub raft_id: RaftId,
     /// `None` until it has founded or joined one.
     pub cluster: Option<u64>,
 }
@@ -44,31 +45,31 @@ pub struct Member {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Members {
     /// Two sets while the voters change, and otherwise one.
-    pub voters: Vec<BTreeSet<Incarnation>>,
-    pub all: BTreeMap<Incarnation, Member>,
+    pub voters: Vec<BTreeSet<RaftId>>,
+    pub all: BTreeMap<RaftId, Member>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Term {
     pub number: u64,
-    pub leader: Incarnation,
+    pub leader: RaftId,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Vote {
     pub term: Term,
-    pub is_won: bool,
+    pub committed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct EntryId {
+pub struct LogId {
     pub term: Term,
     pub index: Index,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Entry {
-    pub id: EntryId,
+pub struct LogEntry {
+    pub id: LogId,
     pub content: Content,
 }
 
@@ -80,32 +81,32 @@ pub enum Content {
     Members(Box<Members>),
 }
 
-/// All that Raft needs to know of the entries up to one.
+/// All that Raft needs to know of the entries that a snapshot replaces.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Position {
-    pub last: EntryId,
+pub struct SnapshotMeta {
+    pub last: LogId,
     /// The entry that set the members.
-    pub members_since: Option<EntryId>,
+    pub members_since: Option<LogId>,
     pub members: Members,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Head {
+pub struct HardState {
     pub identity: Identity,
     pub vote: Option<Vote>,
-    /// The store has all up to here, and the entries begin after it.
-    pub base: Option<Position>,
-    /// Entries from this index on, in earlier records, have been taken back.
+    /// The store reflects every entry up to this one, and the log's entries begin after it.
+    pub base: Option<SnapshotMeta>,
+    /// The log ends before this index. Later entries in earlier records have been truncated.
     pub end: Index,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
-    pub head: Head,
-    pub entries: Vec<Entry>,
+    pub hard_state: HardState,
+    pub entries: Vec<LogEntry>,
 }
 
-impl Entry {
+impl LogEntry {
     /// No less than it takes in a record of its own.
     pub fn weight(&self) -> usize {
         match &self.content {
@@ -115,7 +116,7 @@ impl Entry {
     }
 }
 
-impl Head {
+impl HardState {
     pub fn base_index(&self) -> Index {
         self.base.as_ref().map_or(0, |base| base.last.index)
     }
@@ -124,7 +125,7 @@ impl Head {
 pub struct Replica {
     ring: Ring,
     /// For each record, the highest index among its entries.
-    reaches: VecDeque<Option<Index>>,
+    last_indexes: VecDeque<Option<Index>>,
 }
 
 impl Replica {
@@ -133,18 +134,18 @@ impl Replica {
         if !path.exists() {
             Ring::create(path, ring_bytes)?;
         }
-        let mut this = Self { ring: Ring::open(path)?, reaches: VecDeque::new() };
-        let (mut last_head, mut all) = (None, BTreeMap::new());
+        let mut this = Self { ring: Ring::open(path)?, last_indexes: VecDeque::new() };
+        let (mut last_hard_state, mut all) = (None, BTreeMap::new());
         for index in this.ring.indexes() {
-            let Record { head, entries } = this.ring.read(index)?;
-            this.reaches.push_back(entries.last().map(|entry| entry.id.index));
+            let Record { hard_state, entries } = this.ring.read(index)?;
+            this.last_indexes.push_back(entries.last().map(|entry| entry.id.index));
             all.extend(entries.into_iter().map(|entry| (entry.id.index, entry)));
-            all.split_off(&head.end);
-            last_head = Some(head);
+            all.split_off(&hard_state.end);
+            last_hard_state = Some(hard_state);
         }
-        let whole = last_head.map(|head| {
-            let first = head.base.as_ref().map_or(0, |base| base.last.index + 1);
-            Record { head, entries: all.split_off(&first).into_values().collect() }
+        let whole = last_hard_state.map(|hard_state| {
+            let first = hard_state.base.as_ref().map_or(0, |base| base.last.index + 1);
+            Record { hard_state, entries: all.split_off(&first).into_values().collect() }
         });
         Ok((this, whole))
     }
@@ -156,25 +157,26 @@ impl Replica {
     /// Makes a record durable, and frees those that its base has passed.
     pub fn write(&mut self, record: &Record) -> Result<(), Error> {
         self.ring.append(record)?;
-        let base = record.head.base.as_ref().map(|base| base.last.index);
-        let passed = self.reaches.iter().take_while(|&&reach| reach <= base).count();
-        self.reaches.drain(..passed);
-        self.reaches.push_back(record.entries.last().map(|entry| entry.id.index));
+        let base = record.hard_state.base.as_ref().map(|base| base.last.index);
+        let passed = self.last_indexes.iter().take_while(|&&last| last <= base).count();
+        self.last_indexes.drain(..passed);
+        self.last_indexes.push_back(record.entries.last().map(|entry| entry.id.index));
         self.ring.forget_through(self.ring.indexes().start + passed as u64 - 1)
     }
 }
 
-/// A stopped node's copy, read as if every entry in it had been confirmed.
-pub struct Relic {
+/// A stopped node's log, read as if every entry in it had been committed.
+pub struct OfflineJournal {
     path: PathBuf,
     base: Index,
-    entries: Vec<Entry>,
+    entries: Vec<LogEntry>,
 }
 
-impl Relic {
+impl OfflineJournal {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let (_, record) = Replica::open(path, RING_BYTES)?;
-        let (base, entries) = record.map_or((0, vec![]), |it| (it.head.base_index(), it.entries));
+        let (base, entries) =
+            record.map_or((0, vec![]), |it| (it.hard_state.base_index(), it.entries));
         Ok(Self { path: path.to_owned(), base, entries })
     }
 
@@ -190,7 +192,7 @@ pub fn decode(commit: &[u8], index: Index, path: &Path) -> Result<Commit, Error>
     })
 }
 
-impl Journal for Relic {
+impl Journal for OfflineJournal {
     fn indexes(&self) -> Range<Index> {
         self.base + 1..self.base + 1 + self.entries.len() as u64
     }

@@ -7,30 +7,30 @@ use leaseq_proto::{
 
 use super::{Caller, Service};
 
-pub trait Question {
-    type Answer;
+pub trait TypedCall {
+    type Output;
 
     fn into_call(self) -> Call;
-    fn answer_in(reply: Reply) -> Option<Self::Answer>;
+    fn from_reply(reply: Reply) -> Option<Self::Output>;
 }
 
-macro_rules! questions {
-    ($($call:ident => $reply:ident: $answer:ty,)*) => {$(
-        impl Question for wire::$call {
-            type Answer = $answer;
+macro_rules! typed_calls {
+    ($($call:ident => $reply:ident: $output:ty,)*) => {$(
+        impl TypedCall for wire::$call {
+            type Output = $output;
 
             fn into_call(self) -> Call {
                 Call::$call(self)
             }
 
-            fn answer_in(reply: Reply) -> Option<$answer> {
-                if let Reply::$reply(answer) = reply { Some(answer) } else { None }
+            fn from_reply(reply: Reply) -> Option<$output> {
+                if let Reply::$reply(output) = reply { Some(output) } else { None }
             }
         }
     )*};
 }
 
-questions! {
+typed_calls! {
     Send => Results: wire::Results,
     Receive => Received: wire::Received,
     Ack => Results: wire::Results,
@@ -48,10 +48,10 @@ questions! {
 impl Service {
     /// [`Service::call`], which ends any wait when the broker stops. The answer counts against the
     /// budget for replies until the caller is dropped.
-    pub async fn ask<Q: Question>(&self, caller: &Caller, question: Q) -> Result<Q::Answer> {
+    pub async fn ask<C: TypedCall>(&self, caller: &Caller, call: C) -> Result<C::Output> {
         self.check_ready()?;
-        let response = self.call(caller, question.into_call(), caller.ended()).await?;
-        caller.answers.lock().extend(response.permits);
-        Ok(Q::answer_in(response.reply).expect("each call has one kind of reply"))
+        let response = self.call(caller, call.into_call(), caller.ended()).await?;
+        caller.reply_permits.lock().extend(response.permits);
+        Ok(C::from_reply(response.reply).expect("each call has one kind of reply"))
     }
 }

@@ -16,24 +16,24 @@ use super::Caller;
 /// The log target, so that a filter such as `warn,audit=info` keeps these lines.
 const AUDIT: &str = "audit";
 /// Anybody can be refused, so that must not be a way to fill the disk with log lines.
-const STRANGER_GAP: Duration = Duration::from_secs(1);
+const REFUSAL_LOG_GAP: Duration = Duration::from_secs(1);
 const DETAIL_BYTES: usize = 2 << 10;
 
 #[derive(Default)]
 pub struct Audit {
     /// When a refusal was last logged, and how many have not been since.
-    strangers: Mutex<(Option<Instant>, u64)>,
+    refusals: Mutex<(Option<Instant>, u64)>,
 }
 
 impl Audit {
     /// Notes a failure to authenticate, and gives its error.
-    pub fn stranger(&self, peer: SocketAddr, why: &str) -> Error {
-        let mut strangers = self.strangers.lock();
-        if strangers.0.is_some_and(|logged| logged.elapsed() < STRANGER_GAP) {
-            strangers.1 += 1;
+    pub fn unauthenticated(&self, peer: SocketAddr, why: &str) -> Error {
+        let mut refusals = self.refusals.lock();
+        if refusals.0.is_some_and(|logged| logged.elapsed() < REFUSAL_LOG_GAP) {
+            refusals.1 += 1;
         } else {
-            let (_, unlogged) = std::mem::replace(&mut *strangers, (Some(Instant::now()), 0));
-            drop(strangers);
+            let (_, unlogged) = std::mem::replace(&mut *refusals, (Some(Instant::now()), 0));
+            drop(refusals);
             tracing::warn!(target: AUDIT, %peer, why, unlogged, "not authenticated");
         }
         Error::new(ErrorCode::Unauthenticated, why)

@@ -18,7 +18,7 @@ use tokio::{
 use super::{Caller, Response, Service};
 use crate::offline::BackupWriter;
 
-const MOST_BACKUPS: usize = 2;
+const MAX_BACKUPS: usize = 2;
 /// Long enough for a backup that was just abandoned to give up its place.
 const PLACE_WAIT: Duration = Duration::from_secs(1);
 const IDLE_TIME: Duration = Duration::from_secs(120);
@@ -28,7 +28,7 @@ pub struct Backups(Arc<Semaphore>);
 
 impl Default for Backups {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(MOST_BACKUPS)))
+        Self(Arc::new(Semaphore::new(MAX_BACKUPS)))
     }
 }
 
@@ -62,7 +62,7 @@ impl Service {
     async fn start_backup(&self) -> Result<Stream> {
         let Ok(Ok(place)) = timeout(PLACE_WAIT, self.backups.0.clone().acquire_owned()).await
         else {
-            let message = format!("{MOST_BACKUPS} backups are running already; retry later");
+            let message = format!("{MAX_BACKUPS} backups are running already; retry later");
             return Err(Error::new(ErrorCode::TooManyBackups, message));
         };
         let engine = self.engine()?;

@@ -21,7 +21,7 @@ use super::{Permits, Service, backup::OpenBackup, budget};
 use crate::access::{Channel, Peer, Right, Rights, Secret, Token};
 
 /// What every caller must show.
-pub struct Entrance {
+pub struct AuthPolicy {
     /// Without any, whoever gets in may do anything.
     pub tokens: Option<Vec<Token>>,
     /// The least that will do.
@@ -41,7 +41,7 @@ pub struct Caller {
     pub(super) name: Arc<str>,
     pub(super) peer: SocketAddr,
     pub(super) replies: Arc<Semaphore>,
-    pub(super) answers: Mutex<Permits>,
+    pub(super) reply_permits: Mutex<Permits>,
     pub(super) backup: OpenBackup,
     grant: Arc<Grant>,
 }
@@ -99,7 +99,7 @@ impl Service {
     pub fn authenticate(&self, credentials: &Credentials<'_>) -> Result<Caller> {
         let &Credentials { peer, token } = credentials;
         self.check_channel(peer)?;
-        let refuse = |why: &str| self.audit.stranger(peer.address, why);
+        let refuse = |why: &str| self.audit.unauthenticated(peer.address, why);
         let grant = self.grants.find(token).ok_or_else(|| match token {
             "" => refuse(
                 "this broker needs a token; set LEASEQ_TOKEN or --token-file, \
@@ -121,7 +121,8 @@ impl Service {
         self.check_channel(peer)?;
         let is_named = |it: &&Arc<Grant>| it.token.as_ref().is_none_or(|token| token.name == name);
         let grant = self.grants.0.read().iter().find(is_named).cloned();
-        let refuse = || self.audit.stranger(peer.address, "the request's signature is not good");
+        let refuse =
+            || self.audit.unauthenticated(peer.address, "the request's signature is not good");
         let checked = match grant.as_ref().map(|grant| &grant.token) {
             Some(None) => Ok(()),
             Some(Some(token)) => check(Some(token.secret.expose())),
@@ -137,7 +138,7 @@ impl Service {
             Channel::Plain => "this broker needs TLS; use leaseqs:// or https://",
             _ => "this broker needs a client certificate; set --client-cert and --client-key",
         };
-        Err(self.audit.stranger(address, why))
+        Err(self.audit.unauthenticated(address, why))
     }
 
     /// Puts these tokens in force. The callers of one that is unchanged notice nothing.
@@ -157,8 +158,8 @@ impl Service {
 impl Caller {
     fn new(peer: SocketAddr, grant: Arc<Grant>) -> Self {
         let replies = Arc::new(Semaphore::new(budget::CALLER_BYTES));
-        let (answers, backup) = Default::default();
-        Self { name: peer.to_string().into(), peer, replies, answers, backup, grant }
+        let (reply_permits, backup) = Default::default();
+        Self { name: peer.to_string().into(), peer, replies, reply_permits, backup, grant }
     }
 
     /// Sets the worker's name, unless `name` is empty. By default it is the peer's address.

@@ -17,10 +17,10 @@ pub trait Cluster: Send + Sync {
     fn is_standing_by(&self) -> bool;
 
     /// What this node knows without asking anybody.
-    fn glance(&self) -> wire::Cluster;
+    fn local_view(&self) -> wire::Cluster;
 
     /// That, and what is wrong with each node that is silent.
-    fn survey(&self) -> BoxFuture<'_, wire::Cluster>;
+    fn probed_view(&self) -> BoxFuture<'_, wire::Cluster>;
 
     fn add(&self, node: u32, address: String) -> BoxFuture<'_, Result<()>>;
 
@@ -38,7 +38,7 @@ impl Service {
 
     pub(super) async fn get_cluster(&self) -> Result<wire::Cluster> {
         let _turn = self.surveys.acquire().await;
-        Ok(self.needs_cluster()?.survey().await)
+        Ok(self.needs_cluster()?.probed_view().await)
     }
 
     pub(super) async fn add_node(&self, call: wire::AddNode) -> Result<wire::Cluster> {

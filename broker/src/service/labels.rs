@@ -12,7 +12,7 @@ use leaseq_proto::{
 use super::{AdminAction, Caller, Service, authorize, queues::QUEUE_WEIGHT};
 use crate::{
     access::Right,
-    engine::{LABEL_BYTES, Lane, QueueInfo, Relabelling, relabelled},
+    engine::{LABEL_BYTES, QueueInfo, Relabelling, RequestClass, relabelled},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,7 +60,7 @@ impl Service {
             authorize(caller, &call)?;
             let weight = QUEUE_WEIGHT + 2 * LABEL_BYTES;
             let engine = self.engine()?;
-            let configure = engine.run_in(Lane::Control, weight, move |txn, _| {
+            let configure = engine.run_in(RequestClass::Control, weight, move |txn, _| {
                 let old = txn.find(&name).map(|id| txn.queue_info(id).labels);
                 let labels = relabelled(&old.unwrap_or_default(), labels)?;
                 let id = match how {

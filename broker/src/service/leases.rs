@@ -4,7 +4,7 @@ use bytes::Bytes;
 use leaseq_proto::{Error, Result, limits, wire};
 
 use super::{Service, check_batch, delay, entry, lease};
-use crate::engine::{Acked, Lane, Nack, QueueId, Retry, Txn};
+use crate::engine::{Acked, Nack, QueueId, RequestClass, Retry, Txn};
 
 /// The most that one receipt's changes weigh, with a worker's name and without a failure's text.
 const RECEIPT_WEIGHT: usize = limits::KEY_BYTES + 160;
@@ -70,7 +70,7 @@ impl Service {
         check_batch(receipts.len())?;
         let weight = receipts.len() * (RECEIPT_WEIGHT + text_bytes);
         let engine = self.engine()?;
-        let run = engine.run_in(Lane::Control, weight, move |txn, _| {
+        let run = engine.run_in(RequestClass::Control, weight, move |txn, _| {
             let queue = txn.find(&queue)?;
             Ok(receipts.iter().map(|receipt| command(txn, queue, receipt)).collect())
         });

@@ -28,7 +28,7 @@ use audit::{AdminAction, Audit};
 use authorize::authorize;
 pub use budget::Permits;
 use caller::Grants;
-pub use caller::{Caller, Credentials, Entrance};
+pub use caller::{AuthPolicy, Caller, Credentials};
 pub use cluster::Cluster;
 pub use labels::Configuring;
 use leaseq_proto::{
@@ -44,9 +44,9 @@ use tokio_util::sync::CancellationToken;
 use crate::access::Channel;
 pub use crate::engine::{MessageState, QueueInfo, Relabelling, wall_ms};
 
-const MOST_POLLS: usize = 100_000;
+const MAX_POLLS: usize = 100_000;
 /// How many calls that go over a whole queue, or over all queues, run at once.
-const MOST_SURVEYS: usize = 8;
+const MAX_SURVEYS: usize = 8;
 
 pub struct Service {
     readiness: RwLock<Readiness>,
@@ -81,21 +81,21 @@ impl Service {
     /// A service that is unavailable until it is opened, and again once `stopping` is cancelled.
     pub fn new(
         max_body_bytes: usize,
-        entrance: Entrance,
+        auth_policy: AuthPolicy,
         cluster: Option<Arc<dyn Cluster>>,
         stopping: CancellationToken,
     ) -> Self {
         Self {
             readiness: RwLock::default(),
             cluster,
-            grants: Grants::new(entrance.tokens, &stopping),
-            least_channel: entrance.channel,
+            grants: Grants::new(auth_policy.tokens, &stopping),
+            least_channel: auth_policy.channel,
             audit: Audit::default(),
             stopping,
             max_body_bytes,
             replies: Arc::new(Semaphore::new(budget::ALL_BYTES)),
-            polls: Semaphore::new(MOST_POLLS),
-            surveys: Semaphore::new(MOST_SURVEYS),
+            polls: Semaphore::new(MAX_POLLS),
+            surveys: Semaphore::new(MAX_SURVEYS),
             backups: Default::default(),
             histories: Default::default(),
             wait_seconds: histogram!("leaseq_wait_seconds"),
@@ -181,7 +181,7 @@ impl Service {
     /// One of the places for polls, if the call may wait.
     fn place_to_wait(&self, wait: Duration) -> Result<Option<SemaphorePermit<'_>>> {
         (!wait.is_zero()).then(|| self.polls.try_acquire()).transpose().map_err(|_| {
-            let message = format!("{MOST_POLLS} polls are waiting already; retry later");
+            let message = format!("{MAX_POLLS} polls are waiting already; retry later");
             Error::new(ErrorCode::Overloaded, message)
         })
     }

@@ -17,7 +17,7 @@ use crate::{
 const SCAN_MESSAGES: usize = 2_048;
 /// A peek stops at this many bytes, so that with one more message it still fits a frame.
 const PEEK_BYTES: usize = 8 << 20;
-const MOST_REASONS: usize = 1_000;
+const MAX_REASONS: usize = 1_000;
 
 const STATES: [(MessageState, wire::MessageState); 4] = [
     (MessageState::Ready, wire::MessageState::Ready),
@@ -99,7 +99,7 @@ impl Service {
         while let Some(found) = search.next(self).await? {
             for ((_, message), failure) in found.iter().zip(self.latest_failures(&found).await?) {
                 let key = failure.map(|failure| (failure.reason, message.extra.source.clone()));
-                match key.filter(|key| counts.len() < MOST_REASONS || counts.contains_key(key)) {
+                match key.filter(|key| counts.len() < MAX_REASONS || counts.contains_key(key)) {
                     Some(key) => *counts.entry(key).or_default() += 1,
                     None => others += 1,
                 }

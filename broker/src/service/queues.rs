@@ -8,7 +8,7 @@ use leaseq_proto::{
 use super::{Caller, Response, Service};
 use crate::{
     access::Right,
-    engine::{Handle, Lane, QueueId, QueueInfo, Txn},
+    engine::{Handle, QueueId, QueueInfo, RequestClass, Txn},
 };
 
 /// What making a queue and its dead-letter queue can weigh.
@@ -55,11 +55,12 @@ fn to_wire(info: QueueInfo, forecast: Forecast) -> wire::Queue {
 impl Service {
     /// Makes a queue, or gives an existing one these settings. For use before the service opens.
     pub async fn declare_queue(engine: &Handle, name: String, changes: Vec<Setting>) -> Result<()> {
-        let declare =
-            engine.run_in(Lane::Control, QUEUE_WEIGHT, move |txn, _| match txn.find(&name) {
+        let declare = engine.run_in(RequestClass::Control, QUEUE_WEIGHT, move |txn, _| {
+            match txn.find(&name) {
                 Ok(_) => txn.update_queue(&name, &changes),
                 Err(_) => txn.create_queue(&name, &changes),
-            });
+            }
+        });
         declare.await.map(drop)
     }
 
@@ -126,6 +127,9 @@ impl Service {
         command: impl FnOnce(&mut Txn<'_>) -> Result<QueueId> + Send + 'static,
     ) -> Result<wire::Queue> {
         let run = move |txn: &mut Txn<'_>, _| command(txn).map(|id| txn.queue_info(id));
-        self.engine()?.run_in(Lane::Control, QUEUE_WEIGHT, run).await.map(|it| self.describe(it))
+        self.engine()?
+            .run_in(RequestClass::Control, QUEUE_WEIGHT, run)
+            .await
+            .map(|it| self.describe(it))
     }
 }

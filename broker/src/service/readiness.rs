@@ -8,7 +8,8 @@ use crate::engine::Handle;
 
 #[derive(Default)]
 pub(super) struct Readiness {
-    /// It stays after closing, so that a call that is half done is never told it did not happen.
+    /// Kept after closing. A call that has done half its work then gets `outcome_unknown` from the
+    /// ended engine, and never `unavailable`, which would mean that nothing happened.
     engine: Option<Handle>,
     is_open: bool,
 }
@@ -33,7 +34,7 @@ impl Service {
         if self.readiness.read().is_open { Ok(()) } else { Err(self.why_closed()) }
     }
 
-    /// Whether this broker does its part, as the one that takes calls or as one that could.
+    /// Succeeds if this broker takes calls, or is a follower that could take over at once.
     pub fn check_healthy(&self) -> Result<()> {
         let stands_by = self.cluster().is_some_and(|cluster| cluster.is_standing_by());
         if stands_by && !self.stopping.is_cancelled() { Ok(()) } else { self.check_ready() }

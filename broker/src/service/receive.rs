@@ -7,7 +7,7 @@ use leaseq_proto::{
 };
 
 use super::{Caller, Response, Service, check_batch, lease, wait};
-use crate::engine::{Poll, Receipt, Want};
+use crate::engine::{Poll, Receipt, ReceiveParams};
 
 impl Service {
     pub(super) async fn receive(
@@ -19,8 +19,13 @@ impl Service {
         let max_messages = call.max_messages.max(1) as usize;
         check_batch(max_messages.max(call.ack.len()))?;
         let lease = call.visibility_timeout_ms.map(lease).transpose()?;
-        let want = Want { max_messages, lease, worker: caller.name.clone(), in_runs: call.in_runs };
-        let poll = Poll { queue: call.queue, want, wait: wait(call.wait_ms)? };
+        let params = ReceiveParams {
+            max_messages,
+            lease,
+            worker: caller.name.clone(),
+            in_runs: call.in_runs,
+        };
+        let poll = Poll { queue: call.queue, params, wait: wait(call.wait_ms)? };
         let _place = self.place_to_wait(poll.wait)?;
         let mut received = self.engine()?.receive(poll, call.ack, cancelled).await?;
         let acked = self.acked(std::mem::take(&mut received.acked));

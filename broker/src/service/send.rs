@@ -5,7 +5,9 @@ use std::time::Duration;
 use leaseq_proto::{Error, Result, limits, wire};
 
 use super::{Service, check_batch, delay, entry, payload, wait};
-use crate::engine::{Entry, Identity, Lane, NewMessage, Sending, Sent, Unique, wall_ms};
+use crate::engine::{
+    BatchEntry, Identity, NewMessage, RequestClass, SendBatch, Sent, Unique, wall_ms,
+};
 
 fn sent(result: Result<Sent>) -> wire::EntryResult {
     entry(result.map(|sent| (sent.id.0, sent.duplicate)))
@@ -21,14 +23,14 @@ impl Service {
         let (wait, now) = (wait(call.wait_ms)?, wall_ms());
         let identity = call.identity.map(identity).transpose()?;
         let entries = call.messages.into_iter().map(|message| match self.check(message, now) {
-            Ok(message) => Entry::Pending(message),
-            Err(error) => Entry::Answered(Err(error)),
+            Ok(message) => BatchEntry::Pending(message),
+            Err(error) => BatchEntry::Answered(Err(error)),
         });
-        let sending = Sending { identity, entries: entries.collect() };
-        let sending = self.engine()?.send(call.queue, sending, wait, cancelled).await?;
-        let results = sending.entries.into_iter().map(|entry| match entry {
-            Entry::Answered(result) => sent(result),
-            Entry::Pending(_) => unreachable!("the engine answers every entry"),
+        let batch = SendBatch { identity, entries: entries.collect() };
+        let batch = self.engine()?.send(call.queue, batch, wait, cancelled).await?;
+        let results = batch.entries.into_iter().map(|entry| match entry {
+            BatchEntry::Answered(result) => sent(result),
+            BatchEntry::Pending(_) => unreachable!("the engine answers every entry"),
         });
         Ok(results.collect())
     }
@@ -48,8 +50,8 @@ impl Service {
         let sends = sends.collect::<Result<Vec<_>>>()?;
         let weight = sends.iter().map(|(_, message)| message.weight()).sum();
         let engine = self.engine()?;
-        let done = engine.run_in(Lane::Sends, weight, move |txn, gate| {
-            txn.ack_and_send(txn.find(&queue)?, &receipt, sends, gate)
+        let done = engine.run_in(RequestClass::Sends, weight, move |txn, backpressure| {
+            txn.ack_and_send(txn.find(&queue)?, &receipt, sends, backpressure)
         });
         let (acked, follow_ups) = done.await?;
         let mut results = self.acked(vec![Ok(acked)]);

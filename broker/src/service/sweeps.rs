@@ -9,11 +9,11 @@ use roaring::RoaringTreemap;
 use super::{Caller, Service, peek::Search};
 use crate::{
     access::Right,
-    engine::{Action, Lane, QueueInfo, Selection, Seq, SweepInfo, SweepState},
+    engine::{Action, QueueInfo, RequestClass, Selection, Seq, SweepInfo, SweepState},
 };
 
 /// A selection must fit one commit. This is twelve million messages, however scattered.
-const MOST_SELECTION_BYTES: usize = 24 << 20;
+const MAX_SELECTION_BYTES: usize = 24 << 20;
 /// How often a long purge is looked in on.
 const PURGE_WATCH: Duration = Duration::from_millis(10);
 
@@ -135,7 +135,7 @@ impl Service {
                 sources.try_for_each(|source| sender.needs(Right::Send, source))?;
             }
             seqs.extend(found.iter().map(|(seq, _)| seq.0));
-            if seqs.serialized_size() > MOST_SELECTION_BYTES {
+            if seqs.serialized_size() > MAX_SELECTION_BYTES {
                 let message = "the filter matches too many scattered messages; narrow it";
                 return Err(Error::new(ErrorCode::BatchTooLarge, message));
             }
@@ -155,7 +155,7 @@ impl Service {
         };
         let id = queue.id;
         self.engine()?
-            .run_in(Lane::Control, weight, move |txn, _| txn.start_sweep(id, action, of))
+            .run_in(RequestClass::Control, weight, move |txn, _| txn.start_sweep(id, action, of))
             .await
     }
 }

@@ -8,7 +8,7 @@ use leaseq_proto::{
 };
 
 use super::{Caller, Response, Service, lease, wait};
-use crate::engine::{Errand, Lane, LineInfo, NewTicket, Place, Renewal, TicketId};
+use crate::engine::{Holder, LineInfo, NewTicket, Place, Renewal, RequestClass, TicketId};
 
 /// What a ticket can take in a reply.
 const TICKET_BYTES: usize = 2 << 10;
@@ -31,7 +31,7 @@ fn new_ticket(call: wire::TakeTicket) -> Result<NewTicket> {
     let [host, command] = [host, command].map(|text| limits::cut(&text, limits::KEY_BYTES).into());
     Ok(NewTicket {
         id: ticket_id(&call.ticket)?,
-        errand: Arc::new(Errand { job: call.job, host, pid, command }),
+        holder: Arc::new(Holder { job: call.job, host, pid, command }),
         lease: lease(call.lease_ms)?,
         max_clones: call.max_clones as usize,
         count_running: call.count_running,
@@ -39,8 +39,8 @@ fn new_ticket(call: wire::TakeTicket) -> Result<NewTicket> {
     })
 }
 
-fn to_wire(Place { errand, teller, elapsed }: Place) -> wire::Place {
-    let Errand { job, host, pid, command } = &*errand;
+fn to_wire(Place { holder, teller, elapsed }: Place) -> wire::Place {
+    let Holder { job, host, pid, command } = &*holder;
     let holder = wire::Holder { host: host.clone(), pid: *pid, command: command.clone() };
     wire::Place { job: job.clone(), holder: Some(holder), teller, elapsed_ms: millis(elapsed) }
 }
@@ -49,8 +49,8 @@ impl Service {
     pub(super) async fn take_ticket(&self, mut call: wire::TakeTicket) -> Result<wire::Turn> {
         let (queue, new) = (std::mem::take(&mut call.queue), new_ticket(call)?);
         let engine = self.engine()?;
-        let taken =
-            engine.run_in(Lane::Control, TAKE_WEIGHT, move |txn, _| txn.take_ticket(&queue, new));
+        let taken = engine
+            .run_in(RequestClass::Control, TAKE_WEIGHT, move |txn, _| txn.take_ticket(&queue, new));
         Ok(wire::Turn { teller: taken.await? })
     }
 

@@ -11,8 +11,8 @@ use quick_cache::{Weighter, sync::Cache};
 
 use super::{
     Error,
-    packs::{self, Catalog, Entry},
-    values::{CHUNK_BYTES, Digest, Serial, Shelf, Values},
+    packs::{self, Catalog, PackInfo},
+    values::{CHUNK_BYTES, Digest, Keyspace, Serial, Values},
 };
 use crate::core::{Blob, BlobEvent, BlobId};
 
@@ -125,9 +125,9 @@ impl Blobs {
 
     /// The blobs. One that has been freed may be `None`. This blocks.
     pub fn read(&self, ids: &[BlobId]) -> Result<Vec<Option<Bytes>>, Error> {
-        self.read_with(ids, |(mut serial, mut entry), id| {
+        self.read_with(ids, |(mut serial, mut info), id| {
             loop {
-                let load = || self.load(serial, &entry);
+                let load = || self.load(serial, &info);
                 let error = match self.cache.get_or_insert_with(&serial, load) {
                     Ok(pack) => return Ok(Some(pack)),
                     Err(error) => error,
@@ -136,19 +136,19 @@ impl Blobs {
                 match self.catalog.read().find(id) {
                     None => return Ok(None),
                     Some((now, _)) if now == serial => return Err(error),
-                    Some(now) => (serial, entry) = now,
+                    Some(now) => (serial, info) = now,
                 }
             }
         })
     }
 
-    pub(super) fn load(&self, serial: Serial, entry: &Entry) -> Result<Pack, Error> {
-        let value = match self.values.read(Shelf::Packs, serial) {
+    pub(super) fn load(&self, serial: Serial, info: &PackInfo) -> Result<Pack, Error> {
+        let value = match self.values.read(Keyspace::Packs, serial) {
             Err(Error::Damaged(_)) => None,
-            read => read?.filter(|value| Digest::of(value) == entry.digest),
+            read => read?.filter(|value| Digest::of(value) == info.digest),
         };
         value.as_ref().and_then(packs::unpack).map(Pack::from).ok_or_else(|| {
-            let (first, last) = (entry.first.0, entry.last.0);
+            let (first, last) = (info.first.0, info.last.0);
             Error::Damaged(format!("the store has lost messages {first:016x} to {last:016x}"))
         })
     }
@@ -158,7 +158,7 @@ impl Blobs {
     fn read_with<E>(
         &self,
         ids: &[BlobId],
-        get_pack: impl Fn((Serial, Entry), BlobId) -> Result<Option<Pack>, E>,
+        get_pack: impl Fn((Serial, PackInfo), BlobId) -> Result<Option<Pack>, E>,
     ) -> Result<Vec<Option<Bytes>>, E> {
         let mut fresh = self.fresh.lock();
         let in_memory = |&id: &BlobId| Some(fresh.slot(id)?.as_ref()?.1.clone());

@@ -10,8 +10,8 @@ use bytes::Bytes;
 use super::{
     Blobs, Error, Kv, Snapshot, Unsaved,
     manifest::{Manifest, Manifests},
-    packs::{self, Catalog, Entry, Liveness},
-    values::{Digest, Serial, Shelf, Values, encode, unreadable},
+    packs::{self, Catalog, Liveness, PackInfo},
+    values::{Digest, Keyspace, Serial, Values, encode, unreadable},
 };
 use crate::core::{Blob, BlobId, Part, PartKey, Restore, State};
 
@@ -62,23 +62,23 @@ impl Store {
 
         let (mut restore, mut parts) = (Restore::default(), BTreeMap::new());
         for serial in &manifest.parts {
-            let value = values.require(Shelf::Parts, serial)?;
+            let value = values.require(Keyspace::Parts, serial)?;
             let added = postcard::take_from_bytes(&value).and_then(|(key, bytes)| {
                 parts.insert(key, (serial, Digest::of(&value)));
                 restore.add(key, bytes)
             });
-            added.map_err(|_| unreadable(Shelf::Parts, serial))?;
+            added.map_err(|_| unreadable(Keyspace::Parts, serial))?;
         }
 
         let mut catalog = Catalog::default();
         for serial in &manifest.packs {
-            let entry: Entry = postcard::from_bytes(&values.require(Shelf::Catalog, serial)?)
-                .map_err(|_| unreadable(Shelf::Catalog, serial))?;
-            catalog.0.insert(entry.first, (serial, entry));
+            let info: PackInfo = postcard::from_bytes(&values.require(Keyspace::Catalog, serial)?)
+                .map_err(|_| unreadable(Keyspace::Catalog, serial))?;
+            catalog.0.insert(info.first, (serial, info));
         }
         let mut digest = Digest::default();
         parts.values().for_each(|&(_, part)| digest += part);
-        catalog.0.values().for_each(|(_, entry)| digest += entry.digest);
+        catalog.0.values().for_each(|(_, info)| digest += info.digest);
         if digest != manifest.digest {
             let index = manifest.index;
             return Err(Error::Damaged(format!(
@@ -93,7 +93,7 @@ impl Store {
             liveness.add(&catalog.find(id).ok_or_else(|| Error::no_pack_has(id))?.1, &mut blobs);
         }
         drop(blobs);
-        catalog.0.values().for_each(|(_, entry)| liveness.review(entry));
+        catalog.0.values().for_each(|(_, info)| liveness.review(info));
 
         let store = Self {
             blobs: Arc::new(Blobs::new(values.clone(), catalog)),
@@ -110,12 +110,12 @@ impl Store {
     /// Finishes what a crash interrupted: removes the values of a checkpoint that has no manifest,
     /// and those that only an older manifest names.
     pub fn tidy(&mut self) -> Result<(), Error> {
-        for shelf in [Shelf::Manifests, Shelf::Parts, Shelf::Catalog, Shelf::Packs] {
-            self.values.remove(shelf, self.next_serial..Serial::MAX)?;
+        for keyspace in [Keyspace::Manifests, Keyspace::Parts, Keyspace::Catalog, Keyspace::Packs] {
+            self.values.remove(keyspace, self.next_serial..Serial::MAX)?;
         }
         self.manifests.prune()?;
         // The crash may have come part way through removing the older manifest itself.
-        self.values.remove(Shelf::Manifests, 0..self.next_serial.saturating_sub(1))?;
+        self.values.remove(Keyspace::Manifests, 0..self.next_serial.saturating_sub(1))?;
         self.values.0.flush()
     }
 
@@ -157,18 +157,18 @@ impl Store {
 
     /// Drops the packs that are left with no blob, and names those that lost only some.
     fn free(&mut self, freed: &[Blob]) -> BTreeSet<BlobId> {
-        let mut entries = BTreeMap::new();
+        let mut infos = BTreeMap::new();
         let catalog = self.blobs.catalog.read();
         for &blob in freed {
-            let (_, entry) = catalog.find(blob.id).expect("a saved blob is in a pack");
-            self.liveness.free(entry.first, blob);
-            entries.insert(entry.first, entry);
+            let (_, info) = catalog.find(blob.id).expect("a saved blob is in a pack");
+            self.liveness.free(info.first, blob);
+            infos.insert(info.first, info);
         }
         drop(catalog);
         self.liveness.shrink_to_fit();
-        entries.values().for_each(|entry| self.liveness.review(entry));
+        infos.values().for_each(|info| self.liveness.review(info));
         let (dead, shrinking): (Vec<_>, Vec<_>) =
-            entries.into_keys().partition(|&pack| self.liveness.weight(pack) == 0);
+            infos.into_keys().partition(|&pack| self.liveness.weight(pack) == 0);
         self.replace_packs(&dead, &[]);
         shrinking.into_iter().collect()
     }
@@ -177,7 +177,7 @@ impl Store {
     /// front of a queue and about to go, so it is left for a later checkpoint.
     fn repack(&mut self, shrinking: &BTreeSet<BlobId>) -> Result<(), Error> {
         let (mut read, mut kept) = (0, 0);
-        let mut runs: Vec<Vec<(Serial, Entry)>> = Vec::new();
+        let mut runs: Vec<Vec<(Serial, PackInfo)>> = Vec::new();
         let catalog = self.blobs.catalog.read();
         for first in self.liveness.sparse.difference(shrinking) {
             if read >= REPACK_READ_BYTES || kept >= REPACK_KEPT_BYTES {
@@ -195,8 +195,8 @@ impl Store {
 
         for run in runs {
             let mut alive = Vec::new();
-            for (serial, entry) in &run {
-                let pack = self.blobs.load(*serial, entry)?;
+            for (serial, info) in &run {
+                let pack = self.blobs.load(*serial, info)?;
                 let living = pack.iter().filter(|(blob, _)| self.liveness.is_alive(blob.id));
                 // Copied, so that they do not keep their whole packs in memory.
                 alive.extend(living.map(|(blob, bytes)| (*blob, Bytes::copy_from_slice(bytes))));
@@ -210,35 +210,35 @@ impl Store {
         let mut packs = packs::pack(blobs).peekable();
         let mut written = Vec::new();
         while packs.peek().is_some() {
-            let (mut values, mut entries) = (Vec::new(), Vec::new());
-            for (entry, value) in packs.by_ref().take(PACKS_AT_ONCE) {
+            let (mut values, mut infos) = (Vec::new(), Vec::new());
+            for (info, value) in packs.by_ref().take(PACKS_AT_ONCE) {
                 let serial = self.take_serial();
                 values.push((serial, value));
-                entries.push((serial, encode(&entry)));
-                written.push((serial, entry));
+                infos.push((serial, encode(&info)));
+                written.push((serial, info));
             }
-            self.values.write(Shelf::Packs, &values)?;
-            self.values.write(Shelf::Catalog, &entries)?;
+            self.values.write(Keyspace::Packs, &values)?;
+            self.values.write(Keyspace::Catalog, &infos)?;
         }
         self.replace_packs(replacing, &written);
         let mut blobs = blobs.iter().map(|&(blob, _)| blob).peekable();
-        written.iter().for_each(|(_, entry)| self.liveness.add(entry, &mut blobs));
+        written.iter().for_each(|(_, info)| self.liveness.add(info, &mut blobs));
         Ok(())
     }
 
     /// In one step, so that a reader finds each living blob in the old packs or the new.
-    fn replace_packs(&mut self, old: &[BlobId], new: &[(Serial, Entry)]) {
+    fn replace_packs(&mut self, old: &[BlobId], new: &[(Serial, PackInfo)]) {
         let mut catalog = self.blobs.catalog.write();
         for first in old {
-            let (serial, entry) = catalog.0.remove(first).expect("only known packs are replaced");
+            let (serial, info) = catalog.0.remove(first).expect("only known packs are replaced");
             self.manifest.packs.remove(serial);
             self.liveness.forget(*first);
-            self.manifest.digest -= entry.digest;
+            self.manifest.digest -= info.digest;
         }
-        for &(serial, entry) in new {
-            catalog.0.insert(entry.first, (serial, entry));
+        for &(serial, info) in new {
+            catalog.0.insert(info.first, (serial, info));
             self.manifest.packs.insert(serial);
-            self.manifest.digest += entry.digest;
+            self.manifest.digest += info.digest;
         }
     }
 
@@ -258,7 +258,7 @@ impl Store {
                 values.push((serial, value));
             }
         }
-        self.values.write(Shelf::Parts, &values)
+        self.values.write(Keyspace::Parts, &values)
     }
 
     fn take_serial(&mut self) -> Serial {

@@ -24,7 +24,7 @@ const OPEN_SEGMENTS: u64 = 32 << 20;
 const WRITES_PER_REWRITE: u64 = 10;
 /// How many leaves one `reclaim` has sled move, at first and at most.
 const FIRST_MOVES: u64 = 512;
-const MOST_MOVES: u64 = 16_384;
+const MAX_MOVES: u64 = 16_384;
 /// What sled's file may have beyond its need before any leaves are moved for that.
 const SPARE_BYTES: u64 = 32 << 20;
 
@@ -51,8 +51,8 @@ pub trait Kv: Send + Sync {
 
 pub struct Sled {
     db: sled::Db,
-    /// One key that means nothing, in a leaf of its own.
-    crank: sled::Tree,
+    /// A tree with one meaningless key, which `reclaim` writes to. Its stored name is "crank".
+    scratch: sled::Tree,
     file: PathBuf,
     last_reclaim: Mutex<Reclaim>,
 }
@@ -73,9 +73,9 @@ impl Sled {
             // Its background flusher would only log a failed sync.
             .flush_every_ms(None);
         let db = config.open()?;
-        let (crank, file) = (db.open_tree("crank")?, path.join("db"));
+        let (scratch, file) = (db.open_tree("crank")?, path.join("db"));
         let last_reclaim = Mutex::new(Reclaim { file_bytes: u64::MAX, moves: 0 });
-        let db = Self { db, crank, file, last_reclaim };
+        let db = Self { db, scratch, file, last_reclaim };
 
         let before = sync_fix::calls();
         db.insert(b"", b"probe")?;
@@ -154,20 +154,21 @@ impl Kv for Sled {
 
     /// Without its flusher, sled moves one leaf out of a half-dead segment for each leaf that it
     /// rewrites. Small, long-lived leaves come to outnumber those, and a few of them then hold on
-    /// to a whole segment. So this makes up rewrites, twice as many whenever the file has grown
-    /// without need. It never tries whether fewer would do: the file would have to grow to say no.
+    /// to a whole segment. So this causes extra rewrites, twice as many whenever the file has grown
+    /// without need. The number falls only while the file is small enough, since too few rewrites
+    /// show only as a larger file, and the file never shrinks.
     fn reclaim(&self, live_bytes: u64, live_values: u64) -> Result<(), Error> {
         let file_bytes = fs::metadata(&self.file).map_err(failed("measure", &self.file))?.len();
         let mut last = self.last_reclaim.lock();
         let moves = match last.moves {
             moves if file_bytes <= file_bytes_for(live_bytes) + SPARE_BYTES => moves * 3 / 4,
-            moves if file_bytes > last.file_bytes => (2 * moves).clamp(FIRST_MOVES, MOST_MOVES),
+            moves if file_bytes > last.file_bytes => (2 * moves).clamp(FIRST_MOVES, MAX_MOVES),
             moves => moves.min(live_values),
         };
         *last = Reclaim { file_bytes, moves };
         for turn in 0..moves * WRITES_PER_REWRITE {
             // sled skips a write that changes nothing.
-            self.crank.insert([], &[turn as u8])?;
+            self.scratch.insert([], &[turn as u8])?;
         }
         Ok(())
     }
@@ -182,7 +183,7 @@ mod tests {
         let temp = tempfile::tempdir().unwrap();
         let folder = Folder::open(temp.path()).unwrap();
         let sled = Sled::open(&folder, &folder.store()).unwrap();
-        let key = |shelf: u8, number: u32| [&[shelf][..], &number.to_be_bytes()].concat();
+        let key = |keyspace: u8, number: u32| [&[keyspace][..], &number.to_be_bytes()].concat();
         let (large, mut largest) = (vec![7; 64 << 10], 0);
 
         for round in 0..120 {

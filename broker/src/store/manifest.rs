@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Error,
-    values::{Digest, Serial, Shelf, Values, encode, unreadable},
+    values::{Digest, Keyspace, Serial, Values, encode, unreadable},
 };
 
 /// Names every value of a checkpoint. It has the highest serial number of them all.
@@ -36,10 +36,10 @@ pub struct Manifests {
 impl Manifests {
     pub fn read(values: Values) -> Result<Self, Error> {
         let mut all = Vec::new();
-        for serial in values.serials(Shelf::Manifests)? {
-            if let Some(value) = values.read(Shelf::Manifests, serial)? {
+        for serial in values.serials(Keyspace::Manifests)? {
+            if let Some(value) = values.read(Keyspace::Manifests, serial)? {
                 let manifest = postcard::from_bytes(&value);
-                let manifest = manifest.map_err(|_| unreadable(Shelf::Manifests, serial))?;
+                let manifest = manifest.map_err(|_| unreadable(Keyspace::Manifests, serial))?;
                 all.push(Arc::new((serial, manifest)));
             }
         }
@@ -56,7 +56,7 @@ impl Manifests {
     }
 
     pub fn write(&mut self, serial: Serial, manifest: Manifest) -> Result<(), Error> {
-        self.values.write(Shelf::Manifests, &[(serial, encode(&manifest))])?;
+        self.values.write(Keyspace::Manifests, &[(serial, encode(&manifest))])?;
         self.all.push(Arc::new((serial, manifest)));
         Ok(())
     }
@@ -73,11 +73,12 @@ impl Manifests {
                 doomed.packs -= &kept.1.packs;
             }
             let Manifest { parts, packs, .. } = &doomed;
-            let shelves = [(Shelf::Parts, parts), (Shelf::Packs, packs), (Shelf::Catalog, packs)];
-            for (shelf, serials) in shelves {
-                serials.iter().try_for_each(|it| self.values.remove(shelf, it..it + 1))?;
+            let keyspaces =
+                [(Keyspace::Parts, parts), (Keyspace::Packs, packs), (Keyspace::Catalog, packs)];
+            for (keyspace, serials) in keyspaces {
+                serials.iter().try_for_each(|it| self.values.remove(keyspace, it..it + 1))?;
             }
-            self.values.remove(Shelf::Manifests, serial..serial + 1)?;
+            self.values.remove(Keyspace::Manifests, serial..serial + 1)?;
         }
         Ok(())
     }

@@ -68,9 +68,7 @@ impl Error {
     fn no_pack_has(id: BlobId) -> Self {
         Self::Damaged(format!("the store has lost message {:016x}", id.0))
     }
-}
 
-impl Error {
     pub fn is_damage(&self) -> bool {
         matches!(self, Self::Damaged(_))
     }

@@ -30,7 +30,7 @@ struct Packed<'a> {
 
 /// A pack's line in the catalog.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Entry {
+pub struct PackInfo {
     pub first: BlobId,
     pub last: BlobId,
     /// Of all the blobs that it was written with.
@@ -44,7 +44,7 @@ fn weight(blob: Blob) -> u64 {
 }
 
 /// Splits blobs, in order of id, into packs that each fit one chunk. A larger blob goes alone.
-pub fn pack(mut blobs: &[(Blob, Bytes)]) -> impl Iterator<Item = (Entry, Vec<u8>)> {
+pub fn pack(mut blobs: &[(Blob, Bytes)]) -> impl Iterator<Item = (PackInfo, Vec<u8>)> {
     std::iter::from_fn(move || {
         let mut bytes = OVERHEAD;
         let fitting = blobs.iter().take_while(|(_, blob)| {
@@ -60,13 +60,13 @@ pub fn pack(mut blobs: &[(Blob, Bytes)]) -> impl Iterator<Item = (Entry, Vec<u8>
         });
         let value = Vec::with_capacity(run.iter().map(|(_, it)| 2 * OVERHEAD + it.len()).sum());
         let value = postcard::to_io(&packed.collect::<Vec<_>>(), value).ok()?;
-        let entry = Entry {
+        let info = PackInfo {
             first: run.first()?.0.id,
             last: run.last()?.0.id,
             weight: run.iter().map(|&(blob, _)| weight(blob)).sum(),
             digest: Digest::of(&value),
         };
-        Some((entry, value))
+        Some((info, value))
     })
 }
 
@@ -81,11 +81,11 @@ pub fn unpack(value: &Bytes) -> Option<Vec<(Blob, Bytes)>> {
 
 /// Where each stored blob is, for readers.
 #[derive(Default)]
-pub struct Catalog(pub BTreeMap<BlobId, (Serial, Entry)>);
+pub struct Catalog(pub BTreeMap<BlobId, (Serial, PackInfo)>);
 
 impl Catalog {
-    pub fn find(&self, id: BlobId) -> Option<(Serial, Entry)> {
-        self.0.range(..=id).next_back().map(|(_, &it)| it).filter(|(_, entry)| id <= entry.last)
+    pub fn find(&self, id: BlobId) -> Option<(Serial, PackInfo)> {
+        self.0.range(..=id).next_back().map(|(_, &it)| it).filter(|(_, info)| id <= info.last)
     }
 }
 
@@ -112,7 +112,7 @@ impl Liveness {
     }
 
     /// Takes the next blobs for as long as they are in this pack.
-    pub fn add(&mut self, pack: &Entry, blobs: &mut Peekable<impl Iterator<Item = Blob>>) {
+    pub fn add(&mut self, pack: &PackInfo, blobs: &mut Peekable<impl Iterator<Item = Blob>>) {
         let alive = self.weights.entry(pack.first).or_default();
         while let Some(blob) = blobs.next_if(|blob| (pack.first..=pack.last).contains(&blob.id)) {
             self.blobs.insert(blob.id.0);
@@ -131,9 +131,9 @@ impl Liveness {
         self.blobs = self.blobs.clone();
     }
 
-    pub fn review(&mut self, entry: &Entry) {
-        if self.weight(entry.first) * 2 < entry.weight {
-            self.sparse.insert(entry.first);
+    pub fn review(&mut self, info: &PackInfo) {
+        if self.weight(info.first) * 2 < info.weight {
+            self.sparse.insert(info.first);
         }
     }
 
@@ -151,7 +151,7 @@ mod tests {
     fn a_blob_that_stays_does_not_keep_the_memory_of_those_that_went() {
         let blobs = || (0..200_000).map(|id| Blob { id: BlobId(id), size: 1 });
         let (first, last) = (BlobId(0), BlobId(u64::MAX));
-        let pack = Entry { first, last, weight: 0, digest: Digest::default() };
+        let pack = PackInfo { first, last, weight: 0, digest: Digest::default() };
         let mut liveness = Liveness::default();
         liveness.add(&pack, &mut blobs().peekable());
 

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     Blobs, Checkpoint, Error, Kv, Store, Unsaved,
     manifest::Pinned,
-    packs::Entry,
-    values::{Digest, Serial, Shelf, unreadable},
+    packs::PackInfo,
+    values::{Digest, Keyspace, Serial, unreadable},
 };
 use crate::core::{Blob, BlobId, Part, PartKey};
 
@@ -33,7 +33,7 @@ pub struct Snapshot {
     pinned: Pinned,
     blobs: Arc<Blobs>,
     parts: vec::IntoIter<(Serial, Digest)>,
-    packs: vec::IntoIter<(Serial, Entry)>,
+    packs: vec::IntoIter<(Serial, PackInfo)>,
     alive: RoaringTreemap,
     read_bytes: u64,
 }
@@ -78,17 +78,17 @@ impl Snapshot {
     }
 
     fn read_part(&mut self, serial: Serial, digest: Digest) -> Result<Piece, Error> {
-        let value = self.blobs.values.require(Shelf::Parts, serial)?;
+        let value = self.blobs.values.require(Keyspace::Parts, serial)?;
         let part = postcard::take_from_bytes(&value).ok().filter(|_| Digest::of(&value) == digest);
-        let (key, bytes) = part.ok_or_else(|| unreadable(Shelf::Parts, serial))?;
+        let (key, bytes) = part.ok_or_else(|| unreadable(Keyspace::Parts, serial))?;
         self.read_bytes += digest.bytes;
         Ok(Piece::Part(key, value.slice_ref(bytes)))
     }
 
-    fn read_pack(&mut self, serial: Serial, entry: Entry) -> Result<Piece, Error> {
-        let pack = self.blobs.load(serial, &entry)?;
+    fn read_pack(&mut self, serial: Serial, info: PackInfo) -> Result<Piece, Error> {
+        let pack = self.blobs.load(serial, &info)?;
         let living = pack.iter().filter(|(blob, _)| self.alive.remove(blob.id.0)).cloned();
-        self.read_bytes += entry.digest.bytes;
+        self.read_bytes += info.digest.bytes;
         Ok(Piece::Blobs(living.collect()))
     }
 }
@@ -100,8 +100,8 @@ impl Iterator for Snapshot {
         if let Some((serial, digest)) = self.parts.next() {
             return Some(self.read_part(serial, digest));
         }
-        if let Some((serial, entry)) = self.packs.next() {
-            return Some(self.read_pack(serial, entry));
+        if let Some((serial, info)) = self.packs.next() {
+            return Some(self.read_pack(serial, info));
         }
         let missing = std::mem::take(&mut self.alive).min()?;
         Some(Err(Error::no_pack_has(BlobId(missing))))

@@ -13,8 +13,8 @@ use super::{Error, Folder, db::file_bytes_for, failed};
 /// What sled may need beyond what it uses: a journal's worth of sends that were already confirmed,
 /// and as much again for draining, since it frees a segment only after it has written a few more.
 const HEADROOM: u64 = 128 << 20;
-/// Past the end of the file however much room is inside it. Opening the store gives this back, for
-/// the snapshot that sled then writes.
+/// Always set aside past the end of the file. Opening the store frees it, so that sled has room for
+/// the snapshot file that it writes on opening.
 const BALLAST: u64 = 16 << 20;
 /// Never set aside. With under half of this free, the disk is full whatever room the store has.
 const LEFT_FREE: u64 = 4 << 20;

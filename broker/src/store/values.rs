@@ -1,7 +1,7 @@
 //! Immutable values of any size, laid over sled's keys.
 //!
-//! A key is a shelf, a serial number and a chunk number. A value ends with its first chunk that is
-//! not full, so one that a crash cut short reads as missing.
+//! A key is a keyspace, a serial number and a chunk number. A value ends with its first chunk that
+//! is not full, so one that a crash cut short reads as missing.
 
 use std::{
     ops::{AddAssign, Range, SubAssign},
@@ -23,7 +23,7 @@ const NEEDS_FILLERS: usize = 8 << 10;
 pub type Serial = u64;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Shelf {
+pub enum Keyspace {
     Manifests = 1,
     Parts = 2,
     /// Which blobs each pack has, under the pack's own serial number.
@@ -61,8 +61,8 @@ impl SubAssign for Digest {
 #[derive(Clone)]
 pub struct Values(pub Arc<dyn Kv>);
 
-fn key(shelf: Shelf, serial: Serial, chunk: u16, filler: u8) -> [u8; 12] {
-    let mut key = [shelf as u8; 12];
+fn key(keyspace: Keyspace, serial: Serial, chunk: u16, filler: u8) -> [u8; 12] {
+    let mut key = [keyspace as u8; 12];
     key[1..9].copy_from_slice(&serial.to_be_bytes());
     key[9..11].copy_from_slice(&chunk.to_be_bytes());
     key[11] = filler;
@@ -75,22 +75,22 @@ fn chunks(value: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
 }
 
 impl Values {
-    pub fn write(&self, shelf: Shelf, values: &[(Serial, Vec<u8>)]) -> Result<(), Error> {
+    pub fn write(&self, keyspace: Keyspace, values: &[(Serial, Vec<u8>)]) -> Result<(), Error> {
         let all =
             || values.iter().flat_map(|(serial, value)| chunks(value).map(move |it| (*serial, it)));
         // Fillers go first, so that the leaves split while they are still small.
         for (serial, (chunk, _)) in all().filter(|(_, (_, bytes))| bytes.len() >= NEEDS_FILLERS) {
-            (1..=FILLERS).try_for_each(|n| self.0.insert(&key(shelf, serial, chunk, n), &[]))?;
+            (1..=FILLERS).try_for_each(|n| self.0.insert(&key(keyspace, serial, chunk, n), &[]))?;
         }
         all().try_for_each(|(serial, (chunk, bytes))| {
-            self.0.insert(&key(shelf, serial, chunk, 0), bytes)
+            self.0.insert(&key(keyspace, serial, chunk, 0), bytes)
         })
     }
 
-    pub fn read(&self, shelf: Shelf, serial: Serial) -> Result<Option<Bytes>, Error> {
+    pub fn read(&self, keyspace: Keyspace, serial: Serial) -> Result<Option<Bytes>, Error> {
         let mut whole = BytesMut::new();
         for chunk in 0..=u16::MAX {
-            let Some(bytes) = self.0.get(&key(shelf, serial, chunk, 0))? else { break };
+            let Some(bytes) = self.0.get(&key(keyspace, serial, chunk, 0))? else { break };
             if chunk == 0 && bytes.len() < CHUNK_BYTES {
                 return Ok(Some(bytes));
             }
@@ -103,25 +103,25 @@ impl Values {
     }
 
     /// A value that a manifest names.
-    pub fn require(&self, shelf: Shelf, serial: Serial) -> Result<Bytes, Error> {
-        self.read(shelf, serial)?.ok_or_else(|| unreadable(shelf, serial))
+    pub fn require(&self, keyspace: Keyspace, serial: Serial) -> Result<Bytes, Error> {
+        self.read(keyspace, serial)?.ok_or_else(|| unreadable(keyspace, serial))
     }
 
-    /// The serial numbers on a shelf, whole or not. This reads every value on it.
-    pub fn serials(&self, shelf: Shelf) -> Result<Vec<Serial>, Error> {
-        let keys = self.keys(shelf, 0..Serial::MAX)?;
+    /// The serial numbers in a keyspace, whole or not. This reads every value in it.
+    pub fn serials(&self, keyspace: Keyspace) -> Result<Vec<Serial>, Error> {
+        let keys = self.keys(keyspace, 0..Serial::MAX)?;
         let serial = |key: &Vec<u8>| Some(Serial::from_be_bytes(*key[1..].first_chunk()?));
         let mut serials: Vec<_> = keys.iter().filter_map(serial).collect();
         serials.dedup();
         Ok(serials)
     }
 
-    pub fn remove(&self, shelf: Shelf, serials: Range<Serial>) -> Result<(), Error> {
-        self.keys(shelf, serials)?.iter().try_for_each(|key| self.0.remove(key))
+    pub fn remove(&self, keyspace: Keyspace, serials: Range<Serial>) -> Result<(), Error> {
+        self.keys(keyspace, serials)?.iter().try_for_each(|key| self.0.remove(key))
     }
 
-    fn keys(&self, shelf: Shelf, serials: Range<Serial>) -> Result<Vec<Vec<u8>>, Error> {
-        self.0.keys(&key(shelf, serials.start, 0, 0)[..]..&key(shelf, serials.end, 0, 0)[..])
+    fn keys(&self, keyspace: Keyspace, serials: Range<Serial>) -> Result<Vec<Vec<u8>>, Error> {
+        self.0.keys(&key(keyspace, serials.start, 0, 0)[..]..&key(keyspace, serials.end, 0, 0)[..])
     }
 }
 
@@ -129,6 +129,8 @@ pub fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("the store's own records can be encoded")
 }
 
-pub fn unreadable(shelf: Shelf, serial: Serial) -> Error {
-    Error::Damaged(format!("value {serial} among the store's {shelf:?} is missing or unreadable"))
+pub fn unreadable(keyspace: Keyspace, serial: Serial) -> Error {
+    Error::Damaged(format!(
+        "value {serial} among the store's {keyspace:?} is missing or unreadable"
+    ))
 }

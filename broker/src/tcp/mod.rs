@@ -22,8 +22,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{access::Peer, service::Service, transport::Socket};
 
-/// How long a last word may take to be written and heard.
-const FAREWELL: Duration = Duration::from_secs(1);
+/// How long the last frames may take to be written, and the client to hang up.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Front {
     service: Arc<Service>,
@@ -84,11 +84,11 @@ impl Front {
             }
         }
         // Closing with input unread would reset the connection and lose what was just written.
-        let farewell = async {
+        let close = async {
             socket.write_all(&unwritten).await?;
             socket.shutdown().await?;
             io::copy(&mut socket, &mut io::sink()).await
         };
-        _ = timeout(FAREWELL, farewell).await;
+        _ = timeout(CLOSE_TIMEOUT, close).await;
     }
 }

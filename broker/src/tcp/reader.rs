@@ -31,8 +31,8 @@ const LARGE_FRAME_BYTES: usize = 2 << 20;
 const CALL_BYTES: usize = 1 << 10;
 const ENTRY_BYTES: usize = 192;
 
-/// A frame that has begun may fall this far behind the slowest pace. Haste earns no time, or a
-/// client could take memory quickly and then sit on it.
+/// A frame that has begun may fall this far behind the slowest pace. Sending faster earns no
+/// extra time, or a client could reserve much memory quickly and then stall.
 const FRAME_TIME: Duration = Duration::from_secs(10);
 const SLOWEST_BYTES_PER_SECOND: f64 = 128_000.0;
 
@@ -62,7 +62,8 @@ impl Default for Budgets {
 
 struct Budget {
     bytes: Arc<Semaphore>,
-    /// Lets one frame finish on an empty budget, or half-read frames could wait on each other.
+    /// Lets one frame at a time exceed the budget. Otherwise half-read frames could use all of it,
+    /// and wait for each other for ever.
     overdraft: Arc<Semaphore>,
 }
 
@@ -108,7 +109,7 @@ pub struct Reader<'a> {
     budgets: &'a Budgets,
     max_frame_bytes: usize,
     /// How long the client may be silent between frames.
-    patience: Duration,
+    idle_timeout: Duration,
 }
 
 fn bad_frame(message: impl Into<String>) -> Ending {
@@ -118,11 +119,11 @@ fn bad_frame(message: impl Into<String>) -> Ending {
 impl<'a> Reader<'a> {
     pub fn new(socket: ReadHalf<&'a mut Socket>, budgets: &'a Budgets) -> Self {
         let (buffer, max_frame_bytes) = (BytesMut::new(), limits::HANDSHAKE_FRAME_BYTES);
-        Self { socket, buffer, budgets, max_frame_bytes, patience: FRAME_TIME }
+        Self { socket, buffer, budgets, max_frame_bytes, idle_timeout: FRAME_TIME }
     }
 
-    pub fn after_handshake(self, patience: Duration) -> Self {
-        Self { max_frame_bytes: limits::FRAME_BYTES, patience, ..self }
+    pub fn after_handshake(self, idle_timeout: Duration) -> Self {
+        Self { max_frame_bytes: limits::FRAME_BYTES, idle_timeout, ..self }
     }
 
     /// Not cancel-safe.
@@ -164,11 +165,12 @@ impl<'a> Reader<'a> {
 
     async fn await_frame(&mut self) -> Result<(), Ending> {
         self.buffer.reserve(BUFFER_BYTES / 2);
-        match tokio::time::timeout(self.patience, self.socket.read_buf(&mut self.buffer)).await {
+        match tokio::time::timeout(self.idle_timeout, self.socket.read_buf(&mut self.buffer)).await
+        {
             Ok(Ok(0) | Err(_)) => Err(Ending::Gone),
             Ok(Ok(_)) => Ok(()),
             Err(_) => {
-                let silent = limits::show_duration(self.patience);
+                let silent = limits::show_duration(self.idle_timeout);
                 let message = format!("nothing came for {silent}; send a ping every heartbeat");
                 Err(Ending::Refused(Error::new(ErrorCode::Unavailable, message)))
             }

@@ -1,6 +1,6 @@
 //! Decides what is written and when, and what becomes of each call. It reads no clock or socket.
 //!
-//! An exchange is either in its lane's backlog or unanswered on the current connection. A backlog
+//! An exchange is either in its class's backlog or unanswered on the current connection. A backlog
 //! has the repeats first, in the order in which they were first written. An exchange that has been
 //! written stays until its reply comes or its connection ends, even if its callers have gone,
 //! because the broker still counts it against this client.
@@ -19,7 +19,7 @@ use leaseq_proto::{
 use tokio::time::Instant;
 
 use super::{
-    exchange::{Exchange, Lane, PerLane},
+    exchange::{CallClass, Exchange, PerClass},
     producer::Producers,
 };
 
@@ -36,9 +36,9 @@ const SWEEP_GAP: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub struct Dispatcher {
-    backlog: PerLane<VecDeque<Exchange>>,
+    backlog: PerClass<VecDeque<Exchange>>,
     unanswered: HashMap<u64, Exchange>,
-    unanswered_bytes: PerLane<usize>,
+    unanswered_bytes: PerClass<usize>,
     to_cancel: Vec<u64>,
     producers: Producers,
     last_id: u64,
@@ -59,7 +59,7 @@ impl Dispatcher {
 
     /// The connection has ended, or a new one could not be made.
     pub fn disconnected(&mut self, cause: Error) {
-        self.unanswered_bytes = PerLane::default();
+        self.unanswered_bytes = PerClass::default();
         self.to_cancel.clear();
         for mut exchange in mem::take(&mut self.unanswered).into_values() {
             exchange.reply_lost();
@@ -71,8 +71,8 @@ impl Dispatcher {
         }
         // Waiting does not bring back a revoked token, so its callers hear at once.
         if cause.code() == ErrorCode::Unauthenticated {
-            for lane in Lane::ALL {
-                for mut exchange in mem::take(&mut self.backlog[lane]) {
+            for class in CallClass::ALL {
+                for mut exchange in mem::take(&mut self.backlog[class]) {
                     self.finish_send(&exchange);
                     exchange.refuse(&cause);
                 }
@@ -83,7 +83,7 @@ impl Dispatcher {
 
     pub fn submit(&mut self, exchange: Exchange) {
         self.watch(exchange.deadline());
-        self.backlog[exchange.lane].push_back(exchange);
+        self.backlog[exchange.class].push_back(exchange);
     }
 
     fn repeat(&mut self, exchange: Exchange) {
@@ -91,7 +91,7 @@ impl Dispatcher {
             return self.discard(exchange);
         }
         self.watch(exchange.deadline());
-        let backlog = &mut self.backlog[exchange.lane];
+        let backlog = &mut self.backlog[exchange.class];
         let place = backlog.partition_point(|other| other.id.is_some() && other.id < exchange.id);
         backlog.insert(place, exchange);
     }
@@ -122,29 +122,29 @@ impl Dispatcher {
         if self.paused_until.is_some() {
             return;
         }
-        for lane in Lane::ALL {
-            while let Some(mut exchange) = self.next_frame(lane, now, out.len()) {
+        for class in CallClass::ALL {
+            while let Some(mut exchange) = self.next_frame(class, now, out.len()) {
                 if let Call::Send(send) = &mut exchange.call {
-                    self.producers.of(lane, &send.queue).identify(send);
+                    self.producers.of(class, &send.queue).identify(send);
                 }
                 let id = exchange.id.unwrap_or_else(|| self.next_id());
                 exchange.write(id, now, out);
-                self.unanswered_bytes[lane] += exchange.bytes();
+                self.unanswered_bytes[class] += exchange.bytes();
                 self.unanswered.insert(id, exchange);
             }
         }
     }
 
-    /// Takes the lane's first exchange if it may go now, merged with those that can share its frame.
-    fn next_frame(&mut self, lane: Lane, now: Instant, unwritten: usize) -> Option<Exchange> {
-        while let Some(dead) = self.backlog[lane].pop_front_if(|first| !is_live(first, now)) {
+    /// Takes the class's first exchange if it may go now, merged with those that can share its frame.
+    fn next_frame(&mut self, class: CallClass, now: Instant, unwritten: usize) -> Option<Exchange> {
+        while let Some(dead) = self.backlog[class].pop_front_if(|first| !is_live(first, now)) {
             self.discard(dead);
         }
-        let room = self.room(lane);
-        let backlog = &mut self.backlog[lane];
+        let room = self.room(class);
+        let backlog = &mut self.backlog[class];
         let first = backlog.front()?;
         if let Call::Send(send) = &first.call {
-            let has_number = first.id.is_some() || self.producers.of(lane, &send.queue).has_room();
+            let has_number = first.id.is_some() || self.producers.of(class, &send.queue).has_room();
             if !has_number || first.bytes() > room || unwritten >= UNWRITTEN_BYTES {
                 return None;
             }
@@ -167,25 +167,25 @@ impl Dispatcher {
         Some(first)
     }
 
-    /// The largest frame that the send credit lets this lane write. One alone may be of any size.
-    fn room(&self, lane: Lane) -> usize {
+    /// The largest frame that the send credit lets this class write. One alone may be of any size.
+    fn room(&self, class: CallClass) -> usize {
         let left = |credit: usize, spent| match spent {
             0 => usize::MAX,
             _ => credit.saturating_sub(spent),
         };
-        let waiting = self.unanswered_bytes[Lane::WaitingSend];
-        let for_sends = left(self.send_credit, waiting + self.unanswered_bytes[Lane::Send]);
-        match lane {
-            Lane::Prompt | Lane::Receive => usize::MAX,
-            Lane::Send => for_sends,
+        let waiting = self.unanswered_bytes[CallClass::WaitingSend];
+        let for_sends = left(self.send_credit, waiting + self.unanswered_bytes[CallClass::Send]);
+        match class {
+            CallClass::Prompt | CallClass::Receive => usize::MAX,
+            CallClass::Send => for_sends,
             // Sends stuck at one full queue must leave credit for the others.
-            Lane::WaitingSend => for_sends.min(left(self.send_credit / 2, waiting)),
+            CallClass::WaitingSend => for_sends.min(left(self.send_credit / 2, waiting)),
         }
     }
 
     pub fn on_reply(&mut self, id: u64, reply: Result<Reply>, now: Instant) {
         let Some(mut exchange) = self.unanswered.remove(&id) else { return };
-        self.unanswered_bytes[exchange.lane] -= exchange.bytes();
+        self.unanswered_bytes[exchange.class] -= exchange.bytes();
         match reply {
             Err(error) if is_worth_repeating(&exchange, &error) => {
                 if error.is_outcome_unknown() {
@@ -215,10 +215,10 @@ impl Dispatcher {
     /// Fails what has run out of time, and withdraws or cancels what nobody waits for.
     pub fn sweep(&mut self, now: Instant) {
         self.paused_until.take_if(|until| *until <= now);
-        for lane in Lane::ALL {
-            for exchange in mem::take(&mut self.backlog[lane]) {
+        for class in CallClass::ALL {
+            for exchange in mem::take(&mut self.backlog[class]) {
                 if is_live(&exchange, now) {
-                    self.backlog[lane].push_back(exchange);
+                    self.backlog[class].push_back(exchange);
                 } else {
                     self.discard(exchange);
                 }
@@ -242,7 +242,7 @@ impl Dispatcher {
     }
 
     fn deadlines(&self) -> impl Iterator<Item = Instant> {
-        let backlog = Lane::ALL.into_iter().flat_map(|lane| &self.backlog[lane]);
+        let backlog = CallClass::ALL.into_iter().flat_map(|class| &self.backlog[class]);
         backlog.chain(self.unanswered.values()).map(Exchange::deadline)
     }
 
@@ -253,7 +253,7 @@ impl Dispatcher {
 
     fn finish_send(&mut self, exchange: &Exchange) {
         if let Call::Send(wire::Send { queue, identity: Some(identity), .. }) = &exchange.call {
-            self.producers.of(exchange.lane, queue).finish(identity.number);
+            self.producers.of(exchange.class, queue).finish(identity.number);
         }
     }
 }

@@ -31,9 +31,9 @@ const WALK_TIME: Duration = Duration::from_secs(15 * 60);
 /// The time in which unwanted messages are worth releasing.
 const RELEASE_TIME: Duration = Duration::from_secs(10);
 
-/// Calls that may hold each other up. Those of one lane are written in order.
+/// Calls of one class are written in order, and never wait behind those of another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lane {
+pub enum CallClass {
     /// Acks, extends and all else that neither waits nor needs credit.
     Prompt,
     /// Polls, for messages or for a ticket's turn.
@@ -43,7 +43,7 @@ pub enum Lane {
     Send,
 }
 
-impl Lane {
+impl CallClass {
     /// In the order of writing, so that an ack makes room for the receive or the send beside it.
     pub const ALL: [Self; 4] = [Self::Prompt, Self::Receive, Self::WaitingSend, Self::Send];
 
@@ -58,25 +58,25 @@ impl Lane {
 }
 
 #[derive(Default)]
-pub struct PerLane<T>([T; Lane::ALL.len()]);
+pub struct PerClass<T>([T; CallClass::ALL.len()]);
 
-impl<T> PerLane<T> {
+impl<T> PerClass<T> {
     pub fn new(make: impl Fn() -> T) -> Self {
-        Self(Lane::ALL.map(|_| make()))
+        Self(CallClass::ALL.map(|_| make()))
     }
 }
 
-impl<T> Index<Lane> for PerLane<T> {
+impl<T> Index<CallClass> for PerClass<T> {
     type Output = T;
 
-    fn index(&self, lane: Lane) -> &T {
-        &self.0[lane as usize]
+    fn index(&self, class: CallClass) -> &T {
+        &self.0[class as usize]
     }
 }
 
-impl<T> IndexMut<Lane> for PerLane<T> {
-    fn index_mut(&mut self, lane: Lane) -> &mut T {
-        &mut self.0[lane as usize]
+impl<T> IndexMut<CallClass> for PerClass<T> {
+    fn index_mut(&mut self, class: CallClass) -> &mut T {
+        &mut self.0[class as usize]
     }
 }
 
@@ -94,14 +94,14 @@ pub struct Exchange {
     /// Given when it is first written.
     pub id: Option<u64>,
     pub call: Call,
-    pub lane: Lane,
+    pub class: CallClass,
     /// Once this is cancelled the call is not worth making, though its reply is still awaited.
     pub stop: Option<CancellationToken>,
     bytes: usize,
     callers: Vec<Caller>,
     wait_ends: Instant,
     deadline: Instant,
-    place: Place,
+    stage: Stage,
     /// When the first copy was written whose reply was lost.
     in_doubt_since: Option<Instant>,
     permit: OwnedSemaphorePermit,
@@ -114,7 +114,7 @@ struct Caller {
 }
 
 #[derive(Clone, Copy)]
-enum Place {
+enum Stage {
     Backlog,
     Written { at: Instant },
     Cancelled,
@@ -124,13 +124,13 @@ impl Exchange {
     pub fn new(call: Call, now: Instant, deadline: Instant, permit: OwnedSemaphorePermit) -> Self {
         Self {
             id: None,
-            lane: Lane::of(&call),
+            class: CallClass::of(&call),
             stop: None,
             bytes: call.encoded_len() + ENVELOPE_BYTES,
             callers: Vec::new(),
             wait_ends: now + wait_of(&call),
             deadline,
-            place: Place::Backlog,
+            stage: Stage::Backlog,
             in_doubt_since: None,
             permit,
             call,
@@ -175,8 +175,8 @@ impl Exchange {
             self.call,
             Call::Purge(_) | Call::SummarizeFailures(_) | Call::StartRedrive(_)
         );
-        match self.place {
-            Place::Written { .. } if walks_a_queue => self.deadline + WALK_TIME,
+        match self.stage {
+            Stage::Written { .. } if walks_a_queue => self.deadline + WALK_TIME,
             _ => self.deadline,
         }
     }
@@ -202,11 +202,11 @@ impl Exchange {
         }
     }
 
-    /// The queue by which it may share a frame with others of its lane. A send that waits shares
+    /// The queue by which it may share a frame with others of its class. A send that waits shares
     /// with none, since one caller's Cancel would end the wait of all.
     pub fn merge_key(&self) -> Option<&str> {
-        match (&self.call, self.lane, self.id) {
-            (Call::Send(send), Lane::Send, None) => Some(&send.queue),
+        match (&self.call, self.class, self.id) {
+            (Call::Send(send), CallClass::Send, None) => Some(&send.queue),
             (Call::Ack(ack), _, None) => Some(&ack.queue),
             _ => None,
         }
@@ -223,7 +223,7 @@ impl Exchange {
         match (&mut self.call, later.call) {
             (Call::Send(send), Call::Send(more)) => send.messages.extend(more.messages),
             (Call::Ack(ack), Call::Ack(more)) => ack.receipts.extend(more.receipts),
-            _ => unreachable!("within a lane, only one kind of call has a merge key"),
+            _ => unreachable!("within a class, only one kind of call has a merge key"),
         }
         self.bytes += later.bytes;
         self.callers.extend(later.callers);
@@ -250,36 +250,36 @@ impl Exchange {
         frame::encode(&frame, out);
         self.call = frame.call.expect("it was just put there");
         self.id = Some(id);
-        self.place = Place::Written { at: now };
+        self.stage = Stage::Written { at: now };
     }
 
-    /// Says, once, that the broker should be told to stop waiting on behalf of nobody.
+    /// Whether to send a Cancel, since no caller waits for the reply any more. True at most once.
     pub fn should_cancel(&mut self) -> bool {
-        let cancel = matches!(self.place, Place::Written { .. })
-            && matches!(self.lane, Lane::Receive | Lane::WaitingSend)
+        let cancel = matches!(self.stage, Stage::Written { .. })
+            && matches!(self.class, CallClass::Receive | CallClass::WaitingSend)
             && !self.is_wanted();
         if cancel {
-            self.place = Place::Cancelled;
+            self.stage = Stage::Cancelled;
         }
         cancel
     }
 
     /// The broker said that this copy did not happen.
     pub fn turned_away(&mut self) {
-        self.place = Place::Backlog;
+        self.stage = Stage::Backlog;
     }
 
     /// This copy's reply will never come.
     pub fn reply_lost(&mut self) {
-        if let Place::Written { at } = mem::replace(&mut self.place, Place::Backlog) {
+        if let Stage::Written { at } = mem::replace(&mut self.stage, Stage::Backlog) {
             self.in_doubt_since.get_or_insert(at);
         }
     }
 
     /// Fails the callers for want of a reply.
     pub fn give_up(&mut self, cause: &str) {
-        self.fail(&match (self.place, self.in_doubt_since) {
-            (Place::Backlog, None) => did_not_happen(cause),
+        self.fail(&match (self.stage, self.in_doubt_since) {
+            (Stage::Backlog, None) => did_not_happen(cause),
             _ => may_have_happened(cause),
         });
     }

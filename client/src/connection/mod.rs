@@ -3,8 +3,8 @@
 //! A call becomes an [`Exchange`]. The [`task`] hands it to the [`dispatcher`], which decides what
 //! to write and when, and moves the bytes over a [`socket`] that the [`Dialer`] renews.
 //!
-//! Each exchange holds a permit of its [`Lane`] for as long as it lives. That bounds the channel,
-//! the task's tables and the calls unanswered at the broker, and a jam in one lane stops no other.
+//! Each exchange holds a permit of its [`CallClass`] for as long as it lives. That bounds the channel,
+//! the task's tables and the calls unanswered at the broker, and a jam in one class stops no other.
 
 mod dialer;
 mod dispatcher;
@@ -22,7 +22,7 @@ use std::{
 };
 
 pub use dialer::{Dialer, pauses};
-use exchange::{Exchange, Lane, PerLane};
+use exchange::{CallClass, Exchange, PerClass};
 use futures_util::future::OptionFuture;
 use leaseq_proto::{
     Error, ErrorCode, Result, limits,
@@ -35,7 +35,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 /// Together these keep under the broker's limit on unanswered calls, with room for pings.
-const PERMITS_PER_LANE: usize = limits::CALLS_IN_FLIGHT / Lane::ALL.len() - 16;
+const PERMITS_PER_CLASS: usize = limits::CALLS_IN_FLIGHT / CallClass::ALL.len() - 16;
 
 /// A handle on the socket task, which winds up once every handle is gone.
 #[derive(Clone)]
@@ -47,7 +47,7 @@ pub struct Connection {
 /// What the handles and the task both see.
 struct Shared {
     timeout: Duration,
-    permits: PerLane<Arc<Semaphore>>,
+    permits: PerClass<Arc<Semaphore>>,
     /// From the latest Welcome.
     max_body_bytes: AtomicUsize,
     /// Tells the task that some caller has stopped waiting.
@@ -67,12 +67,12 @@ impl Connection {
         let socket = dialer.dial_first(Instant::now() + timeout).await?;
         let shared = Arc::new(Shared {
             timeout,
-            permits: PerLane::new(|| Arc::new(Semaphore::new(PERMITS_PER_LANE))),
+            permits: PerClass::new(|| Arc::new(Semaphore::new(PERMITS_PER_CLASS))),
             max_body_bytes: AtomicUsize::new(0),
             abandoned: Notify::new(),
         });
         shared.welcomed(socket.welcome());
-        let (exchanges, inbox) = mpsc::channel(PERMITS_PER_LANE * Lane::ALL.len());
+        let (exchanges, inbox) = mpsc::channel(PERMITS_PER_CLASS * CallClass::ALL.len());
         tokio::spawn(task::run(socket, dialer, inbox, Arc::clone(&shared)));
         Ok(Self { exchanges, shared })
     }
@@ -90,7 +90,7 @@ impl Connection {
     pub async fn call_until(&self, call: Call, stop: Option<&CancellationToken>) -> Result<Reply> {
         let started = Instant::now();
         let deadline = started + self.shared.timeout + exchange::wait_of(&call);
-        let permits = &self.shared.permits[Lane::of(&call)];
+        let permits = &self.shared.permits[CallClass::of(&call)];
         // Awaiting a free permit may still yield, and let a later call go first.
         let permit = match Arc::clone(permits).try_acquire_owned() {
             Ok(permit) => permit,
@@ -123,7 +123,7 @@ impl Connection {
 
     /// Releases messages that nobody will see. Failing that, their leases run out.
     fn release(&self, queue: String, received: wire::Received) {
-        let permits = Arc::clone(&self.shared.permits[Lane::Prompt]);
+        let permits = Arc::clone(&self.shared.permits[CallClass::Prompt]);
         if let Ok(permit) = permits.try_acquire_owned()
             && let Some(release) = Exchange::release(queue, received, Instant::now(), permit)
         {

@@ -9,7 +9,7 @@ use std::collections::{HashMap, VecDeque};
 use bytes::Bytes;
 use leaseq_proto::{limits, wire};
 
-use super::exchange::Lane;
+use super::exchange::CallClass;
 
 /// The ids that the broker is asked to remember for one producer; it allows 100,000.
 const MOST_REMEMBERED: usize = 64 * limits::BATCH;
@@ -23,8 +23,8 @@ pub struct Producers {
 }
 
 impl Producers {
-    pub fn of(&mut self, lane: Lane, queue: &str) -> &mut Producer {
-        if lane != Lane::WaitingSend {
+    pub fn of(&mut self, class: CallClass, queue: &str) -> &mut Producer {
+        if class != CallClass::WaitingSend {
             return &mut self.prompt;
         }
         if self.waiting.len() >= KEPT_PRODUCERS && !self.waiting.contains_key(queue) {
@@ -112,11 +112,11 @@ mod tests {
     #[test]
     fn idle_producers_are_forgotten_and_busy_ones_are_not() {
         let mut producers = Producers::default();
-        let busy = identify(producers.of(Lane::WaitingSend, "busy"), 1);
+        let busy = identify(producers.of(CallClass::WaitingSend, "busy"), 1);
         for queue in 0..3 * KEPT_PRODUCERS {
-            producers.of(Lane::WaitingSend, &queue.to_string());
+            producers.of(CallClass::WaitingSend, &queue.to_string());
         }
         assert!(producers.waiting.len() <= KEPT_PRODUCERS);
-        assert_eq!(producers.of(Lane::WaitingSend, "busy").id, busy.producer);
+        assert_eq!(producers.of(CallClass::WaitingSend, "busy").id, busy.producer);
     }
 }

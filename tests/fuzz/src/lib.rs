@@ -7,8 +7,8 @@ use bytes::{Bytes, BytesMut};
 use leaseq::{
     BackupReader,
     core::{
-        Commit, Entry, Gate, NewMessage, Now, PartKey, Patience, QueueId, Receipt, Restore, Secret,
-        Sending, State, Want,
+        Backpressure, BatchEntry, Commit, NewMessage, Now, OnFull, PartKey, QueueId, Receipt,
+        ReceiveParams, Restore, Secret, SendBatch, State,
     },
 };
 use leaseq_proto::{frame, limits};
@@ -31,10 +31,11 @@ pub fn one_lease() -> (State, QueueId, Receipt, Commit) {
     txn.start(Secret([7; 16]));
     let queue = txn.create_queue("jobs", &[]).unwrap();
     let message = NewMessage { idempotency_key: Some("key".into()), ..NewMessage::default() };
-    let mut sending = Sending { identity: None, entries: vec![Entry::Pending(message)] };
-    txn.send(queue, &mut sending, Gate::Open, Patience::GiveUp).unwrap();
-    let want = Want { max_messages: 1, lease: None, worker: "worker".into(), in_runs: false };
-    let receipt = txn.receive(queue, &want)[0].receipt;
+    let mut batch = SendBatch { identity: None, entries: vec![BatchEntry::Pending(message)] };
+    txn.send(queue, &mut batch, Backpressure::None, OnFull::Reject).unwrap();
+    let params =
+        ReceiveParams { max_messages: 1, lease: None, worker: "worker".into(), in_runs: false };
+    let receipt = txn.receive(queue, &params)[0].receipt;
     let commit = txn.finish().unwrap();
     (state, queue, receipt, commit)
 }

@@ -22,12 +22,12 @@ use tokio::sync::{SetOnce, oneshot};
 use super::spill::Spilled;
 use crate::journal::{
     self, Index,
-    replica::{Content, Entry, EntryId, Head, Identity, Position, Record, Replica},
+    replica::{Content, HardState, Identity, LogEntry, LogId, Record, Replica, SnapshotMeta},
 };
 
 /// The ring's room that is kept for votes and for the cluster's own entries.
 const RESERVE_BYTES: usize = 2 << 20;
-const MOST_WAITING: usize = 1_024;
+const MAX_WAITING: usize = 1_024;
 
 /// Is told when a change is durable.
 type Waiter = Box<dyn FnOnce(io::Result<()>) + Send>;
@@ -41,8 +41,8 @@ pub struct Log {
 }
 
 struct Contents {
-    head: Head,
-    purged: Option<EntryId>,
+    hard_state: HardState,
+    purged: Option<LogId>,
     slots: BTreeMap<Index, Slot>,
     unwritten_from: Index,
     /// What the ring will have free once all is written.
@@ -50,7 +50,7 @@ struct Contents {
 }
 
 struct Slot {
-    id: EntryId,
+    id: LogId,
     kept: Kept,
     /// The weight of the entries before it, counted from any start, and its own.
     weights: (usize, usize),
@@ -70,19 +70,19 @@ impl Log {
     ) -> Result<Arc<Self>, journal::Error> {
         let (mut replica, found) = Replica::open(path, ring_bytes)?;
         let is_new = found.is_none();
-        let head = Head { identity: if_new, vote: None, base: None, end: 0 };
-        let record = found.unwrap_or(Record { head, entries: Vec::new() });
+        let hard_state = HardState { identity: if_new, vote: None, base: None, end: 0 };
+        let record = found.unwrap_or(Record { hard_state, entries: Vec::new() });
         if is_new {
             replica.write(&record)?;
         }
-        let Record { head, entries } = record;
-        let purged = head.base.as_ref().map(|base| base.last);
+        let Record { hard_state, entries } = record;
+        let purged = hard_state.base.as_ref().map(|base| base.last);
         let mut contents =
-            Contents { head, purged, slots: BTreeMap::new(), unwritten_from: 0, room: 0 };
+            Contents { hard_state, purged, slots: BTreeMap::new(), unwritten_from: 0, room: 0 };
         entries.into_iter().for_each(|entry| contents.push(entry));
         (contents.unwritten_from, contents.room) = (contents.end(), replica.room());
 
-        let (waiters, waiting) = mpsc::sync_channel(MOST_WAITING);
+        let (waiters, waiting) = mpsc::sync_channel(MAX_WAITING);
         let (path, contents) = (path.to_owned(), Mutex::new(contents));
         let log = Arc::new(Self { path, failure: SetOnce::new(), contents, waiters });
         let weak = Arc::downgrade(&log);
@@ -95,25 +95,25 @@ impl Log {
     }
 
     pub fn identity(&self) -> Identity {
-        self.contents.lock().head.identity
+        self.contents.lock().hard_state.identity
     }
 
-    pub fn base(&self) -> Option<Position> {
-        self.contents.lock().head.base.clone()
+    pub fn base(&self) -> Option<SnapshotMeta> {
+        self.contents.lock().hard_state.base.clone()
     }
 
     pub fn base_index(&self) -> Index {
-        self.contents.lock().head.base_index()
+        self.contents.lock().hard_state.base_index()
     }
 
-    pub fn has(&self, id: EntryId) -> bool {
+    pub fn has(&self, id: LogId) -> bool {
         self.contents.lock().slots.get(&id.index).is_some_and(|slot| slot.id == id)
     }
 
     /// How things stand at the base, or at an entry after it.
-    pub fn position(&self, index: Index) -> Option<Position> {
+    pub fn position(&self, index: Index) -> Option<SnapshotMeta> {
         let contents = self.contents.lock();
-        let mut position = contents.head.base.clone()?;
+        let mut position = contents.hard_state.base.clone()?;
         let later = contents.slots.range(position.last.index + 1..);
         for (_, Slot { id, kept, .. }) in later.take_while(|&(&at, _)| at <= index) {
             position.last = *id;
@@ -136,7 +136,7 @@ impl Log {
     /// The lowest base that has no more than `bytes` between itself and `index`.
     pub fn reach_back(&self, index: Index, bytes: usize) -> Index {
         let contents = self.contents.lock();
-        let (base, mut weight) = (contents.head.base_index(), 0);
+        let (base, mut weight) = (contents.hard_state.base_index(), 0);
         let mut earlier = contents.slots.range(base.min(index)..=index).rev();
         let too_far = earlier.find(|(_, slot)| {
             weight += slot.weights.1;
@@ -168,22 +168,23 @@ impl Log {
     }
 
     /// Makes it this cluster's, unless it is another's already. A founder gives the first base.
-    pub async fn join(&self, cluster: u64, base: Option<Position>) -> io::Result<bool> {
+    pub async fn join(&self, cluster: u64, base: Option<SnapshotMeta>) -> io::Result<bool> {
         self.change(|contents| {
-            if contents.head.identity.cluster.is_none() {
+            if contents.hard_state.identity.cluster.is_none() {
                 contents.purged = base.as_ref().map(|base| base.last);
-                (contents.head.identity.cluster, contents.head.base) = (Some(cluster), base);
+                (contents.hard_state.identity.cluster, contents.hard_state.base) =
+                    (Some(cluster), base);
             }
-            contents.head.identity.cluster == Some(cluster)
+            contents.hard_state.identity.cluster == Some(cluster)
         })
         .await
     }
 
     /// Frees the file's entries up to `base`, which a durable store has. It never moves back.
-    pub async fn rebase(&self, base: Position) -> io::Result<()> {
-        self.change(|Contents { head, .. }| {
-            if head.base.as_ref().is_none_or(|old| old.last.index < base.last.index) {
-                head.base = Some(base);
+    pub async fn rebase(&self, base: SnapshotMeta) -> io::Result<()> {
+        self.change(|Contents { hard_state, .. }| {
+            if hard_state.base.as_ref().is_none_or(|old| old.last.index < base.last.index) {
+                hard_state.base = Some(base);
             }
         })
         .await
@@ -214,7 +215,7 @@ impl Contents {
         last.0 + last.1 - first.0
     }
 
-    fn push(&mut self, entry: Entry) {
+    fn push(&mut self, entry: LogEntry) {
         let before = self.slots.last_key_value().map_or(0, |(_, it)| it.weights.0 + it.weights.1);
         let (id, weights) = (entry.id, (before, entry.weight()));
         self.slots.insert(id.index, Slot { id, kept: Kept::InMemory(entry.content), weights });
@@ -223,17 +224,17 @@ impl Contents {
     }
 
     fn take_unwritten(&mut self) -> Record {
-        self.head.end = self.end();
-        let from = std::mem::replace(&mut self.unwritten_from, self.head.end);
+        self.hard_state.end = self.end();
+        let from = std::mem::replace(&mut self.unwritten_from, self.hard_state.end);
         let entries = self.slots.range(from..).filter_map(|(_, slot)| slot.in_memory());
-        Record { head: self.head.clone(), entries: entries.collect() }
+        Record { hard_state: self.hard_state.clone(), entries: entries.collect() }
     }
 }
 
 impl Slot {
-    fn in_memory(&self) -> Option<Entry> {
+    fn in_memory(&self) -> Option<LogEntry> {
         let Kept::InMemory(content) = &self.kept else { return None };
-        Some(Entry { id: self.id, content: content.clone() })
+        Some(LogEntry { id: self.id, content: content.clone() })
     }
 }
 

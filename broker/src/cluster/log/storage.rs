@@ -9,10 +9,10 @@ use openraft::{
 
 use super::{Kept, Log};
 use crate::{
-    cluster::types::{LogId, RaftEntry, RaftVote, Twin, Types},
+    cluster::types::{RaftEntry, RaftLogId, RaftType, RaftVote, Types},
     journal::{
         Index,
-        replica::{Content, Entry},
+        replica::{Content, LogEntry},
     },
 };
 
@@ -39,7 +39,7 @@ impl Log {
                 Kept::InMemory(content) => content,
                 Kept::InSpill(spilled) => Content::Commit(spilled.read()?),
             };
-            Ok(Entry { id, content }.theirs())
+            Ok(LogEntry { id, content }.into_raft())
         };
         let read = move || slots.into_iter().map(entry).collect();
         if needs_disk { tokio::task::spawn_blocking(read).await? } else { read() }
@@ -63,7 +63,7 @@ impl RaftLogReader<Types> for Arc<Log> {
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<RaftVote>> {
-        Ok(self.contents.lock().head.vote.theirs())
+        Ok(self.contents.lock().hard_state.vote.into_raft())
     }
 }
 
@@ -73,7 +73,10 @@ impl RaftLogStorage<Types> for Arc<Log> {
     async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
         let contents = self.contents.lock();
         let last = contents.slots.last_key_value().map(|(_, slot)| slot.id).or(contents.purged);
-        Ok(LogState { last_purged_log_id: contents.purged.theirs(), last_log_id: last.theirs() })
+        Ok(LogState {
+            last_purged_log_id: contents.purged.into_raft(),
+            last_log_id: last.into_raft(),
+        })
     }
 
     async fn get_log_reader(&mut self) -> Self {
@@ -81,7 +84,7 @@ impl RaftLogStorage<Types> for Arc<Log> {
     }
 
     async fn save_vote(&mut self, vote: &RaftVote) -> io::Result<()> {
-        self.change(|contents| contents.head.vote = Some(Twin::of(*vote))).await
+        self.change(|contents| contents.hard_state.vote = Some(RaftType::from_raft(*vote))).await
     }
 
     async fn append<I>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()>
@@ -89,20 +92,20 @@ impl RaftLogStorage<Types> for Arc<Log> {
         I: IntoIterator<Item = RaftEntry, IntoIter: Send> + Send,
     {
         let mut contents = self.contents.lock();
-        entries.into_iter().for_each(|entry| contents.push(Entry::of(entry)));
+        entries.into_iter().for_each(|entry| contents.push(LogEntry::from_raft(entry)));
         drop(contents);
         self.write_then(Box::new(|result| flushed.io_completed(result)));
         Ok(())
     }
 
-    async fn truncate_after(&mut self, last: Option<LogId>) -> io::Result<()> {
+    async fn truncate_after(&mut self, last: Option<RaftLogId>) -> io::Result<()> {
         self.change(|it| drop(it.slots.split_off(&last.map_or(0, |last| last.index + 1)))).await
     }
 
     /// The base has always been moved first, so this changes nothing on disk.
-    async fn purge(&mut self, last: LogId) -> io::Result<()> {
+    async fn purge(&mut self, last: RaftLogId) -> io::Result<()> {
         let mut contents = self.contents.lock();
-        contents.purged = Some(Twin::of(last));
+        contents.purged = Some(RaftType::from_raft(last));
         contents.slots = contents.slots.split_off(&(last.index + 1));
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use leaseq_proto::Result;
 
 use super::{
-    admission::{Admission, Gate, NewMessage, Sent},
+    admission::{Admission, Backpressure, NewMessage, Sent},
     fence::Fenced,
 };
 use crate::core::{
@@ -32,7 +32,7 @@ impl Txn<'_> {
         id: QueueId,
         receipt: &[u8],
         sends: Vec<(String, NewMessage)>,
-        gate: Gate,
+        backpressure: Backpressure,
     ) -> Result<(Acked, Vec<Sent>)> {
         let Some(fenced) = self.fence_ack(id, receipt)? else {
             return Ok((Acked::Already, Vec::new()));
@@ -50,7 +50,7 @@ impl Txn<'_> {
         self.check_key_room(admissions.values().map(Admission::new_keys).sum())?;
         let mut drops = Vec::new();
         for (&to, admission) in &admissions {
-            let room = self.find_room(to, admission, gate);
+            let room = self.find_room(to, admission, backpressure);
             drops.push((to, room.inspect_err(|_| self.tally(to).rejected += 1)?));
         }
 

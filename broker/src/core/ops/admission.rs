@@ -14,7 +14,7 @@ use crate::core::{
     queue::Queue,
 };
 
-const MOST_KEYS: usize = 1_000_000;
+const MAX_KEYS: usize = 1_000_000;
 
 /// A send that is valid in itself.
 #[derive(Clone, Debug, Default)]
@@ -53,14 +53,14 @@ pub struct Sent {
     pub duplicate: bool,
 }
 
-/// What stands between a send and its queue, beyond the queue's own bounds.
+/// Why a send must be refused even if its queue is within its bounds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Gate {
-    Open,
+pub enum Backpressure {
+    None,
     /// Earlier sends are waiting for room, and get it first.
-    Line,
-    /// It has waited for room, and is leaving the line.
-    TimeUp,
+    BehindWaiters,
+    /// It has waited for room for as long as it may.
+    TimedOut,
     StorageFull,
 }
 
@@ -150,11 +150,11 @@ impl Txn<'_> {
     }
 
     pub(super) fn check_key_room(&self, new_keys: usize) -> Result<()> {
-        if new_keys == 0 || self.state.key_count + new_keys <= MOST_KEYS {
+        if new_keys == 0 || self.state.key_count + new_keys <= MAX_KEYS {
             return Ok(());
         }
         let message = format!(
-            "the broker remembers {MOST_KEYS} idempotency keys, and all are in their windows; \
+            "the broker remembers {MAX_KEYS} idempotency keys, and all are in their windows; \
              retry later, or shorten idempotency_window"
         );
         Err(Error::new(ErrorCode::TooManyKeys, message))
@@ -165,10 +165,10 @@ impl Txn<'_> {
         &mut self,
         id: QueueId,
         admission: &Admission,
-        gate: Gate,
+        backpressure: Backpressure,
     ) -> Result<Vec<Seq>> {
         let Some(largest) = admission.largest else { return Ok(Vec::new()) };
-        if gate == Gate::StorageFull {
+        if backpressure == Backpressure::StorageFull {
             let message = "the broker's disk is nearly full; drain or purge queues, or free space";
             return Err(Error::new(ErrorCode::StorageFull, message));
         }
@@ -194,8 +194,10 @@ impl Txn<'_> {
             let by_bytes = (bytes > max_bytes).then_some(Obstacle::Bytes);
             (count > max_count).then_some(Obstacle::Count).or(by_bytes)
         };
-        if gate == Gate::TimeUp || (gate == Gate::Line && admission.count > 0) {
-            return Err(queue_full(queue, passed(count, bytes).unwrap_or(Obstacle::Line)));
+        if backpressure == Backpressure::TimedOut
+            || (backpressure == Backpressure::BehindWaiters && admission.count > 0)
+        {
+            return Err(queue_full(queue, passed(count, bytes).unwrap_or(Obstacle::Waiters)));
         }
 
         let mut drops = Vec::new();
@@ -213,12 +215,13 @@ impl Txn<'_> {
         if let Some(bound) = passed(count, bytes) {
             return Err(queue_full(queue, bound));
         }
-        // Spent now, since one ack may find room in many queues before it drops from any.
+        // The budget is spent here and not when the messages are dropped, since `ack_and_send` finds
+        // room in all its queues before it drops from any.
         self.drop_budget -= drops.len();
         Ok(drops)
     }
 
-    /// Stores a message that was considered and found room for.
+    /// Stores a message that has passed [`Self::consider`] and [`Self::find_room`].
     pub(super) fn admit(&mut self, id: QueueId, message: NewMessage) -> Sent {
         let replaces = match self.verdict(id, &message, &Admission::default()) {
             Verdict::Duplicate(first) => {
@@ -283,7 +286,7 @@ impl Txn<'_> {
 enum Obstacle {
     Count,
     Bytes,
-    Line,
+    Waiters,
 }
 
 fn queue_full(queue: &Queue, obstacle: Obstacle) -> Error {
@@ -293,7 +296,7 @@ fn queue_full(queue: &Queue, obstacle: Obstacle) -> Error {
     let why = match obstacle {
         Obstacle::Count => format!("has {} messages and max_messages is {max_count}", queue.len()),
         Obstacle::Bytes => format!("has {} bytes and max_bytes is {max_bytes}", queue.bytes()),
-        Obstacle::Line => "owes its room to sends that were waiting first".to_owned(),
+        Obstacle::Waiters => "owes its room to sends that were waiting first".to_owned(),
     };
     let message = format!("queue {name:?} {why}; retry later, add workers, or raise the bound");
     Error::new(ErrorCode::QueueFull, message).with_retry_after(Duration::from_secs(1))

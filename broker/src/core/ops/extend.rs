@@ -13,7 +13,7 @@ impl Txn<'_> {
     pub fn extend(&mut self, id: QueueId, receipt: &[u8], by: Duration) -> Result<()> {
         let Fenced { seq, message, lease } = self.fence(id, receipt)?;
         let queue = self.state.queue(id);
-        let has_room = || queue.lease_room() > 0 && queue.lanes.has_room(message.group);
+        let has_room = || queue.lease_room() > 0 && queue.scheduler.has_room(message.group);
         if message.state != MessageState::Leased && !has_room() {
             return Err(Error::new(
                 ErrorCode::LeaseLimit,

@@ -24,7 +24,7 @@ pub struct QueueInfo {
     pub oldest_age: Duration,
     pub oldest_ready_age: Duration,
     pub ledger: Ledger,
-    /// Its own owner, or else that of a queue that dead-letters into it.
+    /// Its `owner` setting, or else that of a queue that dead-letters into it.
     pub owner: Option<String>,
     /// Every message that it has now is below this.
     pub end: Seq,
@@ -68,7 +68,7 @@ impl Txn<'_> {
         let (now, table) = (self.now, &mut self.state.indexes(id).table);
         let [oldest_age, oldest_ready_age] = [Measure::Due, Measure::ReadyAt]
             .map(|measure| table.earliest(measure).map_or(Duration::ZERO, |then| now.since(then)));
-        let (limit, groups) = (self.limit(id), self.state.indexes(id).lanes.group_count());
+        let (limit, groups) = (self.limit(id), self.state.indexes(id).scheduler.group_count());
 
         let queue = self.state.queue(id);
         let mut activity = queue.activity;
@@ -119,7 +119,8 @@ impl Txn<'_> {
         } else if queue.lease_room() == 0 {
             Some(Limit::Leased)
         } else {
-            let is_blocked = queue.depth(MessageState::Ready) > 0 && queue.lanes.next().is_none();
+            let is_blocked =
+                queue.depth(MessageState::Ready) > 0 && queue.scheduler.next().is_none();
             is_blocked.then_some(Limit::Groups)
         }
     }

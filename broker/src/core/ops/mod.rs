@@ -17,11 +17,11 @@ mod tickets;
 mod timers;
 
 pub use ack::Acked;
-pub use admission::{Gate, NewMessage, Sent, Unique};
+pub use admission::{Backpressure, NewMessage, Sent, Unique};
 pub use hand_back::{Nack, Retry};
 pub use labels::{LABEL_BYTES, Labels, Relabelling, relabelled};
 pub use look::{Limit, QueueInfo, Scan, Scanned};
-pub use receive::{Delivery, Want};
-pub use send::{Entry, Patience, Sending};
+pub use receive::{Delivery, ReceiveParams};
+pub use send::{BatchEntry, OnFull, SendBatch};
 pub use sweeps::{Selection, SweepInfo};
 pub use tickets::{LineInfo, NewTicket, Place};

@@ -8,7 +8,7 @@ use crate::core::{
 };
 
 /// Dead-letter queues count too.
-const MOST_QUEUES: usize = 10_000;
+const MAX_QUEUES: usize = 10_000;
 
 /// A dead-letter queue keeps what it is given: it has no receive limit, ttl or such queue itself.
 fn dlq_defaults() -> Settings {
@@ -119,9 +119,9 @@ impl Txn<'_> {
         let is_new = |name: &str| !self.state.names.contains_key(name);
         let new_dlq = dlq.filter(|dlq| is_new(dlq));
         let new = usize::from(is_new(name)) + usize::from(new_dlq.is_some());
-        if self.state.names.len() + new > MOST_QUEUES {
+        if self.state.names.len() + new > MAX_QUEUES {
             let message = format!(
-                "a broker may have {MOST_QUEUES} queues, dead-letter queues included; delete some"
+                "a broker may have {MAX_QUEUES} queues, dead-letter queues included; delete some"
             );
             return Err(Error::new(ErrorCode::TooManyQueues, message));
         }

@@ -12,7 +12,7 @@ use crate::core::{
 const REPLY_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Debug)]
-pub struct Want {
+pub struct ReceiveParams {
     pub max_messages: usize,
     /// In place of the queue's visibility timeout.
     pub lease: Option<Duration>,
@@ -43,36 +43,36 @@ impl Message {
 
 impl Txn<'_> {
     /// Leases as much of what is wanted as is ready and within the queue's limits.
-    pub fn receive(&mut self, id: QueueId, want: &Want) -> Vec<Delivery> {
+    pub fn receive(&mut self, id: QueueId, params: &ReceiveParams) -> Vec<Delivery> {
         let queue = self.state.queue(id);
         let settings = queue.settings();
         let rate_room =
             settings.rate_limit.map(|rate| queue.record.deliveries.room(self.now, rate));
         let room = queue.lease_room().min(rate_room.unwrap_or(u64::MAX));
         let most =
-            if queue.record.paused { 0 } else { room.min(want.max_messages as u64) as usize };
-        let length = want.lease.unwrap_or(settings.visibility_timeout);
-        let in_runs = want.in_runs && settings.ordered && settings.max_leased_per_group.is_none();
+            if queue.record.paused { 0 } else { room.min(params.max_messages as u64) as usize };
+        let length = params.lease.unwrap_or(settings.visibility_timeout);
+        let in_runs = params.in_runs && settings.ordered && settings.max_leased_per_group.is_none();
         let (mut lease, mut run) = (None, None);
 
         let (mut deliveries, mut bytes) = (Vec::new(), 0);
         while deliveries.len() < most
             && bytes < REPLY_BYTES
-            && let Some(seq) = self.state.indexes(id).lanes.next_in(run)
+            && let Some(seq) = self.state.indexes(id).scheduler.next_in(run)
         {
             let mut message = self.state.queue(id).message(seq);
             // The timers may not have reached it yet, and a receive limit may have been lowered.
             if self.is_expired(id, &message) || self.is_out_of_attempts(id, &message) {
-                if self.chore_slice(1) == 0 {
+                if self.background_slice(1) == 0 {
                     self.state.edited.insert(id);
                     break;
                 }
-                self.spend_chores(1);
+                self.spend_background(1);
                 self.retire(id, seq, &message);
                 continue;
             }
             let lease = lease.get_or_insert_with(|| {
-                let worker = want.worker.clone();
+                let worker = params.worker.clone();
                 Arc::new(Lease { granted: self.now, until: self.now + length, length, worker })
             });
             self.record_message(id, seq, MessageChange::Leased(lease.clone()));

@@ -2,48 +2,48 @@
 
 use leaseq_proto::{ErrorCode, Result};
 
-use super::admission::{Admission, Gate, NewMessage, Sent};
-use crate::core::{BlobId, Identity, QueueId, Txn, change::Change, producers::Answer};
+use super::admission::{Admission, Backpressure, NewMessage, Sent};
+use crate::core::{BlobId, Identity, QueueId, Txn, change::Change, producers::RememberedSend};
 
 /// A batch on its way in. One that waits for room is tried again until no entry is pending.
 #[derive(Debug)]
-pub struct Sending {
+pub struct SendBatch {
     pub identity: Option<Identity>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<BatchEntry>,
 }
 
 #[derive(Debug)]
-pub enum Entry {
+pub enum BatchEntry {
     Pending(NewMessage),
     Answered(Result<Sent>),
 }
 
 /// What an entry does when its queue is full.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Patience {
+pub enum OnFull {
     /// It stays pending, and so do those behind it.
     Wait,
-    GiveUp,
+    Reject,
 }
 
-impl Sending {
+impl SendBatch {
     /// No less than it can add to a transaction's weight.
     pub fn weight(&self) -> usize {
-        let pending = |entry: &Entry| match entry {
-            Entry::Pending(message) => message.weight(),
-            Entry::Answered(_) => 0,
+        let pending = |entry: &BatchEntry| match entry {
+            BatchEntry::Pending(message) => message.weight(),
+            BatchEntry::Answered(_) => 0,
         };
         64 + 12 * self.entries.len() + self.entries.iter().map(pending).sum::<usize>()
     }
 
     pub fn is_answered(&self) -> bool {
-        self.entries.iter().all(|entry| matches!(entry, Entry::Answered(_)))
+        self.entries.iter().all(|entry| matches!(entry, BatchEntry::Answered(_)))
     }
 
     /// The ids of the entries that this call stored.
     fn ids(&self) -> Vec<Option<BlobId>> {
-        let id = |entry: &Entry| match entry {
-            Entry::Answered(Ok(Sent { id, duplicate: false })) => Some(*id),
+        let id = |entry: &BatchEntry| match entry {
+            BatchEntry::Answered(Ok(Sent { id, duplicate: false })) => Some(*id),
             _ => None,
         };
         self.entries.iter().map(id).collect()
@@ -51,58 +51,62 @@ impl Sending {
 }
 
 impl Txn<'_> {
-    /// Answers the pending entries, in order, as far as `patience` lets it.
+    /// Answers the pending entries, in order, as far as `on_full` lets it.
     pub fn send(
         &mut self,
         id: QueueId,
-        sending: &mut Sending,
-        gate: Gate,
-        patience: Patience,
+        batch: &mut SendBatch,
+        backpressure: Backpressure,
+        on_full: OnFull,
     ) -> Result<()> {
-        let earlier = match &sending.identity {
+        let earlier = match &batch.identity {
             Some(identity) => self.state.producers.recall(identity, self.now)?.cloned(),
             None => None,
         };
-        for (entry, stored) in sending.entries.iter_mut().zip(earlier.iter().flat_map(|it| &it.ids))
-        {
+        for (entry, stored) in batch.entries.iter_mut().zip(earlier.iter().flat_map(|it| &it.ids)) {
             if let &Some(id) = stored {
-                *entry = Entry::Answered(Ok(Sent { id, duplicate: false }));
+                *entry = BatchEntry::Answered(Ok(Sent { id, duplicate: false }));
             }
         }
 
-        for entry in &mut sending.entries {
-            let Entry::Pending(message) = entry else { continue };
-            let result = self.send_one(id, message, gate);
+        for entry in &mut batch.entries {
+            let BatchEntry::Pending(message) = entry else { continue };
+            let result = self.send_one(id, message, backpressure);
             if let Err(error) = &result {
                 let max_bytes = self.state.queue(id).settings().max_bytes;
                 let could_fit = max_bytes.is_none_or(|most| u64::from(message.size) <= most);
-                if patience == Patience::Wait && error.code() == ErrorCode::QueueFull && could_fit {
+                if on_full == OnFull::Wait && error.code() == ErrorCode::QueueFull && could_fit {
                     break;
                 }
                 self.tally(id).rejected += 1;
             }
-            *entry = Entry::Answered(result);
+            *entry = BatchEntry::Answered(result);
         }
 
-        if let Some(identity) = sending.identity {
-            let answer = Answer { identity, ids: sending.ids() };
+        if let Some(identity) = batch.identity {
+            let send = RememberedSend { identity, ids: batch.ids() };
             // A repeat is recorded even if it stored nothing: its first try may yet arrive, and
             // must not store what the producer has now been told was refused.
             let matters =
-                identity.first_tried_ago.is_some() || answer.ids.iter().any(Option::is_some);
-            if matters && earlier.as_ref() != Some(&answer) {
-                self.record(Change::Answered(Box::new(answer)));
+                identity.first_tried_ago.is_some() || send.ids.iter().any(Option::is_some);
+            if matters && earlier.as_ref() != Some(&send) {
+                self.record(Change::SendRemembered(Box::new(send)));
             }
         }
         Ok(())
     }
 
     /// Takes the message only if it is admitted.
-    fn send_one(&mut self, id: QueueId, message: &mut NewMessage, gate: Gate) -> Result<Sent> {
+    fn send_one(
+        &mut self,
+        id: QueueId,
+        message: &mut NewMessage,
+        backpressure: Backpressure,
+    ) -> Result<Sent> {
         let mut admission = Admission::default();
         self.consider(id, message, &mut admission)?;
         self.check_key_room(admission.new_keys())?;
-        let drops = self.find_room(id, &admission, gate)?;
+        let drops = self.find_room(id, &admission, backpressure)?;
         let sent = self.admit(id, std::mem::take(message));
         self.drop_all(id, drops);
         Ok(sent)

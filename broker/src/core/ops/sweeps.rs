@@ -9,7 +9,7 @@ use super::timers::SLICE;
 use crate::core::{
     Action, Message, MessageState, QueueId, Seq, SweepId, SweepState, Txn,
     change::{Change, Exit, MessageChange},
-    sweep::{MOST_SWEEPS, Progress, Sweep},
+    sweep::{MAX_SWEEPS, Progress, Sweep},
 };
 
 /// How far a paced redrive may catch up after a late wake. Longer stalls give no burst.
@@ -47,9 +47,9 @@ impl Txn<'_> {
         if let Action::Redrive { to: Some(to), .. } = &action {
             self.find(to)?;
         }
-        if self.state.sweeps.running.len() >= MOST_SWEEPS {
+        if self.state.sweeps.running.len() >= MAX_SWEEPS {
             let message =
-                format!("{MOST_SWEEPS} redrives and purges are running; cancel one or wait");
+                format!("{MAX_SWEEPS} redrives and purges are running; cancel one or wait");
             return Err(Error::new(ErrorCode::Overloaded, message));
         }
         let queue = self.state.queue(id);
@@ -113,7 +113,7 @@ impl Txn<'_> {
     }
 
     pub(super) fn advance_sweeps(&mut self) {
-        self.state.sweeps.stirred = None;
+        self.state.sweeps.queue_changed_at = None;
         let running = self.state.sweeps.running.iter();
         let mut turns: Vec<_> = running.map(|(&id, sweep)| (sweep.progress.due, id)).collect();
         turns.sort_unstable();
@@ -131,7 +131,8 @@ impl Txn<'_> {
         let due = before.due.max(now.saturating_sub(CATCH_UP));
         let mut progress = Progress { state: SweepState::Running, due, ..before };
         // A blocked sweep is tried in every transaction, so it looks at just the one message.
-        let slice = self.chore_slice(if before.state == SweepState::Blocked { 1 } else { SLICE });
+        let slice =
+            self.background_slice(if before.state == SweepState::Blocked { 1 } else { SLICE });
         let ahead = self.ahead_of(sweep, slice);
         let mut rest = ahead.iter().copied().peekable();
 
@@ -153,7 +154,7 @@ impl Txn<'_> {
             }
             progress.next = seq.next();
             rest.next();
-            self.spend_chores(1);
+            self.spend_background(1);
         }
 
         if ahead.len() < slice && rest.peek().is_none() {
@@ -198,8 +199,8 @@ impl Txn<'_> {
     }
 
     /// A source full of messages held for its full dead-letter queue would block that queue's
-    /// redrive for ever, so they change places one for one. Neither count grows. The bytes of the
-    /// source may, and once past their bound it must first work off what it can.
+    /// redrive for ever, so they change places one for one. Neither queue's count grows. The source's
+    /// bytes may, so once it is past `max_bytes` the exchange waits until only held messages are left.
     fn held_to_exchange(&mut self, source: QueueId, dlq: QueueId) -> Option<Seq> {
         let queue = self.state.queue(source);
         let within_bytes = queue.settings().max_bytes.is_none_or(|most| queue.bytes() <= most);

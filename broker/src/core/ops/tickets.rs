@@ -9,18 +9,18 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use leaseq_proto::{Error, ErrorCode, Result, Setting, limits};
 
 use crate::core::{
-    Errand, QueueId, TicketId, Txn,
+    Holder, QueueId, TicketId, Txn,
     change::{QueueChange, TicketChange},
     tickets::{Ticket, Tickets},
 };
 
 /// Over all queues.
-const MOST_TICKETS: usize = 10_000;
+const MAX_TICKETS: usize = 10_000;
 
 #[derive(Clone, Debug)]
 pub struct NewTicket {
     pub id: TicketId,
-    pub errand: Arc<Errand>,
+    pub holder: Arc<Holder>,
     pub lease: Duration,
     /// How many tickets of its job may wait, itself included.
     pub max_clones: usize,
@@ -40,7 +40,7 @@ pub struct LineInfo {
 /// A ticket as others see it.
 #[derive(Debug, PartialEq)]
 pub struct Place {
-    pub errand: Arc<Errand>,
+    pub holder: Arc<Holder>,
     pub teller: Option<u32>,
     /// How long it has been served, or else how long it has waited.
     pub elapsed: Duration,
@@ -59,11 +59,11 @@ impl Txn<'_> {
             Some(id) => id,
             None => self.create_queue(name, &[Setting::DeadLetterQueue(None)])?,
         };
-        let NewTicket { id: ticket, errand, lease, tellers, .. } = new;
+        let NewTicket { id: ticket, holder, lease, tellers, .. } = new;
         if let Some(tellers) = tellers.filter(|&tellers| tellers != self.tickets(id).tellers) {
-            self.record_ticket(id, TicketChange::Staffed(tellers));
+            self.record_ticket(id, TicketChange::TellersSet(tellers));
         }
-        self.record_ticket(id, TicketChange::Taken { id: ticket, errand, lease });
+        self.record_ticket(id, TicketChange::Taken { id: ticket, holder, lease });
         self.serve_tickets(id);
         self.teller_of(id, ticket)
     }
@@ -93,7 +93,7 @@ impl Txn<'_> {
 
     pub fn line_info(&self, id: QueueId) -> LineInfo {
         let place = |ticket: &Ticket| Place {
-            errand: ticket.errand.clone(),
+            holder: ticket.holder.clone(),
             teller: ticket.teller,
             elapsed: self.now.since(ticket.since),
         };
@@ -155,8 +155,8 @@ impl Txn<'_> {
             true => (Some(line), "waiting or running"),
             false => (line.get(first_waiting..), "waiting"),
         };
-        let job = &new.errand.job;
-        let clones = rivals.map(|it| it.iter().filter(|it| it.errand.job == *job).count());
+        let job = &new.holder.job;
+        let clones = rivals.map(|it| it.iter().filter(|it| it.holder.job == *job).count());
         if let Some(clones) = clones.filter(|&clones| clones >= new.max_clones) {
             let message = format!(
                 "job {job:?} has {clones} {doing} in queue {name:?}, and the limit is {}; \
@@ -166,9 +166,9 @@ impl Txn<'_> {
             return Err(Error::new(ErrorCode::TooManyCopies, message));
         }
         let total: usize = self.state.queues.values().map(|it| it.record.tickets.all.len()).sum();
-        if line.len() >= limits::TICKETS || total >= MOST_TICKETS {
+        if line.len() >= limits::TICKETS || total >= MAX_TICKETS {
             let message = format!(
-                "a queue may have {} tickets and a broker {MOST_TICKETS}; try again later",
+                "a queue may have {} tickets and a broker {MAX_TICKETS}; try again later",
                 limits::TICKETS
             );
             return Err(Error::new(ErrorCode::TooManyTickets, message));

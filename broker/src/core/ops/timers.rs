@@ -1,4 +1,4 @@
-//! The work that time brings, whether or not anyone is asking.
+//! Background work: ending delays, leases and ttls, forgetting keys, and advancing sweeps.
 
 use crate::core::{
     MessageState, QueueId, Seq, Time, Txn,
@@ -6,30 +6,33 @@ use crate::core::{
     index::Measure,
 };
 
-/// One queue's share of a transaction's chores, so that a busy one leaves room for the others.
+/// One queue's share of a transaction's background work, so that a busy one leaves room for the others.
 pub(super) const SLICE: usize = 1_024;
 
 impl Txn<'_> {
-    /// Does a bounded part of what is due. If more is left, the state's next wake has passed.
+    /// Does a bounded part of the work that is due. If more is left, [`State::next_wake`] stays in
+    /// the past, so that the engine comes back at once.
+    ///
+    /// [`State::next_wake`]: crate::core::State::next_wake
     pub fn run_timers(&mut self) {
         self.reschedule();
-        while self.chore_budget > 0
-            && let Some(&(wake, id)) = self.state.agenda.first()
+        while self.background_budget > 0
+            && let Some(&(wake, id)) = self.state.wakeups.first()
             && wake <= self.now
         {
-            self.state.agenda.pop_first();
+            self.state.wakeups.pop_first();
             self.state.indexes(id).wake = None;
             self.state.edited.insert(id);
-            let slice = self.chore_slice(SLICE);
+            let slice = self.background_slice(SLICE);
             let done = if self.state.queue(id).record.deleted {
-                self.dismantle(id, slice)
+                self.remove_deleted(id, slice)
             } else {
                 let mut done = self.lapse_tickets(id, slice);
                 done += self.move_held(id, slice - done);
                 done += self.fire_message_timers(id, slice - done);
                 done + self.forget_keys(id, slice - done)
             };
-            self.spend_chores(done.max(1));
+            self.spend_background(done.max(1));
         }
         self.advance_sweeps();
     }
@@ -79,7 +82,7 @@ impl Txn<'_> {
         count
     }
 
-    fn dismantle(&mut self, id: QueueId, most: usize) -> usize {
+    fn remove_deleted(&mut self, id: QueueId, most: usize) -> usize {
         let messages = self.state.queue(id).table.iter_from(Seq(0));
         let doomed: Vec<_> = messages.take(most).map(|(seq, _)| seq).collect();
         for &seq in &doomed {

@@ -54,19 +54,19 @@ pub fn message(body: impl Into<Bytes>) -> NewMessage {
 pub fn poll(queue: &str, max_messages: usize, wait: Duration) -> Poll {
     Poll {
         queue: queue.into(),
-        want: Want { max_messages, lease: None, worker: "w".into(), in_runs: false },
+        params: ReceiveParams { max_messages, lease: None, worker: "w".into(), in_runs: false },
         wait,
     }
 }
 
-pub fn sending(messages: impl IntoIterator<Item = NewMessage>) -> Sending {
-    Sending { identity: None, entries: messages.into_iter().map(Entry::Pending).collect() }
+pub fn sending(messages: impl IntoIterator<Item = NewMessage>) -> SendBatch {
+    SendBatch { identity: None, entries: messages.into_iter().map(BatchEntry::Pending).collect() }
 }
 
-pub fn results(sending: Sending) -> Vec<Result<Sent>> {
+pub fn results(sending: SendBatch) -> Vec<Result<Sent>> {
     let result = |entry| match entry {
-        Entry::Answered(result) => result,
-        Entry::Pending(_) => panic!("an entry was left unanswered"),
+        BatchEntry::Answered(result) => result,
+        BatchEntry::Pending(_) => panic!("an entry was left unanswered"),
     };
     sending.entries.into_iter().map(result).collect()
 }
@@ -130,7 +130,12 @@ impl Rig {
         self.run(move |txn| txn.find(&queue).map(|id| txn.queue_info(id))).unwrap()
     }
 
-    pub fn start_send(&self, queue: &str, batch: Sending, wait: Duration) -> Call<Result<Sending>> {
+    pub fn start_send(
+        &self,
+        queue: &str,
+        batch: SendBatch,
+        wait: Duration,
+    ) -> Call<Result<SendBatch>> {
         let (handle, queue) = (self.handle.clone(), queue.to_owned());
         Call::make(async move { handle.send(queue, batch, wait, pending()).await })
     }

@@ -73,7 +73,7 @@ struct World {
     rig: Rig,
     saving: Option<Checkpoint>,
     known: Vec<Known>,
-    sends: Vec<(Batch, Call<Result<Sending>>)>,
+    sends: Vec<(Batch, Call<Result<SendBatch>>)>,
     polls: Vec<(&'static str, Call<Result<Received>>)>,
     finishes: Vec<(Held, Verb, Call<Result<()>>)>,
     held: Vec<Held>,
@@ -117,7 +117,7 @@ impl World {
             lowest_unanswered: 0,
             first_tried_ago: is_repeat.then(|| self.rig.now.time.since(batch.first_tried)),
         };
-        let sending = Sending { identity: Some(identity), ..sending(messages) };
+        let sending = SendBatch { identity: Some(identity), ..sending(messages) };
         let call = self.rig.start_send(batch.queue, sending, batch.wait);
         self.sends.push((batch, call));
     }

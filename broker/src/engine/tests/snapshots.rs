@@ -114,7 +114,7 @@ fn a_value_that_is_changed_or_gone_is_damage_whichever_it_is() {
     let read_all =
         || Store::recover(Arc::new(disk.clone()))?.store.snapshot().unwrap().verify(|_| ());
 
-    // sled's own checksum guards the manifest, on the first shelf.
+    // sled's own checksum guards the manifest, in the first keyspace.
     for key in disk.keys(&[2][..]..&[u8::MAX][..]).unwrap() {
         let value = disk.get(&key).unwrap().unwrap();
         let mut changed = value.to_vec();

@@ -74,7 +74,7 @@ struct EntryHeader {
 }
 
 impl EntryHeader {
-    fn seal(fields: &[u8], salt: u64) -> u32 {
+    fn header_checksum(fields: &[u8], salt: u64) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
         hasher.update(&salt.to_be_bytes());
         hasher.update(&fields[..ENTRY_HEADER - 4]);
@@ -86,14 +86,14 @@ impl EntryHeader {
         fields.put_u64(self.index);
         fields.put_u32(self.length);
         fields.put_u32(self.checksum);
-        let seal = Self::seal(out, salt);
-        out[ENTRY_HEADER - 4..ENTRY_HEADER].copy_from_slice(&seal.to_be_bytes());
+        let header_checksum = Self::header_checksum(out, salt);
+        out[ENTRY_HEADER - 4..ENTRY_HEADER].copy_from_slice(&header_checksum.to_be_bytes());
     }
 
     fn decode(mut bytes: &[u8], salt: u64) -> Option<Self> {
-        let seal = Self::seal(bytes, salt);
+        let header_checksum = Self::header_checksum(bytes, salt);
         let (index, length, checksum) = (bytes.get_u64(), bytes.get_u32(), bytes.get_u32());
-        (bytes.get_u32() == seal).then_some(Self { index, length, checksum })
+        (bytes.get_u32() == header_checksum).then_some(Self { index, length, checksum })
     }
 }
 

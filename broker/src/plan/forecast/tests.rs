@@ -6,8 +6,8 @@ use leaseq_proto::Setting;
 
 use super::*;
 use crate::core::{
-    Entry, Gate, Nack, NewMessage, Now, Patience, QueueId, Receipt, Retry, Secret, Sending, State,
-    Time, Want,
+    Backpressure, BatchEntry, Nack, NewMessage, Now, OnFull, QueueId, Receipt, ReceiveParams,
+    Retry, Secret, SendBatch, State, Time,
 };
 
 const TICK: Duration = Duration::from_millis(50);
@@ -75,8 +75,8 @@ impl Site {
     fn tick(&mut self, tick: u64) {
         self.now = self.now + TICK;
         let by = |tick| tick * self.arrivals_a_second / TICKS_A_SECOND;
-        let entries = (by(tick)..by(tick + 1)).map(|_| Entry::Pending(NewMessage::default()));
-        let mut sending = Sending { identity: None, entries: entries.collect() };
+        let entries = (by(tick)..by(tick + 1)).map(|_| BatchEntry::Pending(NewMessage::default()));
+        let mut batch = SendBatch { identity: None, entries: entries.collect() };
         let mut txn = self.state.begin(Now { time: self.now, wall_ms: 0 });
         while let Some((_, receipt)) = self.running.pop_front_if(|(end, _)| *end <= self.now) {
             self.ended += 1;
@@ -88,11 +88,11 @@ impl Site {
             };
         }
         txn.run_timers();
-        txn.send(self.queue, &mut sending, Gate::Open, Patience::GiveUp).unwrap();
+        txn.send(self.queue, &mut batch, Backpressure::None, OnFull::Reject).unwrap();
         let max_messages = self.workers.saturating_sub(self.running.len());
         for delivery in txn.receive(
             self.queue,
-            &Want { max_messages, lease: None, worker: "".into(), in_runs: false },
+            &ReceiveParams { max_messages, lease: None, worker: "".into(), in_runs: false },
         ) {
             self.worst_wait = self.worst_wait.max(delivery.waited);
             self.running.push_back((self.now + self.job_time, delivery.receipt));

@@ -6,8 +6,8 @@ use leaseq_proto::{Result, limits};
 
 use super::Scenario;
 use crate::core::{
-    Entry, Gate, MessageState, Nack, NewMessage, Now, Patience, QueueId, QueueInfo, Receipt, Retry,
-    Secret, Sending, State, Time, Want,
+    Backpressure, BatchEntry, MessageState, Nack, NewMessage, Now, OnFull, QueueId, QueueInfo,
+    Receipt, ReceiveParams, Retry, Secret, SendBatch, State, Time,
 };
 
 const MINUTE: Duration = Duration::from_mins(1);
@@ -29,7 +29,7 @@ pub(super) struct World<'a> {
     arrived: u64,
     /// Jobs are equally long, so they end in order.
     running: VecDeque<Job>,
-    want: Want,
+    params: ReceiveParams,
     pub now: Time,
     pub ready: u64,
     pub worst_wait: Duration,
@@ -59,7 +59,7 @@ impl<'a> World<'a> {
             arrived: 0,
             running: VecDeque::new(),
             // These workers keep their leases, as real ones do by extending them.
-            want: Want {
+            params: ReceiveParams {
                 max_messages: 0,
                 lease: Some(2 * limits::LEASE),
                 worker: "".into(),
@@ -89,12 +89,12 @@ impl<'a> World<'a> {
             self.arrived += 1;
             let is_poison = poison_by(self.arrived) > poison_by(self.arrived - 1);
             let size = if is_poison { POISON_SIZE } else { 0 };
-            Some(Entry::Pending(NewMessage { size, ..NewMessage::default() }))
+            Some(BatchEntry::Pending(NewMessage { size, ..NewMessage::default() }))
         });
         let entries = entries.take(limits::BATCH).collect();
-        let mut sending = Sending { identity: None, entries };
+        let mut batch = SendBatch { identity: None, entries };
         let has_more = self.arrivals.peek().is_some_and(|&time| time <= now);
-        self.events += sending.entries.len() as u64;
+        self.events += batch.entries.len() as u64;
 
         let retry = self.scenario.retry_delay.map_or(Retry::Backoff, Retry::After);
         let nack = Nack { reason: String::new(), detail: String::new(), retry };
@@ -107,11 +107,11 @@ impl<'a> World<'a> {
             ended.expect("a job ends within its lease");
         }
         txn.run_timers();
-        txn.send(self.queue, &mut sending, Gate::Open, Patience::GiveUp)
+        txn.send(self.queue, &mut batch, Backpressure::None, OnFull::Reject)
             .expect("it has no identity");
         while !has_more && self.running.len() < self.workers {
-            self.want.max_messages = self.workers - self.running.len();
-            let deliveries = txn.receive(self.queue, &self.want);
+            self.params.max_messages = self.workers - self.running.len();
+            let deliveries = txn.receive(self.queue, &self.params);
             if deliveries.is_empty() {
                 break;
             }

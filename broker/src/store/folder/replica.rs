@@ -38,13 +38,15 @@ impl Folder {
         index: u64,
         make: impl FnOnce(&Path) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let (shelf, draft) = (self.received(), self.received().join("draft"));
-        fs::create_dir_all(&shelf).map_err(failed("make", &shelf))?;
+        let (received, draft) = (self.received(), self.received().join("draft"));
+        fs::create_dir_all(&received).map_err(failed("make", &received))?;
         make(&draft).inspect_err(|_| _ = fs::remove_dir_all(&draft))?;
         if !self.has_received(index) {
             fs::rename(&draft, self.received_at(index)).map_err(failed("rename", &draft))?;
         }
-        fs::File::open(&shelf).and_then(|it| it.sync_all()).map_err(failed("sync", &shelf))?;
+        fs::File::open(&received)
+            .and_then(|it| it.sync_all())
+            .map_err(failed("sync", &received))?;
         self.sync()
     }
 

@@ -5,7 +5,7 @@ use ErrorCode::*;
 use super::*;
 use crate::core::{
     change::Change,
-    producers::Answer,
+    producers::RememberedSend,
     receipts::{Claim, Outcome, Outcomes},
 };
 
@@ -39,8 +39,8 @@ fn queue_full_names_the_bound_that_was_met() {
         broker.send(Q, message("job"));
         let got = broker.receive_one(Q);
         let sends = vec![(Q.to_owned(), message("job")); 3];
-        let result =
-            broker.on(Q, |txn, id| txn.ack_and_send(id, got.receipt.as_ref(), sends, Gate::Open));
+        let result = broker
+            .on(Q, |txn, id| txn.ack_and_send(id, got.receipt.as_ref(), sends, Backpressure::None));
         let error = result.unwrap_err();
         assert!(error.message().contains(bound) && error.retry_after().is_some(), "{error}");
     }
@@ -124,8 +124,9 @@ fn call(producer: u128, number: u64) -> Identity {
 
 /// Has the broker remember calls of a thousand entries each, without the cost of sending them.
 fn remember(broker: &mut Broker, calls: impl Iterator<Item = Identity>) {
-    let answers = calls.map(|identity| Box::new(Answer { identity, ids: vec![None; 1_000] }));
-    broker.txn(|txn| answers.for_each(|answer| txn.record(Change::Answered(answer))));
+    let answers =
+        calls.map(|identity| Box::new(RememberedSend { identity, ids: vec![None; 1_000] }));
+    broker.txn(|txn| answers.for_each(|answer| txn.record(Change::SendRemembered(answer))));
 }
 
 #[test]

@@ -71,7 +71,9 @@ fn follow_ups_that_replace_each_other_need_room_for_one() {
     broker.send(Q, message("job"));
     let got = broker.receive_one(Q);
     let sends = ["one", "two"].map(|body| (Q.to_owned(), unique(body, true))).to_vec();
-    broker.on(Q, |txn, id| txn.ack_and_send(id, got.receipt.as_ref(), sends, Gate::Open)).unwrap();
+    broker
+        .on(Q, |txn, id| txn.ack_and_send(id, got.receipt.as_ref(), sends, Backpressure::None))
+        .unwrap();
     assert_eq!(broker.receive_bodies(Q), ["two"]);
 }
 

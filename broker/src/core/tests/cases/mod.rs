@@ -39,8 +39,8 @@ fn in_group(group: &str, body: &'static str) -> NewMessage {
     NewMessage { group: group.into(), ..message(body) }
 }
 
-fn want(max_messages: usize) -> Want {
-    Want { max_messages, lease: None, worker: "worker".into(), in_runs: false }
+fn params(max_messages: usize) -> ReceiveParams {
+    ReceiveParams { max_messages, lease: None, worker: "worker".into(), in_runs: false }
 }
 
 fn failure(reason: &str, retry: Retry) -> Nack {
@@ -103,14 +103,14 @@ impl Broker {
         identity: Option<Identity>,
         messages: Vec<NewMessage>,
     ) -> Result<Vec<Result<Sent>>> {
-        let entries = messages.into_iter().map(Entry::Pending).collect();
-        let mut sending = Sending { identity, entries };
-        self.on(queue, |txn, id| txn.send(id, &mut sending, Gate::Open, Patience::GiveUp))?;
+        let entries = messages.into_iter().map(BatchEntry::Pending).collect();
+        let mut batch = SendBatch { identity, entries };
+        self.on(queue, |txn, id| txn.send(id, &mut batch, Backpressure::None, OnFull::Reject))?;
         let answer = |entry| match entry {
-            Entry::Answered(result) => result,
-            Entry::Pending(_) => panic!("a send that gives up was left waiting"),
+            BatchEntry::Answered(result) => result,
+            BatchEntry::Pending(_) => panic!("a send that gives up was left waiting"),
         };
-        Ok(sending.entries.into_iter().map(answer).collect())
+        Ok(batch.entries.into_iter().map(answer).collect())
     }
 
     fn try_send(&mut self, queue: &str, message: NewMessage) -> Result<Sent> {
@@ -128,7 +128,7 @@ impl Broker {
     }
 
     fn receive(&mut self, queue: &str, most: usize) -> Vec<Delivery> {
-        self.on(queue, |txn, id| txn.receive(id, &want(most)))
+        self.on(queue, |txn, id| txn.receive(id, &params(most)))
     }
 
     #[track_caller]
@@ -144,7 +144,7 @@ impl Broker {
     /// Receives and acks, and gives the longest wait.
     fn work_off(&mut self, queue: &str, most: usize) -> Option<Duration> {
         self.on(queue, |txn, id| {
-            let got = txn.receive(id, &want(most));
+            let got = txn.receive(id, &params(most));
             got.iter().for_each(|it| _ = txn.ack(id, it.receipt.as_ref()).unwrap());
             got.iter().map(|it| it.waited).max()
         })

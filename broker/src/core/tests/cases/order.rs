@@ -24,7 +24,7 @@ fn a_run_takes_a_group_in_order_as_far_as_it_is_ready_and_then_blocks_it() {
     broker.send(Q, NewMessage { delay: HOUR, ..in_group("a", "a3") });
     broker.send(Q, in_group("a", "a4"));
     let in_runs = |broker: &mut Broker| {
-        broker.on(Q, |txn, id| txn.receive(id, &Want { in_runs: true, ..want(10) }))
+        broker.on(Q, |txn, id| txn.receive(id, &ReceiveParams { in_runs: true, ..params(10) }))
     };
 
     let first = in_runs(&mut broker);

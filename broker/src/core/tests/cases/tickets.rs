@@ -18,7 +18,7 @@ fn id(number: u32) -> TicketId {
 fn ticket(job: &str, number: u32) -> NewTicket {
     NewTicket {
         id: id(number),
-        errand: Arc::new(Errand { job: job.into(), pid: number, ..Errand::default() }),
+        holder: Arc::new(Holder { job: job.into(), pid: number, ..Holder::default() }),
         lease: LEASE,
         max_clones: 1,
         count_running: false,
@@ -42,7 +42,7 @@ impl Broker {
     /// Each ticket's number and teller.
     fn line(&mut self) -> Vec<(u32, Option<u32>)> {
         let places = self.on(BANK, |txn, queue| txn.line_info(queue)).places;
-        places.iter().map(|place| (place.errand.pid, place.teller)).collect()
+        places.iter().map(|place| (place.holder.pid, place.teller)).collect()
     }
 }
 
@@ -162,7 +162,7 @@ impl Bank {
         after.tellers = ticket.tellers.unwrap_or(self.tellers);
         after.customers.push(Customer { ticket: ticket.clone(), renewed: now, teller: None });
         after.serve();
-        let clones = after.customers.iter().filter(|it| it.ticket.errand.job == ticket.errand.job);
+        let clones = after.customers.iter().filter(|it| it.ticket.holder.job == ticket.holder.job);
         let clones = clones.filter(|it| ticket.count_running || it.teller.is_none());
         if clones.count() > ticket.max_clones {
             return Some(ErrorCode::TooManyCopies);
@@ -231,7 +231,7 @@ fn random_tickets_behave_as_the_model_does_through_replay_and_restarts() {
                 broker.checkpoint();
                 broker.state = broker.restore();
             }
-            let expected = bank.customers.iter().map(|it| (it.ticket.errand.pid, it.teller));
+            let expected = bank.customers.iter().map(|it| (it.ticket.holder.pid, it.teller));
             assert_eq!(broker.line(), expected.collect::<Vec<_>>());
         }
     }

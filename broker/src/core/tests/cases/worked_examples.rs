@@ -47,7 +47,7 @@ fn serve(workers: usize, job_time: Duration, arrivals: &[(usize, usize)]) -> Out
                 while let Some((_, got)) = running.pop_front_if(|(end, _)| *end <= txn.now()) {
                     txn.ack(id, got.receipt.as_ref()).unwrap();
                 }
-                for got in txn.receive(id, &want(workers - running.len())) {
+                for got in txn.receive(id, &params(workers - running.len())) {
                     outcome.worst_wait = outcome.worst_wait.max(got.waited);
                     running.push_back((txn.now() + job_time, got));
                 }
@@ -119,7 +119,7 @@ fn poison(broker: &mut Broker, jobs_a_minute: usize, minutes: usize) -> Vec<u64>
         broker.flood(Q, jobs_a_minute / 100, bad.clone());
         broker.flood(Q, jobs_a_minute / 100 * 99, message("job"));
         broker.on(Q, |txn, id| {
-            let all = txn.receive(id, &want(usize::MAX)).into_iter();
+            let all = txn.receive(id, &params(usize::MAX)).into_iter();
             let (failing, good): (Vec<_>, _) = all.partition(|got| got.message.size == bad.size);
             good.iter().for_each(|got| _ = txn.ack(id, got.receipt.as_ref()).unwrap());
             failing.iter().for_each(|got| _ = txn.nack(id, got.receipt.as_ref(), &nack).unwrap());

@@ -14,13 +14,19 @@ use crate::core::{
 
 impl Model {
     /// Follows a receive, which may retire messages on its way.
-    pub fn receive(&mut self, id: QueueId, want: &Want, changes: &[Change], got: &[Delivery]) {
-        assert!(got.len() <= want.max_messages);
+    pub fn receive(
+        &mut self,
+        id: QueueId,
+        params: &ReceiveParams,
+        changes: &[Change],
+        got: &[Delivery],
+    ) {
+        assert!(got.len() <= params.max_messages);
         let mut got = got.iter();
         for change in changes {
             match change {
                 &Change::Message(_, seq, MessageChange::Leased(_)) => {
-                    self.lease(id, seq, want, got.next().expect("a lease went to nobody"));
+                    self.lease(id, seq, params, got.next().expect("a lease went to nobody"));
                 }
                 Change::Message(_, _, MessageChange::Failed(_)) => {}
                 &Change::Message(_, seq, _) => self.retire(id, seq),
@@ -35,12 +41,12 @@ impl Model {
         &mut self,
         (id, delivery): (QueueId, usize),
         sends: &[(String, NewMessage)],
-        gate: Gate,
+        backpressure: Backpressure,
     ) -> Reply<(Acked, Vec<Sent>)> {
         if self.deliveries[delivery].acked && self.deliveries[delivery].queue == id {
             return Ok((Acked::Already, Vec::new()));
         }
-        let sent = self.follow_up((id, self.fence(id, delivery)?), sends, gate)?;
+        let sent = self.follow_up((id, self.fence(id, delivery)?), sends, backpressure)?;
         self.deliveries[delivery].acked = true;
         Ok((Acked::Now(self.now.time.since(self.deliveries[delivery].granted)), sent))
     }
@@ -117,14 +123,14 @@ impl Model {
         delay
     }
 
-    fn lease(&mut self, id: QueueId, seq: Seq, want: &Want, got: &Delivery) {
+    fn lease(&mut self, id: QueueId, seq: Seq, params: &ReceiveParams, got: &Delivery) {
         let (now, holder) = (self.now.time, self.deliveries.len());
         let queue = self.queue_mut(id);
         queue.take_turn(seq, now);
         let job = queue.get(seq).unwrap();
         assert!(queue.expiry(job).is_none_or(|end| now < end), "{job:?} is past its ttl");
         assert!(!queue.is_out_of_attempts(job), "{job:?} is out of attempts");
-        let length = want.lease.unwrap_or(queue.settings.visibility_timeout);
+        let length = params.lease.unwrap_or(queue.settings.visibility_timeout);
 
         let job = self.job(id, seq);
         (job.state, job.holder) = (Leased, Some(holder));
@@ -137,7 +143,7 @@ impl Model {
             receipt: got.receipt,
             queue: id,
             seq,
-            worker: want.worker.to_string(),
+            worker: params.worker.to_string(),
             granted: now,
             length,
             until: now + length,

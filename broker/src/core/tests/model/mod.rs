@@ -1,9 +1,9 @@
 //! The queue rules again, as naively as they can be written: vectors and scans, and no index.
 //!
-//! Where the rules leave a choice (whose turn it is, jitter, the order of chores) the model is
+//! Where the rules leave a choice (whose turn it is, jitter, the order of timers) the model is
 //! told what was chosen, panics unless that was allowed, and works out the effect for itself.
 
-mod chores;
+mod background;
 mod leases;
 mod queues;
 mod sends;

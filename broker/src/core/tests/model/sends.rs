@@ -26,18 +26,18 @@ impl Model {
         id: QueueId,
         (identity, messages): (Option<Identity>, &[NewMessage]),
         mut answers: Answers,
-        gate: Gate,
-        patience: Patience,
+        backpressure: Backpressure,
+        on_full: OnFull,
     ) -> Reply<Answers> {
         if let Some(identity) = identity {
             self.recall(identity, &mut answers)?;
         }
         for (message, answer) in messages.iter().zip(&mut answers).filter(|it| it.1.is_none()) {
-            let result = self.enter(None, &[(id, message)], gate);
+            let result = self.enter(None, &[(id, message)], backpressure);
             let queue = self.queue_mut(id);
             let may_fit = queue.settings.max_bytes.is_none_or(|most| most >= message.size.into());
             match result {
-                Err((_, ErrorCode::QueueFull)) if patience == Patience::Wait && may_fit => break,
+                Err((_, ErrorCode::QueueFull)) if on_full == OnFull::Wait && may_fit => break,
                 Err(_) => queue.ledger.rejected += 1,
                 Ok(_) => {}
             }
@@ -55,11 +55,11 @@ impl Model {
         &mut self,
         acked: (QueueId, Seq),
         sends: &[(String, NewMessage)],
-        gate: Gate,
+        backpressure: Backpressure,
     ) -> Reply<Vec<Sent>> {
         let sends = sends.iter().map(|(name, message)| Ok((self.find(name)?, message)));
         let sends = sends.collect::<Reply<Vec<_>>>()?;
-        self.enter(Some(acked), &sends, gate).map_err(|(id, code)| {
+        self.enter(Some(acked), &sends, backpressure).map_err(|(id, code)| {
             self.queue_mut(id).ledger.rejected += 1;
             code
         })
@@ -86,7 +86,7 @@ impl Model {
         &mut self,
         acked: Option<(QueueId, Seq)>,
         sends: &[(QueueId, &NewMessage)],
-        gate: Gate,
+        backpressure: Backpressure,
     ) -> Result<Vec<Sent>, (QueueId, ErrorCode)> {
         let targets: BTreeSet<_> = sends.iter().map(|&(id, _)| id).collect();
         let mut drafts: Vec<_> = targets.iter().map(|&id| self.queue(id).clone()).collect();
@@ -106,7 +106,8 @@ impl Model {
             let stored =
                 sends.iter().zip(&sent).filter(|(to, it)| to.0 == draft.id && !it.duplicate);
             if let Some(largest) = stored.map(|((_, message), _)| message.size).max() {
-                let excess = self.excess(draft, largest, gate).map_err(|code| (draft.id, code))?;
+                let excess =
+                    self.excess(draft, largest, backpressure).map_err(|code| (draft.id, code))?;
                 drops.extend(excess.into_iter().map(|seq| (draft.id, seq)));
             }
         }
@@ -127,14 +128,16 @@ impl Model {
     }
 
     /// What must be dropped for a queue to become `draft`. One that is over a bound may stay so.
-    fn excess(&self, draft: &Queue, largest: u32, gate: Gate) -> Reply<Vec<Seq>> {
+    fn excess(&self, draft: &Queue, largest: u32, backpressure: Backpressure) -> Reply<Vec<Seq>> {
         let (before, settings) = (self.queue(draft.id), &draft.settings);
         let max_count = settings.max_messages.unwrap_or(u64::MAX);
         let max_bytes = settings.max_bytes.unwrap_or(u64::MAX);
-        match gate {
-            Gate::StorageFull => return Err(ErrorCode::StorageFull),
-            Gate::TimeUp => return Err(ErrorCode::QueueFull),
-            Gate::Line if draft.next_seq > before.next_seq => return Err(ErrorCode::QueueFull),
+        match backpressure {
+            Backpressure::StorageFull => return Err(ErrorCode::StorageFull),
+            Backpressure::TimedOut => return Err(ErrorCode::QueueFull),
+            Backpressure::BehindWaiters if draft.next_seq > before.next_seq => {
+                return Err(ErrorCode::QueueFull);
+            }
             _ if max_count == 0 || max_bytes < largest.max(1).into() => {
                 return Err(ErrorCode::QueueFull);
             }

@@ -65,7 +65,7 @@ impl Model {
             skipped: 0,
         };
         self.sweeps.push(Sweep { queue: id, info, ahead, moved_at: Vec::new() });
-        self.follow_chores(&changes[1..]);
+        self.follow_background(&changes[1..]);
         Ok(self.sweeps.last().unwrap().info.clone())
     }
 

@@ -51,7 +51,7 @@ impl Commands<'_, '_> {
 
     pub fn run_timers(&mut self) {
         let ((), changes) = self.watch(|txn| txn.run_timers());
-        self.model.follow_chores(&changes);
+        self.model.follow_background(&changes);
     }
 
     pub fn create(&mut self, name: &str) {
@@ -66,7 +66,7 @@ impl Commands<'_, '_> {
         let Ok(queue) = self.model.find(name) else { return };
         let messages = self.dice.flood();
         let answers = vec![None; messages.len()];
-        self.call(Call { queue, identity: None, messages, answers }, Gate::Open);
+        self.call(Call { queue, identity: None, messages, answers }, Backpressure::None);
     }
 
     /// A command's result, and the changes that it made.
@@ -100,8 +100,8 @@ impl Commands<'_, '_> {
             first_tried_ago: dice.maybe(8, |_| ms(0)),
         });
         let messages = self.dice.some(4, Dice::message);
-        let (answers, gate) = (vec![None; messages.len()], self.dice.gate());
-        let call = self.call(Call { queue, identity, messages, answers }, gate);
+        let (answers, backpressure) = (vec![None; messages.len()], self.dice.backpressure());
+        let call = self.call(Call { queue, identity, messages, answers }, backpressure);
         self.calls.push(call);
     }
 
@@ -115,42 +115,44 @@ impl Commands<'_, '_> {
             call.answers.fill(None);
         }
         if self.model.exists(call.queue) {
-            let gate = self.dice.gate();
-            let call = self.call(call, gate);
+            let backpressure = self.dice.backpressure();
+            let call = self.call(call, backpressure);
             self.calls.push(call);
         }
     }
 
-    fn call(&mut self, call: Call, gate: Gate) -> Call {
+    fn call(&mut self, call: Call, backpressure: Backpressure) -> Call {
         let Call { queue, identity, ref messages, ref answers } = call;
         let entries = messages.iter().zip(answers).map(|(message, answer)| match answer {
-            None => Entry::Pending(message.clone()),
-            Some(answer) => Entry::Answered(answer.map_err(|it| leaseq_proto::Error::new(it, ""))),
+            None => BatchEntry::Pending(message.clone()),
+            Some(answer) => {
+                BatchEntry::Answered(answer.map_err(|it| leaseq_proto::Error::new(it, "")))
+            }
         });
-        let mut sending = Sending { identity, entries: entries.collect() };
-        let patience = self.dice.pick(&[Patience::Wait, Patience::GiveUp, Patience::GiveUp]);
-        let foreseen = self.txn.weight() + sending.weight();
+        let mut batch = SendBatch { identity, entries: entries.collect() };
+        let on_full = self.dice.pick(&[OnFull::Wait, OnFull::Reject, OnFull::Reject]);
+        let foreseen = self.txn.weight() + batch.weight();
         let drop_budget = self.txn.drop_budget;
-        let result = code(self.txn.send(queue, &mut sending, gate, patience));
+        let result = code(self.txn.send(queue, &mut batch, backpressure, on_full));
         assert!(self.txn.weight() <= foreseen + 32 * (drop_budget - self.txn.drop_budget));
 
         let answer = |entry| match entry {
-            Entry::Pending(_) => None,
-            Entry::Answered(result) => Some(code(result)),
+            BatchEntry::Pending(_) => None,
+            BatchEntry::Answered(result) => Some(code(result)),
         };
-        let got = result.map(|()| sending.entries.into_iter().map(answer).collect());
+        let got = result.map(|()| batch.entries.into_iter().map(answer).collect());
         assert_eq!(
             got,
-            self.model.send(queue, (identity, messages), answers.clone(), gate, patience)
+            self.model.send(queue, (identity, messages), answers.clone(), backpressure, on_full)
         );
         Call { answers: got.unwrap_or(call.answers), ..call }
     }
 
     fn receive(&mut self, id: QueueId) {
-        let want = self.dice.want();
-        let (got, changes) = self.watch(|txn| txn.receive(id, &want));
-        self.model.receive(id, &want, &changes, &got);
-        if got.len() < want.max_messages && self.txn.chore_budget > 0 {
+        let params = self.dice.params();
+        let (got, changes) = self.watch(|txn| txn.receive(id, &params));
+        self.model.receive(id, &params, &changes, &got);
+        if got.len() < params.max_messages && self.txn.background_budget > 0 {
             assert!(!self.model.queue(id).must_deliver(self.txn.now()), "a receive stopped short");
         }
     }
@@ -161,16 +163,16 @@ impl Commands<'_, '_> {
         let Delivered { receipt, queue: own, .. } = self.model.deliveries[delivery];
         let id = if self.model.exists(own) && !self.dice.one_in(20) { own } else { other };
         let (receipt, held) = (receipt.as_ref(), (id, delivery));
-        let (span, gate) = (self.dice.span(), self.dice.gate());
+        let (span, backpressure) = (self.dice.span(), self.dice.backpressure());
         match self.dice.below(10) {
             0..2 => {
                 let got = self.txn.ack(id, receipt).map(|acked| (acked, Vec::new()));
-                self.compare(held, got, |model| model.ack(held, &[], gate));
+                self.compare(held, got, |model| model.ack(held, &[], backpressure));
             }
             2..4 => {
                 let sends = self.dice.some(4, |dice| (dice.queue().to_owned(), dice.message()));
-                let got = self.txn.ack_and_send(id, receipt, sends.clone(), gate);
-                self.compare(held, got, |model| model.ack(held, &sends, gate));
+                let got = self.txn.ack_and_send(id, receipt, sends.clone(), backpressure);
+                self.compare(held, got, |model| model.ack(held, &sends, backpressure));
             }
             4 => {
                 let got = self.txn.extend(id, receipt, span);

@@ -32,7 +32,7 @@ const SETTINGS: &[(&str, &[&str])] = &[
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scale {
     Small,
-    /// With floods that span pages, chunks of keys and slices of chores.
+    /// With floods that span pages, chunks of keys and slices of background work.
     Large,
 }
 
@@ -125,9 +125,9 @@ impl Dice {
         flood.collect()
     }
 
-    pub fn want(&mut self) -> Want {
+    pub fn params(&mut self) -> ReceiveParams {
         let many = if self.scale == Scale::Large { 150 } else { 10 };
-        Want {
+        ReceiveParams {
             in_runs: false,
             max_messages: self.pick(&[1, 1, 2, 3, many]),
             lease: self.maybe(3, |dice| dice.span().max(ms(1))),
@@ -141,9 +141,13 @@ impl Dice {
         Nack { reason: self.below(100).to_string(), detail: self.below(100).to_string(), retry }
     }
 
-    pub fn gate(&mut self) -> Gate {
-        let shut = self.pick(&[Gate::Line, Gate::TimeUp, Gate::StorageFull]);
-        if self.one_in(10) { shut } else { Gate::Open }
+    pub fn backpressure(&mut self) -> Backpressure {
+        let shut = self.pick(&[
+            Backpressure::BehindWaiters,
+            Backpressure::TimedOut,
+            Backpressure::StorageFull,
+        ]);
+        if self.one_in(10) { shut } else { Backpressure::None }
     }
 
     pub fn action(&mut self) -> Action {

@@ -65,9 +65,9 @@ impl Run {
 
     fn transact_at_random(&mut self) {
         self.transact(|it| {
-            // A small budget cuts chores short as a large backlog would.
+            // A small budget cuts background work short as a large backlog would.
             if it.dice.one_in(5) {
-                it.txn.chore_budget = it.dice.below(4);
+                it.txn.background_budget = it.dice.below(4);
             }
             for _ in 0..=it.dice.below(3) {
                 it.any();

@@ -11,11 +11,11 @@ use leaseq_proto::limits;
 use super::SeqSet;
 use crate::core::{
     ids::{Group, Seq},
-    message::{MessageState, Standing},
+    message::{IndexKey, MessageState},
 };
 
-/// Lanes below this hold a group's ready messages, most urgent first. This one holds its leased
-/// and delayed ones, which matter only to order.
+/// Each level below this holds a group's ready messages of one priority, the highest at level 0.
+/// This level holds its leased and delayed messages, which block the group in an ordered queue.
 const NOT_READY: u8 = limits::PRIORITY + 1;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -25,14 +25,14 @@ pub struct Rules {
 }
 
 #[derive(Debug, Default)]
-pub struct Lanes {
+pub struct Scheduler {
     rules: Rules,
     members: SeqSet<(Group, u8)>,
     groups: BTreeMap<Group, GroupState>,
     offers: BTreeMap<Turn, Seq>,
     /// Groups whose offer may be out of date.
     edited: Vec<Group>,
-    tickets: u64,
+    turns_given: u64,
 }
 
 #[derive(Debug, Default)]
@@ -45,8 +45,8 @@ struct GroupState {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Turn {
-    lane: u8,
-    ticket: u64,
+    level: u8,
+    order: u64,
 }
 
 impl Rules {
@@ -56,15 +56,15 @@ impl Rules {
     }
 }
 
-fn lane(standing: &Standing) -> Option<u8> {
-    match standing.state {
-        MessageState::Ready => Some(limits::PRIORITY - standing.priority),
+fn level(key: &IndexKey) -> Option<u8> {
+    match key.state {
+        MessageState::Ready => Some(limits::PRIORITY - key.priority),
         MessageState::Leased | MessageState::Delayed => Some(NOT_READY),
         MessageState::Held => None,
     }
 }
 
-impl Lanes {
+impl Scheduler {
     pub fn set_rules(&mut self, rules: Rules) {
         if std::mem::replace(&mut self.rules, rules) != rules {
             self.edited = self.groups.keys().copied().collect();
@@ -72,26 +72,26 @@ impl Lanes {
         }
     }
 
-    pub(in crate::core) fn insert(&mut self, seq: Seq, standing: &Standing) {
-        let Some(lane) = lane(standing) else { return };
-        self.members.insert((standing.group, lane), seq);
-        let group = self.edit(standing.group);
+    pub(in crate::core) fn insert(&mut self, seq: Seq, key: &IndexKey) {
+        let Some(level) = level(key) else { return };
+        self.members.insert((key.group, level), seq);
+        let group = self.edit(key.group);
         group.members += 1;
-        if standing.state == MessageState::Leased {
+        if key.state == MessageState::Leased {
             group.leased += 1;
-            // It has had its turn.
+            // The group has had its turn, so its next offer goes behind those of the others.
             if let Some(turn) = group.turn.take() {
                 self.offers.remove(&turn);
             }
         }
     }
 
-    pub(in crate::core) fn remove(&mut self, seq: Seq, standing: &Standing) {
-        let Some(lane) = lane(standing) else { return };
-        self.members.remove((standing.group, lane), seq);
-        let group = self.edit(standing.group);
+    pub(in crate::core) fn remove(&mut self, seq: Seq, key: &IndexKey) {
+        let Some(level) = level(key) else { return };
+        self.members.remove((key.group, level), seq);
+        let group = self.edit(key.group);
         group.members -= 1;
-        group.leased -= u64::from(standing.state == MessageState::Leased);
+        group.leased -= u64::from(key.state == MessageState::Leased);
     }
 
     /// The message to deliver next.
@@ -100,11 +100,12 @@ impl Lanes {
         self.offers.first_key_value().map(|(_, &seq)| seq)
     }
 
-    /// The same, unless a run that has come this far can go on with its group's next message.
+    /// Like [`Self::next`], but prefers the message that follows `run` in its group, if that one is
+    /// ready. `run` is the group and the message that the same receive leased last.
     pub fn next_in(&mut self, run: Option<(Group, Seq)>) -> Option<Seq> {
         let follower = run.and_then(|(group, last)| {
-            let after = |lane| Some((self.members.first_after((group, lane), last)?, lane));
-            (0..=NOT_READY).filter_map(after).min().filter(|&(_, lane)| lane != NOT_READY)
+            let after = |level| Some((self.members.first_after((group, level), last)?, level));
+            (0..=NOT_READY).filter_map(after).min().filter(|&(_, level)| level != NOT_READY)
         });
         follower.map(|(seq, _)| seq).or_else(|| self.next())
     }
@@ -129,10 +130,10 @@ impl Lanes {
             if group.members == 0 {
                 self.groups.remove(&id);
             } else if self.rules.has_room(group.leased)
-                && let Some((lane, seq)) = offer(&self.members, id, self.rules)
+                && let Some((level, seq)) = offer(&self.members, id, self.rules)
             {
-                self.tickets += 1;
-                let turn = Turn { lane, ticket: old.map_or(self.tickets, |turn| turn.ticket) };
+                self.turns_given += 1;
+                let turn = Turn { level, order: old.map_or(self.turns_given, |turn| turn.order) };
                 self.offers.insert(turn, seq);
                 group.turn = Some(turn);
             }
@@ -149,15 +150,15 @@ impl Lanes {
 }
 
 fn offer(members: &SeqSet<(Group, u8)>, group: Group, rules: Rules) -> Option<(u8, Seq)> {
-    let first_from = |lane: u8| {
-        let found = members.range((group, lane)..=(group, u8::MAX)).next();
-        found.map(|((_, lane), seq)| (lane, seq))
+    let first_from = |level: u8| {
+        let found = members.range((group, level)..=(group, u8::MAX)).next();
+        found.map(|((_, level), seq)| (level, seq))
     };
     let head = if rules.ordered {
-        let heads = std::iter::successors(first_from(0), |&(lane, _)| first_from(lane + 1));
+        let heads = std::iter::successors(first_from(0), |&(level, _)| first_from(level + 1));
         heads.min_by_key(|&(_, seq)| seq)
     } else {
         first_from(0)
     };
-    head.filter(|&(lane, _)| lane != NOT_READY)
+    head.filter(|&(level, _)| level != NOT_READY)
 }

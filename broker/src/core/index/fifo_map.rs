@@ -9,7 +9,7 @@ use crate::core::Time;
 const CHUNK_ENTRIES: u64 = 512;
 
 #[derive(Debug)]
-pub struct Memo<K, V> {
+pub struct FifoMap<K, V> {
     entries: VecDeque<(Time, K, V)>,
     /// The position of the oldest entry, counting all that there ever were.
     first: u64,
@@ -23,7 +23,7 @@ pub struct Chunk<K, V> {
     entries: Vec<(Time, K, V)>,
 }
 
-impl<K, V> Default for Memo<K, V> {
+impl<K, V> Default for FifoMap<K, V> {
     fn default() -> Self {
         Self {
             entries: VecDeque::new(),
@@ -34,7 +34,7 @@ impl<K, V> Default for Memo<K, V> {
     }
 }
 
-impl<K: Copy + Ord, V: Copy> Memo<K, V> {
+impl<K: Copy + Ord, V: Copy> FifoMap<K, V> {
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -50,14 +50,14 @@ impl<K: Copy + Ord, V: Copy> Memo<K, V> {
         self.entries.iter().map(|entry| entry.0)
     }
 
-    pub fn note(&mut self, time: Time, key: K, value: V) {
+    pub fn insert(&mut self, time: Time, key: K, value: V) {
         let position = self.end();
         self.entries.push_back((time, key, value));
         self.positions.insert(key, position);
         self.unsaved.insert(position / CHUNK_ENTRIES);
     }
 
-    pub fn forget_oldest(&mut self) -> Option<Time> {
+    pub fn pop_oldest(&mut self) -> Option<Time> {
         let (time, key, _) = self.entries.pop_front()?;
         if self.positions.get(&key) == Some(&self.first) {
             self.positions.remove(&key);
@@ -85,12 +85,12 @@ impl<K: Copy + Ord, V: Copy> Memo<K, V> {
 
     pub fn restore(mut chunks: Vec<Chunk<K, V>>) -> Self {
         chunks.sort_by_key(|chunk| chunk.first);
-        let mut memo = Self { first: chunks.first().map_or(0, |c| c.first), ..Self::default() };
+        let mut map = Self { first: chunks.first().map_or(0, |c| c.first), ..Self::default() };
         for (time, key, value) in chunks.into_iter().flat_map(|chunk| chunk.entries) {
-            memo.note(time, key, value);
+            map.insert(time, key, value);
         }
-        memo.unsaved.clear();
-        memo
+        map.unsaved.clear();
+        map
     }
 
     fn end(&self) -> u64 {

@@ -8,17 +8,17 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use tokio::time::sleep;
 
-use super::{Error, Node, handshake::Standing};
+use super::{Error, Node, handshake::NodeInfo};
 use crate::journal::{
     Index,
-    replica::{EntryId, Member, Members, Position, Term},
+    replica::{LogId, Member, Members, SnapshotMeta, Term},
 };
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
 impl Node {
     /// Waits until this node has founded a cluster, or one has taken it in.
-    pub(super) async fn form(&self, last_commit: Index) -> Result<(), Error> {
+    pub(super) async fn bootstrap(&self, last_commit: Index) -> Result<(), Error> {
         let joined = async {
             while self.log.identity().cluster.is_none() {
                 sleep(INTERVAL / 10).await;
@@ -33,14 +33,14 @@ impl Node {
     async fn turn_to_found(&self) -> Members {
         let mut told = String::new();
         loop {
-            let standings = self.settings.peers.iter().map(async |(&node, address)| {
+            let infos = self.settings.peers.iter().map(async |(&node, address)| {
                 if node == self.settings.node {
-                    return Ok((node, self.standing()));
+                    return Ok((node, self.info()));
                 }
-                let standing = self.probe(address).await.map(|standing| (node, standing));
-                standing.map_err(|why| format!("node {node} at {address}: {why}"))
+                let info = self.probe(address).await.map(|info| (node, info));
+                info.map_err(|why| format!("node {node} at {address}: {why}"))
             });
-            match try_join_all(standings).await.and_then(|all| self.founding_members(&all)) {
+            match try_join_all(infos).await.and_then(|all| self.founding_members(&all)) {
                 Ok(members) => return members,
                 Err(why) if why == told => {}
                 Err(why) => {
@@ -53,8 +53,8 @@ impl Node {
     }
 
     /// The members, if it falls to this node to found the cluster, or else why it waits.
-    fn founding_members(&self, all: &[(u32, Standing)]) -> Result<Members, String> {
-        for (node, Standing { identity, peers, .. }) in all {
+    fn founding_members(&self, all: &[(u32, NodeInfo)]) -> Result<Members, String> {
+        for (node, NodeInfo { identity, peers, .. }) in all {
             let why = if identity.node != *node {
                 format!("its address is node {}'s; check --peers", identity.node)
             } else if identity.cluster.is_none() && !peers.iter().eq(self.settings.peers.keys()) {
@@ -82,19 +82,19 @@ impl Node {
             return Err(format!("node {founder} is to found it"));
         }
         let member = |node| Member { node, address: self.settings.peers[&node].clone() };
-        let ids = all.iter().map(|(node, it)| (it.identity.incarnation, member(*node)));
+        let ids = all.iter().map(|(node, it)| (it.identity.raft_id, member(*node)));
         Ok(Members { voters: vec![ids.clone().map(|(id, _)| id).collect()], all: ids.collect() })
     }
 
     /// The log begins after the founder's last commit, so the others start with its store.
     async fn found(&self, members: Members, last_commit: Index) -> Result<(), Error> {
-        let term = Term { number: 0, leader: self.log.identity().incarnation };
-        let last = EntryId { term, index: last_commit };
-        let base = Position { last, members_since: Some(last), members };
+        let term = Term { number: 0, leader: self.log.identity().raft_id };
+        let last = LogId { term, index: last_commit };
+        let base = SnapshotMeta { last, members_since: Some(last), members };
         let founded = self.log.join(rand::random_range(1..=u64::MAX), Some(base)).await;
         if founded.map_err(|error| self.failure(error))? {
             self.folder.become_replica()?;
-            self.machine.restart_from_base();
+            self.state_machine.restart_from_base();
             tracing::info!(nodes = self.settings.peers.len(), "founded the cluster");
         }
         Ok(())

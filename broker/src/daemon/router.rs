@@ -1,4 +1,4 @@
-//! Leads each new connection to the front that it is for.
+//! Routes each new connection to its front, or to the cluster if it is from another node.
 
 use std::{net::SocketAddr, sync::Arc};
 
@@ -7,7 +7,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::{cluster::Node, http, tcp, transport::Transport};
 
-pub struct Doors {
+pub struct Router {
     pub transport: Arc<Transport>,
     pub tcp: tcp::Front,
     pub http: http::Front,
@@ -18,7 +18,7 @@ pub struct Doors {
     pub http_places: Arc<Semaphore>,
 }
 
-impl Doors {
+impl Router {
     pub async fn client_port(
         self: Arc<Self>,
         mut socket: TcpStream,

@@ -17,8 +17,8 @@ impl Model {
         queues.chain(self.sweeps.iter().filter_map(|sweep| self.next_work_of(sweep))).min()
     }
 
-    /// Does the chores that `changes` did, in their order.
-    pub fn follow_chores(&mut self, mut changes: &[Change]) {
+    /// Does the background work that `changes` did, in their order.
+    pub fn follow_background(&mut self, mut changes: &[Change]) {
         while let [change, rest @ ..] = changes {
             changes = match *change {
                 Change::Message(id, ..) | Change::Queue(id, _) if !self.exists(id) => rest,

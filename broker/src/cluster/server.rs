@@ -1,4 +1,4 @@
-//! Answering another node.
+//! The receiving end of Raft's calls.
 
 use std::{
     io,
@@ -12,19 +12,18 @@ use openraft::raft::{
 use tokio::time::sleep;
 
 use super::{
-    Node, Purpose,
+    Node, Purpose, peer_error,
     protocol::{Connection, Request, Response},
-    trouble,
-    types::{Twin, Types},
-    within,
+    types::{RaftType, Types},
+    with_timeout,
 };
-use crate::{access::Peer, journal::replica::Entry, transport::Socket};
+use crate::{access::Peer, journal::replica::LogEntry, transport::Socket};
 
 /// Longer than an idle leader goes without a commit.
 const IDLE_TIME: Duration = Duration::from_mins(3);
 /// How long entries wait for this node's engine to make room for them, and how often they look.
 const ROOM_TIME: Duration = Duration::from_secs(1);
-const ROOM_GLANCE: Duration = Duration::from_millis(10);
+const ROOM_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 impl Node {
     /// Shakes hands with a node. Raft's calls are then answered on a task of their own, and a
@@ -35,7 +34,7 @@ impl Node {
                 return Some((connection.into_socket(), client));
             }
             Ok((connection, Purpose::Raft { .. })) => {
-                tokio::spawn(async move { self.answer(connection).await });
+                tokio::spawn(async move { self.serve(connection).await });
             }
             Ok((_, Purpose::Probe)) => {}
             Err(why) => tracing::debug!(peer = %peer.address, %why, "turned a node away"),
@@ -43,55 +42,60 @@ impl Node {
         None
     }
 
-    async fn answer(self: &Arc<Self>, mut connection: Connection) -> io::Result<()> {
-        let _place = self.links.try_acquire().map_err(trouble)?;
+    async fn serve(self: &Arc<Self>, mut connection: Connection) -> io::Result<()> {
+        let _permit = self.links.try_acquire().map_err(peer_error)?;
         self.raft.wait().await;
         loop {
-            let request = within(IDLE_TIME, connection.receive()).await?;
-            let response = self.carry_out(request, &mut connection).await;
+            let request = with_timeout(IDLE_TIME, connection.receive()).await?;
+            let response = self.handle(request, &mut connection).await;
             let response = response.unwrap_or_else(|why| Response::Failed(why.to_string()));
-            within(IDLE_TIME, connection.send(&response)).await?;
+            with_timeout(IDLE_TIME, connection.send(&response)).await?;
         }
     }
 
-    async fn carry_out(
+    async fn handle(
         self: &Arc<Self>,
         request: Request,
         connection: &mut Connection,
     ) -> io::Result<Response> {
         let raft = self.raft();
         Ok(match request {
-            Request::Append { vote, after, entries, confirmed } => {
-                let (vote, entries) = (vote.theirs(), entries.theirs());
-                let (prev_log_id, leader_commit) = (after.theirs(), confirmed.theirs());
+            Request::AppendEntries { vote, prev, entries, commit_id } => {
+                let (vote, entries) = (vote.into_raft(), entries.into_raft());
+                let (prev_log_id, leader_commit) = (prev.into_raft(), commit_id.into_raft());
                 let request = AppendEntriesRequest { vote, prev_log_id, entries, leader_commit };
                 self.append(request).await?
             }
-            Request::Vote { vote, last, is_trial, is_heir: leadership_transfer } => {
-                let (vote, last_log_id) = (vote.theirs(), last.theirs());
+            Request::Vote { vote, last, pre_vote, leader_transfer: leadership_transfer } => {
+                let (vote, last_log_id) = (vote.into_raft(), last.into_raft());
                 let request = VoteRequest { vote, last_log_id, leadership_transfer };
                 let cast =
-                    if is_trial { raft.pre_vote(request).await } else { raft.vote(request).await };
-                let cast = cast.map_err(trouble)?;
-                let (vote, last) = (Twin::of(cast.vote), Twin::of(cast.last_log_id));
+                    if pre_vote { raft.pre_vote(request).await } else { raft.vote(request).await };
+                let cast = cast.map_err(peer_error)?;
+                let (vote, last) =
+                    (RaftType::from_raft(cast.vote), RaftType::from_raft(cast.last_log_id));
                 Response::Voted { vote, is_granted: cast.vote_granted, last }
             }
-            // Raft would have it stand at once. This way another is elected.
-            Request::HandOver { to, .. }
-                if to == self.log.identity().incarnation && !self.has_engine.load(Relaxed) =>
+            // Raft would make this node a candidate at once, though it could not serve yet. If it
+            // refuses, the others hold an ordinary election.
+            Request::TransferLeader { to, .. }
+                if to == self.log.identity().raft_id && !self.has_engine.load(Relaxed) =>
             {
-                return Err(trouble("it is still loading its store"));
+                return Err(peer_error("it is still loading its store"));
             }
-            Request::HandOver { vote, to, last } => {
-                let request = TransferLeaderRequest::new(vote.theirs(), to, last.theirs());
-                raft.handle_transfer_leader(request).await.map_err(trouble)?.map_err(trouble)?;
+            Request::TransferLeader { vote, to, last } => {
+                let request = TransferLeaderRequest::new(vote.into_raft(), to, last.into_raft());
+                raft.handle_transfer_leader(request)
+                    .await
+                    .map_err(peer_error)?
+                    .map_err(peer_error)?;
                 Response::Done
             }
-            Request::Store { vote, position, bytes } => {
-                let taken = self.take_store(connection, vote.theirs(), position, bytes).await;
+            Request::InstallSnapshot { vote, position, bytes } => {
+                let taken = self.take_store(connection, vote.into_raft(), position, bytes).await;
                 let taken = taken
                     .inspect_err(|why| tracing::warn!(%why, "did not take the leader's store"));
-                Response::Took(Twin::of(taken?))
+                Response::SnapshotInstalled(RaftType::from_raft(taken?))
             }
         })
     }
@@ -100,12 +104,14 @@ impl Node {
         if request.entries.is_empty() {
             return self.pass_to_raft(request).await;
         }
-        let _turn = within(ROOM_TIME, async { Ok(self.appending.lock().await) }).await?;
-        let held = request.entries.iter().take_while(|it| self.log.has(Twin::of(it.log_id)));
+        let _lock = with_timeout(ROOM_TIME, async { Ok(self.appending.lock().await) }).await?;
+        let held =
+            request.entries.iter().take_while(|it| self.log.has(RaftType::from_raft(it.log_id)));
         let (held, new) = request.entries.split_at(held.count());
-        let bytes = new.iter().map(|entry| Entry::of(entry.clone()).weight()).sum();
+        let bytes = new.iter().map(|entry| LogEntry::from_raft(entry.clone()).weight()).sum();
         if self.log.room() < bytes {
-            // Room comes only once the engine hears that what it holds is confirmed.
+            // The log is freed only after the engine has applied it, and the engine applies only
+            // committed entries. So pass the leader's commit index on before waiting for room.
             let without_new = AppendEntriesRequest { entries: held.to_vec(), ..request };
             match self.pass_to_raft(without_new).await? {
                 Response::Done => {}
@@ -113,19 +119,19 @@ impl Node {
             }
             let room = async {
                 while self.log.room() < bytes {
-                    sleep(ROOM_GLANCE).await;
+                    sleep(ROOM_POLL_INTERVAL).await;
                 }
                 Ok(())
             };
-            within(ROOM_TIME, room).await?;
+            with_timeout(ROOM_TIME, room).await?;
         }
         self.pass_to_raft(request).await
     }
 
     async fn pass_to_raft(&self, request: AppendEntriesRequest<Types>) -> io::Result<Response> {
-        let response = match self.raft().append_entries(request).await.map_err(trouble)? {
+        let response = match self.raft().append_entries(request).await.map_err(peer_error)? {
             AppendEntriesResponse::HigherVote(vote) => {
-                return Ok(Response::Outvoted(Twin::of(vote)));
+                return Ok(Response::HigherVote(RaftType::from_raft(vote)));
             }
             AppendEntriesResponse::Success => Response::Done,
             AppendEntriesResponse::Conflict => Response::Conflict,

@@ -1,4 +1,4 @@
-//! Raft's state machine, which only keeps track: of how far the log is confirmed, of how far the
+//! Raft's state machine, which only keeps track: of how far the log is committed, of how far the
 //! engine's store has come, and of the term and the members at each index in between.
 
 use std::{collections::BTreeMap, io, sync::Arc};
@@ -12,46 +12,46 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::{
     log::Log,
-    types::{LogId, Meta, RaftEntry, Snapshot, StoredMembership, Twin, Types},
+    types::{RaftEntry, RaftLogId, RaftSnapshotMeta, RaftType, Snapshot, StoredMembership, Types},
 };
-use crate::journal::{Index, replica::Position};
+use crate::journal::{Index, replica::SnapshotMeta};
 
 #[derive(Clone)]
-pub struct Machine {
+pub struct StateMachine {
     log: Arc<Log>,
     progress: Arc<Mutex<Progress>>,
 }
 
 #[derive(Default)]
 pub struct Progress {
-    /// The last entry that is known to be on a majority.
-    pub confirmed: Index,
-    /// The store has all up to here.
+    /// The last entry that is known to be committed.
+    pub commit_index: Index,
+    /// The last entry that the engine's durable checkpoint reflects.
     pub checkpoint: Index,
     /// Counts the times that the store has been replaced by the leader's.
     pub store_serial: u64,
     /// How things stood at each entry that changed the term or the members.
-    marks: BTreeMap<Index, Meta>,
-    snapshot: Option<Meta>,
+    marks: BTreeMap<Index, RaftSnapshotMeta>,
+    snapshot: Option<RaftSnapshotMeta>,
 }
 
-impl Machine {
+impl StateMachine {
     pub fn new(log: Arc<Log>) -> Self {
-        let machine = Self { log, progress: Arc::default() };
-        machine.restart_from_base();
-        machine
+        let state_machine = Self { log, progress: Arc::default() };
+        state_machine.restart_from_base();
+        state_machine
     }
 
     pub fn progress(&self) -> MutexGuard<'_, Progress> {
         self.progress.lock()
     }
 
-    /// The base has been set from outside, and comes with a store of its own.
+    /// Starts again from the log's base, after the cluster was founded or a snapshot installed.
     pub fn restart_from_base(&self) {
         let Some(base) = self.log.base() else { return };
-        let (index, meta, mut progress) = (base.last.index, base.theirs(), self.progress());
+        let (index, meta, mut progress) = (base.last.index, base.into_raft(), self.progress());
         *progress = Progress {
-            confirmed: index,
+            commit_index: index,
             checkpoint: index,
             store_serial: progress.store_serial + 1,
             marks: [(index, meta.clone())].into(),
@@ -61,16 +61,19 @@ impl Machine {
 }
 
 impl Progress {
-    /// `None` unless that entry is confirmed, and not forgotten.
-    pub fn at(&self, index: Index) -> Option<Meta> {
+    /// `None` unless that entry is committed, and not forgotten.
+    pub fn at(&self, index: Index) -> Option<RaftSnapshotMeta> {
         let (_, mark) =
-            self.marks.range(..=index).next_back().filter(|_| index <= self.confirmed)?;
-        Some(Meta { last_log_id: Some(LogId { index, ..mark.last_log_id? }), ..mark.clone() })
+            self.marks.range(..=index).next_back().filter(|_| index <= self.commit_index)?;
+        Some(RaftSnapshotMeta {
+            last_log_id: Some(RaftLogId { index, ..mark.last_log_id? }),
+            ..mark.clone()
+        })
     }
 
     /// The last entry that a snapshot can stand for.
     pub fn covered(&self) -> Index {
-        self.checkpoint.min(self.confirmed)
+        self.checkpoint.min(self.commit_index)
     }
 
     pub fn forget_before(&mut self, index: Index) {
@@ -79,8 +82,8 @@ impl Progress {
         }
     }
 
-    fn confirm(&mut self, RaftEntry { log_id, payload }: RaftEntry) {
-        self.confirmed = log_id.index;
+    fn note_committed(&mut self, RaftEntry { log_id, payload }: RaftEntry) {
+        self.commit_index = log_id.index;
         let last = self.marks.last_key_value().map(|(_, mark)| mark);
         let last_membership = match payload {
             EntryPayload::Membership(members) => StoredMembership::new(Some(log_id), members),
@@ -89,17 +92,18 @@ impl Progress {
             }
             _ => last.map(|it| it.last_membership.clone()).unwrap_or_default(),
         };
-        self.marks.insert(log_id.index, Meta { last_log_id: Some(log_id), last_membership });
+        self.marks
+            .insert(log_id.index, RaftSnapshotMeta { last_log_id: Some(log_id), last_membership });
     }
 }
 
-impl RaftStateMachine<Types> for Machine {
+impl RaftStateMachine<Types> for StateMachine {
     type SnapshotData = ();
     type SnapshotBuilder = Self;
 
-    async fn applied_state(&mut self) -> io::Result<(Option<LogId>, StoredMembership)> {
+    async fn applied_state(&mut self) -> io::Result<(Option<RaftLogId>, StoredMembership)> {
         let progress = self.progress();
-        let meta = progress.at(progress.confirmed).unwrap_or_default();
+        let meta = progress.at(progress.commit_index).unwrap_or_default();
         Ok((meta.last_log_id, meta.last_membership))
     }
 
@@ -108,7 +112,7 @@ impl RaftStateMachine<Types> for Machine {
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
         while let Some((entry, responder)) = entries.try_next().await? {
-            self.progress().confirm(entry);
+            self.progress().note_committed(entry);
             responder.into_iter().for_each(|responder| responder.send(()));
         }
         Ok(())
@@ -118,9 +122,9 @@ impl RaftStateMachine<Types> for Machine {
         self.clone()
     }
 
-    /// The store has been received already. Moving the base is what makes it count.
-    async fn install_snapshot(&mut self, meta: &Meta, (): ()) -> io::Result<()> {
-        self.log.rebase(Position::of(meta.clone())).await?;
+    /// The store has been received already. It replaces the old one once the log's base is its index.
+    async fn install_snapshot(&mut self, meta: &RaftSnapshotMeta, (): ()) -> io::Result<()> {
+        self.log.rebase(SnapshotMeta::from_raft(meta.clone())).await?;
         self.restart_from_base();
         Ok(())
     }
@@ -130,7 +134,7 @@ impl RaftStateMachine<Types> for Machine {
     }
 }
 
-impl RaftSnapshotBuilder<Types> for Machine {
+impl RaftSnapshotBuilder<Types> for StateMachine {
     type SnapshotData = ();
 
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
