@@ -21,6 +21,8 @@ pub struct Cluster {
     pub term: u64,
     /// By id. One that is being replaced is here twice: as it was, and as a learner.
     pub nodes: Vec<Node>,
+    /// The data format in force. It rises once every node runs a release that has the next.
+    pub format: u32,
 }
 
 /// One broker of a cluster.
@@ -37,6 +39,8 @@ pub struct Node {
     pub lag_commits: Option<u64>,
     /// What is wrong with it, for people.
     pub trouble: Option<String>,
+    /// The version of leaseq that it runs, if the node that answered could find out.
+    pub release: Option<String>,
 }
 
 /// A node's part in its cluster.
@@ -89,7 +93,7 @@ impl Client {
         let Reply::Cluster(cluster) = self.connection.call(call).await? else {
             return Err(unexpected_reply());
         };
-        let wire::Cluster { id, answered_by, term, nodes } = cluster;
+        let wire::Cluster { id, answered_by, term, nodes, format } = cluster;
         let nodes = nodes.into_iter().map(|node| Node {
             id: node.id,
             role: match node.role() {
@@ -100,7 +104,10 @@ impl Client {
             address: node.address,
             lag_commits: node.lag_commits,
             trouble: Some(node.trouble).filter(|trouble| !trouble.is_empty()),
+            release: Some(node.release).filter(|release| !release.is_empty()),
         });
-        Ok(Cluster { id: (id != 0).then_some(id), answered_by, term, nodes: nodes.collect() })
+        // A broker of protocol version 1 names no format, and has the first.
+        let (id, format) = ((id != 0).then_some(id), format.max(1));
+        Ok(Cluster { id, answered_by, term, nodes: nodes.collect(), format })
     }
 }

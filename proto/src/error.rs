@@ -43,7 +43,7 @@ codes! {
     BadFrame = "bad_frame", retry: false;
     /// A frame is over the limit.
     FrameTooLarge = "frame_too_large", retry: false;
-    /// The broker does not know this protocol version or this call.
+    /// The call needs a newer broker, or a newer data format than its cluster has yet.
     Unsupported = "unsupported", retry: false;
     /// The broker needs a token or a client certificate, and got none that it knows.
     Unauthenticated = "unauthenticated", retry: false;

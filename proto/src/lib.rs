@@ -8,6 +8,7 @@ pub mod frame;
 mod id;
 pub mod limits;
 mod settings;
+mod version;
 
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ pub use error::{Error, ErrorCode, Result};
 pub use forecast::{Diagnosis, Estimate, Forecast};
 pub use id::MessageId;
 pub use settings::{OnExpiry, Overflow, Rate, Setting, SettingInfo, Settings};
+pub use version::VERSION;
 
 /// The messages generated from the `.proto` files.
 pub mod wire {
@@ -34,9 +36,6 @@ pub mod wire {
         }
     }
 }
-
-/// The newest protocol version.
-pub const VERSION: u32 = 1;
 
 /// The TCP port that brokers and clients use unless told otherwise.
 pub const DEFAULT_PORT: u16 = 7411;

@@ -14,6 +14,7 @@ mod crashes;
 mod daemon;
 mod fixtures;
 mod forecasts;
+mod formats;
 mod manual;
 mod metrics;
 mod restarts;

@@ -3,6 +3,7 @@
 #[path = "../fuzz/src/lib.rs"]
 mod targets;
 
+use leaseq::core::Format;
 use leaseq_proto::wire::{self, Call, ClientFrame};
 use prost::Message;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
@@ -40,18 +41,21 @@ fn frames() {
 
 #[test]
 fn receipts() {
-    let unchanged = vec![0; targets::one_lease().2.as_ref().len()];
+    let unchanged = vec![0; targets::one_lease(Format::NEWEST).2.as_ref().len()];
     targets::receipt(&unchanged);
     mutants(unchanged, 10_000).for_each(|bytes| targets::receipt(&bytes));
 }
 
 #[test]
 fn records() {
-    let (mut state, _, _, commit) = targets::one_lease();
-    let parts = state.take_unsaved_parts().into_iter();
-    let parts = parts.map(|it| [postcard::to_stdvec(&it.key).unwrap(), it.bytes.unwrap()].concat());
-    for good in parts.chain([postcard::to_stdvec(&commit).unwrap()]) {
-        mutants(good, 20_000).for_each(|bytes| targets::record(&bytes));
+    for format in Format::ALL {
+        let (mut state, _, _, commit) = targets::one_lease(format);
+        let parts = state.take_unsaved_parts().into_iter();
+        let parts =
+            parts.map(|it| [postcard::to_stdvec(&it.key).unwrap(), it.bytes.unwrap()].concat());
+        for good in parts.chain([commit.to_bytes()]) {
+            mutants(good, 20_000).for_each(|bytes| targets::record(&bytes));
+        }
     }
 }
 

@@ -23,7 +23,7 @@ const LEADER_TIME: Duration = Duration::from_secs(5);
   leaseq cluster add 4 queue-4.internal:7411
   leaseq cluster remove 1")]
 pub enum Command {
-    /// Show each node's role, lag and trouble; fails if there is no leader
+    /// Show each node's role, release, lag and trouble, and the data format; fails if there is no leader
     #[command(after_help = "Examples:
   leaseq cluster status --url leaseq://queue-1,queue-2,queue-3")]
     Status,
@@ -86,6 +86,7 @@ fn report(out: &mut Output, cluster: &Cluster) {
             "id": node.id,
             "address": node.address,
             "role": node.role.to_string(),
+            "release": node.release,
             "lag_commits": node.lag_commits,
             "trouble": node.trouble,
         })
@@ -95,21 +96,22 @@ fn report(out: &mut Output, cluster: &Cluster) {
             node.id.to_string(),
             node.address.clone(),
             node.role.to_string(),
+            node.release.clone().unwrap_or("-".into()),
             node.lag_commits.map_or("-".into(), |lag| lag.to_string()),
             node.trouble.clone().unwrap_or("-".into()),
         ]
     };
-    let Cluster { answered_by, term, nodes, .. } = cluster;
+    let Cluster { answered_by, term, nodes, format, .. } = cluster;
     out.print(
         || {
             let nodes = Vec::from_iter(nodes.iter().map(to_json));
-            json!({ "id": id, "answered_by": answered_by, "term": term, "nodes": nodes })
+            json!({ "id": id, "answered_by": answered_by, "term": term, "format": format, "nodes": nodes })
         },
         || {
             let name = id.as_deref().unwrap_or("not formed");
-            let headings = ["NODE", "ADDRESS", "ROLE", "LAG", "TROUBLE"];
+            let headings = ["NODE", "ADDRESS", "ROLE", "RELEASE", "LAG", "TROUBLE"];
             let table = titled_table(headings, nodes.iter().map(row));
-            format!("cluster {name}, term {term}, as node {answered_by} sees it\n{table}")
+            format!("cluster {name}, term {term}, data format {format}, as node {answered_by} sees it\n{table}")
         },
     );
 }

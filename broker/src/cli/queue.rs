@@ -146,7 +146,7 @@ fn setting_to_json(setting: &Setting) -> Value {
         MaxLeased(count) | MaxLeasedPerGroup(count) | WorkerCeiling(count) => json!(count),
         DeadLetterQueue(name) | Owner(name) => json!(name),
         Ordered(switch) => json!(switch),
-        Ttl(None) | AgeTarget(None) | RateLimit(None) => Value::Null,
+        Ttl(None) | AgeTarget(None) | RateLimit(None) | Retention(None) => Value::Null,
         other => json!(other.to_string()),
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use tokio::time::sleep;
 
-use super::{Error, Node, handshake::NodeInfo};
+use super::{Error, Node, node_info::NodeInfo};
 use crate::journal::{
     Index,
     replica::{LogId, Member, Members, SnapshotMeta, Term},
@@ -80,6 +80,10 @@ impl Node {
         };
         if founder != self.settings.node {
             return Err(format!("node {founder} is to found it"));
+        }
+        for (node, info) in all {
+            let checked = info.release.check_format(self.folder.format());
+            checked.map_err(|why| format!("node {node}: {why}"))?;
         }
         let member = |node| Member { node, address: self.settings.peers[&node].clone() };
         let ids = all.iter().map(|(node, it)| (it.identity.raft_id, member(*node)));

@@ -3,12 +3,13 @@
 //!
 //! ```text
 //! caller → Offer, ← Offer, → signed Introduction, ← signed NodeInfo or refusal
+//! from version 2, after a NodeInfo: ← signed Release
 //! ```
 //!
 //! A signature is an HMAC over the sender's side, both offers and the message, so the secret never
 //! travels and nothing can be replayed. An offer keeps its form in every version.
 
-use std::{collections::BTreeSet, io, ops::RangeInclusive, time::Duration};
+use std::{io, ops::RangeInclusive, time::Duration};
 
 use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -16,7 +17,7 @@ use sha2::Sha256;
 
 use super::{
     Node,
-    members::{OTHER_CLUSTER, OTHER_FOLDER},
+    node_info::{NodeInfo, OTHER_CLUSTER, OTHER_FOLDER},
     peer_error,
     protocol::{Connection, decode, encode},
     with_timeout,
@@ -28,7 +29,7 @@ use crate::{
 };
 
 /// A release speaks its predecessor's newest version too.
-const VERSIONS: RangeInclusive<u32> = 1..=1;
+const VERSIONS: RangeInclusive<u32> = 1..=2;
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 const OTHER_SECRET: &str = "it has another cluster secret";
@@ -57,15 +58,6 @@ pub enum Purpose {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct NodeInfo {
-    pub identity: Identity,
-    /// Its folder is still a single broker's.
-    pub has_data: bool,
-    /// The nodes of its `--peers`.
-    pub peers: BTreeSet<u32>,
-}
-
-#[derive(Serialize, Deserialize)]
 struct Signed {
     message: Vec<u8>,
     signature: Vec<u8>,
@@ -77,22 +69,27 @@ enum Side {
     Callee,
 }
 
-/// Keyed by the secret, and fed both offers.
-struct Signer(Hmac<Sha256>);
+/// Signs and verifies the messages that follow the offers.
+struct Signer {
+    /// Keyed by the secret, and fed both offers.
+    mac: Hmac<Sha256>,
+    /// The newest version that both nodes speak.
+    version: u32,
+}
 
 impl Signer {
     async fn agree(connection: &mut Connection, side: Side, secret: &str) -> io::Result<Self> {
         let ours = Offer { versions: VERSIONS, nonce: rand::random() };
         connection.send(&ours).await?;
         let theirs: Offer = connection.receive().await?;
-        check_versions(&VERSIONS, &theirs.versions)?;
+        let version = common_version(&VERSIONS, &theirs.versions)?;
         let offers = if let Side::Caller = side { [ours, theirs] } else { [theirs, ours] };
         let mac = Hmac::new_from_slice(secret.as_bytes()).expect("a key may have any length");
-        Ok(Self(mac.chain_update(encode(&offers))))
+        Ok(Self { mac: mac.chain_update(encode(&offers)), version })
     }
 
     fn mac(&self, from: Side, message: &[u8]) -> Hmac<Sha256> {
-        self.0.clone().chain_update([from as u8]).chain_update(message)
+        self.mac.clone().chain_update([from as u8]).chain_update(message)
     }
 
     fn sign(&self, from: Side, message: &impl Serialize) -> Signed {
@@ -106,12 +103,13 @@ impl Signer {
     }
 }
 
-pub(super) fn check_versions(
+pub(super) fn common_version(
     ours: &RangeInclusive<u32>,
     theirs: &RangeInclusive<u32>,
-) -> io::Result<()> {
-    if ours.start().max(theirs.start()) <= ours.end().min(theirs.end()) {
-        return Ok(());
+) -> io::Result<u32> {
+    let newest = *ours.end().min(theirs.end());
+    if *ours.start().max(theirs.start()) <= newest {
+        return Ok(newest);
     }
     Err(peer_error(format!(
         "it speaks versions {theirs:?} of the nodes' protocol and this node {ours:?}; \
@@ -133,8 +131,13 @@ impl Node {
             connection.send(&signer.sign(Side::Caller, &introduction)).await?;
             let reply: Result<NodeInfo, String> =
                 signer.verify(Side::Callee, &connection.receive().await?)?;
+            let mut info = reply.map_err(peer_error)?;
+            if signer.version >= 2 {
+                let release: Vec<u8> = signer.verify(Side::Callee, &connection.receive().await?)?;
+                info.release = minicbor::decode(&release).map_err(peer_error)?;
+            }
             connection.trust();
-            Ok((connection, reply.map_err(peer_error)?))
+            Ok((connection, info))
         })
         .await
     }
@@ -166,8 +169,13 @@ impl Node {
             let refusal = self.refusal(identity, purpose, peer).await?;
             let reply = refusal.map_or_else(|| Ok(self.info()), Err);
             connection.send(&signer.sign(Side::Callee, &reply)).await?;
+            let info = reply.map_err(peer_error)?;
+            if signer.version >= 2 {
+                let release = minicbor::to_vec(&info.release).expect("a release can be encoded");
+                connection.send(&signer.sign(Side::Callee, &release)).await?;
+            }
             connection.trust();
-            reply.map(|_| (connection, purpose)).map_err(peer_error)
+            Ok((connection, purpose))
         })
         .await
     }
@@ -193,13 +201,5 @@ impl Node {
             }
             _ => OTHER_CLUSTER,
         }))
-    }
-
-    pub(super) fn info(&self) -> NodeInfo {
-        NodeInfo {
-            identity: self.log.identity(),
-            has_data: !self.folder.is_replica(),
-            peers: self.settings.peers.keys().copied().collect(),
-        }
     }
 }

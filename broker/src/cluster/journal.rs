@@ -105,8 +105,7 @@ impl Journal for SharedJournal {
 
     fn append(&mut self, commit: &Commit) -> Result<Index, Error> {
         let term = self.term.ok_or(NOT_LEADER)?;
-        let proposal =
-            Proposal(postcard::to_stdvec(commit).expect("a commit can be encoded").into());
+        let proposal = Proposal(commit.to_bytes().into());
         self.while_leading(term, async {
             loop {
                 let (responder, response) = ProgressResponder::complete_only();

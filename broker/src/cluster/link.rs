@@ -18,8 +18,11 @@ use openraft::{
 use tokio::sync::Mutex;
 
 use super::{
-    Node, Purpose, peer_error,
+    Node, Purpose,
+    node_info::Release,
+    peer_error,
     protocol::{Connection, Request, Response},
+    snapshot::Recipient,
     types::{RaftType, RaftVote, Snapshot, Types},
     with_timeout,
 };
@@ -38,7 +41,7 @@ pub struct Link {
     node: Arc<Node>,
     to: RaftId,
     address: Arc<str>,
-    connection: Arc<Mutex<Option<Connection>>>,
+    connection: Arc<Mutex<Option<(Connection, Release)>>>,
 }
 
 impl RaftNetworkFactory<Types> for Network {
@@ -51,11 +54,12 @@ impl RaftNetworkFactory<Types> for Network {
 }
 
 impl Link {
-    async fn dial(&self) -> io::Result<Connection> {
+    async fn dial(&self) -> io::Result<(Connection, Release)> {
         // The node may have moved since Raft made this link.
         let latest = self.node.member(self.to).map(|member| member.address);
         let address = latest.as_deref().unwrap_or(&self.address);
-        Ok(self.node.dial(address, Purpose::Raft { with: self.to }).await?.0)
+        let (connection, info) = self.node.dial(address, Purpose::Raft { with: self.to }).await?;
+        Ok((connection, info.release))
     }
 
     /// Raft gives up on a heartbeat sooner than a handshake may take. So a call has a task of its
@@ -63,13 +67,15 @@ impl Link {
     async fn call(&self, request: Request, bytes: usize) -> Result<Response> {
         let (link, mut kept) = (self.clone(), self.connection.clone().lock_owned().await);
         let call = tokio::spawn(async move {
-            let mut connection = match kept.take() {
+            let (mut connection, release) = match kept.take() {
                 Some(connection) => connection,
                 None => link.dial().await?,
             };
+            // The folder's format was raised before any entry of that format reached the log.
+            release.check_format(link.node.folder.format()).map_err(peer_error)?;
             let time = CALL_TIME + MIB_TIME * (bytes >> 20) as u32;
             let response = with_timeout(time, connection.ask(&request)).await?;
-            *kept = Some(connection);
+            *kept = Some((connection, release));
             Ok(response)
         });
         Ok(call.await.unwrap_or_else(|ended| Err(ended.into())).map_err(unreachable)?)
@@ -167,7 +173,10 @@ impl RaftNetworkV2<Types> for Link {
         _: RPCOption,
     ) -> std::result::Result<SnapshotResponse<Types>, StreamingError<Types>> {
         let least = meta.last_log_id.map_or(0, |last| last.index);
-        let send = async { self.node.send_store(self.dial().await?, self.to, vote, least).await };
+        let send = async {
+            let (connection, release) = self.dial().await?;
+            self.node.send_store(Recipient { id: self.to, connection, release }, vote, least).await
+        };
         tokio::select! {
             vote = send => Ok(SnapshotResponse::new(vote.map_err(unreachable)?)),
             closed = cancelled => Err(closed.into()),

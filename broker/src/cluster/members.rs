@@ -12,14 +12,11 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     Node,
-    handshake::NodeInfo,
     status::{self, MemberStatus},
 };
 use crate::journal::replica::{Member, RaftId};
 
 pub const MAX_NODES: usize = 9;
-pub const OTHER_CLUSTER: &str = "it belongs to another cluster";
-pub const OTHER_FOLDER: &str = "it has another data folder than the one that joined";
 
 /// A learner gets its vote when it lacks no more entries than this.
 const CAUGHT_UP: u64 = 256;
@@ -46,8 +43,8 @@ impl Node {
         check_address(&address)?;
         let cannot = |why| refused(format!("cannot add node {node} at {address}: {why}"));
         let info = self.probe(&address).await.map_err(|why| cannot(why.to_string()))?;
-        let id = self.check_newcomer(node, &info).map_err(cannot)?;
         let _turn = self.changing.lock().await;
+        let id = self.check_node(node, &info).map_err(cannot)?;
         self.add_learner(id, Member { node, address }).await
     }
 
@@ -110,30 +107,17 @@ impl Node {
         };
         let silent = before.iter().filter(|status| !status.is_heard && !is_moving(&status.member));
         let found = silent.map(async |MemberStatus { member, .. }| {
-            let id = self.check_newcomer(member.node, &self.probe(&member.address).await.ok()?);
-            Some((id.ok()?, member.clone()))
+            Some((self.probe(&member.address).await.ok()?, member.clone()))
         });
-        for (id, member) in join_all(found).await.into_iter().flatten() {
+        for (info, member) in join_all(found).await.into_iter().flatten() {
             let _turn = self.changing.lock().await;
-            if self.statuses().iter().any(|status| status.member == member) {
+            if let Ok(id) = self.check_node(member.node, &info)
+                && self.statuses().iter().any(|status| status.member == member)
+            {
                 self.add_learner(id, member).await?;
             }
         }
         Ok(())
-    }
-
-    /// Its Raft id, if this is the node that it was said to be and may belong here.
-    pub(super) fn check_newcomer(&self, node: u32, info: &NodeInfo) -> Result<RaftId, String> {
-        let NodeInfo { identity, has_data, .. } = *info;
-        if identity.node != node {
-            Err(format!("that is node {}", identity.node))
-        } else if identity.cluster.is_some() && identity.cluster != self.log.identity().cluster {
-            Err(OTHER_CLUSTER.into())
-        } else if has_data {
-            Err("its folder has a single broker's data; give it an empty one".into())
-        } else {
-            Ok(identity.raft_id)
-        }
     }
 
     async fn add_learner(&self, id: RaftId, member: Member) -> Result<()> {

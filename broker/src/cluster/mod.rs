@@ -6,11 +6,13 @@
 //! and its checkpoints are Raft's snapshots.
 
 mod bootstrap;
+mod format;
 mod handshake;
 mod journal;
 mod link;
 mod log;
 mod members;
+mod node_info;
 mod protocol;
 mod server;
 mod snapshot;
@@ -79,6 +81,8 @@ pub struct Settings {
     /// The nodes that form the cluster. Once it has formed, its own list is what counts.
     pub peers: BTreeMap<u32, String>,
     pub secret: String,
+    /// This node does not allow the data format to rise.
+    pub keep_format: bool,
 }
 
 pub struct Node {

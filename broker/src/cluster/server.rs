@@ -61,6 +61,9 @@ impl Node {
         let raft = self.raft();
         Ok(match request {
             Request::AppendEntries { vote, prev, entries, commit_id } => {
+                for entry in &entries {
+                    self.raise_folder_format(entry.format().map_err(peer_error)?).await?;
+                }
                 let (vote, entries) = (vote.into_raft(), entries.into_raft());
                 let (prev_log_id, leader_commit) = (prev.into_raft(), commit_id.into_raft());
                 let request = AppendEntriesRequest { vote, prev_log_id, entries, leader_commit };

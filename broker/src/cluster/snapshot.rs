@@ -12,7 +12,9 @@ use parking_lot::Mutex;
 use tokio::{sync::mpsc, task::spawn_blocking, time::sleep};
 
 use super::{
-    Node, peer_error,
+    Node,
+    node_info::Release,
+    peer_error,
     protocol::{Connection, Request, Response, StoreFrame},
     types::{RaftType, RaftVote, Snapshot},
     with_timeout,
@@ -29,6 +31,13 @@ use crate::{
 pub const TIMEOUT: Duration = Duration::from_secs(30);
 const PIECES_AHEAD: usize = 4;
 
+/// A node that is to be sent the store.
+pub struct Recipient {
+    pub id: RaftId,
+    pub connection: Connection,
+    pub release: Release,
+}
+
 fn loading() -> io::Error {
     peer_error("this node is loading its store")
 }
@@ -38,12 +47,11 @@ impl Node {
     /// does. Gives the other node's vote.
     pub(super) async fn send_store(
         &self,
-        connection: Connection,
-        to: RaftId,
+        to: Recipient,
         vote: RaftVote,
         least: Index,
     ) -> io::Result<RaftVote> {
-        self.snapshots_sent.lock().insert(to, least);
+        self.snapshots_sent.lock().insert(to.id, least);
         let store = self.store.lock().clone();
         // The next engine cannot start while a checkpoint of the last is being read.
         let engine_ends = async {
@@ -52,7 +60,7 @@ impl Node {
             }
         };
         tokio::select! {
-            sent = self.stream_store(&store, connection, to, vote, least) => sent,
+            sent = self.stream_store(&store, to, vote, least) => sent,
             () = engine_ends => Err(loading()),
         }
     }
@@ -60,8 +68,7 @@ impl Node {
     async fn stream_store(
         &self,
         store: &Weak<Mutex<Store>>,
-        mut connection: Connection,
-        to: RaftId,
+        Recipient { id, mut connection, release }: Recipient,
         vote: RaftVote,
         least: Index,
     ) -> io::Result<RaftVote> {
@@ -72,13 +79,14 @@ impl Node {
         // This comes from the log and not from the state machine. After a restart Raft may not know
         // that the entry is committed, and may need the receiving node to make a majority.
         let position = self.log.position(index).filter(|_| index >= least).ok_or_else(loading)?;
+        release.check_format(self.folder.format()).map_err(peer_error)?;
 
         let offer = Request::InstallSnapshot { vote: RaftType::from_raft(vote), position, bytes };
         match with_timeout(TIMEOUT, connection.ask(&offer)).await? {
             Response::Done => {}
             other => return Err(other.into_error()),
         }
-        let node = self.member(to).map(|member| member.node);
+        let node = self.member(id).map(|member| member.node);
         tracing::info!(node, commit = index, bytes, "sending the store");
         let (read, mut pieces) = mpsc::channel(PIECES_AHEAD);
         spawn_blocking(move || {
@@ -147,7 +155,7 @@ impl Node {
             while let Some(piece) = pieces.blocking_recv().ok_or_else(cut)? {
                 import.add(piece)?;
             }
-            import.finish()
+            self.folder.raise_format(import.finish()?)
         })
     }
 }

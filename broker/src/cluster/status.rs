@@ -1,6 +1,6 @@
 //! What this node knows of the cluster.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::{io, sync::atomic::Ordering::Relaxed};
 
 use futures_util::future::join_all;
 use leaseq_proto::wire::{self, NodeRole};
@@ -8,7 +8,7 @@ use openraft::Instant as _;
 
 use super::{
     NODE_TIMEOUT, Node,
-    members::OTHER_FOLDER,
+    node_info::{NodeInfo, OTHER_FOLDER},
     types::{LeaderId, Metrics},
 };
 use crate::journal::replica::{Member, RaftId};
@@ -95,14 +95,15 @@ impl Node {
         self.describe(&self.statuses())
     }
 
-    /// Like [`Self::local_view`], but probes each silent node to say what is wrong with it.
+    /// Like [`Self::local_view`], but asks each node for its release, and says what is wrong with
+    /// each that is silent.
     pub async fn probed_view(&self) -> wire::Cluster {
         let mut statuses = self.statuses();
         if statuses.is_empty() {
             let unformed = |(&node, address): (_, &String)| {
                 let member = Member { node, address: address.clone() };
                 MemberStatus {
-                    id: 0,
+                    id: if node == self.settings.node { self.log.identity().raft_id } else { 0 },
                     member,
                     votes: false,
                     is_heard: node == self.settings.node,
@@ -113,18 +114,33 @@ impl Node {
         }
         statuses.sort_by_key(|status| (status.member.node, !status.votes));
         let mut cluster = self.describe(&statuses);
-        let unheard =
-            cluster.nodes.iter_mut().zip(&statuses).filter(|(_, status)| !status.is_heard);
-        join_all(unheard.map(async |(node, status)| {
-            node.trouble = self.diagnose(status).await.err().unwrap_or_default();
-        }))
-        .await;
+        let asked = cluster.nodes.iter_mut().zip(&statuses).map(async |(node, status)| {
+            let info = self.ask(status).await.map_err(|why| why.to_string());
+            node.release = info.as_ref().map(|it| it.release.version.clone()).unwrap_or_default();
+            if !status.is_heard {
+                let checked = info.and_then(|info| self.check_member(status, &info));
+                node.trouble = checked.err().unwrap_or_default();
+            }
+        });
+        join_all(asked).await;
         cluster
     }
 
-    async fn diagnose(&self, status: &MemberStatus) -> Result<(), String> {
-        let info = self.probe(&status.member.address).await.map_err(|why| why.to_string())?;
-        if status.id != 0 && self.check_newcomer(status.member.node, &info)? != status.id {
+    /// What a member says of itself now.
+    pub(super) async fn ask(&self, status: &MemberStatus) -> io::Result<NodeInfo> {
+        if status.id == self.log.identity().raft_id {
+            return Ok(self.info());
+        }
+        self.probe(&status.member.address).await
+    }
+
+    /// Fails unless the node that answered at a member's address is that member, and can follow.
+    pub(super) fn check_member(
+        &self,
+        status: &MemberStatus,
+        info: &NodeInfo,
+    ) -> Result<(), String> {
+        if status.id != 0 && self.check_node(status.member.node, info)? != status.id {
             return Err(OTHER_FOLDER.into());
         }
         Ok(())
@@ -143,8 +159,10 @@ impl Node {
             .into(),
             lag_commits: status.lag,
             trouble: if status.is_heard { "" } else { "it is silent" }.into(),
+            release: String::new(),
         };
         wire::Cluster {
+            format: self.folder.format().number(),
             id: self.log.identity().cluster.unwrap_or(0),
             answered_by: self.settings.node,
             term: self.observe(|metrics| metrics.current_term).unwrap_or(0),

@@ -11,7 +11,7 @@ use openraft::{
 use tempfile::TempDir;
 
 use super::{
-    handshake::check_versions,
+    handshake::common_version,
     log::Log,
     spill::Spill,
     state_machine::StateMachine,
@@ -122,7 +122,8 @@ async fn spilled_commits_leave_memory_and_can_still_be_sent() {
 
 #[test]
 fn nodes_one_release_apart_agree_on_a_version_and_those_further_apart_do_not() {
-    check_versions(&(1..=2), &(2..=3)).and(check_versions(&(2..=3), &(1..=2))).unwrap();
-    let error = check_versions(&(1..=1), &(2..=3)).unwrap_err().to_string();
+    assert_eq!(common_version(&(1..=2), &(2..=3)).unwrap(), 2);
+    assert_eq!(common_version(&(1..=2), &(1..=1)).unwrap(), 1);
+    let error = common_version(&(1..=1), &(2..=3)).unwrap_err().to_string();
     assert!(error.contains("upgrade one release at a time"), "{error}");
 }

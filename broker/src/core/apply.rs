@@ -9,6 +9,7 @@ use leaseq_proto::Settings;
 use super::{
     activity::Activity,
     change::{Admitted, Change, Commit, Exit, HandBack, MessageChange, QueueChange},
+    eviction::Table,
     ids::{Blob, BlobId, QueueId, Seq, Time},
     index::Measure,
     message::{Extra, Failure, Failures, Lease, Message, MessageState},
@@ -48,9 +49,17 @@ impl State {
             }
             Change::Queue(id, change) => self.apply_to_queue(*id, change, now),
             Change::Message(id, seq, change) => self.apply_to_message(*id, *seq, change, now),
-            Change::SendRemembered(send) => self.producers.remember(send, now),
+            Change::SendRemembered(send) => {
+                self.producers.remember(send, now);
+                self.evict_in_format_1(Table::Producers, now);
+            }
             Change::SweepStarted(sweep) => self.sweeps.start(sweep),
-            Change::SweepAdvanced(id, progress) => self.sweeps.advance(*id, *progress),
+            Change::SweepAdvanced(id, progress) => {
+                self.sweeps.advance(*id, *progress);
+                self.evict_in_format_1(Table::Sweeps, now);
+            }
+            &Change::FormatRaised(format) => self.format = format,
+            &Change::Evicted(eviction) => self.evict(eviction),
         }
     }
 
@@ -129,9 +138,15 @@ impl State {
                     Exit::Expired => &mut ledger.expired,
                     Exit::Purged => &mut ledger.purged,
                 } += 1;
-                self.outcomes.note_end((id, seq), &message, Some(exit), now);
+                self.note_end((id, seq), &message, Some(exit), now);
                 self.blob_events.extend(message.blobs().map(BlobEvent::Freed));
             }
+        }
+    }
+
+    fn note_end(&mut self, at: (QueueId, Seq), message: &Message, exit: Option<Exit>, now: Time) {
+        if self.outcomes.note_end(at, message, exit, now) {
+            self.evict_in_format_1(Table::Outcomes, now);
         }
     }
 
@@ -209,7 +224,7 @@ impl State {
         let queue = self.edit(from);
         let message = queue.remove(seq);
         queue.record.ledger.moved_out += 1;
-        self.outcomes.note_end((from, seq), &message, None, now);
+        self.note_end((from, seq), &message, None, now);
 
         let Extra { failures, first_leased, receive_count, earlier_receive_count, .. } =
             message.extra;

@@ -1,138 +1,196 @@
-//! What a commit is made of. This is the journal's format: variants and fields are encoded by
-//! position, so new ones go last, and any change needs a new format version.
+//! What a commit is made of. These types are stored, and sent between nodes: see [`format`].
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use leaseq_proto::Settings;
-use serde::{Deserialize, Serialize};
+use minicbor::{CborLen, Decode, Encode};
 
 use super::{
-    ids::{BlobId, Group, Key, QueueId, Secret, Seq, Time},
+    foreign,
+    format::{self, Format, Unreadable},
+    ids::{BlobId, Group, Key, Now, QueueId, Secret, Seq, Time},
     message::Lease,
-    ops::labels::{self, Labels},
     producers::RememberedSend,
-    queue::Tally,
+    queue::{Labels, Tally},
     sweep::{Progress, Sweep, SweepId},
-    tickets::{Holder, TicketId},
-    txn::Now,
+    tickets::TicketChange,
 };
 
 /// Changes that happen together or not at all.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
 pub struct Commit {
+    #[n(0)]
     pub(super) now: Now,
+    #[n(1)]
     pub(super) changes: Vec<Change>,
+    /// The format in force after it, in which it is encoded.
+    #[cbor(skip)]
+    pub(super) format: Format,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
 pub enum Change {
     /// The first change of all.
+    #[n(0)]
     Founded {
+        #[n(0)]
         secret: Secret,
+        #[n(1)]
         first_id: BlobId,
     },
     /// The broker started, or took the lead: every running lease and every ticket begins again at full length.
+    #[n(1)]
     Restarted,
     /// Changes nothing; the commit is made only to record its time.
+    #[n(2)]
     Stamped,
     /// The queue gets the next [`QueueId`].
+    #[n(3)]
     QueueCreated {
+        #[cbor(n(0), with = "foreign")]
         name: Arc<str>,
-        #[serde(with = "stored_settings")]
+        #[cbor(n(1), with = "foreign")]
         settings: Box<Settings>,
     },
-    Queue(QueueId, QueueChange),
-    Message(QueueId, Seq, MessageChange),
+    #[n(4)]
+    Queue(#[n(0)] QueueId, #[n(1)] QueueChange),
+    #[n(5)]
+    Message(#[n(0)] QueueId, #[n(1)] Seq, #[n(2)] MessageChange),
     /// A producer's call got these ids.
-    SendRemembered(Box<RememberedSend>),
+    #[n(6)]
+    SendRemembered(#[n(0)] Box<RememberedSend>),
     /// The sweep gets the next [`SweepId`].
-    SweepStarted(Box<Sweep>),
-    SweepAdvanced(SweepId, Progress),
+    #[n(7)]
+    SweepStarted(#[n(0)] Box<Sweep>),
+    #[n(8)]
+    SweepAdvanced(#[n(0)] SweepId, #[n(1)] Progress),
     /// The state came from a backup: every lease is released, and no earlier receipt matches.
+    #[n(9)]
     Restored {
+        #[n(0)]
         receipt_secret: Secret,
+        #[n(1)]
         first_id: BlobId,
     },
+    /// From here on, everything is stored in this format.
+    #[n(10)]
+    FormatRaised(#[n(0)] Format),
+    #[n(11)]
+    Evicted(#[n(0)] Eviction),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What is forgotten to keep within the leader's [`Capacity`](super::Capacity).
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, CborLen)]
+pub enum Eviction {
+    /// So many of the producers that have been silent longest.
+    #[n(0)]
+    Producers(#[n(0)] usize),
+    /// So many of the oldest notes of how a message ended.
+    #[n(1)]
+    Outcomes(#[n(0)] usize),
+    /// A sweep that has ended.
+    #[n(2)]
+    Sweep(#[n(0)] SweepId),
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
 pub enum QueueChange {
-    Updated(#[serde(with = "stored_settings")] Box<Settings>),
-    Paused(bool),
+    #[n(0)]
+    Updated(#[cbor(n(0), with = "foreign")] Box<Settings>),
+    #[n(1)]
+    Paused(#[n(0)] bool),
     /// Its name is free at once, and the timers then remove its messages.
+    #[n(2)]
     Deleted,
     /// A deleted queue is empty, and is dropped.
+    #[n(3)]
     Forgotten,
     /// The message gets the next [`BlobId`].
-    Sent(Box<Admitted>),
+    #[n(4)]
+    Sent(#[n(0)] Box<Admitted>),
     /// So many of its oldest idempotency keys are forgotten.
-    KeysForgotten(usize),
-    Tallied(Tally),
-    Tickets(TicketChange),
-    Labelled(Labels),
+    #[n(5)]
+    KeysForgotten(#[n(0)] usize),
+    #[n(6)]
+    Tallied(#[n(0)] Tally),
+    #[n(7)]
+    Tickets(#[n(0)] TicketChange),
+    #[n(8)]
+    Labelled(#[cbor(n(0), with = "foreign")] Labels),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum TicketChange {
-    /// The queue has so many tellers.
-    TellersSet(u32),
-    Taken {
-        id: TicketId,
-        holder: Arc<Holder>,
-        lease: Duration,
-    },
-    Renewed(TicketId),
-    /// So many of the first tickets that wait get the lowest free tellers.
-    Served(usize),
-    /// It was returned, or has lapsed.
-    Ended(TicketId),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
 pub struct Admitted {
+    #[cbor(n(0), with = "foreign")]
     pub payload: Bytes,
+    #[n(1)]
     pub size: u32,
+    #[n(2)]
     pub priority: u8,
+    #[n(3)]
     pub group: Group,
+    #[n(4)]
     pub due: Time,
+    #[n(5)]
     pub expires: Option<Time>,
+    #[n(6)]
     pub idempotency_key: Option<Key>,
+    #[n(7)]
     pub unique: Option<Key>,
     /// The waiting message whose place it takes.
+    #[n(8)]
     pub replaces: Option<Seq>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
 pub enum MessageChange {
     /// A new delivery, with a new receipt.
-    Leased(Arc<Lease>),
-    Extended(Arc<Lease>),
+    #[n(0)]
+    Leased(#[cbor(n(0), with = "foreign")] Arc<Lease>),
+    #[n(1)]
+    Extended(#[cbor(n(0), with = "foreign")] Arc<Lease>),
     /// An encoded failure joins its history, and gets the next [`BlobId`].
-    Failed(Bytes),
+    #[n(2)]
+    Failed(#[cbor(n(0), with = "foreign")] Bytes),
     /// Its lease has ended, and it may be delivered again from the given time.
-    HandedBack(HandBack, Time),
+    #[n(3)]
+    HandedBack(#[n(0)] HandBack, #[n(1)] Time),
     /// Its delay is over.
+    #[n(4)]
     Readied,
+    #[n(5)]
     Held,
-    DeadLettered(QueueId),
-    Redriven(QueueId),
-    Removed(Exit),
+    #[n(6)]
+    DeadLettered(#[n(0)] QueueId),
+    #[n(7)]
+    Redriven(#[n(0)] QueueId),
+    #[n(8)]
+    Removed(#[n(0)] Exit),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, CborLen)]
+#[cbor(index_only)]
 pub enum HandBack {
+    #[n(0)]
     Nacked,
+    #[n(1)]
     Released,
+    #[n(2)]
     LeaseExpired,
 }
 
 /// The ledger's line for a message that is gone for good.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, CborLen)]
+#[cbor(index_only)]
 pub enum Exit {
+    #[n(0)]
     Acked,
+    #[n(1)]
     Dropped,
+    #[n(2)]
     Expired,
+    #[n(3)]
     Purged,
 }
 
@@ -144,46 +202,16 @@ impl Commit {
     pub fn change_count(&self) -> usize {
         self.changes.len()
     }
-}
 
-impl Change {
-    /// No less than it takes in the journal.
-    pub(super) fn weight(&self) -> usize {
-        match self {
-            Self::Queue(_, QueueChange::Sent(message)) => 96 + message.payload.len(),
-            Self::Message(_, _, MessageChange::Leased(lease) | MessageChange::Extended(lease)) => {
-                64 + lease.worker.len()
-            }
-            Self::Message(_, _, MessageChange::Failed(failure)) => 32 + failure.len(),
-            Self::SendRemembered(send) => 64 + 12 * send.ids.len(),
-            Self::SweepStarted(sweep) => 1024 + sweep.selection_bytes(),
-            Self::QueueCreated { .. } | Self::Queue(_, QueueChange::Updated(_)) => 2048,
-            Self::Queue(_, QueueChange::Tickets(TicketChange::Taken { holder, .. })) => {
-                80 + holder.job.len() + holder.host.len() + holder.command.len()
-            }
-            Self::Queue(_, QueueChange::Labelled(all)) => 32 + labels::weight(all),
-            Self::Message(..) => 32,
-            _ => 80,
-        }
-    }
-}
-
-/// Settings are stored as protobuf, so that a new one needs no new format.
-pub mod stored_settings {
-    use std::borrow::Borrow;
-
-    use bytes::Bytes;
-    use leaseq_proto::{Settings, wire::QueueSettings};
-    use prost::Message;
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
-
-    pub fn serialize<S: Serializer>(all: &impl Borrow<Settings>, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_bytes(&QueueSettings::from_iter(all.borrow().to_vec()).encode_to_vec())
+    pub fn encode_into(&self, out: &mut Vec<u8>) {
+        self.format.encode_into(self, out);
     }
 
-    pub fn deserialize<'a, D: Deserializer<'a>, T: From<Settings>>(from: D) -> Result<T, D::Error> {
-        let stored = QueueSettings::decode(Bytes::deserialize(from)?).map_err(Error::custom)?;
-        let present: Result<Vec<_>, _> = stored.present().collect();
-        Ok(Settings::default().with(present.map_err(Error::custom)?).into())
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.format.encode(self)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Unreadable> {
+        Ok(Self { format: Format::of(bytes)?, ..format::decode(bytes)? })
     }
 }

@@ -2,14 +2,18 @@
 
 use std::{hash::Hasher, ops::Add, time::Duration};
 
+use minicbor::{CborLen, Decode, Encode};
 use serde::{Deserialize, Serialize};
 use siphasher::sip128::{Hasher128, SipHasher13};
+
+use super::foreign;
 
 macro_rules! number {
     ($($(#[$doc:meta])* $name:ident($inner:ty);)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(Serialize, Deserialize)]
+        #[derive(Serialize, Deserialize, Encode, Decode, CborLen)]
+        #[cbor(transparent)]
         pub struct $name(pub $inner);
     )*};
 }
@@ -28,6 +32,34 @@ number! {
     Group(u64);
     /// The digest of an idempotency key or a unique key.
     Key([u64; 2]);
+}
+
+/// Chosen at random by the ticket's holder, and shown to nobody else.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Encode,
+    Decode,
+    CborLen,
+)]
+#[cbor(transparent)]
+pub struct TicketId(#[cbor(with = "foreign")] pub [u8; 16]);
+
+/// An instant by both clocks. Rules use broker time; the wall clock is only shown to people, and
+/// measures the gap of a restart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode, CborLen)]
+pub struct Now {
+    #[n(0)]
+    pub time: Time,
+    #[n(1)]
+    pub wall_ms: u64,
 }
 
 /// A blob and about how large it is, so that the store can tell how much of a pack is alive.
@@ -61,8 +93,9 @@ impl Add<Duration> for Time {
 }
 
 /// The key of every hash that clients must not predict: receipts, digests and jitter.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Secret(pub [u8; 16]);
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, Encode, Decode, CborLen)]
+#[cbor(transparent)]
+pub struct Secret(#[cbor(with = "foreign")] pub [u8; 16]);
 
 /// Keeps the hashes made for one purpose from standing in for those of another.
 #[derive(Clone, Copy)]

@@ -1,17 +1,25 @@
 //! What the index knows of a message. Its payload and the text of its failures are blobs.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use serde::{Deserialize, Serialize};
+use minicbor::{CborLen, Decode, Encode};
 
-use super::ids::{Blob, BlobId, Group, Key, Time};
+use super::{
+    foreign,
+    ids::{Blob, BlobId, Group, Key, Time},
+};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, CborLen)]
+#[cbor(index_only)]
 pub enum MessageState {
+    #[n(0)]
     Ready,
+    #[n(1)]
     Leased,
+    #[n(2)]
     Delayed,
     /// Bound for a dead-letter queue that is full or missing.
+    #[n(3)]
     Held,
 }
 
@@ -40,50 +48,82 @@ pub struct Message {
 }
 
 /// What most waiting messages lack. While it is all default it takes no memory.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode, CborLen)]
 pub struct Extra {
     /// When it is ready again, once it has been handed back.
+    #[n(0)]
     pub retry_at: Time,
     /// The end of the ttl that its send set.
+    #[n(1)]
     pub expires: Option<Time>,
     /// Numbers its receipts. Unlike `receive_count`, a release does not take one back.
+    #[n(2)]
     pub deliveries: u32,
+    #[n(3)]
     pub receive_count: u32,
     /// The latest lease, for as long as its receipt works, which may be past its end.
+    #[cbor(n(4), with = "foreign")]
     pub lease: Option<Arc<Lease>>,
+    #[n(5)]
     pub failures: Option<Failures>,
     /// The queue that dead-lettered it.
+    #[cbor(n(6), with = "foreign")]
     pub source: Option<Arc<str>>,
     /// The attempts that it used before it was dead-lettered.
+    #[n(7)]
     pub earlier_receive_count: u32,
+    #[n(8)]
     pub first_leased: Option<Time>,
+    #[n(9)]
     pub unique: Option<Key>,
 }
 
 /// Shared by all the messages of one receive.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
 pub struct Lease {
+    #[n(0)]
     pub granted: Time,
+    #[n(1)]
     pub until: Time,
     /// What a restart sets it back to.
+    #[n(2)]
     pub length: Duration,
+    #[cbor(n(3), with = "foreign")]
     pub worker: Arc<str>,
 }
 
 /// The blobs of the first and the latest [`Failure`], which are the same after just one.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, CborLen)]
 pub struct Failures {
+    #[n(0)]
     pub first: BlobId,
+    #[n(1)]
     pub latest: BlobId,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
 pub struct Failure {
+    #[n(0)]
     pub wall_ms: u64,
+    #[n(1)]
     pub reason: String,
+    #[n(2)]
     pub detail: String,
+    #[n(3)]
     pub worker: String,
+    #[n(4)]
     pub attempt: u32,
+}
+
+/// The start of a payload, which the body follows. No rule reads it.
+#[derive(Debug, PartialEq, Encode, Decode, CborLen)]
+pub struct Envelope {
+    #[n(0)]
+    pub sent_at_ms: u64,
+    #[n(1)]
+    pub group: String,
+    #[n(2)]
+    pub headers: BTreeMap<String, String>,
 }
 
 impl Failure {

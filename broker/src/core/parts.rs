@@ -4,17 +4,20 @@
 
 use std::collections::BTreeMap;
 
+use minicbor::{CborLen, Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ids::{BlobId, Key, QueueId, Seq},
+    format::{Format, Stored, Unreadable, decode},
+    ids::{BlobId, Key, QueueId, Seq, Time},
     index::{Chunk, FifoMap, Page},
     producers::ProducerId,
     queue::Queue,
-    state::State,
-    sweep::SweepId,
+    state::{Root, State},
+    sweep::{Sweep, SweepId},
 };
 
+/// The store and backups encode this with postcard in every format, so new variants go last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum PartKey {
     Root,
@@ -33,31 +36,68 @@ pub struct Part {
     pub bytes: Option<Vec<u8>>,
 }
 
-fn part(key: PartKey, value: Option<impl Serialize>) -> Part {
-    let encode = |value| postcard::to_stdvec(&value).expect("every part can be encoded");
-    Part { key, bytes: value.map(encode) }
+/// All that belongs to no other part. Every checkpoint writes it.
+#[derive(Encode, Decode, CborLen)]
+pub(super) struct RootPart {
+    #[n(0)]
+    pub root: Root,
+    #[n(1)]
+    pub outcomes_forgotten_until: Option<Time>,
+    #[n(2)]
+    pub producers_forgotten_until: Option<Time>,
+    #[n(3)]
+    pub sweeps_started: SweepId,
+    #[n(4)]
+    pub ended_sweeps: Vec<(SweepId, Sweep)>,
 }
 
-fn take_unsaved_contents(id: QueueId, queue: &mut Queue) -> impl Iterator<Item = Part> {
-    let pages = queue.table.take_unsaved().map(move |(n, rows)| part(PartKey::Page(id, n), rows));
-    pages.chain(queue.keys.take_unsaved().map(move |(n, keys)| part(PartKey::Keys(id, n), keys)))
+pub(super) type KeyChunk = Chunk<Key, BlobId>;
+pub(super) type OutcomeChunk = Chunk<(QueueId, Seq), Option<u32>>;
+
+impl Part {
+    fn new(format: Format, key: PartKey, value: Option<&impl Stored>) -> Self {
+        Self { key, bytes: value.map(|value| format.encode(value)) }
+    }
+}
+
+fn take_unsaved_contents(
+    format: Format,
+    id: QueueId,
+    queue: &mut Queue,
+) -> impl Iterator<Item = Part> {
+    let (pages, keys) = (queue.table.take_unsaved(), queue.keys.take_unsaved());
+    let pages = pages.map(move |(n, rows)| Part::new(format, PartKey::Page(id, n), rows.as_ref()));
+    pages.chain(keys.map(move |(n, keys)| Part::new(format, PartKey::Keys(id, n), keys.as_ref())))
 }
 
 impl State {
-    /// The parts that changed since the last call.
+    /// The parts that changed since the last call, in the format in force.
     pub fn take_unsaved_parts(&mut self) -> Vec<Part> {
-        let Self { root, outcomes, producers, sweeps, .. } = self;
-        let horizons = (outcomes.forgotten_until, producers.forgotten_until);
-        let root = (&*root, horizons, sweeps.started, &sweeps.ended);
-        let mut parts = vec![part(PartKey::Root, Some(root))];
-        parts.extend(outcomes.notes.take_unsaved().map(|(n, it)| part(PartKey::Outcomes(n), it)));
-        parts.extend(producers.take_unsaved().map(|(id, it)| part(PartKey::Producer(id), it)));
-        parts.extend(sweeps.take_unsaved().map(|(id, it)| part(PartKey::Sweep(id), it)));
+        let &mut Self {
+            format, ref root, ref mut outcomes, ref mut producers, ref mut sweeps, ..
+        } = self;
+        let root = RootPart {
+            root: root.clone(),
+            outcomes_forgotten_until: outcomes.forgotten_until,
+            producers_forgotten_until: producers.forgotten_until,
+            sweeps_started: sweeps.started,
+            ended_sweeps: sweeps.ended.clone(),
+        };
+        let mut parts = vec![Part::new(format, PartKey::Root, Some(&root))];
+        for (number, chunk) in outcomes.notes.take_unsaved() {
+            parts.push(Part::new(format, PartKey::Outcomes(number), chunk.as_ref()));
+        }
+        for (id, producer) in producers.take_unsaved() {
+            parts.push(Part::new(format, PartKey::Producer(id), producer));
+        }
+        for (id, sweep) in sweeps.take_unsaved() {
+            parts.push(Part::new(format, PartKey::Sweep(id), sweep));
+        }
         parts.extend(self.gone_parts.drain(..).map(|key| Part { key, bytes: None }));
         for id in std::mem::take(&mut self.unsaved_queues) {
             let queue = self.indexes(id);
-            parts.push(part(PartKey::Queue(id), Some(&queue.record)));
-            parts.extend(take_unsaved_contents(id, queue));
+            parts.push(Part::new(format, PartKey::Queue(id), Some(&queue.record)));
+            parts.extend(take_unsaved_contents(format, id, queue));
         }
         parts
     }
@@ -65,7 +105,8 @@ impl State {
     /// Drops a deleted queue that is empty at last.
     pub(super) fn forget_queue(&mut self, id: QueueId) {
         let mut queue = self.queues.remove(&id).expect("a change names only queues that exist");
-        self.gone_parts.extend(take_unsaved_contents(id, &mut queue).map(|part| part.key));
+        self.gone_parts
+            .extend(take_unsaved_contents(self.format, id, &mut queue).map(|part| part.key));
         self.gone_parts.push(PartKey::Queue(id));
         self.unsaved_queues.remove(&id);
         queue.wake.inspect(|&wake| _ = self.wakeups.remove(&(wake, id)));
@@ -76,23 +117,27 @@ impl State {
 #[derive(Default)]
 pub struct Restore {
     state: State,
-    keys: BTreeMap<QueueId, Vec<Chunk<Key, BlobId>>>,
-    notes: Vec<Chunk<(QueueId, Seq), Option<u32>>>,
+    keys: BTreeMap<QueueId, Vec<KeyChunk>>,
+    notes: Vec<OutcomeChunk>,
 }
 
 impl Restore {
-    pub fn add(&mut self, key: PartKey, bytes: &[u8]) -> postcard::Result<()> {
-        use postcard::{Error::DeserializeBadEncoding, from_bytes as decode};
-        let State { root, queues, outcomes, producers, sweeps, .. } = &mut self.state;
+    pub fn add(&mut self, key: PartKey, bytes: &[u8]) -> Result<(), Unreadable> {
+        let State { format, root, queues, outcomes, producers, sweeps, .. } = &mut self.state;
         match key {
             PartKey::Root => {
-                let horizons;
-                (*root, horizons, sweeps.started, sweeps.ended) = decode(bytes)?;
-                (outcomes.forgotten_until, producers.forgotten_until) = horizons;
+                *format = Format::of(bytes)?;
+                RootPart {
+                    root: *root,
+                    outcomes_forgotten_until: outcomes.forgotten_until,
+                    producers_forgotten_until: producers.forgotten_until,
+                    sweeps_started: sweeps.started,
+                    ended_sweeps: sweeps.ended,
+                } = decode(bytes)?;
             }
             PartKey::Queue(id) => queues.entry(id).or_default().record = decode(bytes)?,
             PartKey::Page(id, n) => {
-                let page = Page::from_rows(decode(bytes)?).ok_or(DeserializeBadEncoding)?;
+                let page = Page::from_rows(decode(bytes)?).ok_or(Unreadable::Inconsistent)?;
                 queues.entry(id).or_default().table.restore(n, page);
             }
             PartKey::Keys(id, _) => self.keys.entry(id).or_default().push(decode(bytes)?),

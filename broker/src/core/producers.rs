@@ -10,12 +10,13 @@ use std::{
 };
 
 use leaseq_proto::{Error, ErrorCode, Result};
-use serde::{Deserialize, Serialize};
+use minicbor::{CborLen, Decode, Encode};
 
-use super::ids::{BlobId, Time};
+use super::{
+    foreign,
+    ids::{BlobId, Time},
+};
 
-const MAX_PRODUCERS: usize = 100_000;
-const MAX_IDS: usize = 1_000_000;
 const MAX_IDS_EACH: usize = 100_000;
 
 /// A repeat says how long ago its first try was, but may itself have been this long on its way.
@@ -24,28 +25,38 @@ const TRANSIT: Duration = Duration::from_secs(60);
 pub type ProducerId = [u8; 16];
 
 /// Names one call of one producer.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, CborLen)]
 pub struct Identity {
+    #[cbor(n(0), with = "foreign")]
     pub producer: ProducerId,
+    #[n(1)]
     pub number: u64,
+    #[n(2)]
     pub lowest_unanswered: u64,
     /// Set on a repeat. It grows with each, which tells an older copy of a call from a newer.
+    #[n(3)]
     pub first_tried_ago: Option<Duration>,
 }
 
 /// The id of each entry of a call, if it was stored.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
 pub struct RememberedSend {
+    #[n(0)]
     pub identity: Identity,
+    #[n(1)]
     pub ids: Vec<Option<BlobId>>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Encode, Decode, CborLen)]
 pub struct Producer {
-    lowest_unanswered: u64,
-    seen: Time,
-    calls: BTreeMap<u64, RememberedSend>,
-    ids: usize,
+    #[n(0)]
+    pub lowest_unanswered: u64,
+    #[n(1)]
+    pub seen: Time,
+    #[n(2)]
+    pub calls: BTreeMap<u64, RememberedSend>,
+    #[n(3)]
+    pub ids: usize,
 }
 
 #[derive(Debug, Default)]
@@ -106,9 +117,23 @@ impl Producers {
         producer.ids -= producer.calls.insert(number, send.clone()).map_or(0, |old| old.ids.len());
         self.restore(id, producer);
         self.unsaved.insert(id);
+    }
 
-        while self.all.len() > MAX_PRODUCERS || self.ids > MAX_IDS {
-            let &(seen, id) = self.by_silence.first().expect("a bound was passed");
+    /// The producers that must go, longest silent first, to leave no more than these.
+    pub fn excess(&self, max_count: usize, max_ids: usize) -> impl Iterator<Item = ProducerId> {
+        let (mut count, mut ids) = (self.all.len(), self.ids);
+        self.by_silence.iter().map_while(move |&(_, id)| {
+            (count > max_count || ids > max_ids).then(|| {
+                (count, ids) = (count - 1, ids - self.all[&id].ids);
+                id
+            })
+        })
+    }
+
+    /// Forgets so many of those that have been silent longest.
+    pub fn forget(&mut self, count: usize) {
+        for _ in 0..count {
+            let &(seen, id) = self.by_silence.first().expect("an eviction names what is there");
             self.remove(id);
             self.unsaved.insert(id);
             self.forgotten_until = Some(seen);

@@ -2,56 +2,77 @@
 //!
 //! Every edit of a message passes through `reindex`, so the indexes cannot disagree with the table.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use leaseq_proto::Settings;
-use serde::{Deserialize, Serialize};
+use minicbor::{CborLen, Decode, Encode};
 
 use super::{
     activity::Activity,
-    change::stored_settings,
+    foreign,
     ids::{BlobId, Key, Seq, Time},
     index::{FifoMap, Rules, Scheduler, SeqSet, Table, Window},
     message::{IndexKey, Message, MessageState},
-    ops::Labels,
     tickets::Tickets,
 };
 
+/// Text that is kept with a queue, and that no rule reads.
+pub type Labels = Arc<BTreeMap<String, String>>;
+
 /// `accepted + moved_in = depth + acked + moved_out + dropped + expired + purged`, always.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode, CborLen)]
 pub struct Ledger {
+    #[n(0)]
     pub accepted: u64,
+    #[n(1)]
     pub moved_in: u64,
+    #[n(2)]
     pub acked: u64,
+    #[n(3)]
     pub moved_out: u64,
+    #[n(4)]
     pub dropped: u64,
+    #[n(5)]
     pub expired: u64,
+    #[n(6)]
     pub purged: u64,
+    #[n(7)]
     pub rejected: u64,
+    #[n(8)]
     pub deduplicated: u64,
 }
 
 /// Counts of sends that stored nothing. They are not worth a sync of their own, so they are kept
 /// in memory and added to the next commit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode, CborLen)]
 pub struct Tally {
+    #[n(0)]
     pub rejected: u64,
+    #[n(1)]
     pub deduplicated: u64,
 }
 
 /// What is stored of a queue beside its messages and keys.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Encode, Decode, CborLen)]
 pub struct Record {
+    #[cbor(n(0), with = "foreign")]
     pub name: Arc<str>,
-    #[serde(with = "stored_settings")]
+    #[cbor(n(1), with = "foreign")]
     pub settings: Settings,
+    #[n(2)]
     pub paused: bool,
     /// It has lost its name, and its messages are being removed a slice at a time.
+    #[n(3)]
     pub deleted: bool,
+    #[n(4)]
     pub next_seq: Seq,
+    #[n(5)]
     pub ledger: Ledger,
+    #[n(6)]
     pub deliveries: Window,
+    #[n(7)]
     pub tickets: Tickets,
+    #[cbor(n(8), with = "foreign")]
     pub labels: Labels,
 }
 

@@ -17,9 +17,8 @@ use super::{
 };
 
 /// How long notes are kept. An ack counts as prompt for the first half of this, so every outcome
-/// is known for at least the other half.
+/// is known for at least the other half. `apply` reads this, so changing it needs a new format.
 const NOTES_KEPT: Duration = Duration::from_secs(30 * 60);
-const MAX_NOTES: usize = 250_000;
 
 const SIGNED_BYTES: usize = 24;
 
@@ -99,14 +98,15 @@ pub(super) struct Outcomes {
 }
 
 impl Outcomes {
-    /// Notes that a message has left its queue: by `exit`, or else by moving.
+    /// Notes that a message has left its queue: by `exit`, or else by moving. False if that needs
+    /// no note.
     pub fn note_end(
         &mut self,
         at: (QueueId, Seq),
         message: &Message,
         exit: Option<Exit>,
         now: Time,
-    ) {
+    ) -> bool {
         let deliveries = message.extra.deliveries;
         let acked = exit == Some(Exit::Acked);
         let lease = message.extra.lease.as_ref();
@@ -114,14 +114,23 @@ impl Outcomes {
             lease.is_some_and(|lease| self.has_all_notes_since(lease.granted, now + NOTES_KEPT / 2))
         };
         if deliveries == 0 || (acked && deliveries == 1 && prompt()) {
-            return;
+            return false;
         }
         self.notes.insert(now, at, acked.then_some(deliveries));
-        while self.notes.len() > MAX_NOTES
-            || self.notes.times().next().is_some_and(|oldest| oldest + NOTES_KEPT <= now)
-        {
-            self.forgotten_until = self.notes.pop_oldest();
-        }
+        true
+    }
+
+    /// The times of the oldest notes, for as long as they are too old or too many.
+    pub fn excess(&self, max_count: usize, now: Time) -> impl Iterator<Item = Time> {
+        let left = (0..=self.notes.len()).rev();
+        let must_go =
+            move |&(left, noted): &(usize, Time)| left > max_count || noted + NOTES_KEPT <= now;
+        left.zip(self.notes.times()).take_while(must_go).map(|(_, noted)| noted)
+    }
+
+    /// Forgets so many of the oldest notes.
+    pub fn forget(&mut self, count: usize) {
+        (0..count).for_each(|_| self.forgotten_until = self.notes.pop_oldest());
     }
 
     pub fn of(&self, claim: Claim, now: Time) -> Outcome {

@@ -8,10 +8,12 @@ use std::{
 
 use bytes::Bytes;
 use leaseq_proto::{Error, ErrorCode, Result, limits};
-use serde::{Deserialize, Serialize};
+use minicbor::{CborLen, Decode, Encode};
 
 use super::{
-    ids::{Blob, BlobId, QueueId, Secret, Seq, Time},
+    eviction::Capacity,
+    format::Format,
+    ids::{Blob, BlobId, Now, QueueId, Secret, Seq, Time},
     index::Measure,
     message::MessageState,
     parts::PartKey,
@@ -19,7 +21,6 @@ use super::{
     queue::{Queue, Tally},
     receipts::Outcomes,
     sweep::Sweeps,
-    txn::Now,
 };
 
 /// How long work that no caller waits for is put off, so that much of it shares one commit.
@@ -33,19 +34,26 @@ pub enum BlobEvent {
     Freed(Blob),
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Encode, Decode, CborLen)]
 pub(super) struct Root {
     /// The time of the last commit.
+    #[n(0)]
     pub now: Now,
+    #[n(1)]
     pub secret: Secret,
     /// Signs receipts. A restore replaces it, but keeps `secret`, by which stored keys were hashed.
+    #[n(2)]
     pub receipt_secret: Secret,
+    #[n(3)]
     pub next_blob: BlobId,
+    #[n(4)]
     pub next_queue: QueueId,
 }
 
 #[derive(Debug, Default)]
 pub struct State {
+    /// The format in force. A checkpoint keeps it as the format of its root part.
+    pub(super) format: Format,
     pub(super) root: Root,
     pub(super) queues: BTreeMap<QueueId, Box<Queue>>,
     pub(super) outcomes: Outcomes,
@@ -53,6 +61,7 @@ pub struct State {
     pub(super) sweeps: Sweeps,
 
     // The rest follows from the above, or is not worth keeping over a crash.
+    pub(super) capacity: Capacity,
     pub(super) names: BTreeMap<Arc<str>, QueueId>,
     /// The queues that dead-letter into each queue.
     pub(super) sources: BTreeMap<String, BTreeSet<QueueId>>,
@@ -70,6 +79,10 @@ pub struct State {
 }
 
 impl State {
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
     /// The time of the last commit, unless there never was one.
     pub fn last_commit(&self) -> Option<Now> {
         (self.root.next_blob != BlobId(0)).then_some(self.root.now)

@@ -8,23 +8,30 @@ use std::{
     time::Duration,
 };
 
+use minicbor::{CborLen, Decode, Encode};
 use roaring::RoaringTreemap;
-use serde::{Deserialize, Serialize};
 
-use super::ids::{BlobId, QueueId, Seq, Time};
+use super::{
+    foreign,
+    ids::{BlobId, QueueId, Seq, Time},
+};
 
-/// How many may run at once, and how many that have ended are kept to be listed.
+/// How many may run at once.
 pub const MAX_SWEEPS: usize = 100;
 
 pub type SweepId = u64;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
 pub enum Action {
+    #[n(0)]
     Purge,
+    #[n(1)]
     Redrive {
         /// Without one, each message goes back to its source.
+        #[n(0)]
         to: Option<String>,
         /// The time between two messages.
+        #[n(1)]
         pace: Duration,
     },
 }
@@ -38,12 +45,17 @@ impl Action {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, CborLen)]
+#[cbor(index_only)]
 pub enum SweepState {
+    #[n(0)]
     Running,
     /// Its target is full.
+    #[n(1)]
     Blocked,
+    #[n(2)]
     Done,
+    #[n(3)]
     Cancelled,
 }
 
@@ -53,36 +65,44 @@ impl SweepState {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
 pub struct Sweep {
+    #[n(0)]
     pub queue: QueueId,
+    #[cbor(n(1), with = "foreign")]
     pub queue_name: Arc<str>,
+    #[n(2)]
     pub action: Action,
     /// It covers the messages below this,
+    #[n(3)]
     pub end: Seq,
     /// but none that was sent later and took the place of one,
+    #[n(4)]
     pub end_id: BlobId,
     /// and only these, if it has a filter.
+    #[cbor(n(5), with = "foreign")]
     pub only: Option<RoaringTreemap>,
+    #[n(6)]
     pub total: u64,
+    #[n(7)]
     pub started_wall_ms: u64,
+    #[n(8)]
     pub progress: Progress,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, CborLen)]
 pub struct Progress {
+    #[n(0)]
     pub state: SweepState,
+    #[n(1)]
     pub next: Seq,
+    #[n(2)]
     pub swept: u64,
+    #[n(3)]
     pub skipped: u64,
     /// When the next message may go, in broker time, finer than a [`Time`] for fast paces.
+    #[n(4)]
     pub due: Duration,
-}
-
-impl Sweep {
-    pub fn selection_bytes(&self) -> usize {
-        self.only.as_ref().map_or(0, RoaringTreemap::serialized_size)
-    }
 }
 
 impl Progress {
@@ -130,13 +150,15 @@ impl Sweeps {
             && let Some(sweep) = self.running.remove(&id)
         {
             self.ended.push((id, Sweep { only: None, ..sweep }));
-            if self.ended.len() > MAX_SWEEPS {
-                // A purge is kept only for its caller to read the count, so old ones go first.
-                let older = &self.ended[..MAX_SWEEPS / 2];
-                let purge = older.iter().position(|(_, sweep)| sweep.action == Action::Purge);
-                self.ended.remove(purge.unwrap_or(0));
-            }
         }
+    }
+
+    /// The ended sweep to forget next, if there are more than `max_count`. A purge is kept only
+    /// for its caller to read the count, so one in the older half goes before any redrive.
+    pub fn excess(&self, max_count: usize) -> Option<SweepId> {
+        let oldest = self.ended.first().filter(|_| self.ended.len() > max_count)?;
+        let mut older = self.ended[..max_count / 2].iter();
+        Some(older.find(|(_, sweep)| sweep.action == Action::Purge).unwrap_or(oldest).0)
     }
 
     /// Each sweep that changed since the last call, or `None` if it is no longer running.

@@ -5,39 +5,74 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use serde::{Deserialize, Serialize};
+use minicbor::{CborLen, Decode, Encode};
 
-use super::{change::TicketChange, ids::Time};
-
-/// Chosen at random by the ticket's holder, and shown to nobody else.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct TicketId(pub [u8; 16]);
+use super::{
+    foreign,
+    ids::{TicketId, Time},
+};
 
 /// What a ticket was taken for, and by whom.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Encode, Decode, CborLen)]
 pub struct Holder {
+    #[n(0)]
     pub job: String,
+    #[n(1)]
     pub host: String,
+    #[n(2)]
     pub pid: u32,
+    #[n(3)]
     pub command: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode, CborLen)]
 pub struct Ticket {
+    #[n(0)]
     pub id: TicketId,
+    #[cbor(n(1), with = "foreign")]
     pub holder: Arc<Holder>,
+    #[n(2)]
     pub lease: Duration,
+    #[n(3)]
     pub lapses: Time,
     /// From 1. `None` while it waits.
+    #[n(4)]
     pub teller: Option<u32>,
     /// When it was served, or else when it was taken.
+    #[n(5)]
     pub since: Time,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode, CborLen)]
 pub struct Tickets {
+    #[n(0)]
     pub tellers: u32,
+    #[n(1)]
     pub all: Vec<Ticket>,
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
+pub enum TicketChange {
+    /// The queue has so many tellers.
+    #[n(0)]
+    TellersSet(#[n(0)] u32),
+    #[n(1)]
+    Taken {
+        #[n(0)]
+        id: TicketId,
+        #[cbor(n(1), with = "foreign")]
+        holder: Arc<Holder>,
+        #[n(2)]
+        lease: Duration,
+    },
+    #[n(2)]
+    Renewed(#[n(0)] TicketId),
+    /// So many of the first tickets that wait get the lowest free tellers.
+    #[n(3)]
+    Served(#[n(0)] usize),
+    /// It was returned, or has lapsed.
+    #[n(4)]
+    Ended(#[n(0)] TicketId),
 }
 
 impl Default for Tickets {

@@ -2,30 +2,32 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     change::{Change, Commit, MessageChange, QueueChange},
-    ids::{QueueId, Seq, Time},
+    ids::{Now, QueueId, Seq, TicketId, Time},
     queue::Tally,
     state::{BACKGROUND_DELAY, State},
+    weight,
 };
-
-/// An instant by both clocks. Rules use broker time; the wall clock is only shown to people, and
-/// measures the gap of a restart.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Now {
-    pub time: Time,
-    pub wall_ms: u64,
-}
 
 /// Background work (timers, purges and redrives) handles at most this many messages in one
 /// transaction, so that a million expiring messages never keep a command waiting.
-const BACKGROUND_MESSAGES: usize = 4_096;
+pub(super) const BACKGROUND_MESSAGES: usize = 4_096;
 
 /// One large message can take the room of any number of small ones. Past this many drops in a
 /// transaction, sends that need more get `queue_full`.
-const DROPS: usize = 65_536;
+pub(super) const DROPS: usize = 65_536;
+
+/// Something that a call can wait for. Waiting calls are served in the order of these variants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Condition {
+    /// The queue has room for a send.
+    Room(QueueId),
+    /// The queue has a message to deliver.
+    Ready(QueueId),
+    /// The ticket is being served, or has ended.
+    Turn(QueueId, TicketId),
+}
 
 #[must_use = "the state is ahead of the journal until the commit is written"]
 pub struct Txn<'a> {
@@ -37,10 +39,9 @@ pub struct Txn<'a> {
     /// How many more messages `drop-oldest` may remove.
     pub(super) drop_budget: usize,
     pub(super) changes: Vec<Change>,
-    /// The queues in which a ticket was served or has ended.
-    pub(super) moved_lines: BTreeSet<QueueId>,
+    /// The conditions that may have come true.
+    pub(super) woken: BTreeSet<Condition>,
     weight: usize,
-    stirred: BTreeSet<QueueId>,
 }
 
 impl State {
@@ -54,18 +55,13 @@ impl State {
             background_budget: BACKGROUND_MESSAGES,
             drop_budget: DROPS,
             changes: Vec::new(),
-            moved_lines: BTreeSet::new(),
+            woken: BTreeSet::new(),
             weight: 0,
-            stirred: BTreeSet::new(),
         }
     }
 }
 
 impl Txn<'_> {
-    /// The most weight that chores, drops and tallies add to a transaction, on top of what its
-    /// commands foresee.
-    pub const UNFORESEEN_WEIGHT: usize = 7 << 20;
-
     pub fn now(&self) -> Time {
         self.now
     }
@@ -75,10 +71,15 @@ impl Txn<'_> {
         self.weight
     }
 
-    /// The queues in which a waiting receive or send may now get on, since the last call.
-    pub fn take_stirred(&mut self) -> BTreeSet<QueueId> {
+    /// The part of the weight that no request has counted on: background work and drops.
+    pub fn unplanned_weight(&self) -> usize {
+        weight::unplanned(self.background_done(), DROPS - self.drop_budget)
+    }
+
+    /// The conditions that may have come true since the last call.
+    pub fn take_woken(&mut self) -> BTreeSet<Condition> {
         self.reschedule();
-        std::mem::take(&mut self.stirred)
+        std::mem::take(&mut self.woken)
     }
 
     /// Ends the transaction. There is a commit only if something changed.
@@ -91,21 +92,26 @@ impl Txn<'_> {
                 }
             }
         }
+        if !self.changes.is_empty() {
+            self.record_evictions();
+        }
         self.state.reschedule_edited(self.now);
         let now = Now { time: self.now, wall_ms: self.wall_ms };
         (!self.changes.is_empty()).then(|| {
             self.state.root.now = now;
-            Commit { now, changes: self.changes }
+            Commit { now, changes: self.changes, format: self.state.format }
         })
     }
 
     pub(super) fn reschedule(&mut self) {
-        self.stirred.extend(self.state.reschedule_edited(self.now));
+        for queue in self.state.reschedule_edited(self.now) {
+            self.woken.extend([Condition::Room(queue), Condition::Ready(queue)]);
+        }
     }
 
     pub(super) fn record(&mut self, change: Change) {
         self.state.apply(&change, self.now);
-        self.weight += change.weight();
+        self.weight += weight::of_change(&change, self.state.format);
         self.changes.push(change);
     }
 

@@ -11,6 +11,7 @@ use crate::{
     access::{Peer, Secret},
     cluster::{Node, Settings},
     config::ClusterConfig,
+    core::Format,
     service::Cluster,
     store::Folder,
     transport::{Socket, Transport},
@@ -18,6 +19,7 @@ use crate::{
 
 pub async fn open_node(
     config: &ClusterConfig,
+    keep_format: bool,
     folder: Arc<Folder>,
     transport: Arc<Transport>,
 ) -> Result<Arc<Node>> {
@@ -26,7 +28,7 @@ pub async fn open_node(
         secret.with_context(|| format!("cannot load the cluster's secret: {}", path.display()))
     });
     let secret = secret.transpose()?.unwrap_or_default();
-    let settings = Settings { node: config.node, peers: config.peers.clone(), secret };
+    let settings = Settings { node: config.node, peers: config.peers.clone(), secret, keep_format };
     Ok(spawn_blocking(move || Node::open(settings, folder, transport)).await??)
 }
 
@@ -60,6 +62,10 @@ impl Cluster for Node {
 
     fn remove(&self, node: u32) -> BoxFuture<'_, leaseq_proto::Result<()>> {
         Box::pin(self.remove(node))
+    }
+
+    fn allow_format(&self, format: Format) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(self.allow_format(format))
     }
 
     fn tunnel<'a>(&'a self, address: &'a str, client: Peer) -> BoxFuture<'a, io::Result<Socket>> {

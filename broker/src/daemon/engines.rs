@@ -11,7 +11,7 @@ use tokio::{task::spawn_blocking, time::sleep};
 use crate::{
     cluster::Node,
     config::Declared,
-    engine::{self, Engine, Event, Running},
+    engine::{self, Engine, Event, Handle, Running},
     journal::{self, Index, Journal},
     service::Service,
     store::{Folder, Sled, Space},
@@ -98,18 +98,23 @@ impl Engines {
         let engine = self.current.insert(engine);
         let mut event = engine.next_event().await;
         if let Event::Leads = event {
-            for Declared { name, settings } in self.queues.clone() {
-                let declared = Service::declare_queue(&engine.handle, name.clone(), settings).await;
-                match declared
-                    .with_context(|| format!("cannot declare queue {name:?} of the config file"))
-                {
-                    // The same file would end each node in turn.
-                    Err(error) if self.node.is_some() => tracing::error!("{error:#}"),
-                    declared => declared?,
-                }
+            let (service, handle) = (self.service.clone(), engine.handle.clone());
+            if self.node.is_none() {
+                service.raise_format_unless_kept(&handle).await?;
+                declare(&service, &handle, &self.queues).await?;
+            } else {
+                let is_declared = declare_or_log(&service, &handle, &self.queues).await;
+                let (service, handle, queues) =
+                    (service.clone(), handle.clone(), self.queues.clone());
+                tokio::spawn(async move {
+                    // A declared setting may have been waiting for the new format.
+                    if service.raise_format_when_allowed(&handle).await && !is_declared {
+                        declare_or_log(&service, &handle, &queues).await;
+                    }
+                });
             }
-            self.service.open(engine.handle.clone());
-            tokio::spawn(self.service.clone().keep_histories(engine.handle.clone()));
+            service.open(handle.clone());
+            tokio::spawn(service.keep_histories(handle));
             tracing::info!("ready");
             event = engine.next_event().await;
         }
@@ -118,6 +123,27 @@ impl Engines {
         let Event::Ended(Err(error)) = event else { unreachable!("it was not asked to stop") };
         Ok(error)
     }
+}
+
+async fn declare(service: &Service, engine: &Handle, queues: &[Declared]) -> Result<()> {
+    for Declared { name, settings } in queues {
+        let declared = service.declare_queue(engine, name.clone(), settings.clone()).await;
+        declared.with_context(|| format!("cannot declare queue {name:?} of the config file"))?;
+    }
+    Ok(())
+}
+
+/// A node goes on after an error, since the same config file would end each node in turn. Says
+/// whether there was none.
+async fn declare_or_log(service: &Service, engine: &Handle, queues: &[Declared]) -> bool {
+    let mut all_declared = true;
+    for queue in queues.chunks(1) {
+        if let Err(error) = declare(service, engine, queue).await {
+            tracing::error!("{error:#}");
+            all_declared = false;
+        }
+    }
+    all_declared
 }
 
 fn is_superseded(error: &engine::Error) -> bool {

@@ -25,7 +25,7 @@ pub use crate::config::ServeArgs;
 use crate::{
     config::Config,
     http::{self, Metrics},
-    service::Service,
+    service::{FormatPolicy, Service},
     store::Folder,
     tcp,
 };
@@ -67,9 +67,10 @@ async fn serve(config: Config) -> Result<()> {
 
     let (metrics, transport) = (Metrics::install()?, guards.transport.clone());
     let node = match &config.cluster {
-        Some(cluster) => {
-            Some(cluster::open_node(cluster, folder.clone(), transport.clone()).await?)
-        }
+        Some(cluster) => Some(
+            cluster::open_node(cluster, config.keep_format, folder.clone(), transport.clone())
+                .await?,
+        ),
         None if folder.is_replica() => bail!(
             "{} is a cluster node's; give it its --node-id and --peers, \
              or save what it holds with `leaseq backup --from-data-dir`",
@@ -78,8 +79,14 @@ async fn serve(config: Config) -> Result<()> {
         None => None,
     };
     let (stopping, cluster) = (CancellationToken::new(), node.clone().map(|node| node as _));
-    let service =
-        Arc::new(Service::new(config.max_body_bytes, entrance, cluster, stopping.clone()));
+    let format_policy = FormatPolicy { folder: folder.clone(), keep: config.keep_format };
+    let service = Arc::new(Service::new(
+        config.max_body_bytes,
+        entrance,
+        format_policy,
+        cluster,
+        stopping.clone(),
+    ));
     guards.follow(service.clone())?;
 
     let own_files = if node.is_some() { OWN_FILES + NODE_FILES } else { OWN_FILES };

@@ -10,75 +10,22 @@ use std::{
 
 use bytes::Bytes;
 use leaseq_proto::{Error, ErrorCode, Result};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{Semaphore, oneshot, watch};
 
 use super::{
-    Renewal,
-    inbox::{Answer, Inbox, Reply, Request, Work},
-    wait_list::WaiterId,
+    context::Context,
+    inbox::{Inbox, Request, RequestClass},
+    waiters::{Waiter, WaiterId, Waiters},
 };
 use crate::{
-    core::{
-        Acked, Backpressure, BlobId, Delivery, QueueId, QueueInfo, ReceiveParams, SendBatch, Time,
-        Txn,
-    },
+    core::{Backpressure, BlobId, Format, Txn, weight},
     store::{Blobs, Snapshot},
 };
 
-/// How much may wait in each lane. Past it, callers wait their turn.
+/// How much may wait in the inbox for each class of request. Past it, callers wait their turn.
 const CLASS_BYTES: usize = 64 << 20;
-/// What a request counts for, however small.
+/// What a request takes in memory beside its weight.
 const REQUEST_BYTES: usize = 1 << 10;
-
-/// Sends have a lane of their own, so that when they must wait for the disk nothing else does.
-#[derive(Clone, Copy)]
-pub enum RequestClass {
-    Control,
-    Sends,
-}
-
-pub struct Poll {
-    pub queue: String,
-    pub params: ReceiveParams,
-    pub wait: Duration,
-}
-
-/// The reply to a poll. Leases that are dropped without being taken are released, so a client
-/// that has gone uses no attempts.
-pub struct Received {
-    pub acked: Vec<Result<Acked>>,
-    pub deliveries: Vec<Delivery>,
-    pub(super) queue: QueueId,
-    pub(super) inbox: Arc<Inbox>,
-}
-
-impl Drop for Received {
-    fn drop(&mut self) {
-        if self.deliveries.is_empty() {
-            return;
-        }
-        let (queue, deliveries) = (self.queue, std::mem::take(&mut self.deliveries));
-        let weight = 32 * deliveries.len();
-        let release = move |txn: &mut Txn<'_>, _| -> Answer {
-            if txn.check_exists(queue).is_ok() {
-                for delivery in deliveries {
-                    _ = txn.release(queue, delivery.receipt.as_ref(), Duration::ZERO);
-                }
-            }
-            Box::new(|| ())
-        };
-        let request = Request { work: Work::Run(Box::new(release)), weight, _permit: None };
-        self.inbox.push(RequestClass::Control, request);
-    }
-}
-
-/// A slice of the queues.
-pub struct Survey {
-    pub at: Time,
-    /// Each with the number of messages that its waiting receives ask for.
-    pub queues: Vec<(QueueInfo, u64)>,
-    pub next: Option<QueueId>,
-}
 
 #[derive(Clone)]
 pub struct Handle(Arc<Shared>);
@@ -87,16 +34,27 @@ struct Shared {
     inbox: Arc<Inbox>,
     /// They go with the engine, since the next one may change the store under them.
     blobs: Weak<Blobs>,
+    format: watch::Receiver<Format>,
     budgets: [Arc<Semaphore>; 2],
     next_waiter: AtomicU64,
 }
 
-/// Takes a waiter out of its line, unless it is forgotten first.
-struct Cancel<'a>(&'a Inbox, RequestClass, WaiterId);
+/// How long a call may wait: for `time`, or until `cancelled` completes.
+pub(super) struct Wait<F> {
+    pub time: Duration,
+    pub cancelled: F,
+}
 
-impl Drop for Cancel<'_> {
+/// Ends a wait when it is dropped.
+struct EndWait<'a>(&'a Handle, RequestClass, WaiterId);
+
+impl Drop for EndWait<'_> {
     fn drop(&mut self) {
-        self.0.push(self.1, Request { work: Work::Cancel(self.2), weight: 0, _permit: None });
+        // In the class of the call's own request, so that it cannot overtake that.
+        let &mut Self(engine, class, id) = self;
+        engine.follow_up(class, weight::cancelled_send(), move |cx, waiters| {
+            waiters.end_wait(cx, id)
+        });
     }
 }
 
@@ -107,17 +65,30 @@ fn stopped<T>(_: impl Sized) -> Result<T> {
 }
 
 impl Handle {
-    pub(super) fn new(inbox: Arc<Inbox>, blobs: Weak<Blobs>) -> Self {
+    pub(super) fn new(
+        inbox: Arc<Inbox>,
+        blobs: Weak<Blobs>,
+        format: watch::Receiver<Format>,
+    ) -> Self {
         let budgets = [(); 2].map(|()| Arc::new(Semaphore::new(CLASS_BYTES)));
-        Self(Arc::new(Shared { inbox, blobs, budgets, next_waiter: AtomicU64::new(0) }))
+        Self(Arc::new(Shared { inbox, blobs, format, budgets, next_waiter: AtomicU64::new(0) }))
     }
 
-    /// Runs a command that changes little.
+    /// The format in force, as of the last durable commit. It never falls.
+    pub fn format(&self) -> Format {
+        *self.0.format.borrow()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.0.format.has_changed().is_err()
+    }
+
+    /// Runs a command that weighs no more than [`weight::small`].
     pub async fn run<T: Send + 'static>(
         &self,
         command: impl FnOnce(&mut Txn<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.run_in(RequestClass::Control, 0, |txn, _| command(txn)).await
+        self.run_in(RequestClass::Control, weight::small(), |txn, _| command(txn)).await
     }
 
     /// Runs a command that may add up to `weight` to its transaction.
@@ -127,55 +98,7 @@ impl Handle {
         weight: usize,
         command: impl FnOnce(&mut Txn<'_>, Backpressure) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (reply, replied) = oneshot::channel();
-        let command = move |txn: &mut Txn<'_>, backpressure| -> Answer {
-            let result = command(txn, backpressure);
-            Box::new(move || _ = reply.send(result))
-        };
-        self.submit(class, weight, Work::Run(Box::new(command))).await;
-        replied.await.unwrap_or_else(stopped)
-    }
-
-    /// Acks, and then waits in turn for messages until the poll's time is up or it is cancelled.
-    pub async fn receive(
-        &self,
-        poll: Poll,
-        ack: Vec<Bytes>,
-        cancelled: impl Future<Output = ()>,
-    ) -> Result<Received> {
-        let weight = 32 * ack.len();
-        let work = |id, reply| Work::Receive { id, poll, ack, reply };
-        self.wait_in_line(RequestClass::Control, weight, work, cancelled).await
-    }
-
-    /// Answers every entry, waiting in turn for room for up to `wait` or until it is cancelled.
-    pub async fn send(
-        &self,
-        queue: String,
-        sending: SendBatch,
-        wait: Duration,
-        cancelled: impl Future<Output = ()>,
-    ) -> Result<SendBatch> {
-        let weight = sending.weight();
-        let work = |id, reply| Work::Send { id, queue, sending, wait, reply };
-        self.wait_in_line(RequestClass::Sends, weight, work, cancelled).await
-    }
-
-    /// Renews a ticket, and then waits for its teller until the time is up or it is cancelled.
-    pub async fn renew_ticket(
-        &self,
-        renewal: Renewal,
-        cancelled: impl Future<Output = ()>,
-    ) -> Result<Option<u32>> {
-        let work = |id, reply| Work::RenewTicket { id, renewal, reply };
-        self.wait_in_line(RequestClass::Control, 0, work, cancelled).await
-    }
-
-    /// Looks at the queues from this id on, as many as keep nobody waiting.
-    pub async fn survey(&self, from: QueueId) -> Result<Survey> {
-        let (reply, replied) = oneshot::channel();
-        self.submit(RequestClass::Control, 0, Work::Survey { from, reply }).await;
-        replied.await.unwrap_or_else(stopped)
+        self.request(class, weight, |cx, _| command(&mut cx.txn, cx.backpressure)).await
     }
 
     /// Reads blobs, off the engine's thread. One that has been freed may be `None`.
@@ -202,34 +125,73 @@ impl Handle {
         replied.await.unwrap_or_else(stopped)
     }
 
-    async fn wait_in_line<T>(
+    /// Has the engine run `work`, and gives its result once that step's commit is durable.
+    pub(super) async fn request<T: Send + 'static>(
         &self,
         class: RequestClass,
         weight: usize,
-        work: impl FnOnce(WaiterId, Reply<T>) -> Work,
-        cancelled: impl Future<Output = ()>,
+        work: impl FnOnce(&mut Context<'_>, &Waiters) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (reply, mut replied) = oneshot::channel();
+        let (caller, reply) = oneshot::channel();
+        let work = move |cx: &mut Context<'_>, waiters: &mut Waiters| {
+            let result = work(cx, waiters);
+            cx.reply(caller, result);
+        };
+        self.submit(class, weight, work).await;
+        reply.await.unwrap_or_else(stopped)
+    }
+
+    /// Has the engine run `start`, and keep the waiter that it makes until that is done or the wait
+    /// is over. `weight` is that of `start`.
+    pub(super) async fn wait<W: Waiter>(
+        &self,
+        class: RequestClass,
+        weight: usize,
+        start: impl FnOnce(&mut Context<'_>, &Waiters) -> Result<W> + Send + 'static,
+        Wait { time, cancelled }: Wait<impl Future<Output = ()>>,
+    ) -> Result<W::Output> {
+        let (caller, mut reply) = oneshot::channel();
         let id = self.0.next_waiter.fetch_add(1, Relaxed);
-        self.submit(class, weight, work(id, reply)).await;
-        let cancel = Cancel(&self.0.inbox, class, id);
+        let work = move |cx: &mut Context<'_>, waiters: &mut Waiters| match start(cx, waiters) {
+            Ok(waiter) if !waiter.is_done() => waiters.add(id, cx.txn.now() + time, waiter, caller),
+            started => {
+                let result = started.and_then(|waiter| waiter.finish(cx));
+                cx.reply(caller, result);
+            }
+        };
+        self.submit(class, weight, work).await;
+        let end_wait = EndWait(self, class, id);
         tokio::select! {
             biased;
-            result = &mut replied => {
-                std::mem::forget(cancel);
+            result = &mut reply => {
+                std::mem::forget(end_wait);
                 result.unwrap_or_else(stopped)
             }
             () = cancelled => {
-                drop(cancel);
-                replied.await.unwrap_or_else(stopped)
+                drop(end_wait);
+                reply.await.unwrap_or_else(stopped)
             }
         }
     }
 
-    async fn submit(&self, class: RequestClass, weight: usize, work: Work) {
-        let weight = weight + REQUEST_BYTES;
-        let budget = self.0.budgets[class as usize].clone();
-        let permit = budget.acquire_many_owned(weight.min(CLASS_BYTES) as u32).await.ok();
-        self.0.inbox.push(class, Request { work, weight, _permit: permit });
+    /// Submits work that tidies up after an earlier request, at once and outside the budget.
+    pub(super) fn follow_up(
+        &self,
+        class: RequestClass,
+        weight: usize,
+        work: impl FnOnce(&mut Context<'_>, &mut Waiters) + Send + 'static,
+    ) {
+        self.0.inbox.push(class, Request { work: Box::new(work), weight, _permit: None });
+    }
+
+    async fn submit(
+        &self,
+        class: RequestClass,
+        weight: usize,
+        work: impl FnOnce(&mut Context<'_>, &mut Waiters) + Send + 'static,
+    ) {
+        let (budget, bytes) = (self.0.budgets[class as usize].clone(), weight + REQUEST_BYTES);
+        let permit = budget.acquire_many_owned(bytes.min(CLASS_BYTES) as u32).await.ok();
+        self.0.inbox.push(class, Request { work: Box::new(work), weight, _permit: permit });
     }
 }

@@ -5,57 +5,27 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use bytes::Bytes;
-use leaseq_proto::Result;
 use parking_lot::{Condvar, Mutex};
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Poll, Received, Renewal, RequestClass, Survey, wait_list::WaiterId};
-use crate::{
-    core::{Backpressure, QueueId, SendBatch, Txn},
-    store::Reader,
-};
+use super::{context::Context, waiters::Waiters};
+use crate::store::Reader;
 
-/// Tells a caller its result, once the commit is durable.
-pub type Answer = Box<dyn FnOnce() + Send>;
+/// Requests of one class run in order. Sends have a class of their own, so that when they must wait
+/// for the disk, nothing else does.
+#[derive(Clone, Copy)]
+pub enum RequestClass {
+    Control,
+    Sends,
+}
 
-pub type Command = Box<dyn FnOnce(&mut Txn<'_>, Backpressure) -> Answer + Send>;
-
-pub type Reply<T> = oneshot::Sender<Result<T>>;
+pub type Work = Box<dyn FnOnce(&mut Context<'_>, &mut Waiters) + Send>;
 
 pub struct Request {
     pub work: Work,
-    /// No less than it can add to a transaction's weight.
+    /// The most that it can add to a transaction's weight.
     pub weight: usize,
     pub _permit: Option<OwnedSemaphorePermit>,
-}
-
-pub enum Work {
-    Run(Command),
-    Receive {
-        id: WaiterId,
-        poll: Poll,
-        ack: Vec<Bytes>,
-        reply: Reply<Received>,
-    },
-    Send {
-        id: WaiterId,
-        queue: String,
-        sending: SendBatch,
-        wait: Duration,
-        reply: Reply<SendBatch>,
-    },
-    RenewTicket {
-        id: WaiterId,
-        renewal: Renewal,
-        reply: Reply<Option<u32>>,
-    },
-    Survey {
-        from: QueueId,
-        reply: Reply<Survey>,
-    },
-    /// Ends a wait. It goes in the lane of its request, and so never overtakes it.
-    Cancel(WaiterId),
 }
 
 #[derive(Default)]
@@ -70,14 +40,14 @@ pub struct Requests {
 struct Contents {
     requests: Requests,
     /// Whether the engine has anything new to look at.
-    rung: bool,
+    has_news: bool,
     closed: bool,
 }
 
 #[derive(Default)]
 pub struct Inbox {
     contents: Mutex<Contents>,
-    bell: Condvar,
+    news: Condvar,
 }
 
 impl Inbox {
@@ -90,9 +60,9 @@ impl Inbox {
             RequestClass::Control => contents.requests.control.push_back(request),
             RequestClass::Sends => contents.requests.sends.push_back(request),
         }
-        contents.rung = true;
+        contents.has_news = true;
         drop(contents);
-        self.bell.notify_one();
+        self.news.notify_one();
     }
 
     pub fn push_reader(&self, reader: Reader) {
@@ -101,24 +71,24 @@ impl Inbox {
             contents.requests.snapshots.push(reader);
         }
         drop(contents);
-        self.ring();
+        self.wake();
     }
 
     /// Wakes the engine with no request.
-    pub fn ring(&self) {
-        self.contents.lock().rung = true;
-        self.bell.notify_one();
+    pub fn wake(&self) {
+        self.contents.lock().has_news = true;
+        self.news.notify_one();
     }
 
     /// Blocks until there is news, or for `timeout`.
     pub fn wait(&self, timeout: Option<Duration>) {
         let mut contents = self.contents.lock();
         match timeout {
-            _ if contents.rung => {}
-            Some(timeout) => _ = self.bell.wait_for(&mut contents, timeout),
-            None => self.bell.wait(&mut contents),
+            _ if contents.has_news => {}
+            Some(timeout) => _ = self.news.wait_for(&mut contents, timeout),
+            None => self.news.wait(&mut contents),
         }
-        contents.rung = false;
+        contents.has_news = false;
     }
 
     pub fn take_into(&self, requests: &mut Requests) {

@@ -4,32 +4,34 @@
 //! [`Engine::step`] is all of the logic, and reads no clock. `threads` gives it real time and a
 //! second thread for checkpoints. Others reach it through a [`Handle`].
 
+mod calls;
 mod clock;
+mod context;
 mod handle;
 mod inbox;
 mod lead;
-
 mod recovery;
 mod step;
 #[cfg(test)]
 mod tests;
 mod threads;
-mod turns;
-mod wait_list;
 mod waiters;
 
+#[cfg(test)]
+use calls::Received;
+pub use calls::{Poll, Renewal};
 pub use clock::wall_ms;
-pub use handle::{Handle, Poll, Received, RequestClass, Survey};
+pub use handle::Handle;
+pub use inbox::RequestClass;
 pub use step::Engine;
 pub use threads::{Event, Running, start};
-pub use turns::Renewal;
 
 /// The vocabulary of requests and replies.
 pub use crate::core::{
-    Acked, Action, BatchEntry, BlobId, Failure, Holder, Identity, LABEL_BYTES, LineInfo, Message,
-    MessageState, Nack, NewMessage, NewTicket, Place, QueueId, QueueInfo, Receipt, ReceiveParams,
-    Relabelling, Retry, Scan, Selection, SendBatch, Sent, Seq, SweepInfo, SweepState, TicketId,
-    Time, Txn, Unique, relabelled,
+    Acked, Action, BatchEntry, BlobId, Envelope, Failure, Format, Holder, Identity, LineInfo,
+    Message, MessageState, Nack, NewMessage, NewTicket, Place, QueueId, QueueInfo, Receipt,
+    ReceiveParams, Relabelling, Retry, Scan, Selection, SendBatch, Sent, Seq, SweepInfo,
+    SweepState, TicketId, Time, Txn, Unique, format, relabelled, weight,
 };
 use crate::{journal, store};
 

@@ -1,4 +1,4 @@
-//! One turn of the engine: requests, timers, waiters, one commit, and then the answers.
+//! One turn of the engine: requests, timers, waiters, one commit, and then the replies.
 
 use std::{
     collections::VecDeque,
@@ -6,36 +6,43 @@ use std::{
     time::{Duration, Instant},
 };
 
-use metrics::{Counter, Histogram, counter, histogram};
+use leaseq_proto::limits;
+use metrics::{Counter, Histogram, counter, gauge, histogram};
+use tokio::sync::watch;
 
 use super::{
     Error, Handle,
-    inbox::{Inbox, Request, Requests, Work},
-    waiters::{Context, Waiters},
+    context::Context,
+    inbox::{Inbox, Request, Requests},
+    waiters::Waiters,
 };
 use crate::{
-    core::{Backpressure, Commit, Now, State, Time, Txn},
+    core::{Backpressure, Commit, Format, Now, State, Time, Txn, weight},
     journal::{Index, Journal},
     store::{Blobs, Checkpoint, Store},
 };
 
 /// A commit takes no more requests once it is this heavy, which bounds the wait for it.
 const COMMIT_BYTES: usize = 4 << 20;
-/// What leases may add on top, and the most that the last receive can overshoot that by.
+/// Receives are served until they have added this much on top.
 const LEASE_BYTES: usize = 1 << 20;
 /// The journal's room that sends leave for draining.
 const DRAIN_BYTES: usize = 4 << 20;
-/// The room that no request may count on.
-pub(super) const SLACK_BYTES: usize = Txn::UNFORESEEN_WEIGHT + 2 * LEASE_BYTES;
 
 /// A checkpoint begins when the journal holds so many bytes or changes, or a commit is this old.
 /// The longer it waits, the more messages are done before they reach sled.
 const CHECKPOINT_BYTES: usize = 24 << 20;
 const CHECKPOINT_CHANGES: usize = 300_000;
 const CHECKPOINT_AGE: Duration = Duration::from_secs(5);
-/// Or when chores have handled so many messages. Unlike acked ones these mostly stay, and every
-/// queue waits while a checkpoint encodes them.
+/// Or when background work has handled so many messages. Unlike acked ones these mostly stay, and
+/// every queue waits while a checkpoint encodes them.
 const CHECKPOINT_BACKGROUND: usize = 50_000;
+
+/// The journal's room that no request may count on. The last receive that is served may pass
+/// [`LEASE_BYTES`] by a whole batch.
+pub(super) fn reserved_bytes() -> usize {
+    weight::reserve() + LEASE_BYTES + weight::leases(limits::BATCH)
+}
 
 pub struct Engine {
     pub(super) state: State,
@@ -43,6 +50,8 @@ pub struct Engine {
     pub(super) applied: Index,
     pub(super) journal: Box<dyn Journal>,
     blobs: Arc<Blobs>,
+    /// The state's format as of the last durable commit, for handles to read.
+    format: watch::Sender<Format>,
     pub(super) inbox: Arc<Inbox>,
     requests: Requests,
     waiters: Waiters,
@@ -64,15 +73,16 @@ impl Engine {
         journal: Box<dyn Journal>,
         blobs: Arc<Blobs>,
     ) -> Self {
-        let inbox = Arc::new(Inbox::default());
+        gauge!("leaseq_data_format").set(state.format().number());
         Self {
+            format: watch::Sender::new(state.format()),
             state,
             applied,
             journal,
             blobs,
             requests: Requests::default(),
-            waiters: Waiters::new(inbox.clone()),
-            inbox,
+            waiters: Waiters::default(),
+            inbox: Arc::default(),
             backpressure: Backpressure::None,
             out_of_room: false,
             saving: false,
@@ -85,7 +95,7 @@ impl Engine {
     }
 
     pub fn handle(&self) -> Handle {
-        Handle::new(self.inbox.clone(), Arc::downgrade(&self.blobs))
+        Handle::new(self.inbox.clone(), Arc::downgrade(&self.blobs), self.format.subscribe())
     }
 
     /// The time of the last commit, unless there never was one.
@@ -122,26 +132,26 @@ impl Engine {
             backpressure: self.backpressure,
             send_limit: room.saturating_sub(DRAIN_BYTES),
             receive_limit: 0,
-            answers: Vec::new(),
+            replies: Vec::new(),
         };
         // Acks and extends go before the timers, so that one which has arrived is never late.
         run(&mut self.requests.control, room, &mut self.waiters, &mut cx);
         cx.txn.run_timers();
-        self.waiters.serve_blocked(&mut cx);
+        self.waiters.serve_waiting_sends(&mut cx);
         run(&mut self.requests.sends, cx.send_limit, &mut self.waiters, &mut cx);
         cx.receive_limit = room.min(cx.txn.weight()) + LEASE_BYTES;
         self.waiters.serve(&mut cx);
 
-        let Context { txn, answers, .. } = cx;
-        let progressed = txn.weight() > 0 || !answers.is_empty();
+        let Context { txn, replies, .. } = cx;
+        let progressed = txn.weight() > 0 || !replies.is_empty();
         self.unsaved_background += txn.background_done();
         let commit = txn.finish();
         match &commit {
             Some(commit) => self.commit(commit)?,
-            None if answers.is_empty() => {}
+            None if replies.is_empty() => {}
             None => self.journal.confirm()?,
         }
-        answers.into_iter().for_each(|answer| answer());
+        replies.into_iter().for_each(|reply| reply());
 
         self.out_of_room = self.has_work() && !progressed && self.journal.used() > 0;
         Ok(())
@@ -212,12 +222,12 @@ impl Engine {
 
     fn has_work(&self) -> bool {
         let Requests { control, sends, .. } = &self.requests;
-        !control.is_empty() || !sends.is_empty() || self.waiters.has_unserved()
+        !control.is_empty() || !sends.is_empty() || self.waiters.has_any_to_try()
     }
 
     /// What requests may use of the journal, unless it is too full for a step.
     pub(super) fn room(&self) -> Option<usize> {
-        self.journal.room().checked_sub(SLACK_BYTES)
+        self.journal.room().checked_sub(reserved_bytes())
     }
 
     pub(super) fn commit(&mut self, commit: &Commit) -> Result<(), Error> {
@@ -232,31 +242,30 @@ impl Engine {
     /// The journal and the state both have this commit.
     pub(super) fn note_commit(&mut self, index: Index, commit: &Commit) {
         self.applied = index;
+        if self.state.format() != *self.format.borrow() {
+            self.format.send_replace(self.state.format());
+            gauge!("leaseq_data_format").set(self.state.format().number());
+        }
         self.blobs.apply(self.state.take_blob_events());
         self.unsaved_changes += commit.change_count();
         self.checkpoint_soon(commit.time());
     }
 }
 
-/// Runs a lane's requests in order, for as long as the commit may grow and they fit `limit`.
-fn run(class: &mut VecDeque<Request>, limit: usize, waiters: &mut Waiters, cx: &mut Context<'_>) {
+/// Runs the requests of one class in order, for as long as the commit may grow and they fit `limit`.
+fn run(
+    requests: &mut VecDeque<Request>,
+    limit: usize,
+    waiters: &mut Waiters,
+    cx: &mut Context<'_>,
+) {
     let full = cx.txn.weight() + COMMIT_BYTES;
     while cx.txn.weight() < full
-        && let Some(request) = class.pop_front_if(|next| cx.txn.weight() + next.weight <= limit)
+        && let Some(request) = requests.pop_front_if(|next| cx.txn.weight() + next.weight <= limit)
     {
-        match request.work {
-            Work::Run(command) => cx.answers.push(command(&mut cx.txn, cx.backpressure)),
-            Work::Receive { id, poll, ack, reply } => {
-                waiters.receive(cx, (id, reply), poll, &ack);
-            }
-            Work::Send { id, queue, sending, wait, reply } => {
-                waiters.send(cx, (id, reply), (&queue, sending), wait);
-            }
-            Work::RenewTicket { id, renewal, reply } => {
-                waiters.turns.renew(cx, (id, reply), renewal)
-            }
-            Work::Survey { from, reply } => waiters.survey(cx, from, reply),
-            Work::Cancel(id) => waiters.give_up(cx, id),
-        }
+        let planned = |txn: &Txn<'_>| txn.weight() as i64 - txn.unplanned_weight() as i64;
+        let most = planned(&cx.txn) + request.weight as i64;
+        (request.work)(cx, waiters);
+        debug_assert!(planned(&cx.txn) <= most, "a request weighed more than it said");
     }
 }

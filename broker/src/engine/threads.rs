@@ -79,7 +79,7 @@ pub fn start(mut engine: Engine, store: Store, space: Space) -> Result<Running, 
         move || {
             if let Err(error) = keep_saving(&store, &space, &shared, &checkpoints, &report) {
                 _ = report.send(Err(error));
-                shared.inbox.ring();
+                shared.inbox.wake();
             }
         }
     });
@@ -102,7 +102,7 @@ impl Running {
     /// Asks the engine to give up the lead, save everything into sled and end.
     pub fn stop(&self) {
         self.shared.stopping.store(true, SeqCst);
-        self.shared.inbox.ring();
+        self.shared.inbox.wake();
     }
 
     /// Cancel-safe.
@@ -174,7 +174,7 @@ fn keep_saving(
                 // Before the journal is freed, so that sends cannot fill it on an old reading.
                 watch_disk(space, &store, shared)?;
                 _ = report.send(Ok(Saved { index, can_shrink: store.can_shrink() }));
-                shared.inbox.ring();
+                shared.inbox.wake();
             }
             Err(RecvTimeoutError::Timeout) => watch_disk(space, &store.lock(), shared)?,
             Err(RecvTimeoutError::Disconnected) => return Ok(()),

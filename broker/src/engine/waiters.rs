@@ -1,228 +1,232 @@
-//! Receives that wait for a message and sends that wait for room.
+//! Calls that wait: for a message, for room, for a ticket's turn.
 //!
-//! Every receive joins the line, even one that will not wait, so none can jump it, and a send and
-//! the lease that hands it on share a commit.
+//! Each waits for one [`Condition`], in the order of arrival and until a deadline. When `core` says
+//! that a condition may have come true, its waiters are tried in that order, until one cannot
+//! finish. So a waiter is answered in the same commit as the change that it waited for.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::collections::{BTreeMap, BTreeSet};
 
-use bytes::Bytes;
 use leaseq_proto::Result;
 
-use super::{
-    Poll, Received, Survey,
-    inbox::{Answer, Inbox, Reply},
-    turns::Turns,
-    wait_list::{WaitList, WaiterId},
-};
-use crate::core::{
-    Acked, Backpressure, Delivery, OnFull, QueueId, ReceiveParams, SendBatch, Time, Txn,
-};
+use super::context::{Context, ReplySender};
+use crate::core::{Condition, Time};
 
-/// How much sends that wait for room may hold, over all queues.
-const MAX_BLOCKED_BYTES: usize = 64 << 20;
-/// A lease may free a blocked send, and that a poll. Longer chains go on in the next step.
+/// A lease may make room for a send, and that send may serve a receive. Longer chains go on in the
+/// next step.
 const ROUNDS: usize = 4;
-const SURVEY_QUEUES: usize = 256;
 
-struct Polling {
-    params: ReceiveParams,
-    acked: Vec<Result<Acked>>,
-    reply: Reply<Received>,
+/// Names a waiter. Lower ones came first.
+pub type WaiterId = u64;
+
+/// One kind of waiting call.
+pub trait Waiter: Send + 'static {
+    type Output: Send + 'static;
+
+    fn condition(&self) -> Condition;
+
+    /// How much it asks for, in the condition's own unit. It does not change while it waits.
+    fn demand(&self) -> u64 {
+        0
+    }
+
+    fn is_done(&self) -> bool;
+
+    /// Whether the transaction can take all that [`Self::retry`] may add.
+    fn fits(&self, _: &Context<'_>) -> bool {
+        true
+    }
+
+    /// Does as much as can be done now. An error ends the wait.
+    fn retry(&mut self, cx: &mut Context<'_>) -> Result<()>;
+
+    /// The reply, once it is done, its time is up, or it has been cancelled.
+    fn finish(self, cx: &mut Context<'_>) -> Result<Self::Output>;
 }
 
-struct Blocked {
-    sending: SendBatch,
-    bytes: usize,
-    reply: Reply<SendBatch>,
+/// A waiter of any kind, with the way back to its caller.
+trait AnyWaiter: Send {
+    fn try_to_finish(&mut self, cx: &mut Context<'_>) -> Attempt;
+    fn reply(self: Box<Self>, cx: &mut Context<'_>, outcome: Result<()>);
 }
 
-/// What a step has to work with.
-pub struct Context<'a> {
-    pub txn: Txn<'a>,
-    pub backpressure: Backpressure,
-    /// A send may run if it leaves the transaction no heavier than this,
-    pub send_limit: usize,
-    /// and receives are served until it is this heavy.
-    pub receive_limit: usize,
-    pub answers: Vec<Answer>,
+enum Attempt {
+    Ended(Result<()>),
+    KeepsWaiting,
+    /// The transaction is too heavy to try.
+    Postponed,
 }
 
-impl Context<'_> {
-    pub fn answer<T: Send + 'static>(&mut self, reply: Reply<T>, result: Result<T>) {
-        self.answers.push(Box::new(move || _ = reply.send(result)));
+impl<W: Waiter> AnyWaiter for (W, ReplySender<W::Output>) {
+    fn try_to_finish(&mut self, cx: &mut Context<'_>) -> Attempt {
+        let (waiter, caller) = self;
+        if caller.is_closed() {
+            return Attempt::Ended(Ok(()));
+        }
+        if !waiter.fits(cx) {
+            return Attempt::Postponed;
+        }
+        match waiter.retry(cx) {
+            Ok(()) if !waiter.is_done() => Attempt::KeepsWaiting,
+            outcome => Attempt::Ended(outcome),
+        }
+    }
+
+    fn reply(self: Box<Self>, cx: &mut Context<'_>, outcome: Result<()>) {
+        let (waiter, caller) = *self;
+        let result = outcome.and_then(|()| waiter.finish(cx));
+        cx.reply(caller, result);
     }
 }
 
+struct Waiting {
+    condition: Condition,
+    deadline: Time,
+    demand: u64,
+    waiter: Box<dyn AnyWaiter>,
+}
+
+/// The waiters for one condition. It is never empty.
+#[derive(Default)]
+struct WaitList {
+    ids: BTreeSet<WaiterId>,
+    demand: u64,
+}
+
+#[derive(Default)]
 pub struct Waiters {
-    inbox: Arc<Inbox>,
-    polls: WaitList<Polling>,
-    blocked: WaitList<Blocked>,
-    blocked_bytes: usize,
-    pub turns: Turns,
-    /// Queues whose waiters may be able to get on.
-    unserved: BTreeSet<QueueId>,
+    all: BTreeMap<WaiterId, Waiting>,
+    lists: BTreeMap<Condition, WaitList>,
+    deadlines: BTreeSet<(Time, WaiterId)>,
+    /// The conditions whose first waiter is still to be tried.
+    to_try: BTreeSet<Condition>,
+    /// The sum of the demand for room, over all queues.
+    room_demand: u64,
 }
 
 impl Waiters {
-    pub fn new(inbox: Arc<Inbox>) -> Self {
-        let (polls, blocked, turns, unserved) = Default::default();
-        Self { inbox, polls, blocked, blocked_bytes: 0, turns, unserved }
-    }
-
     pub fn next_deadline(&self) -> Option<Time> {
-        let deadlines =
-            [self.polls.next_deadline(), self.blocked.next_deadline(), self.turns.next_deadline()];
-        deadlines.into_iter().flatten().min()
+        self.deadlines.first().map(|&(deadline, _)| deadline)
     }
 
-    pub fn has_unserved(&self) -> bool {
-        !self.unserved.is_empty()
+    pub fn has_any_to_try(&self) -> bool {
+        !self.to_try.is_empty()
     }
 
-    pub fn receive(
+    pub fn waits_for(&self, condition: Condition) -> bool {
+        self.lists.contains_key(&condition)
+    }
+
+    pub fn demand(&self, condition: Condition) -> u64 {
+        self.lists.get(&condition).map_or(0, |list| list.demand)
+    }
+
+    pub fn room_demand(&self) -> u64 {
+        self.room_demand
+    }
+
+    /// Puts a waiter behind the others for its condition. It is tried later in this step.
+    pub fn add<W: Waiter>(
         &mut self,
-        cx: &mut Context<'_>,
-        (id, reply): (WaiterId, Reply<Received>),
-        poll: Poll,
-        ack: &[Bytes],
+        id: WaiterId,
+        deadline: Time,
+        waiter: W,
+        caller: ReplySender<W::Output>,
     ) {
-        let queue = match cx.txn.find(&poll.queue) {
-            Ok(queue) => queue,
-            Err(error) => return cx.answer(reply, Err(error)),
-        };
-        let acked = ack.iter().map(|receipt| cx.txn.ack(queue, receipt)).collect();
-        let polling = Polling { params: poll.params, acked, reply };
-        self.polls.join(id, queue, cx.txn.now() + poll.wait, polling);
-        self.unserved.insert(queue);
+        let (condition, demand) = (waiter.condition(), waiter.demand());
+        let list = self.lists.entry(condition).or_default();
+        list.ids.insert(id);
+        list.demand += demand;
+        if let Condition::Room(_) = condition {
+            self.room_demand += demand;
+        }
+        self.deadlines.insert((deadline, id));
+        self.to_try.insert(condition);
+        let waiter = Box::new((waiter, caller));
+        self.all.insert(id, Waiting { condition, deadline, demand, waiter });
     }
 
-    pub fn send(
-        &mut self,
-        cx: &mut Context<'_>,
-        (id, reply): (WaiterId, Reply<SendBatch>),
-        (name, mut sending): (&str, SendBatch),
-        wait: Duration,
-    ) {
-        let bytes = sending.weight() + size_of_val(&sending.entries[..]);
-        let may_wait = !wait.is_zero() && self.blocked_bytes + bytes <= MAX_BLOCKED_BYTES;
-        let on_full = if may_wait { OnFull::Wait } else { OnFull::Reject };
-        let tried = cx.txn.find(name).and_then(|queue| {
-            let behind =
-                cx.backpressure == Backpressure::None && self.blocked.first(queue).is_some();
-            let backpressure = if behind { Backpressure::BehindWaiters } else { cx.backpressure };
-            cx.txn.send(queue, &mut sending, backpressure, on_full).map(|()| queue)
-        });
-        match tried {
-            Ok(queue) if !sending.is_answered() => {
-                self.blocked_bytes += bytes;
-                let deadline = cx.txn.now() + wait;
-                self.blocked.join(id, queue, deadline, Blocked { sending, bytes, reply });
-            }
-            _ => cx.answer(reply, tried.map(|_| sending)),
+    /// Ends a wait with what it has so far, unless it has ended already.
+    pub fn end_wait(&mut self, cx: &mut Context<'_>, id: WaiterId) {
+        let Some(Waiting { condition, waiter, .. }) = self.remove(id) else { return };
+        waiter.reply(cx, Ok(()));
+        // If it was the first, the next may need less than it did.
+        if self.first(condition).is_some_and(|first| first > id) {
+            self.to_try.insert(condition);
         }
     }
 
-    pub fn survey(&self, cx: &mut Context<'_>, from: QueueId, reply: Reply<Survey>) {
-        let ids: Vec<_> = cx.txn.queue_ids(from).take(SURVEY_QUEUES + 1).collect();
-        let polling = |id| self.polls.of(id).map(|poll| poll.params.max_messages as u64).sum();
-        let queues = ids.iter().take(SURVEY_QUEUES).map(|&id| (cx.txn.queue_info(id), polling(id)));
-        let (queues, next) = (queues.collect(), ids.get(SURVEY_QUEUES).copied());
-        cx.answer(reply, Ok(Survey { at: cx.txn.now(), queues, next }));
-    }
-
-    /// Ends a wait with what it has: no messages, or `queue_full` for the entries left.
-    pub fn give_up(&mut self, cx: &mut Context<'_>, id: WaiterId) {
-        self.end_poll(cx, id, Ok(Vec::new()));
-        self.turns.end_wait(cx, id);
-        if let Some((queue, mut blocked)) = self.leave_blocked(id) {
-            let refused = cx.txn.check_exists(queue).and_then(|()| {
-                cx.txn.send(queue, &mut blocked.sending, Backpressure::TimedOut, OnFull::Reject)
-            });
-            cx.answer(blocked.reply, refused.map(|()| blocked.sending));
-            self.unserved.insert(queue);
-        }
-    }
-
-    /// Lets in the blocked sends that now have room, before any newcomer can take it.
-    pub fn serve_blocked(&mut self, cx: &mut Context<'_>) {
-        if !self.blocked.is_empty() {
-            self.unserved.append(&mut cx.txn.take_stirred());
-            for queue in self.unserved.clone() {
-                self.serve_sends(cx, queue);
+    /// Serves the sends that wait for room, before a new send can take it.
+    pub fn serve_waiting_sends(&mut self, cx: &mut Context<'_>) {
+        if self.room_demand > 0 {
+            self.note_woken(cx);
+            let for_room = self.to_try.iter().take_while(|it| matches!(it, Condition::Room(_)));
+            for condition in Vec::from_iter(for_room.copied()) {
+                self.serve_list(cx, condition);
             }
         }
     }
 
-    /// Serves every waiter that can get on, and then ends the waits whose time is up.
+    /// Serves every waiter that can finish, and then ends the waits whose time is up.
     pub fn serve(&mut self, cx: &mut Context<'_>) {
-        let mut cut_short = BTreeSet::new();
-        for round in 0..=ROUNDS {
-            let stirred = cx.txn.take_stirred().into_iter();
-            self.unserved.extend(stirred.filter(|&queue| {
-                self.polls.first(queue).is_some() || self.blocked.first(queue).is_some()
-            }));
-            if self.unserved.is_empty() || round == ROUNDS {
+        let mut postponed = BTreeSet::new();
+        self.note_woken(cx);
+        for _ in 0..ROUNDS {
+            if self.to_try.is_empty() {
                 break;
             }
-            for queue in std::mem::take(&mut self.unserved) {
-                if !(self.serve_sends(cx, queue) & self.serve_polls(cx, queue)) {
-                    cut_short.insert(queue);
+            for condition in std::mem::take(&mut self.to_try) {
+                if let Attempt::Postponed = self.serve_list(cx, condition) {
+                    postponed.insert(condition);
                 }
             }
+            self.note_woken(cx);
         }
-        self.unserved.append(&mut cut_short);
+        self.to_try.append(&mut postponed);
 
-        let now = cx.txn.now();
-        let overdue =
-            [self.polls.overdue(now, &self.unserved), self.blocked.overdue(now, &self.unserved)];
-        overdue.into_iter().flatten().for_each(|id| self.give_up(cx, id));
-        self.turns.serve(cx);
+        // A waiter that has yet to be tried gets that try first, however late it is.
+        let due = self.deadlines.range(..=(cx.txn.now(), WaiterId::MAX)).map(|&(_, id)| id);
+        let due = due.filter(|id| !self.to_try.contains(&self.all[id].condition));
+        for id in Vec::from_iter(due) {
+            self.end_wait(cx, id);
+        }
     }
 
-    /// False if the transaction had no room to finish.
-    fn serve_polls(&mut self, cx: &mut Context<'_>, queue: QueueId) -> bool {
-        while let Some((id, polling)) = self.polls.first(queue) {
-            let result = match cx.txn.check_exists(queue) {
-                Ok(()) if polling.reply.is_closed() => Ok(Vec::new()),
-                Ok(()) if cx.txn.weight() > cx.receive_limit => return false,
-                Ok(()) => match cx.txn.receive(queue, &polling.params) {
-                    nothing if nothing.is_empty() => break,
-                    deliveries => Ok(deliveries),
-                },
-                Err(error) => Err(error),
-            };
-            self.end_poll(cx, id, result);
-        }
-        true
+    fn note_woken(&mut self, cx: &mut Context<'_>) {
+        let woken = cx.txn.take_woken().into_iter();
+        self.to_try.extend(woken.filter(|condition| self.lists.contains_key(condition)));
     }
 
-    /// False if the transaction had no room to finish.
-    fn serve_sends(&mut self, cx: &mut Context<'_>, queue: QueueId) -> bool {
-        while let Some((id, Blocked { sending, reply, .. })) = self.blocked.first(queue) {
-            let mut tried = cx.txn.check_exists(queue);
-            if tried.is_ok() && !reply.is_closed() {
-                if cx.txn.weight() + sending.weight() > cx.send_limit {
-                    return false;
+    /// Tries a condition's waiters in order, and gives the last attempt.
+    fn serve_list(&mut self, cx: &mut Context<'_>, condition: Condition) -> Attempt {
+        while let Some(id) = self.first(condition) {
+            let waiting = self.all.get_mut(&id).expect("a list names only waiters that exist");
+            match waiting.waiter.try_to_finish(cx) {
+                Attempt::Ended(outcome) => {
+                    self.remove(id).expect("it was just tried").waiter.reply(cx, outcome);
                 }
-                tried = cx.txn.send(queue, sending, cx.backpressure, OnFull::Wait);
-                if tried.is_ok() && !sending.is_answered() {
-                    break;
-                }
+                unfinished => return unfinished,
             }
-            let (_, blocked) = self.leave_blocked(id).expect("it was first in line");
-            cx.answer(blocked.reply, tried.map(|()| blocked.sending));
         }
-        true
+        Attempt::Ended(Ok(()))
     }
 
-    fn end_poll(&mut self, cx: &mut Context<'_>, id: WaiterId, result: Result<Vec<Delivery>>) {
-        if let Some((queue, Polling { acked, reply, .. })) = self.polls.leave(id) {
-            let inbox = self.inbox.clone();
-            cx.answer(reply, result.map(|deliveries| Received { acked, deliveries, queue, inbox }));
-        }
+    fn first(&self, condition: Condition) -> Option<WaiterId> {
+        self.lists.get(&condition)?.ids.first().copied()
     }
 
-    fn leave_blocked(&mut self, id: WaiterId) -> Option<(QueueId, Blocked)> {
-        self.blocked.leave(id).inspect(|(_, blocked)| self.blocked_bytes -= blocked.bytes)
+    fn remove(&mut self, id: WaiterId) -> Option<Waiting> {
+        let waiting = self.all.remove(&id)?;
+        let Waiting { condition, deadline, demand, .. } = waiting;
+        self.deadlines.remove(&(deadline, id));
+        if let Condition::Room(_) = condition {
+            self.room_demand -= demand;
+        }
+        let list = self.lists.get_mut(&condition).expect("every waiter is in a list");
+        list.ids.remove(&id);
+        list.demand -= demand;
+        if list.ids.is_empty() {
+            self.lists.remove(&condition);
+        }
+        Some(waiting)
     }
 }

@@ -50,6 +50,7 @@ impl Metrics {
         describe_gauge!("leaseq_connections", "Open client connections");
         describe_gauge!("leaseq_disk_free_bytes", "Free space on the data folder's disk");
         describe_gauge!("leaseq_storage_full", "1 while sends are refused for lack of disk space");
+        describe_gauge!("leaseq_data_format", "The data format in force");
         describe_gauge!("leaseq_build_info", "The broker's version");
         gauge!("leaseq_build_info", "version" => env!("CARGO_PKG_VERSION")).set(1);
 

@@ -31,11 +31,11 @@ impl Journal for LocalJournal {
     }
 
     fn append(&mut self, commit: &Commit) -> Result<Index, Error> {
-        self.0.append(commit)
+        self.0.append(|out| commit.encode_into(out))
     }
 
     fn read(&self, index: Index) -> Result<Option<Commit>, Error> {
-        self.0.read(index).map(Some)
+        self.0.read(index, Commit::from_bytes).map(Some)
     }
 
     fn forget_through(&mut self, index: Index) -> Result<(), Error> {

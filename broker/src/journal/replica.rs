@@ -18,7 +18,7 @@ use super::{
     BYTES, Error, Index, Journal,
     ring::{BLOCK, Ring},
 };
-use crate::core::Commit;
+use crate::core::{Commit, Format, format::Unreadable};
 
 /// Twice what the engine may use, which leaves room for what a lagging node may still ask for.
 pub const RING_BYTES: usize = 2 * BYTES;
@@ -107,6 +107,14 @@ pub struct Record {
 }
 
 impl LogEntry {
+    /// The format that a node must know to store it.
+    pub fn format(&self) -> Result<Format, Unreadable> {
+        match &self.content {
+            Content::Commit(commit) => Format::of(commit),
+            Content::Blank | Content::Members(_) => Ok(Format::V1),
+        }
+    }
+
     /// No less than it takes in a record of its own.
     pub fn weight(&self) -> usize {
         match &self.content {
@@ -137,7 +145,8 @@ impl Replica {
         let mut this = Self { ring: Ring::open(path)?, last_indexes: VecDeque::new() };
         let (mut last_hard_state, mut all) = (None, BTreeMap::new());
         for index in this.ring.indexes() {
-            let Record { hard_state, entries } = this.ring.read(index)?;
+            let Record { hard_state, entries } =
+                this.ring.read(index, |it| postcard::from_bytes(it))?;
             this.last_indexes.push_back(entries.last().map(|entry| entry.id.index));
             all.extend(entries.into_iter().map(|entry| (entry.id.index, entry)));
             all.split_off(&hard_state.end);
@@ -156,7 +165,8 @@ impl Replica {
 
     /// Makes a record durable, and frees those that its base has passed.
     pub fn write(&mut self, record: &Record) -> Result<(), Error> {
-        self.ring.append(record)?;
+        self.ring
+            .append(|out| _ = postcard::to_io(record, out).expect("a record can be encoded"))?;
         let base = record.hard_state.base.as_ref().map(|base| base.last.index);
         let passed = self.last_indexes.iter().take_while(|&&last| last <= base).count();
         self.last_indexes.drain(..passed);
@@ -186,7 +196,7 @@ impl OfflineJournal {
 }
 
 pub fn decode(commit: &[u8], index: Index, path: &Path) -> Result<Commit, Error> {
-    postcard::from_bytes(commit).map_err(|_| Error::Damaged {
+    Commit::from_bytes(commit).map_err(|_| Error::Damaged {
         path: path.to_owned(),
         what: format!("commit {index} is unreadable"),
     })

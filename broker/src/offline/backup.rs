@@ -18,7 +18,10 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use crc32fast::Hasher;
 
 use super::Error;
-use crate::store::{self, FORMAT, Piece, Snapshot};
+use crate::{
+    core::Format,
+    store::{self, Piece, Snapshot},
+};
 
 const MAGIC: &[u8] = b"leaseq backup\n";
 /// A piece is no larger than the journal that it came through.
@@ -35,7 +38,8 @@ pub struct BackupWriter {
 
 impl BackupWriter {
     pub fn new(snapshot: Snapshot) -> Self {
-        let head = [&FORMAT.to_be_bytes()[..], &snapshot.total_bytes().to_be_bytes()].concat();
+        let format = snapshot.format().number();
+        let head = [&format.to_be_bytes()[..], &snapshot.total_bytes().to_be_bytes()].concat();
         let (mut chain, mut unsent) = (Hasher::new(), BytesMut::from(MAGIC));
         put_record(&head, &mut chain, &mut unsent);
         Self { snapshot, chain: Some(chain), unsent }
@@ -136,18 +140,25 @@ impl Records {
 pub struct BackupReader<R> {
     input: R,
     records: Records,
+    format: Format,
     total_bytes: u64,
 }
 
 impl<R: Read> BackupReader<R> {
     pub fn open(input: R) -> Result<Self, Error> {
-        let mut reader = Self { input, records: Records::default(), total_bytes: 0 };
+        let mut reader =
+            Self { input, records: Records::default(), format: Format::V1, total_bytes: 0 };
         let mut head = reader.next_record()?.unwrap_or_default();
-        match (head.try_get_u32(), head.try_get_u64()) {
-            (Ok(FORMAT), Ok(total_bytes)) => Ok(Self { total_bytes, ..reader }),
-            (Ok(found), _) if found > FORMAT => Err(Error::NewerFormat(found)),
+        let format = head.try_get_u32().map(|number| Format::from_number(number).ok_or(number));
+        match (format, head.try_get_u64()) {
+            (Ok(Ok(format)), Ok(total_bytes)) => Ok(Self { format, total_bytes, ..reader }),
+            (Ok(Err(found @ 1..)), _) => Err(Error::NewerFormat(found)),
             _ => Err(Error::Damaged("it names no format".into())),
         }
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
     }
 
     /// What it took in the store that it came from, which is about its own size or more.
@@ -187,6 +198,8 @@ impl<R: Read> BackupReader<R> {
 mod tests {
     use super::*;
     use crate::core::PartKey;
+
+    const FORMAT: u32 = Format::NEWEST as u32;
 
     fn pieces() -> [Piece; 3] {
         [1, 2, 3].map(|n| Piece::Part(PartKey::Outcomes(n), vec![n as u8; 20].into()))

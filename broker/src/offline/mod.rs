@@ -5,7 +5,6 @@
 //! folder until it is done.
 
 mod backup;
-
 mod compact;
 mod copy;
 mod restore;
@@ -18,7 +17,7 @@ pub use copy::{back_up, check};
 pub use restore::restore;
 
 use crate::{
-    core::{MessageState, Now},
+    core::{Format, MessageState, Now},
     engine::{self, Engine},
     journal,
     store::{self, Store},
@@ -36,7 +35,7 @@ pub enum Error {
     NotABackup,
     #[error("the backup is damaged: {0}; use another copy")]
     Damaged(String),
-    #[error("the backup has format {0}, and this leaseq reads up to {known}; run a newer leaseq", known = store::FORMAT)]
+    #[error("the backup has format {0}, and this leaseq reads up to {known}; run a newer leaseq", known = Format::NEWEST)]
     NewerFormat(u32),
 }
 

@@ -10,14 +10,15 @@ use crate::{
     store::{self, Folder, Import, Sled},
 };
 
-/// Says what the backup held. After an error, nothing of it is left in `path`.
+/// The folder gets the backup's format. Says what the backup held.
+/// After an error, nothing of it is left in `path`.
 pub fn restore(
     backup: impl Read,
     path: &Path,
     mut progress: impl FnMut(Progress),
 ) -> Result<Contents, Error> {
     let backup = BackupReader::open(backup)?;
-    Folder::restore(path, |folder| {
+    Folder::restore(path, backup.format(), |folder| {
         fill(folder, backup, &mut progress).map_err(|error| match error {
             Error::Store(store::Error::Damaged(what)) => Error::Damaged(what),
             error => error,
@@ -39,7 +40,9 @@ fn fill(
         import.add(piece)?;
         progress(Progress { stage: "restoring", done_bytes: backup.read_bytes(), total_bytes });
     }
-    import.finish()?;
+    if import.finish()? > backup.format() {
+        return Err(Error::Damaged("its data has a later format than it names".into()));
+    }
 
     let (mut engine, mut store) = Engine::recover(journal, sled)?;
     let contents = verify(&mut engine, &mut store, progress)?;

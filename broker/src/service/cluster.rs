@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use leaseq_proto::{Error, ErrorCode, Result, wire};
 
 use super::Service;
-use crate::{access::Peer, transport::Socket};
+use crate::{access::Peer, engine::Format, transport::Socket};
 
 /// This broker's place among its fellow nodes.
 pub trait Cluster: Send + Sync {
@@ -19,12 +19,16 @@ pub trait Cluster: Send + Sync {
     /// What this node knows without asking anybody.
     fn local_view(&self) -> wire::Cluster;
 
-    /// That, and what is wrong with each node that is silent.
+    /// That, with what each node says when it is asked: its release, or why it cannot answer.
     fn probed_view(&self) -> BoxFuture<'_, wire::Cluster>;
 
     fn add(&self, node: u32, address: String) -> BoxFuture<'_, Result<()>>;
 
     fn remove(&self, node: u32) -> BoxFuture<'_, Result<()>>;
+
+    /// Asks every member, and if all allow this format, raises that of this node's folder. The error
+    /// says what to do about each that does not.
+    fn allow_format(&self, format: Format) -> BoxFuture<'_, Result<(), String>>;
 
     /// A way for this client's HTTP requests to the node at `address`.
     fn tunnel<'a>(&'a self, address: &'a str, client: Peer) -> BoxFuture<'a, io::Result<Socket>>;

@@ -9,10 +9,10 @@ use leaseq_proto::{
     wire::{self, Call},
 };
 
-use super::{AdminAction, Caller, Service, authorize, queues::QUEUE_WEIGHT};
+use super::{AdminAction, Caller, Service, authorize};
 use crate::{
     access::Right,
-    engine::{LABEL_BYTES, QueueInfo, Relabelling, RequestClass, relabelled},
+    engine::{Format, QueueInfo, Relabelling, RequestClass, relabelled, weight},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,8 +58,9 @@ impl Service {
         let name = name.to_owned();
         let work = async {
             authorize(caller, &call)?;
-            let weight = QUEUE_WEIGHT + 2 * LABEL_BYTES;
+            let weight = weight::queue() + weight::labels();
             let engine = self.engine()?;
+            self.require_format(&engine, Format::needed_for(&settings)).await?;
             let configure = engine.run_in(RequestClass::Control, weight, move |txn, _| {
                 let old = txn.find(&name).map(|id| txn.queue_info(id).labels);
                 let labels = relabelled(&old.unwrap_or_default(), labels)?;

@@ -4,10 +4,7 @@ use bytes::Bytes;
 use leaseq_proto::{Error, Result, limits, wire};
 
 use super::{Service, check_batch, delay, entry, lease};
-use crate::engine::{Acked, Nack, QueueId, RequestClass, Retry, Txn};
-
-/// The most that one receipt's changes weigh, with a worker's name and without a failure's text.
-const RECEIPT_WEIGHT: usize = limits::KEY_BYTES + 160;
+use crate::engine::{Acked, Nack, QueueId, RequestClass, Retry, Txn, weight};
 
 fn done<T>(results: Vec<Result<T>>) -> Vec<wire::EntryResult> {
     results.into_iter().map(|result| entry(result.map(|_| (0, false)))).collect()
@@ -16,7 +13,8 @@ fn done<T>(results: Vec<Result<T>>) -> Vec<wire::EntryResult> {
 impl Service {
     pub(super) async fn ack(&self, call: wire::Ack) -> Result<Vec<wire::EntryResult>> {
         let ack = |txn: &mut Txn<'_>, queue, receipt: &[u8]| txn.ack(queue, receipt);
-        Ok(self.acked(self.for_each_receipt(call.queue, call.receipts, 0, ack).await?))
+        let weight = weight::acks(call.receipts.len());
+        Ok(self.acked(self.for_each_receipt(call.queue, call.receipts, weight, ack).await?))
     }
 
     pub(super) async fn nack(&self, call: wire::Nack) -> Result<Vec<wire::EntryResult>> {
@@ -29,10 +27,10 @@ impl Service {
         let reason = if call.reason.is_empty() { "nacked" } else { &call.reason };
         let reason = limits::cut(reason, limits::REASON_BYTES).to_owned();
         let detail = limits::cut(&call.detail, limits::DETAIL_BYTES).to_owned();
-        let text_bytes = reason.len() + detail.len();
         let nack = Nack { reason, detail, retry };
+        let weight = weight::nacks(call.receipts.len(), &nack);
         let nack = move |txn: &mut Txn<'_>, queue, receipt: &[u8]| txn.nack(queue, receipt, &nack);
-        let results = self.for_each_receipt(call.queue, call.receipts, text_bytes, nack).await?;
+        let results = self.for_each_receipt(call.queue, call.receipts, weight, nack).await?;
         results.iter().flatten().for_each(|&took| self.processing_seconds.record(took));
         Ok(done(results))
     }
@@ -40,13 +38,15 @@ impl Service {
     pub(super) async fn release(&self, call: wire::Release) -> Result<Vec<wire::EntryResult>> {
         let delay = delay(call.delay_ms)?;
         let release = move |txn: &mut Txn<'_>, queue, it: &[u8]| txn.release(queue, it, delay);
-        Ok(done(self.for_each_receipt(call.queue, call.receipts, 0, release).await?))
+        let weight = weight::acks(call.receipts.len());
+        Ok(done(self.for_each_receipt(call.queue, call.receipts, weight, release).await?))
     }
 
     pub(super) async fn extend(&self, call: wire::Extend) -> Result<Vec<wire::EntryResult>> {
         let by = lease(call.by_ms)?;
         let extend = move |txn: &mut Txn<'_>, queue, receipt: &[u8]| txn.extend(queue, receipt, by);
-        Ok(done(self.for_each_receipt(call.queue, call.receipts, 0, extend).await?))
+        let weight = weight::leases(call.receipts.len());
+        Ok(done(self.for_each_receipt(call.queue, call.receipts, weight, extend).await?))
     }
 
     /// Counts acks, and turns them into results.
@@ -64,11 +64,10 @@ impl Service {
         &self,
         queue: String,
         receipts: Vec<Bytes>,
-        text_bytes: usize,
+        weight: usize,
         command: impl Fn(&mut Txn<'_>, QueueId, &[u8]) -> Result<T> + Send + 'static,
     ) -> Result<Vec<Result<T>>> {
         check_batch(receipts.len())?;
-        let weight = receipts.len() * (RECEIPT_WEIGHT + text_bytes);
         let engine = self.engine()?;
         let run = engine.run_in(RequestClass::Control, weight, move |txn, _| {
             let queue = txn.find(&queue)?;

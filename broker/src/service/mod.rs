@@ -11,6 +11,7 @@ mod budget;
 mod caller;
 mod cluster;
 mod forecasts;
+mod format;
 mod labels;
 mod leases;
 mod payload;
@@ -30,6 +31,7 @@ pub use budget::Permits;
 use caller::Grants;
 pub use caller::{AuthPolicy, Caller, Credentials};
 pub use cluster::Cluster;
+pub use format::FormatPolicy;
 pub use labels::Configuring;
 use leaseq_proto::{
     Error, ErrorCode, Result, limits,
@@ -51,6 +53,7 @@ const MAX_SURVEYS: usize = 8;
 pub struct Service {
     readiness: RwLock<Readiness>,
     cluster: Option<Arc<dyn Cluster>>,
+    format_policy: FormatPolicy,
     stopping: CancellationToken,
     grants: Grants,
     least_channel: Channel,
@@ -82,12 +85,14 @@ impl Service {
     pub fn new(
         max_body_bytes: usize,
         auth_policy: AuthPolicy,
+        format_policy: FormatPolicy,
         cluster: Option<Arc<dyn Cluster>>,
         stopping: CancellationToken,
     ) -> Self {
         Self {
             readiness: RwLock::default(),
             cluster,
+            format_policy,
             grants: Grants::new(auth_policy.tokens, &stopping),
             least_channel: auth_policy.channel,
             audit: Audit::default(),

@@ -1,33 +1,29 @@
 //! A message's payload, which is all of it that the queue rules do not need, and the way back
 //! from the index and its blobs to a whole message.
 
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
 use leaseq_proto::{Error, ErrorCode, Result, wire};
 
 use super::Service;
-use crate::engine::{Failure, Message};
-
-/// Comes before the body: the time of the send, the group and the headers.
-type Envelope = (u64, String, BTreeMap<String, String>);
+use crate::engine::{
+    Envelope, Failure, Format, Message,
+    format::{self, Unreadable},
+};
 
 /// The payload has an allocation of its own, so keeping it keeps no frame in memory.
-pub fn encode(message: &wire::NewMessage, sent_at_ms: u64, size: usize) -> Bytes {
-    let envelope = (sent_at_ms, &message.group, &message.headers);
-    let room = size + message.group.len() + 6 * message.headers.len() + 10;
-    let mut payload = postcard::to_extend(&envelope, Vec::with_capacity(room))
-        .expect("an envelope can be encoded");
-    payload.extend_from_slice(&message.body);
+pub fn encode(format: Format, envelope: &Envelope, body: &[u8]) -> Bytes {
+    let mut payload = Vec::with_capacity(format.record_len(envelope) + body.len());
+    format.encode_into(envelope, &mut payload);
+    payload.extend_from_slice(body);
     payload.into()
 }
 
-fn unreadable(error: postcard::Error) -> Error {
+fn unreadable(error: Unreadable) -> Error {
     Error::new(ErrorCode::StorageFailed, format!("a stored message cannot be decoded: {error}"))
 }
 
 pub fn decode_failure(blob: &[u8]) -> Result<Failure> {
-    postcard::from_bytes(blob).map_err(unreadable)
+    format::decode(blob).map_err(unreadable)
 }
 
 impl Service {
@@ -59,8 +55,8 @@ fn assemble(
     payload: &Bytes,
     failures: Vec<wire::Failure>,
 ) -> Result<wire::Message> {
-    let ((sent_at_ms, group, headers), body) =
-        postcard::take_from_bytes::<Envelope>(payload).map_err(unreadable)?;
+    let (Envelope { sent_at_ms, group, headers }, body) =
+        format::decode_prefix(payload).map_err(unreadable)?;
     Ok(wire::Message {
         id: message.id.0,
         body: payload.slice_ref(body),

@@ -8,17 +8,11 @@ use leaseq_proto::{
 use super::{Caller, Response, Service};
 use crate::{
     access::Right,
-    engine::{Handle, QueueId, QueueInfo, RequestClass, Txn},
+    engine::{Format, Handle, QueueId, QueueInfo, RequestClass, Txn, weight},
 };
 
-/// What making a queue and its dead-letter queue can weigh.
-pub(super) const QUEUE_WEIGHT: usize = 4 << 10;
 /// What a queue can take in a reply.
 const QUEUE_BYTES: usize = 2 << 10;
-
-fn changes(settings: Option<Box<wire::QueueSettings>>) -> Result<Vec<Setting>> {
-    settings.unwrap_or_default().present().collect()
-}
 
 fn to_wire(info: QueueInfo, forecast: Forecast) -> wire::Queue {
     let ([ready, leased, delayed, held], ledger) = (info.depth, info.ledger);
@@ -54,13 +48,20 @@ fn to_wire(info: QueueInfo, forecast: Forecast) -> wire::Queue {
 
 impl Service {
     /// Makes a queue, or gives an existing one these settings. For use before the service opens.
-    pub async fn declare_queue(engine: &Handle, name: String, changes: Vec<Setting>) -> Result<()> {
-        let declare = engine.run_in(RequestClass::Control, QUEUE_WEIGHT, move |txn, _| {
-            match txn.find(&name) {
-                Ok(_) => txn.update_queue(&name, &changes),
-                Err(_) => txn.create_queue(&name, &changes),
-            }
-        });
+    pub async fn declare_queue(
+        &self,
+        engine: &Handle,
+        name: String,
+        changes: Vec<Setting>,
+    ) -> Result<()> {
+        self.require_format(engine, Format::needed_for(&changes)).await?;
+        let declare =
+            engine.run_in(RequestClass::Control, weight::queue(), move |txn, _| {
+                match txn.find(&name) {
+                    Ok(_) => txn.update_queue(&name, &changes),
+                    Err(_) => txn.create_queue(&name, &changes),
+                }
+            });
         declare.await.map(drop)
     }
 
@@ -90,12 +91,12 @@ impl Service {
     }
 
     pub(super) async fn create_queue(&self, call: wire::CreateQueue) -> Result<wire::Queue> {
-        let changes = changes(call.settings)?;
+        let changes = self.checked(call.settings).await?;
         self.on_queue(move |txn| txn.create_queue(&call.name, &changes)).await
     }
 
     pub(super) async fn update_queue(&self, call: wire::UpdateQueue) -> Result<wire::Queue> {
-        let changes = changes(call.settings)?;
+        let changes = self.checked(call.settings).await?;
         self.on_queue(move |txn| txn.update_queue(&call.name, &changes)).await
     }
 
@@ -108,12 +109,20 @@ impl Service {
     }
 
     pub(super) async fn delete_queue(&self, call: wire::DeleteQueue) -> Result<wire::Done> {
-        self.engine()?.run(move |txn| txn.delete_queue(&call.name)).await?;
+        let delete = move |txn: &mut Txn<'_>, _| txn.delete_queue(&call.name);
+        self.engine()?.run_in(RequestClass::Control, weight::queue(), delete).await?;
         Ok(wire::Done {})
     }
 
     pub(super) async fn queue_info(&self, name: String) -> Result<QueueInfo> {
         self.engine()?.run(move |txn| txn.find(&name).map(|id| txn.queue_info(id))).await
+    }
+
+    /// The settings of a call, once the format in force can store them.
+    async fn checked(&self, settings: Option<Box<wire::QueueSettings>>) -> Result<Vec<Setting>> {
+        let changes = settings.unwrap_or_default().present().collect::<Result<Vec<_>>>()?;
+        self.require_format(&self.engine()?, Format::needed_for(&changes)).await?;
+        Ok(changes)
     }
 
     fn describe(&self, queue: QueueInfo) -> wire::Queue {
@@ -128,7 +137,7 @@ impl Service {
     ) -> Result<wire::Queue> {
         let run = move |txn: &mut Txn<'_>, _| command(txn).map(|id| txn.queue_info(id));
         self.engine()?
-            .run_in(RequestClass::Control, QUEUE_WEIGHT, run)
+            .run_in(RequestClass::Control, weight::queue(), run)
             .await
             .map(|it| self.describe(it))
     }

@@ -6,7 +6,8 @@ use leaseq_proto::{Error, Result, limits, wire};
 
 use super::{Service, check_batch, delay, entry, payload, wait};
 use crate::engine::{
-    BatchEntry, Identity, NewMessage, RequestClass, SendBatch, Sent, Unique, wall_ms,
+    BatchEntry, Envelope, Format, Identity, NewMessage, RequestClass, SendBatch, Sent, Unique,
+    wall_ms, weight,
 };
 
 fn sent(result: Result<Sent>) -> wire::EntryResult {
@@ -20,14 +21,16 @@ impl Service {
         cancelled: impl Future<Output = ()>,
     ) -> Result<Vec<wire::EntryResult>> {
         check_batch(call.messages.len())?;
-        let (wait, now) = (wait(call.wait_ms)?, wall_ms());
+        let (engine, wait, now) = (self.engine()?, wait(call.wait_ms)?, wall_ms());
+        let format = engine.format();
         let identity = call.identity.map(identity).transpose()?;
-        let entries = call.messages.into_iter().map(|message| match self.check(message, now) {
-            Ok(message) => BatchEntry::Pending(message),
-            Err(error) => BatchEntry::Answered(Err(error)),
-        });
+        let entries =
+            call.messages.into_iter().map(|message| match self.check(message, now, format) {
+                Ok(message) => BatchEntry::Pending(message),
+                Err(error) => BatchEntry::Answered(Err(error)),
+            });
         let batch = SendBatch { identity, entries: entries.collect() };
-        let batch = self.engine()?.send(call.queue, batch, wait, cancelled).await?;
+        let batch = engine.send(call.queue, batch, wait, cancelled).await?;
         let results = batch.entries.into_iter().map(|entry| match entry {
             BatchEntry::Answered(result) => sent(result),
             BatchEntry::Pending(_) => unreachable!("the engine answers every entry"),
@@ -44,12 +47,14 @@ impl Service {
         if messages.len() != targets.len() {
             return Err(Error::invalid("each follow-up message needs one target queue"));
         }
-        let now = wall_ms();
-        let sends =
-            targets.into_iter().zip(messages).map(|(to, it)| Ok((to, self.check(it, now)?)));
+        let (engine, now) = (self.engine()?, wall_ms());
+        let format = engine.format();
+        let sends = targets
+            .into_iter()
+            .zip(messages)
+            .map(|(to, it)| Ok((to, self.check(it, now, format)?)));
         let sends = sends.collect::<Result<Vec<_>>>()?;
-        let weight = sends.iter().map(|(_, message)| message.weight()).sum();
-        let engine = self.engine()?;
+        let weight = weight::ack_and_send(sends.iter().map(|(_, message)| message));
         let done = engine.run_in(RequestClass::Sends, weight, move |txn, backpressure| {
             txn.ack_and_send(txn.find(&queue)?, &receipt, sends, backpressure)
         });
@@ -59,7 +64,12 @@ impl Service {
         Ok(results)
     }
 
-    fn check(&self, message: wire::NewMessage, sent_at_ms: u64) -> Result<NewMessage> {
+    fn check(
+        &self,
+        message: wire::NewMessage,
+        sent_at_ms: u64,
+        format: Format,
+    ) -> Result<NewMessage> {
         let size = limits::check_sizes(&message, self.max_body_bytes)?;
         let priority = u8::try_from(message.priority).ok().filter(|&it| it <= limits::PRIORITY);
         let priority = priority.ok_or_else(|| {
@@ -70,13 +80,14 @@ impl Service {
         if let Some(ttl) = ttl {
             limits::check_duration("the ttl", ttl, Duration::from_millis(1), limits::DELAY)?;
         }
+        let envelope = Envelope { sent_at_ms, group: message.group, headers: message.headers };
         Ok(NewMessage {
             delay: delay(message.delay_ms)?,
-            payload: payload::encode(&message, sent_at_ms, size),
+            payload: payload::encode(format, &envelope, &message.body),
             size: size as u32,
             ttl,
             priority,
-            group: message.group,
+            group: envelope.group,
             idempotency_key: Some(message.idempotency_key).filter(|key| !key.is_empty()),
             unique: message.unique.map(|it| unique(*it).map(Box::new)).transpose()?,
         })

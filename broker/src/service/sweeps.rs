@@ -9,7 +9,7 @@ use roaring::RoaringTreemap;
 use super::{Caller, Service, peek::Search};
 use crate::{
     access::Right,
-    engine::{Action, QueueInfo, RequestClass, Selection, Seq, SweepInfo, SweepState},
+    engine::{Action, QueueInfo, RequestClass, Selection, Seq, SweepInfo, SweepState, weight},
 };
 
 /// A selection must fit one commit. This is twelve million messages, however scattered.
@@ -149,11 +149,7 @@ impl Service {
         action: Action,
         of: Selection,
     ) -> Result<SweepInfo> {
-        let weight = match &of {
-            Selection::All => 0,
-            Selection::Only(seqs) => seqs.serialized_size(),
-        };
-        let id = queue.id;
+        let (id, weight) = (queue.id, weight::sweep(&of));
         self.engine()?
             .run_in(RequestClass::Control, weight, move |txn, _| txn.start_sweep(id, action, of))
             .await

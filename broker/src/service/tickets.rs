@@ -8,12 +8,10 @@ use leaseq_proto::{
 };
 
 use super::{Caller, Response, Service, lease, wait};
-use crate::engine::{Holder, LineInfo, NewTicket, Place, Renewal, RequestClass, TicketId};
+use crate::engine::{Holder, LineInfo, NewTicket, Place, Renewal, RequestClass, TicketId, weight};
 
 /// What a ticket can take in a reply.
 const TICKET_BYTES: usize = 2 << 10;
-/// What taking a ticket can weigh, with the queue that it may make.
-const TAKE_WEIGHT: usize = 2 * TICKET_BYTES;
 
 fn ticket_id(bytes: &[u8]) -> Result<TicketId> {
     bytes.try_into().map(TicketId).map_err(|_| Error::invalid("a ticket must be 16 random bytes"))
@@ -49,8 +47,9 @@ impl Service {
     pub(super) async fn take_ticket(&self, mut call: wire::TakeTicket) -> Result<wire::Turn> {
         let (queue, new) = (std::mem::take(&mut call.queue), new_ticket(call)?);
         let engine = self.engine()?;
-        let taken = engine
-            .run_in(RequestClass::Control, TAKE_WEIGHT, move |txn, _| txn.take_ticket(&queue, new));
+        let taken = engine.run_in(RequestClass::Control, weight::ticket(), move |txn, _| {
+            txn.take_ticket(&queue, new)
+        });
         Ok(wire::Turn { teller: taken.await? })
     }
 

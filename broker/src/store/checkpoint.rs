@@ -13,7 +13,7 @@ use super::{
     packs::{self, Catalog, Liveness, PackInfo},
     values::{Digest, Keyspace, Serial, Values, encode, unreadable},
 };
-use crate::core::{Blob, BlobId, Part, PartKey, Restore, State};
+use crate::core::{Blob, BlobId, Format, Part, PartKey, Restore, State};
 
 /// How much one checkpoint may read to rewrite sparse packs, and how much it may keep of that.
 const REPACK_READ_BYTES: u64 = 128 << 20;
@@ -43,6 +43,8 @@ pub struct Store {
     manifest: Manifest,
     pub(super) parts: BTreeMap<PartKey, (Serial, Digest)>,
     pub(super) liveness: Liveness,
+    /// That of the newest root part. No other part or blob has a later one.
+    pub(super) format: Format,
 }
 
 pub struct Recovered {
@@ -63,11 +65,10 @@ impl Store {
         let (mut restore, mut parts) = (Restore::default(), BTreeMap::new());
         for serial in &manifest.parts {
             let value = values.require(Keyspace::Parts, serial)?;
-            let added = postcard::take_from_bytes(&value).and_then(|(key, bytes)| {
-                parts.insert(key, (serial, Digest::of(&value)));
-                restore.add(key, bytes)
-            });
-            added.map_err(|_| unreadable(Keyspace::Parts, serial))?;
+            let damaged = || unreadable(Keyspace::Parts, serial);
+            let (key, bytes) = postcard::take_from_bytes(&value).map_err(|_| damaged())?;
+            parts.insert(key, (serial, Digest::of(&value)));
+            restore.add(key, bytes).map_err(|_| damaged())?;
         }
 
         let mut catalog = Catalog::default();
@@ -103,6 +104,7 @@ impl Store {
             manifest,
             parts,
             liveness,
+            format: state.format(),
         };
         Ok(Recovered { index: store.manifest.index, store, state })
     }
@@ -250,6 +252,10 @@ impl Store {
                 self.manifest.digest -= digest;
             }
             if let Some(bytes) = bytes {
+                if key == PartKey::Root {
+                    self.format =
+                        Format::of(&bytes).map_err(|why| Error::Damaged(why.to_string()))?;
+                }
                 let (serial, value) = (self.take_serial(), [encode(&key), bytes].concat());
                 let digest = Digest::of(&value);
                 self.parts.insert(key, (serial, digest));

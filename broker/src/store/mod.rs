@@ -22,11 +22,11 @@ pub use blobs::{Blobs, Unsaved};
 use bytesize::ByteSize;
 pub use checkpoint::{Checkpoint, Reader, Recovered, Store};
 pub use db::{Kv, Sled};
-pub use folder::{FORMAT, Folder};
+pub use folder::Folder;
 pub use snapshot::{Import, Piece, Snapshot};
 pub use space::Space;
 
-use crate::core::BlobId;
+use crate::core::{BlobId, Format};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -43,9 +43,10 @@ pub enum Error {
     InUse(PathBuf),
     #[error(
         "the data folder {path} has format {found}, and this leaseq reads up to {known}; \
-         it was left untouched, so run a newer leaseq"
+         it was left untouched, so run a newer leaseq",
+        known = Format::NEWEST
     )]
-    NewerFormat { path: PathBuf, found: u32, known: u32 },
+    NewerFormat { path: PathBuf, found: u32 },
     #[error("{0} is not a leaseq data folder; name one with --data-dir")]
     NoData(PathBuf),
     #[error(

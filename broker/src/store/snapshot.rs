@@ -14,13 +14,13 @@ use super::{
     packs::PackInfo,
     values::{Digest, Keyspace, Serial, unreadable},
 };
-use crate::core::{Blob, BlobId, Part, PartKey};
+use crate::core::{Blob, BlobId, Format, Part, PartKey};
 
 /// How much an import keeps in memory before it writes, and what each item counts for on top.
 const IMPORT_BYTES: usize = 16 << 20;
 const ITEM_BYTES: usize = 64;
 
-/// This is the backup's format too, and is encoded by position.
+/// Backups and nodes encode this with postcard in every format.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Piece {
     Part(PartKey, Bytes),
@@ -31,6 +31,7 @@ pub enum Piece {
 /// One checkpoint, which stays in the store for as long as this lives. Reading it blocks.
 pub struct Snapshot {
     pinned: Pinned,
+    format: Format,
     blobs: Arc<Blobs>,
     parts: vec::IntoIter<(Serial, Digest)>,
     packs: vec::IntoIter<(Serial, PackInfo)>,
@@ -43,6 +44,7 @@ impl Store {
     pub fn snapshot(&self) -> Option<Snapshot> {
         Some(Snapshot {
             pinned: self.manifests.newest()?.clone(),
+            format: self.format,
             blobs: self.blobs().clone(),
             parts: Vec::from_iter(self.parts.values().copied()).into_iter(),
             packs: Vec::from_iter(self.blobs().catalog.read().0.values().copied()).into_iter(),
@@ -56,6 +58,11 @@ impl Snapshot {
     /// The last commit that it reflects.
     pub fn index(&self) -> u64 {
         self.pinned.1.index
+    }
+
+    /// The format that a reader of its pieces must know.
+    pub fn format(&self) -> Format {
+        self.format
     }
 
     /// What it takes in the store.
@@ -147,8 +154,9 @@ impl Import {
         if self.unsaved_bytes >= IMPORT_BYTES { self.save() } else { Ok(()) }
     }
 
-    pub fn finish(mut self) -> Result<(), Error> {
-        self.save()
+    /// Gives the format of what it has imported.
+    pub fn finish(mut self) -> Result<Format, Error> {
+        self.save().map(|()| self.store.format)
     }
 
     fn save(&mut self) -> Result<(), Error> {

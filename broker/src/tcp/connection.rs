@@ -47,6 +47,8 @@ pub struct Connection<'a> {
     permits: Permits,
     /// When the client last took some bytes, or had none to take.
     written_at: Instant,
+    /// The protocol version that the handshake agreed on.
+    version: u32,
     /// Dropping one of these ends that call's wait.
     waits: HashMap<u64, oneshot::Sender<()>>,
 }
@@ -68,7 +70,8 @@ impl<'a> Connection<'a> {
         unwritten: &'a mut BytesMut,
     ) -> Ending {
         let (permits, waits) = Default::default();
-        let mut this = Self { front, unwritten, permits, written_at: Instant::now(), waits };
+        let mut this =
+            Self { front, unwritten, permits, written_at: Instant::now(), version: 1, waits };
         let (reader, mut writer) = io::split(socket);
         let mut reader = Reader::new(reader, &front.budgets);
         let hello = tokio::select! {
@@ -147,8 +150,9 @@ impl<'a> Connection<'a> {
             ms => Duration::from_millis(ms).clamp(SHORTEST_HEARTBEAT, LONGEST_HEARTBEAT),
         };
         let is_quick = hello.heartbeat_ms == 0 && service.cluster().is_some();
+        self.version = hello.version.min(VERSION);
         let welcome = wire::Welcome {
-            version: hello.version.min(VERSION),
+            version: self.version,
             broker_version: env!("CARGO_PKG_VERSION").into(),
             heartbeat_ms: millis(if is_quick { CLUSTER_HEARTBEAT } else { heartbeat }),
             send_credit_bytes: SEND_CREDIT_BYTES,
@@ -176,7 +180,7 @@ impl<'a> Connection<'a> {
         match call {
             Ok(Call::Ping(_)) => self.reply(id, Ok(Reply::Done(wire::Done {}).into())),
             Ok(Call::Cancel(_)) => _ = self.waits.remove(&id),
-            call => match call.and_then(|call| self.check_room(&call, in_flight).map(|()| call)) {
+            call => match call.and_then(|call| self.check_call(&call, in_flight).map(|()| call)) {
                 Err(error) => self.reply(id, Err(error)),
                 Ok(call) => {
                     let waits = match &call {
@@ -200,7 +204,14 @@ impl<'a> Connection<'a> {
         Ok(None)
     }
 
-    fn check_room(&self, call: &Call, in_flight: usize) -> Result<()> {
+    fn check_call(&self, call: &Call, in_flight: usize) -> Result<()> {
+        if call.version() > self.version {
+            let (needed, agreed) = (call.version(), self.version);
+            let message = format!(
+                "this call needs protocol version {needed}, and the Hello asked for {agreed}"
+            );
+            return Err(Error::new(ErrorCode::Unsupported, message));
+        }
         if in_flight >= limits::CALLS_IN_FLIGHT {
             let message =
                 format!("a connection may have {in_flight} calls unanswered; wait for some");

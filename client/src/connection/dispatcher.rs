@@ -43,6 +43,9 @@ pub struct Dispatcher {
     producers: Producers,
     last_id: u64,
     send_credit: usize,
+    /// The protocol version of the current connection, and the release of its broker.
+    version: u32,
+    broker_release: String,
     paused_until: Option<Instant>,
     /// No exchange runs out of time much before this.
     next_deadline: Option<Instant>,
@@ -53,6 +56,7 @@ pub struct Dispatcher {
 impl Dispatcher {
     pub fn connected(&mut self, welcome: &wire::Welcome) {
         self.send_credit = welcome.send_credit_bytes.try_into().unwrap_or(usize::MAX);
+        (self.version, self.broker_release) = (welcome.version, welcome.broker_version.clone());
         self.paused_until = None;
         self.trouble = None;
     }
@@ -124,6 +128,11 @@ impl Dispatcher {
         }
         for class in CallClass::ALL {
             while let Some(mut exchange) = self.next_frame(class, now, out.len()) {
+                if let Err(error) = self.check_version(&exchange.call) {
+                    self.finish_send(&exchange);
+                    exchange.refuse(&error);
+                    continue;
+                }
                 if let Call::Send(send) = &mut exchange.call {
                     self.producers.of(class, &send.queue).identify(send);
                 }
@@ -133,6 +142,19 @@ impl Dispatcher {
                 self.unanswered.insert(id, exchange);
             }
         }
+    }
+
+    /// An older broker would ignore the fields that it does not know, and do something else.
+    fn check_version(&self, call: &Call) -> Result<()> {
+        let (needed, Self { version, broker_release, .. }) = (call.version(), self);
+        if needed <= *version {
+            return Ok(());
+        }
+        let message = format!(
+            "this call needs protocol version {needed}, and the broker (leaseq {broker_release:.40}) \
+             speaks {version}; upgrade it, and every node of its cluster"
+        );
+        Err(Error::new(ErrorCode::Unsupported, message))
     }
 
     /// Takes the class's first exchange if it may go now, merged with those that can share its frame.

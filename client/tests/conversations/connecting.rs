@@ -1,10 +1,10 @@
 //! The first connection.
 
-use leaseq_client::{Client, Error, ErrorCode, MessageState, PeekOptions, RedriveState};
+use leaseq_client::{Client, Error, ErrorCode, MessageState, PeekOptions, RedriveState, Setting};
 use leaseq_proto::wire::{self, Reply};
 use tokio::{join, net::TcpSocket};
 
-use crate::fake::{Broker, next_call};
+use crate::fake::{Broker, LONG, next_call};
 
 /// A port that is this test's own, where nothing listens.
 fn vacant_port() -> (TcpSocket, String) {
@@ -100,4 +100,36 @@ async fn values_from_a_newer_broker_fail_no_call() {
         peer.reply(id, Reply::Redrives(wire::Redrives { redrives })).await;
     };
     assert_eq!(join!(calls, replies).0, (true, MessageState::Other, RedriveState::Other));
+}
+
+#[tokio::test]
+async fn a_call_that_an_older_broker_would_misread_is_not_sent() {
+    let mut broker = Broker::new().await;
+    broker.welcome.version = 1;
+    let (client, mut peer) = broker.connect().await;
+
+    let error = client.create_queue("new", [Setting::Retention(Some(LONG))]).await.unwrap_err();
+    assert_eq!((error.code(), error.is_outcome_unknown()), (ErrorCode::Unsupported, false));
+
+    tokio::spawn(async move { client.create_queue("old", [Setting::Retention(None)]).await });
+    assert_eq!(next_call!(peer, CreateQueue).1.name, "old");
+}
+
+#[tokio::test]
+async fn nor_is_it_repeated_to_an_older_broker_after_a_failover() {
+    let mut broker = Broker::new().await;
+    let (client, mut peer) = broker.connect().await;
+    let script = async {
+        next_call!(peer, UpdateQueue);
+        drop(peer);
+        broker.welcome.version = 1;
+        broker.accept().await
+    };
+
+    let (updated, mut older) =
+        join!(client.update_queue("q", [Setting::Retention(Some(LONG))]), script);
+
+    assert!(updated.unwrap_err().is_outcome_unknown());
+    drop(client);
+    assert_eq!(older.next().await, None);
 }

@@ -25,7 +25,8 @@ pub struct SettingInfo {
 macro_rules! settings {
     ($(
         #[doc = $help:literal]
-        $field:ident, $variant:ident($value:ty) as $kind:ty, $wire:ident = $default:expr;
+        $field:ident, $variant:ident($value:ty) as $kind:ty, $wire:ident = $default:expr
+        $(, since $version:literal)?;
     )*) => {
         /// All the settings of a queue. `None` means "unlimited" or "none".
         #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,6 +79,16 @@ macro_rules! settings {
             pub fn name(&self) -> &'static str {
                 match self {
                     $(Self::$variant(_) => stringify!($field),)*
+                }
+            }
+
+            /// The lowest protocol version that can carry it. An older broker ignores a newer
+            /// setting, which does no harm if its value is the default.
+            #[doc(hidden)]
+            pub fn version(&self) -> u32 {
+                match self {
+                    $($(Self::$variant(value) if *value != $default => $version,)?)*
+                    _ => 1,
                 }
             }
 
@@ -170,6 +181,8 @@ settings! {
     owner, Owner(Option<String>) as Name, owner = None;
     /// The most workers that its forecast advises, or "unlimited".
     worker_ceiling, WorkerCeiling(Option<u64>) as Count, worker_ceiling = Some(1_000);
+    /// How long a finished message is kept, or "none". It is stored, but has no effect yet.
+    retention, Retention(Option<Duration>) as OptionalSpan, retention_ms = None, since 2;
 }
 
 impl Settings {
@@ -184,6 +197,7 @@ impl Settings {
             ("ttl", self.ttl, LEAST, limits::DELAY),
             ("idempotency_window", Some(self.idempotency_window), LEAST, limits::DELAY),
             ("age_target", self.age_target, LEAST, limits::DELAY),
+            ("retention", self.retention, LEAST, limits::DELAY),
         ];
         for (name, value, min, max) in durations {
             value.map_or(Ok(()), |value| limits::check_duration(name, value, min, max))?;
@@ -253,6 +267,7 @@ mod tests {
             ("rate_limit", "7/90s"),
             ("ordered", "true"),
             ("owner", "team billing"),
+            ("retention", "7d"),
         ]);
         for settings in [Settings::default(), changed.unwrap()] {
             for setting in settings.to_vec() {
@@ -273,6 +288,7 @@ mod tests {
             &[("max_messages", "-1")],
             &[("max_bytes", "lots")],
             &[("ttl", "0s")],
+            &[("retention", "0s")],
             &[("rate_limit", "0/s")],
             &[("rate_limit", "5/0s")],
             &[("rate_limit", "50")],

@@ -13,7 +13,7 @@ async fn every_setting_is_shown_as_it_was_given_and_an_update_keeps_the_rest() {
         "overflow": "drop-oldest", "ttl": "3d", "on_expiry": "drop", "max_leased": "5",
         "max_leased_per_group": "1", "rate_limit": "50/s", "ordered": "true",
         "idempotency_window": "1h", "age_target": "30s", "owner": "billing",
-        "worker_ceiling": "40",
+        "worker_ceiling": "40", "retention": "7d",
     });
     let flag = |name: &String| format!(" --{}={}", name.replace('_', "-"), text(&settings, name));
     let flags: String = settings.as_object().unwrap().keys().map(flag).collect();

@@ -7,8 +7,8 @@ use bytes::{Bytes, BytesMut};
 use leaseq::{
     BackupReader,
     core::{
-        Backpressure, BatchEntry, Commit, NewMessage, Now, OnFull, PartKey, QueueId, Receipt,
-        ReceiveParams, Restore, Secret, SendBatch, State,
+        Backpressure, BatchEntry, Commit, Format, NewMessage, Now, OnFull, PartKey, QueueId,
+        Receipt, ReceiveParams, Restore, Secret, SendBatch, State,
     },
 };
 use leaseq_proto::{frame, limits};
@@ -25,10 +25,11 @@ pub fn frame(bytes: &[u8]) {
 }
 
 /// A state with one leased message, its queue and its receipt, and the commit that made them.
-pub fn one_lease() -> (State, QueueId, Receipt, Commit) {
+pub fn one_lease(format: Format) -> (State, QueueId, Receipt, Commit) {
     let mut state = State::default();
     let mut txn = state.begin(Now::default());
     txn.start(Secret([7; 16]));
+    txn.raise_format(format);
     let queue = txn.create_queue("jobs", &[]).unwrap();
     let message = NewMessage { idempotency_key: Some("key".into()), ..NewMessage::default() };
     let mut batch = SendBatch { identity: None, entries: vec![BatchEntry::Pending(message)] };
@@ -43,7 +44,7 @@ pub fn one_lease() -> (State, QueueId, Receipt, Commit) {
 /// Only the receipt that was given out does anything. The input is laid over that one, so that the
 /// fuzzer starts from a near miss.
 pub fn receipt(changes: &[u8]) {
-    let (mut state, queue, receipt, _) = one_lease();
+    let (mut state, queue, receipt, _) = one_lease(Format::NEWEST);
     let real = receipt.as_ref().iter().chain(std::iter::repeat(&0));
     let forged = Vec::from_iter(changes.iter().zip(real).map(|(change, real)| change ^ real));
     let is_real = forged == receipt.as_ref();
@@ -55,9 +56,8 @@ pub fn receipt(changes: &[u8]) {
 
 /// A commit of the journal or a part of a checkpoint is decoded or refused, and nothing panics.
 pub fn record(bytes: &[u8]) {
-    if let Ok(commit) = postcard::from_bytes::<Commit>(bytes) {
-        let again = postcard::from_bytes::<Commit>(&postcard::to_stdvec(&commit).unwrap());
-        assert_eq!(again.unwrap(), commit);
+    if let Ok(commit) = Commit::from_bytes(bytes) {
+        assert_eq!(Commit::from_bytes(&commit.to_bytes()).unwrap(), commit);
     }
     if let Ok((key, part)) = postcard::take_from_bytes::<PartKey>(bytes) {
         _ = Restore::default().add(key, part);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use serde::{Deserialize, Serialize};
+use minicbor::{CborLen, Decode, Encode};
 
 use crate::core::Time;
 
@@ -17,10 +17,12 @@ pub struct FifoMap<K, V> {
     unsaved: BTreeSet<u64>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Encode, Decode, CborLen)]
 pub struct Chunk<K, V> {
-    first: u64,
-    entries: Vec<(Time, K, V)>,
+    #[n(0)]
+    pub first: u64,
+    #[n(1)]
+    pub entries: Vec<(Time, K, V)>,
 }
 
 impl<K, V> Default for FifoMap<K, V> {

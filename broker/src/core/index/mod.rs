@@ -8,7 +8,7 @@ mod table;
 mod window;
 
 pub use fifo_map::{Chunk, FifoMap};
-pub use page::{Measure, Page};
+pub use page::{Measure, Page, Row};
 pub use scheduler::{Rules, Scheduler};
 pub use seq_set::SeqSet;
 pub use table::Table;

@@ -3,10 +3,10 @@
 //! A message takes one 24-byte slot. Its group and its [`Extra`] take room only if it has any. Slots
 //! of finished messages are squeezed out, so one survivor does not keep a whole page's memory.
 
-use std::{borrow::Cow, ops::RangeInclusive};
+use std::ops::RangeInclusive;
 
 use leaseq_proto::limits;
-use serde::{Deserialize, Serialize};
+use minicbor::{CborLen, Decode, Encode};
 
 use super::seq_set::ones;
 use crate::core::{
@@ -255,23 +255,32 @@ impl Page {
 }
 
 /// A message as a checkpoint stores it. Neighbours have close ids and times, so these are
-/// differences from the row before, which makes a plain row about ten bytes.
-#[derive(Serialize, Deserialize)]
-pub struct Row<'a> {
-    offset: u8,
-    id: i64,
-    arrived: i64,
+/// differences from the row before, which makes a plain row about twelve bytes.
+#[derive(Encode, Decode, CborLen)]
+pub struct Row {
+    #[n(0)]
+    pub offset: u8,
+    #[n(1)]
+    pub id: i64,
+    #[n(2)]
+    pub arrived: i64,
     /// From `arrived`.
-    due: i64,
-    size: u32,
-    priority: u8,
-    group: Group,
-    state: MessageState,
-    extra: Option<Cow<'a, Extra>>,
+    #[n(3)]
+    pub due: i64,
+    #[n(4)]
+    pub size: u32,
+    #[n(5)]
+    pub priority: u8,
+    #[n(6)]
+    pub group: Group,
+    #[n(7)]
+    pub state: MessageState,
+    #[n(8)]
+    pub extra: Option<Extra>,
 }
 
 impl Page {
-    pub fn to_rows(&self) -> Vec<Row<'_>> {
+    pub fn to_rows(&self) -> Vec<Row> {
         let (mut id, mut arrived) = (0, 0);
         let step = |from: &mut u64, to: u64| to.wrapping_sub(std::mem::replace(from, to)) as i64;
         let rows = self.living().map(|(offset, index)| {
@@ -285,14 +294,14 @@ impl Page {
                 priority: message.priority,
                 group: message.group,
                 state: message.state,
-                extra: self.extra(index).map(Cow::Borrowed),
+                extra: self.extra(index).cloned(),
             }
         });
         rows.collect()
     }
 
     /// `None` if no page could have given these rows.
-    pub fn from_rows(rows: Vec<Row<'_>>) -> Option<Self> {
+    pub fn from_rows(rows: Vec<Row>) -> Option<Self> {
         let in_order = rows.is_sorted_by(|a, b| a.offset < b.offset);
         if !in_order || !rows.iter().all(|row| Slot::fits(row.size, row.priority)) {
             return None;
@@ -310,7 +319,7 @@ impl Page {
                 state: row.state,
                 arrived: Time(arrived),
                 due: Time(arrived.wrapping_add_signed(row.due)),
-                extra: row.extra.map(Cow::into_owned).unwrap_or_default(),
+                extra: row.extra.unwrap_or_default(),
             };
             page.push(row.offset.into(), message);
         }

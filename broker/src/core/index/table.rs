@@ -123,7 +123,7 @@ impl Table {
     }
 
     /// Each page that changed since the last call, as rows, or `None` if it is gone.
-    pub fn take_unsaved(&mut self) -> impl Iterator<Item = (u64, Option<Vec<Row<'_>>>)> {
+    pub fn take_unsaved(&mut self) -> impl Iterator<Item = (u64, Option<Vec<Row>>)> {
         self.rank_edited();
         let pages = &self.pages;
         let unsaved = std::mem::take(&mut self.unsaved).into_iter();

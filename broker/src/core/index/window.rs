@@ -3,18 +3,20 @@
 use std::collections::VecDeque;
 
 use leaseq_proto::{Rate, millis};
-use serde::{Deserialize, Serialize};
+use minicbor::{CborLen, Decode, Encode};
 
 use crate::core::Time;
 
 /// Deliveries are bucketed to a thousandth of the period, which bounds the memory at any rate.
-/// Rounding goes up, so the limit errs on the side of the provider that it protects.
+/// Rounding goes up, so the limit errs on the side of the provider that it protects. `apply` reads
+/// this, so changing it needs a new format.
 const BUCKETS: u64 = 1_000;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode, CborLen)]
 pub struct Window {
     /// When each bucket stops counting, and its deliveries.
-    buckets: VecDeque<(Time, u64)>,
+    #[n(0)]
+    pub buckets: VecDeque<(Time, u64)>,
 }
 
 impl Window {

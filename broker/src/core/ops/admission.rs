@@ -31,13 +31,6 @@ pub struct NewMessage {
     pub unique: Option<Box<Unique>>,
 }
 
-impl NewMessage {
-    /// No less than storing it adds to a transaction's weight.
-    pub fn weight(&self) -> usize {
-        96 + self.payload.len()
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Unique {
     pub key: String,

@@ -49,7 +49,7 @@ impl Txn<'_> {
             worker: worker.into(),
             attempt: message.extra.receive_count,
         };
-        let encoded = postcard::to_stdvec(&failure).expect("a failure can be encoded");
+        let encoded = self.state.format.encode(&failure);
         self.record_message(id, seq, MessageChange::Failed(encoded.into()));
     }
 }

@@ -1,21 +1,19 @@
-//! Labels: text that is kept with a queue, and that no rule reads.
+//! Changing a queue's labels.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use leaseq_proto::{Error, Result};
 
-use crate::core::{QueueId, Txn, change::QueueChange};
+use crate::core::{Labels, QueueId, Txn, change::QueueChange};
 
 /// The keys and values of one queue, together.
 pub const LABEL_BYTES: usize = 24 << 10;
 
-pub type Labels = Arc<BTreeMap<String, String>>;
-
 /// New values by key. `None` removes a label.
 pub type Relabelling = BTreeMap<String, Option<String>>;
 
-/// No less than they take when stored.
-pub fn weight(labels: &Labels) -> usize {
+/// What they count for against [`LABEL_BYTES`].
+fn size(labels: &Labels) -> usize {
     labels.iter().map(|(key, value)| key.len() + value.len() + 6).sum()
 }
 
@@ -23,7 +21,7 @@ pub fn relabelled(labels: &Labels, changes: Relabelling) -> Result<Labels> {
     let mut all: Relabelling = labels.iter().map(|(k, v)| (k.clone(), Some(v.clone()))).collect();
     all.extend(changes);
     let labels = Arc::new(all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect());
-    if weight(&labels) > LABEL_BYTES {
+    if size(&labels) > LABEL_BYTES {
         return Err(Error::invalid(format!(
             "a queue's labels may take {LABEL_BYTES} bytes in all"
         )));

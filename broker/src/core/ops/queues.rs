@@ -3,12 +3,12 @@
 use leaseq_proto::{Error, ErrorCode, Result, Setting, Settings, limits};
 
 use crate::core::{
-    QueueId, Txn,
+    Format, QueueId, Txn,
     change::{Change, QueueChange},
 };
 
 /// Dead-letter queues count too.
-const MAX_QUEUES: usize = 10_000;
+pub(in crate::core) const MAX_QUEUES: usize = 10_000;
 
 /// A dead-letter queue keeps what it is given: it has no receive limit, ttl or such queue itself.
 fn dlq_defaults() -> Settings {
@@ -46,6 +46,7 @@ impl Txn<'_> {
     pub fn create_queue(&mut self, name: &str, changes: &[Setting]) -> Result<QueueId> {
         limits::check_queue_name(name)?;
         let settings = changed(defaults(name), changes)?;
+        self.require_format(Format::needed_for(changes))?;
         let Ok(id) = self.find(name) else {
             self.prepare_dlq(name, &settings)?;
             return Ok(self.add_queue(name, settings));
@@ -67,6 +68,7 @@ impl Txn<'_> {
     pub fn update_queue(&mut self, name: &str, changes: &[Setting]) -> Result<QueueId> {
         let id = self.find(name)?;
         let settings = changed(self.state.queue(id).settings().clone(), changes)?;
+        self.require_format(Format::needed_for(changes))?;
         if settings != *self.state.queue(id).settings() {
             self.prepare_dlq(name, &settings)?;
             self.record_queue(id, QueueChange::Updated(Box::new(settings)));

@@ -27,15 +27,6 @@ pub enum OnFull {
 }
 
 impl SendBatch {
-    /// No less than it can add to a transaction's weight.
-    pub fn weight(&self) -> usize {
-        let pending = |entry: &BatchEntry| match entry {
-            BatchEntry::Pending(message) => message.weight(),
-            BatchEntry::Answered(_) => 0,
-        };
-        64 + 12 * self.entries.len() + self.entries.iter().map(pending).sum::<usize>()
-    }
-
     pub fn is_answered(&self) -> bool {
         self.entries.iter().all(|entry| matches!(entry, BatchEntry::Answered(_)))
     }

@@ -4,14 +4,14 @@
 //! ticket waits, unless the queue is paused. A turn is never taken back: it ends only when its
 //! ticket is returned or lapses.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use leaseq_proto::{Error, ErrorCode, Result, Setting, limits};
 
 use crate::core::{
-    Holder, QueueId, TicketId, Txn,
-    change::{QueueChange, TicketChange},
-    tickets::{Ticket, Tickets},
+    Condition, Holder, QueueId, TicketId, Txn,
+    change::QueueChange,
+    tickets::{Ticket, TicketChange, Tickets},
 };
 
 /// Over all queues.
@@ -102,11 +102,6 @@ impl Txn<'_> {
         LineInfo { tellers: *tellers, paused, places: all.iter().map(place).collect() }
     }
 
-    /// The queues in which a ticket was served or has ended, since the last call.
-    pub fn take_moved_lines(&mut self) -> BTreeSet<QueueId> {
-        std::mem::take(&mut self.moved_lines)
-    }
-
     pub(super) fn lapse_tickets(&mut self, id: QueueId, most: usize) -> usize {
         let due = self.tickets(id).all.iter().filter(|ticket| ticket.lapses <= self.now);
         let due: Vec<_> = due.take(most).map(|ticket| ticket.id).collect();
@@ -118,8 +113,11 @@ impl Txn<'_> {
         let tickets = self.tickets(id);
         let count = self.free_tellers(id, None).min(tickets.all.len() - tickets.served());
         if count > 0 {
+            let waiting = &tickets.all[tickets.served()..];
+            let served =
+                Vec::from_iter(waiting[..count].iter().map(|it| Condition::Turn(id, it.id)));
+            self.woken.extend(served);
             self.record_ticket(id, TicketChange::Served(count));
-            self.moved_lines.insert(id);
         }
     }
 
@@ -130,7 +128,7 @@ impl Txn<'_> {
     fn end_tickets(&mut self, id: QueueId, tickets: &[TicketId]) {
         for &ticket in tickets {
             self.record_ticket(id, TicketChange::Ended(ticket));
-            self.moved_lines.insert(id);
+            self.woken.insert(Condition::Turn(id, ticket));
         }
         self.serve_tickets(id);
     }

@@ -54,7 +54,7 @@ impl Broker {
     }
 
     pub fn failures(&self, message: &Message) -> Vec<Failure> {
-        message.failures().map(|id| postcard::from_bytes(&self.blobs[&id].1).unwrap()).collect()
+        message.failures().map(|id| format::decode(&self.blobs[&id].1).unwrap()).collect()
     }
 
     pub fn checkpoint(&mut self) {

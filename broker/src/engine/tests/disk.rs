@@ -133,7 +133,7 @@ impl Journal for Disk {
 
     fn append(&mut self, commit: &Commit) -> Result<Index, journal::Error> {
         let (index, mut disk) = (self.indexes().end, self.0.lock());
-        let encoded = postcard::to_stdvec(commit).unwrap();
+        let encoded = commit.to_bytes();
         if let Err(error) = disk.write() {
             disk.torn_commit = Some(encoded);
             return Err(journal_error(error));
@@ -144,7 +144,7 @@ impl Journal for Disk {
 
     fn read(&self, index: Index) -> Result<Option<Commit>, journal::Error> {
         let disk = self.0.lock();
-        Ok(Some(postcard::from_bytes(&disk.commits[(index - disk.first) as usize]).unwrap()))
+        Ok(Some(Commit::from_bytes(&disk.commits[(index - disk.first) as usize]).unwrap()))
     }
 
     fn forget_through(&mut self, index: Index) -> Result<(), journal::Error> {

@@ -122,7 +122,10 @@ impl Rig {
         command: impl FnOnce(&mut Txn<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let handle = self.handle.clone();
-        self.finish(Call::make(async move { handle.run(command).await }))
+        let weight = weight::acks(leaseq_proto::limits::BATCH);
+        self.finish(Call::make(async move {
+            handle.run_in(RequestClass::Control, weight, |txn, _| command(txn)).await
+        }))
     }
 
     pub fn info(&mut self, queue: &str) -> QueueInfo {

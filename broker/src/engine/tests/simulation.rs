@@ -1,5 +1,5 @@
 //! Producers and workers against an engine whose power is cut at random writes: in commits, in
-//! checkpoints, in clean-up and in recovery itself.
+//! checkpoints, in clean-up and in recovery itself. The format is raised on the way.
 //!
 //! `LEASEQ_SEED=N` replays one run, and `LEASEQ_SEEDS=N` makes so many.
 
@@ -12,7 +12,7 @@ use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
 use super::{disk::Disk, rig::*};
 use crate::{
     core::{Delivery, Now, Time},
-    engine::{self, step::SLACK_BYTES, *},
+    engine::{self, step::reserved_bytes, *},
     store::Checkpoint,
 };
 
@@ -85,7 +85,7 @@ impl World {
     fn new(seed: u64) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
         // Small enough that sends, and at times everything, must wait for a checkpoint.
-        let disk = Disk::new(SLACK_BYTES + (4 << 20) + rng.random_range(200_000..600_000));
+        let disk = Disk::new(reserved_bytes() + (4 << 20) + rng.random_range(200_000..600_000));
         let mut rig = Rig::boot(&disk, Now { time: Time(0), wall_ms: 1 }).unwrap();
         let settings = [
             Setting::VisibilityTimeout(LEASE),
@@ -152,10 +152,10 @@ impl World {
                     known.leased_until = Time(0);
                 }
                 let (handle, Held { queue, receipt, .. }) = (self.rig.handle.clone(), held.clone());
-                let finish = move |txn: &mut Txn<'_>| {
+                let nack = Nack { reason: "no".into(), detail: "".into(), retry: Retry::Backoff };
+                let weight = weight::nacks(1, &nack).max(weight::leases(1));
+                let finish = move |txn: &mut Txn<'_>, _| {
                     let id = txn.find(queue)?;
-                    let nack =
-                        Nack { reason: "no".into(), detail: "".into(), retry: Retry::Backoff };
                     match verb {
                         Verb::Ack => txn.ack(id, &receipt).map(drop),
                         Verb::Nack => txn.nack(id, &receipt, &nack).map(drop),
@@ -165,7 +165,9 @@ impl World {
                 self.finishes.push((
                     held,
                     verb,
-                    Call::make(async move { handle.run(finish).await }),
+                    Call::make(async move {
+                        handle.run_in(RequestClass::Control, weight, finish).await
+                    }),
                 ));
             }
             _ => {}
@@ -318,7 +320,17 @@ impl World {
 
 fn simulate(seed: u64) {
     let mut world = World::new(seed);
-    for _ in 0..STEPS {
+    let (raise_at, mut raises) = (world.rng.random_range(0..STEPS), Vec::new());
+    for step in 0..STEPS {
+        // A crash may undo the raise, and it is then asked for again.
+        if step >= raise_at && world.rig.handle.format() != Format::NEWEST {
+            let handle = world.rig.handle.clone();
+            let raise = |txn: &mut Txn<'_>| {
+                txn.raise_format(Format::NEWEST);
+                Ok(())
+            };
+            raises.push(Call::make(async move { handle.run(raise).await }));
+        }
         (0..world.rng.random_range(0..4)).for_each(|_| world.act());
         if world.rng.random_ratio(1, 25) {
             world.rig.disk.fail_after(world.rng.random_range(0..30));

@@ -20,7 +20,6 @@ use std::{
 
 use bytes::{Buf, BufMut};
 use rustix::fs::Advice;
-use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Error, Index};
 
@@ -219,10 +218,11 @@ impl Ring {
         (self.head.ring_bytes as usize - self.used()).saturating_sub(2 * BLOCK)
     }
 
-    pub fn append(&mut self, value: &impl Serialize) -> Result<Index, Error> {
+    /// Makes an entry durable. `encode` appends its value to the buffer that it is given.
+    pub fn append(&mut self, encode: impl FnOnce(&mut Vec<u8>)) -> Result<Index, Error> {
         let mut entry = std::mem::take(&mut self.buffer);
         entry.resize(ENTRY_HEADER, 0);
-        postcard::to_io(value, &mut entry).expect("an entry can be encoded");
+        encode(&mut entry);
         let (index, position, body) = (self.indexes().end, self.end(), &entry[ENTRY_HEADER..]);
         let (length, checksum) = (body.len(), crc32fast::hash(body));
         EntryHeader { index, length: length as u32, checksum }.encode(self.head.salt, &mut entry);
@@ -241,12 +241,16 @@ impl Ring {
         Ok(index)
     }
 
-    pub fn read<T: DeserializeOwned>(&self, index: Index) -> Result<T, Error> {
+    pub fn read<T, E>(
+        &self,
+        index: Index,
+        decode: impl FnOnce(&[u8]) -> Result<T, E>,
+    ) -> Result<T, Error> {
         let before = (index - self.head.first).checked_sub(1);
         let position = before.map_or(self.head.start, |before| self.ends[before as usize]);
         let from_file = |at, buffer: &mut [u8]| self.file.read_exact_at(buffer, HEADS + at);
         let body = self.entry(index, position, from_file).map_err(failed("read", &self.path))?;
-        body.and_then(|body| postcard::from_bytes(&body).ok()).ok_or_else(|| Error::Damaged {
+        body.and_then(|body| decode(&body).ok()).ok_or_else(|| Error::Damaged {
             path: self.path.clone(),
             what: format!("commit {index} is unreadable"),
         })

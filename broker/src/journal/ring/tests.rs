@@ -1,7 +1,6 @@
 use tempfile::TempDir;
 
 use super::*;
-use crate::core::{Commit, tests::commit_of_size};
 
 const RING: usize = 16 * BLOCK;
 
@@ -13,6 +12,10 @@ fn new_journal() -> (TempDir, PathBuf, Ring) {
     (folder, path, journal)
 }
 
+fn value(bytes: usize) -> Vec<u8> {
+    vec![bytes as u8; bytes]
+}
+
 fn flip(path: &Path, at: u64) {
     let mut contents = fs::read(path).unwrap();
     contents[at as usize] ^= 1;
@@ -21,7 +24,7 @@ fn flip(path: &Path, at: u64) {
 
 fn with_three_commits() -> (TempDir, PathBuf) {
     let (folder, path, mut journal) = new_journal();
-    (0..3).for_each(|_| _ = journal.append(&commit_of_size(100)).unwrap());
+    (0..3).for_each(|_| _ = journal.append(|out| out.extend(value(100))).unwrap());
     (folder, path)
 }
 
@@ -30,12 +33,13 @@ fn commits_survive_many_laps_of_the_ring_and_reopening_on_each() {
     let (_folder, path, mut journal) = new_journal();
     let size = |index: Index| (index as usize * 1777) % (3 * BLOCK);
     for index in 1..60 {
-        assert_eq!(journal.append(&commit_of_size(size(index))).unwrap(), index);
+        assert_eq!(journal.append(|out| out.extend(value(size(index)))).unwrap(), index);
         journal.forget_through(index.saturating_sub(3)).unwrap();
         journal = Ring::open(&path).unwrap();
         assert_eq!(journal.indexes(), index.saturating_sub(3) + 1..index + 1);
         for index in journal.indexes() {
-            assert_eq!(journal.read::<Commit>(index).unwrap(), commit_of_size(size(index)));
+            let read = journal.read(index, |bytes| Ok::<_, ()>(bytes.to_vec()));
+            assert_eq!(read.unwrap(), value(size(index)));
         }
     }
 }

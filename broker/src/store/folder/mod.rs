@@ -2,6 +2,9 @@
 //!
 //! They are made in the order `format`, `journal`, `store`, so one that is missing while a later
 //! one is there has been lost, and is not made again.
+//!
+//! `format` names the newest format that any record in the folder may have. It is raised before the
+//! first such record is written, so an older leaseq refuses the folder before it reads any.
 
 mod replica;
 mod upkeep;
@@ -13,16 +16,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Error, failed};
+use parking_lot::Mutex;
 
-/// The version of everything in the folder, and of a backup.
-pub const FORMAT: u32 = 1;
+use super::{Error, failed};
+use crate::core::Format;
+
 const FORMAT_PREFIX: &str = "leaseq data format ";
 
 /// A data folder that this process alone has open.
 pub struct Folder {
     path: PathBuf,
     lock: File,
+    /// What the file `format` says.
+    format: Mutex<Format>,
 }
 
 impl Folder {
@@ -38,7 +44,7 @@ impl Folder {
     pub fn existing(path: &Path) -> Result<Self, Error> {
         let folder = Self::lock(path)?;
         folder.check_usable()?;
-        if !folder.format().exists() {
+        if !folder.format_file().exists() {
             return Err(Error::NoData(path.to_owned()));
         }
         Ok(folder)
@@ -50,7 +56,21 @@ impl Folder {
         if self.journal().exists() {
             self.remove(&[self.replica()])?;
         }
-        if self.format().exists() { Ok(()) } else { self.write_format() }
+        if self.format_file().exists() { Ok(()) } else { self.write_format(self.format()) }
+    }
+
+    pub fn format(&self) -> Format {
+        *self.format.lock()
+    }
+
+    /// Durably allows records of this format. It blocks, unless they are allowed already.
+    pub fn raise_format(&self, to: Format) -> Result<(), Error> {
+        let mut format = self.format.lock();
+        if to > *format {
+            self.write_format(to)?;
+            *format = to;
+        }
+        Ok(())
     }
 
     fn make(path: &Path) -> Result<Self, Error> {
@@ -66,18 +86,18 @@ impl Folder {
             TryLockError::WouldBlock => Error::InUse(path.to_owned()),
             TryLockError::Error(error) => failed("lock the data folder", path)(error),
         })?;
-        Ok(Self { path: path.to_owned(), lock })
+        Ok(Self { path: path.to_owned(), lock, format: Mutex::default() })
     }
 
     fn check_usable(&self) -> Result<(), Error> {
         if self.restore_marker().exists() {
             return Err(Error::HalfRestored(self.path.clone()));
         }
-        if self.format().exists() {
-            self.check_format()?;
+        if self.format_file().exists() {
+            *self.format.lock() = self.read_format()?;
         }
         let journal = if self.is_replica() { self.replica() } else { self.journal() };
-        let files = [self.format(), journal, self.store()];
+        let files = [self.format_file(), journal, self.store()];
         match files.array_windows().find(|[a, b]| !a.exists() && b.exists()) {
             Some([lost, _]) => Err(Error::Damaged(format!("{} is missing", lost.display()))),
             None => Ok(()),
@@ -101,31 +121,30 @@ impl Folder {
         self.store().join("db")
     }
 
-    fn format(&self) -> PathBuf {
+    fn format_file(&self) -> PathBuf {
         self.path.join("format")
     }
 
-    fn check_format(&self) -> Result<(), Error> {
-        let text = fs::read(self.format()).map_err(failed("read", self.format()))?;
+    fn read_format(&self) -> Result<Format, Error> {
+        let text = fs::read(self.format_file()).map_err(failed("read", self.format_file()))?;
         let text = String::from_utf8_lossy(&text);
-        match text.trim().strip_prefix(FORMAT_PREFIX).and_then(|number| number.parse().ok()) {
-            Some(FORMAT) => Ok(()),
-            Some(found) if found > FORMAT => {
-                Err(Error::NewerFormat { path: self.path.clone(), found, known: FORMAT })
-            }
-            _ => Err(Error::Damaged(format!("{} names no format", self.format().display()))),
+        let number = text.trim().strip_prefix(FORMAT_PREFIX).and_then(|number| number.parse().ok());
+        match number.map(|number| Format::from_number(number).ok_or(number)) {
+            Some(Ok(format)) => Ok(format),
+            Some(Err(found @ 1..)) => Err(Error::NewerFormat { path: self.path.clone(), found }),
+            _ => Err(Error::Damaged(format!("{} names no format", self.format_file().display()))),
         }
     }
 
-    fn write_format(&self) -> Result<(), Error> {
-        let draft = self.format().with_extension("new");
+    fn write_format(&self, format: Format) -> Result<(), Error> {
+        let draft = self.format_file().with_extension("new");
         let write = || {
             let mut file = File::create(&draft)?;
-            writeln!(file, "{FORMAT_PREFIX}{FORMAT}")?;
+            writeln!(file, "{FORMAT_PREFIX}{format}")?;
             file.sync_all()?;
-            fs::rename(&draft, self.format())
+            fs::rename(&draft, self.format_file())
         };
-        write().map_err(failed("write", self.format()))?;
+        write().map_err(failed("write", self.format_file()))?;
         self.sync()
     }
 

@@ -16,6 +16,7 @@ use std::{
 use bytesize::ByteSize;
 
 use super::{Error, Folder, failed};
+use crate::core::Format;
 
 /// What a new sled store needs beside its values.
 const SPARE_BYTES: u64 = 48 << 20;
@@ -26,10 +27,12 @@ impl Folder {
     /// well, and if it fails, what it wrote is removed.
     pub fn restore<T, E: From<Error>>(
         path: &Path,
+        format: Format,
         fill: impl FnOnce(&Self) -> Result<T, E>,
     ) -> Result<T, E> {
         let is_new = !path.exists();
         let folder = Self::make(path)?;
+        *folder.format.lock() = format;
         let marker = folder.restore_marker();
         if !marker.exists() && folder.contents().iter().any(|it| it.exists()) {
             return Err(Error::Occupied(path.to_owned()).into());
@@ -37,7 +40,7 @@ impl Folder {
         File::create(&marker).map_err(failed("write", &marker))?;
         folder.sync()?;
         folder.remove(&folder.contents())?;
-        let filled = folder.write_format().map_err(E::from).and_then(|()| fill(&folder));
+        let filled = folder.write_format(format).map_err(E::from).and_then(|()| fill(&folder));
         if filled.is_err() {
             folder.remove(&folder.contents())?;
         }
@@ -72,6 +75,7 @@ impl Folder {
         let files = self.files()?;
         let (mut done, total) = (0, files.iter().map(|(_, file)| file.len()).sum());
         let copy = Self::make(path)?;
+        *copy.format.lock() = self.format();
         copy.check_room(total)?;
         for (from, metadata) in files {
             let to = path.join(from.strip_prefix(&self.path).expect("its files are within it"));
@@ -108,7 +112,8 @@ impl Folder {
 
     /// Refuses to go on as another user than the broker's, who could not open the new files.
     pub fn check_owner(&self) -> Result<(), Error> {
-        let owner = fs::metadata(self.format()).map_err(failed("read", self.format()))?.uid();
+        let owner =
+            fs::metadata(self.format_file()).map_err(failed("read", self.format_file()))?.uid();
         if owner != rustix::process::geteuid().as_raw() {
             return Err(Error::OtherOwner { path: self.path.clone(), owner });
         }
@@ -130,7 +135,15 @@ impl Folder {
     /// What leaseq keeps in it. Anything else there is not ours to touch.
     fn contents(&self) -> [PathBuf; 7] {
         let (new, old) = (self.new_store(), self.old_store());
-        [new, old, self.received(), self.store(), self.replica(), self.journal(), self.format()]
+        [
+            new,
+            old,
+            self.received(),
+            self.store(),
+            self.replica(),
+            self.journal(),
+            self.format_file(),
+        ]
     }
 
     /// Every file and folder of its contents, each after the folder that it is in.

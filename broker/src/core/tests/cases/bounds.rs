@@ -82,6 +82,7 @@ fn an_outcome_that_is_crowded_out_is_never_taken_for_an_ack() {
     for seq in 0..=250_000 {
         outcomes.note_end((queue, Seq(seq)), &delivered, None, Time(0));
     }
+    outcomes.forget(outcomes.excess(Capacity::default().outcomes, Time(0)).count());
     let claim = |seq| Claim { queue, seq: Seq(seq), delivery: 1, issued: Time(0) };
     assert!(outcomes.of(claim(0), Time(0)) == Outcome::Forgotten);
     assert!(outcomes.of(claim(1), Time(0)) == Outcome::EndedOtherwise);

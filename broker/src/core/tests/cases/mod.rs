@@ -4,6 +4,7 @@ mod bounds;
 mod bulk;
 mod dead_letters;
 mod duplicates;
+mod evictions;
 mod leases;
 mod order;
 mod tickets;

@@ -89,7 +89,7 @@ fn polls_are_woken_for_the_rate_limit_even_if_the_timers_are_late() {
     broker.txn(|_| ());
     let is_stirred = broker.on(Q, |txn, id| {
         txn.run_timers();
-        txn.take_stirred().contains(&id)
+        txn.take_woken().contains(&Condition::Ready(id))
     });
     assert!(is_stirred);
 }

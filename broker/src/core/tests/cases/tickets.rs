@@ -221,8 +221,7 @@ fn random_tickets_behave_as_the_model_does_through_replay_and_restarts() {
             bank.customers.retain(|it| it.renewed + LEASE > now);
             bank.serve();
             if let Some(commit) = txn.finish() {
-                let written = postcard::to_stdvec(&commit).unwrap();
-                follower.replay(&postcard::from_bytes(&written).unwrap());
+                follower.replay(&Commit::from_bytes(&commit.to_bytes()).unwrap());
             }
 
             let record = |state: &State| format!("{:?}", state.queue(queue).record);

@@ -22,6 +22,7 @@ pub type Reply<T> = Result<T, ErrorCode>;
 
 #[derive(Default)]
 pub struct Model {
+    pub has_format_2: bool,
     pub now: Now,
     pub next_id: BlobId,
     pub queues: Vec<Queue>,

@@ -29,6 +29,7 @@ impl Model {
             Settings::default().with([Setting::DeadLetterQueue(Some(format!("{name}.dlq")))])
         };
         let settings = changed(defaults, changes)?;
+        self.check_format(changes)?;
         match self.find(name) {
             Ok(id) if self.queue(id).settings == settings => Ok(id),
             Ok(_) => Err(ErrorCode::QueueExists),
@@ -39,6 +40,7 @@ impl Model {
     pub fn update(&mut self, name: &str, changes: &[Setting]) -> Reply<QueueId> {
         let id = self.find(name)?;
         let settings = changed(self.queue(id).settings.clone(), changes)?;
+        self.check_format(changes)?;
         self.provide_dlq(name, &settings)?;
         let queue = self.queue_mut(id);
         let period = |settings: &Settings| settings.rate_limit.map(|rate| rate.per);
@@ -61,6 +63,11 @@ impl Model {
         self.queues.retain(|queue| queue.id != id);
         self.sweeps.iter_mut().filter(|sweep| sweep.queue == id).for_each(|sweep| sweep.cancel());
         Ok(())
+    }
+
+    fn check_format(&self, changes: &[Setting]) -> Reply<()> {
+        let needs_format_2 = changes.iter().any(|it| matches!(it, Setting::Retention(Some(_))));
+        if needs_format_2 && !self.has_format_2 { Err(ErrorCode::Unsupported) } else { Ok(()) }
     }
 
     fn provide_dlq(&mut self, name: &str, settings: &Settings) -> Reply<()> {

@@ -97,10 +97,11 @@ fn describe(state: &State) -> Vec<String> {
     let State { root, outcomes, sweeps, names, sources, key_count, .. } = state;
     let notes: Vec<_> = outcomes.notes.times().collect();
     let mut lines = vec![
-        format!("{root:?} {:?} {names:?} {sources:?} {key_count}", root.secret.0),
+        format!("{root:?} {:?} {names:?} {sources:?} {key_count} {}", root.secret.0, state.format),
         format!("{notes:?} {:?}", outcomes.forgotten_until),
         format!("{:?} {:?} {}", sweeps.running, sweeps.ended, sweeps.started),
     ];
+    lines.push(format!("{:?}", Vec::from_iter(state.producers.excess(0, 0))));
     for (id, queue) in &state.queues {
         let keys: Vec<_> = queue.keys.times().collect();
         let depth = MessageState::ALL.map(|state| queue.depth(state));

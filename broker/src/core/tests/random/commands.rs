@@ -49,15 +49,22 @@ impl Commands<'_, '_> {
         }
     }
 
+    pub fn raise_format(&mut self) {
+        self.any();
+        self.run(weight::small(), |txn| txn.raise_format(Format::V2));
+        self.model.has_format_2 = true;
+    }
+
     pub fn run_timers(&mut self) {
-        let ((), changes) = self.watch(|txn| txn.run_timers());
+        let progress = weight::small() * self.model.sweeps.len();
+        let ((), changes) = self.watch(progress, |txn| txn.run_timers());
         self.model.follow_background(&changes);
     }
 
     pub fn create(&mut self, name: &str) {
         let settings = self.dice.settings(6);
         assert_eq!(
-            code(self.txn.create_queue(name, &settings)),
+            code(self.run(weight::queue(), |txn| txn.create_queue(name, &settings))),
             self.model.create(name, &settings)
         );
     }
@@ -69,24 +76,40 @@ impl Commands<'_, '_> {
         self.call(Call { queue, identity: None, messages, answers }, Backpressure::None);
     }
 
-    /// A command's result, and the changes that it made.
-    fn watch<T>(&mut self, command: impl FnOnce(&mut Txn<'_>) -> T) -> (T, Vec<Change>) {
+    /// Runs a command, which must stay within the weight that the engine would expect of it.
+    fn run<T>(&mut self, weight: usize, command: impl FnOnce(&mut Txn<'_>) -> T) -> T {
+        let (before, unplanned) = (self.txn.weight(), self.txn.unplanned_weight());
+        let result = command(self.txn);
+        assert!(self.txn.weight() <= before + weight + (self.txn.unplanned_weight() - unplanned));
+        result
+    }
+
+    /// Like [`Self::run`], and also gives the changes that it made.
+    fn watch<T>(
+        &mut self,
+        weight: usize,
+        command: impl FnOnce(&mut Txn<'_>) -> T,
+    ) -> (T, Vec<Change>) {
         let before = self.txn.changes.len();
-        (command(self.txn), self.txn.changes[before..].to_vec())
+        (self.run(weight, command), self.txn.changes[before..].to_vec())
     }
 
     fn manage(&mut self, name: &str) {
-        let Self { txn, model, dice, .. } = self;
-        match dice.below(12) {
+        match self.dice.below(12) {
             0 => self.create(name),
-            1 => assert_eq!(code(txn.delete_queue(name)), model.delete(name)),
+            1 => {
+                let got = self.run(weight::queue(), |txn| txn.delete_queue(name));
+                assert_eq!(code(got), self.model.delete(name));
+            }
             2..5 => {
-                let paused = dice.one_in(4);
-                assert_eq!(code(txn.pause_queue(name, paused)), model.pause(name, paused));
+                let paused = self.dice.one_in(4);
+                let got = self.run(weight::small(), |txn| txn.pause_queue(name, paused));
+                assert_eq!(code(got), self.model.pause(name, paused));
             }
             _ => {
-                let settings = dice.settings(3);
-                assert_eq!(code(txn.update_queue(name, &settings)), model.update(name, &settings));
+                let settings = self.dice.settings(3);
+                let got = self.run(weight::queue(), |txn| txn.update_queue(name, &settings));
+                assert_eq!(code(got), self.model.update(name, &settings));
             }
         }
     }
@@ -131,10 +154,9 @@ impl Commands<'_, '_> {
         });
         let mut batch = SendBatch { identity, entries: entries.collect() };
         let on_full = self.dice.pick(&[OnFull::Wait, OnFull::Reject, OnFull::Reject]);
-        let foreseen = self.txn.weight() + batch.weight();
-        let drop_budget = self.txn.drop_budget;
-        let result = code(self.txn.send(queue, &mut batch, backpressure, on_full));
-        assert!(self.txn.weight() <= foreseen + 32 * (drop_budget - self.txn.drop_budget));
+        let weight = weight::send(&batch);
+        let result =
+            code(self.run(weight, |txn| txn.send(queue, &mut batch, backpressure, on_full)));
 
         let answer = |entry| match entry {
             BatchEntry::Pending(_) => None,
@@ -150,7 +172,8 @@ impl Commands<'_, '_> {
 
     fn receive(&mut self, id: QueueId) {
         let params = self.dice.params();
-        let (got, changes) = self.watch(|txn| txn.receive(id, &params));
+        let (got, changes) =
+            self.watch(weight::leases(params.max_messages), |txn| txn.receive(id, &params));
         self.model.receive(id, &params, &changes, &got);
         if got.len() < params.max_messages && self.txn.background_budget > 0 {
             assert!(!self.model.queue(id).must_deliver(self.txn.now()), "a receive stopped short");
@@ -166,25 +189,30 @@ impl Commands<'_, '_> {
         let (span, backpressure) = (self.dice.span(), self.dice.backpressure());
         match self.dice.below(10) {
             0..2 => {
-                let got = self.txn.ack(id, receipt).map(|acked| (acked, Vec::new()));
+                let got = self
+                    .run(weight::acks(1), |txn| txn.ack(id, receipt))
+                    .map(|acked| (acked, Vec::new()));
                 self.compare(held, got, |model| model.ack(held, &[], backpressure));
             }
             2..4 => {
                 let sends = self.dice.some(4, |dice| (dice.queue().to_owned(), dice.message()));
-                let got = self.txn.ack_and_send(id, receipt, sends.clone(), backpressure);
+                let weight = weight::ack_and_send(sends.iter().map(|(_, message)| message));
+                let got = self
+                    .run(weight, |txn| txn.ack_and_send(id, receipt, sends.clone(), backpressure));
                 self.compare(held, got, |model| model.ack(held, &sends, backpressure));
             }
             4 => {
-                let got = self.txn.extend(id, receipt, span);
+                let got = self.run(weight::leases(1), |txn| txn.extend(id, receipt, span));
                 self.compare(held, got, |model| model.extend(held, span));
             }
             5 => {
-                let got = self.txn.release(id, receipt, span);
+                let got = self.run(weight::acks(1), |txn| txn.release(id, receipt, span));
                 self.compare(held, got, |model| model.release(held, span));
             }
             _ => {
                 let nack = self.dice.nack();
-                let (got, changes) = self.watch(|txn| txn.nack(id, receipt, &nack));
+                let (got, changes) =
+                    self.watch(weight::nacks(1, &nack), |txn| txn.nack(id, receipt, &nack));
                 self.compare(held, got, |model| model.nack(held, &nack, &changes));
             }
         }
@@ -209,7 +237,8 @@ impl Commands<'_, '_> {
         let only: Option<Vec<_>> =
             self.dice.maybe(3, |dice| (0..end).filter(|_| dice.one_in(2)).collect());
         let of = only.as_ref().map_or(Selection::All, |it| Selection::Only(it.iter().collect()));
-        let (got, changes) = self.watch(|txn| txn.start_sweep(id, action.clone(), of));
+        let (got, changes) =
+            self.watch(weight::sweep(&of), |txn| txn.start_sweep(id, action.clone(), of));
         assert_eq!(code(got), self.model.start_sweep(id, action, only.as_deref(), &changes));
     }
 

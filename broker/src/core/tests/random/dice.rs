@@ -27,6 +27,7 @@ const SETTINGS: &[(&str, &[&str])] = &[
     ("rate_limit", &["unlimited", "1/100ms", "3/100ms", "5/s", "4/7s"]),
     ("ordered", &["true", "false"]),
     ("idempotency_window", &["100ms", "2s", "1h"]),
+    ("retention", &["none", "1h"]),
 ];
 
 #[derive(Clone, Copy, PartialEq)]

@@ -8,6 +8,7 @@ mod commands;
 mod dice;
 mod run;
 
+pub use audit::assert_same;
 use dice::Scale;
 use run::Run;
 

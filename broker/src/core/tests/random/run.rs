@@ -20,7 +20,7 @@ pub struct Run {
     /// Made from the encoded commits alone.
     follower: State,
     since_checkpoint: Vec<Commit>,
-    /// Queues on which a poll would be asleep, until they are stirred.
+    /// Queues on which a poll would be asleep, until it is woken.
     asleep: BTreeSet<QueueId>,
 }
 
@@ -42,7 +42,12 @@ impl Run {
 
     pub fn play(mut self) {
         let is_large = self.dice.scale == Scale::Large;
-        for step in 0..if is_large { 120 } else { 300 } {
+        let steps = if is_large { 120 } else { 300 };
+        let raise_at = self.dice.below(steps);
+        for step in 0..steps {
+            if step == raise_at {
+                self.transact(|it| it.raise_format());
+            }
             self.broker.jump(self.dice.pause());
             if is_large && step % 60 == 10 {
                 self.transact(|it| it.flood("a"));
@@ -99,8 +104,8 @@ impl Run {
         model.now = broker.now;
         let mut txn = broker.state.begin(broker.now);
         commands(&mut Commands { txn: &mut txn, model, dice, calls });
-        let stirred = txn.take_stirred();
-        asleep.retain(|id| !stirred.contains(id));
+        let woken = txn.take_woken();
+        asleep.retain(|&id| !woken.contains(&Condition::Ready(id)));
         for queue in &mut model.queues {
             queue.review_turns();
             asleep.extend(queue.cannot_deliver(now).then_some(queue.id));
@@ -113,10 +118,13 @@ impl Run {
     }
 
     fn write(&mut self, commit: &Commit) {
-        for change in &commit.changes {
-            assert!(postcard::to_stdvec(change).unwrap().len() <= change.weight(), "{change:?}");
-        }
-        let read = postcard::from_bytes(&postcard::to_stdvec(commit).unwrap()).unwrap();
+        let (format, written) = (commit.format, commit.to_bytes());
+        let empty = Commit { changes: Vec::new(), ..*commit }.to_bytes().len();
+        let weight: usize = commit.changes.iter().map(|it| weight::of_change(it, format)).sum();
+        // The count of the changes may take four bytes more than that of none.
+        assert!(written.len() <= empty + 4 + weight, "{commit:?}");
+        let read = Commit::from_bytes(&written).unwrap();
+        assert_eq!(read, *commit);
         self.follower.replay(&read);
         self.since_checkpoint.push(read);
         let events: Vec<_> = self.broker.state.take_blob_events().collect();

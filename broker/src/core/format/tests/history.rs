@@ -1,0 +1,172 @@
+//! A short history with every change of format 1, which leaves a part of every kind behind. No two
+//! fields of a value are equal, so that swapping them shows.
+
+use std::{sync::Arc, time::Duration};
+
+use leaseq_proto::{Setting, Settings};
+
+use crate::core::{
+    change::*,
+    ids::{Group, Key},
+    message::Lease,
+    producers::RememberedSend,
+    queue::Tally,
+    sweep::{Progress, Sweep},
+    tickets::TicketChange,
+    *,
+};
+
+const JOBS: QueueId = QueueId(0);
+const DEAD: QueueId = QueueId(1);
+const GONE: QueueId = QueueId(2);
+
+pub fn changes() -> Vec<Change> {
+    let start = [
+        Change::Founded { secret: Secret([1; 16]), first_id: BlobId(1 << 60) },
+        Change::Restored { receipt_secret: Secret([2; 16]), first_id: BlobId(1 << 61) },
+        Change::Restarted,
+        Change::Stamped,
+    ];
+    [start.into(), queues(), messages(), tickets(), sends(), sweeps()].concat()
+}
+
+/// The same, and all that format 2 has added.
+pub fn changes_in_format_2() -> Vec<Change> {
+    let identity =
+        Identity { producer: [4; 16], number: 1, lowest_unanswered: 0, first_tried_ago: None };
+    let retention = Setting::Retention(Some(Duration::from_hours(1)));
+    let added = vec![
+        Change::SendRemembered(RememberedSend { identity, ids: Vec::new() }.into()),
+        Change::Evicted(Eviction::Producers(1)),
+        Change::Evicted(Eviction::Outcomes(1)),
+        Change::Evicted(Eviction::Sweep(1)),
+        Change::Queue(DEAD, QueueChange::Updated(Settings::default().with([retention]).into())),
+    ];
+    [vec![Change::FormatRaised(Format::V2)], changes(), added].concat()
+}
+
+fn queues() -> Vec<Change> {
+    let settings = [
+        ("visibility_timeout", "1m"),
+        ("max_receive_count", "3"),
+        ("dead_letter_queue", "dead"),
+        ("backoff", "2s"),
+        ("max_backoff", "4m"),
+        ("max_messages", "500"),
+        ("max_bytes", "6MiB"),
+        ("overflow", "drop-oldest"),
+        ("ttl", "7d"),
+        ("on_expiry", "drop"),
+        ("max_leased", "8"),
+        ("max_leased_per_group", "1"),
+        ("rate_limit", "9/h"),
+        ("ordered", "true"),
+        ("idempotency_window", "10h"),
+        ("age_target", "11s"),
+        ("owner", "billing"),
+        ("worker_ceiling", "12"),
+    ];
+    let settings = settings.map(|(name, text)| Setting::parse(name, text).unwrap());
+    let create = |name: &str| Change::QueueCreated { name: name.into(), settings: Box::default() };
+    vec![
+        create("jobs"),
+        create("dead"),
+        create("gone"),
+        Change::Queue(JOBS, QueueChange::Updated(Settings::default().with(settings).into())),
+        Change::Queue(JOBS, QueueChange::Paused(true)),
+        Change::Queue(JOBS, QueueChange::Labelled(Arc::new([("k".into(), "v".into())].into()))),
+        Change::Queue(JOBS, QueueChange::Tallied(Tally { rejected: 13, deduplicated: 14 })),
+        Change::Queue(GONE, QueueChange::Deleted),
+        Change::Queue(GONE, QueueChange::Forgotten),
+    ]
+}
+
+fn messages() -> Vec<Change> {
+    use MessageChange::*;
+    let sent = |number: u64, replaces| {
+        let admitted = Admitted {
+            payload: "payload".into(),
+            size: 300,
+            priority: 4,
+            group: Group(u64::MAX - number % 2),
+            due: Time(if number < 11 { 5 } else { 900_000 }),
+            expires: Some(Time(1_000_000)),
+            idempotency_key: Some(Key([number, u64::MAX])),
+            unique: Some(Key([7, number])),
+            replaces,
+        };
+        Change::Queue(JOBS, QueueChange::Sent(admitted.into()))
+    };
+    let lease = |until| {
+        let length = Duration::from_millis(1_500);
+        Arc::new(Lease { granted: Time(20), until: Time(until), length, worker: "w1".into() })
+    };
+    let lives = [
+        vec![Leased(lease(30)), Extended(lease(700_000))],
+        vec![Leased(lease(30)), Failed("a".into()), HandedBack(HandBack::Nacked, Time(800_000))],
+        vec![Leased(lease(30)), HandedBack(HandBack::Released, Time(800_000)), Readied],
+        vec![Leased(lease(30)), HandedBack(HandBack::LeaseExpired, Time(40)), Held],
+        vec![Leased(lease(30)), Failed("b".into()), Failed("c".into()), DeadLettered(DEAD)],
+        vec![Redriven(DEAD)],
+        vec![Leased(lease(30)), Leased(lease(60)), Removed(Exit::Acked)],
+        vec![Removed(Exit::Dropped)],
+        vec![Removed(Exit::Expired)],
+        vec![Removed(Exit::Purged)],
+    ];
+    let lives = (0..).zip(lives).flat_map(|(seq, life)| {
+        life.into_iter().map(move |change| Change::Message(JOBS, Seq(seq), change))
+    });
+    let last = [sent(12, Some(Seq(10))), Change::Queue(JOBS, QueueChange::KeysForgotten(11))];
+    (0..12).map(|number| sent(number, None)).chain(lives).chain(last).collect()
+}
+
+fn tickets() -> Vec<Change> {
+    let id = |number| TicketId([number; 16]);
+    let taken = |number| {
+        let holder = Holder { job: "j".into(), host: "h".into(), pid: 999, command: "c".into() };
+        TicketChange::Taken { id: id(number), holder: holder.into(), lease: Duration::from_mins(9) }
+    };
+    let changes = [
+        TicketChange::TellersSet(2),
+        taken(1),
+        taken(2),
+        taken(3),
+        TicketChange::Ended(id(1)),
+        TicketChange::Served(1),
+        TicketChange::Renewed(id(3)),
+    ];
+    changes.map(|change| Change::Queue(JOBS, QueueChange::Tickets(change))).into()
+}
+
+fn sends() -> Vec<Change> {
+    let first_tried_ago = Some(Duration::from_millis(2_500));
+    let identity = Identity { producer: [3; 16], number: 6, lowest_unanswered: 5, first_tried_ago };
+    let send = RememberedSend { identity, ids: vec![Some(BlobId(1 << 61)), None] };
+    vec![Change::SendRemembered(send.into())]
+}
+
+fn sweeps() -> Vec<Change> {
+    let due = Duration::from_micros(1_234_567);
+    let progress = |state| Progress { state, next: Seq(1), swept: 2, skipped: 3, due };
+    let started = |action, only| {
+        Change::SweepStarted(Box::new(Sweep {
+            queue: DEAD,
+            queue_name: "dead".into(),
+            action,
+            end: Seq(4),
+            end_id: BlobId(5),
+            only,
+            total: 6,
+            started_wall_ms: 7,
+            progress: progress(SweepState::Running),
+        }))
+    };
+    vec![
+        started(Action::Purge, None),
+        started(Action::Redrive { to: None, pace: Duration::ZERO }, None),
+        started(Action::Redrive { to: Some("jobs".into()), pace: due }, Some([1, 1 << 40].into())),
+        Change::SweepAdvanced(1, progress(SweepState::Done)),
+        Change::SweepAdvanced(2, progress(SweepState::Cancelled)),
+        Change::SweepAdvanced(3, progress(SweepState::Blocked)),
+    ]
+}

@@ -1,0 +1,224 @@
+//! Weights: how many bytes of the journal a change takes, and at most how many a command can add.
+//!
+//! There is no undo, so the engine runs a command only if the journal has room for the most that it
+//! can add. Each bound here is the encoded size of the largest changes that the command can record,
+//! so a new field raises it by itself. The model test holds every command to its bound.
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use leaseq_proto::{Rate, Setting, Settings, limits};
+use roaring::RoaringTreemap;
+
+use super::{
+    Action, BatchEntry, BlobId, Failure, Format, Holder, Identity, LABEL_BYTES, MAX_QUEUES, Nack,
+    NewMessage, QueueId, Selection, SendBatch, Seq, SweepState, TicketId, Time,
+    change::{Admitted, Change, Eviction, HandBack, MessageChange, QueueChange},
+    ids::{Group, Key},
+    message::Lease,
+    producers::RememberedSend,
+    queue::Tally,
+    sweep::{MAX_SWEEPS, Progress, Sweep},
+    tickets::TicketChange,
+    txn::{BACKGROUND_MESSAGES, DROPS},
+};
+
+/// The most by which a length prefix grows, from that of something empty.
+const PREFIX: usize = 4;
+/// The most that a message id takes.
+const ID: usize = 11;
+
+/// The bytes that a change takes, in the format in force or in any that it may yet be raised to.
+pub(super) fn of_change(change: &Change, in_force: Format) -> usize {
+    let formats = Format::ALL.into_iter().filter(|&format| format >= in_force);
+    formats.map(|format| format.len(change)).max().unwrap_or(0)
+}
+
+/// A command on one ticket or one sweep, a pause, or one that changes nothing.
+pub fn small() -> usize {
+    LARGEST.sweep_progress.max(2 * LARGEST.ticket_change)
+}
+
+pub fn send(batch: &SendBatch) -> usize {
+    let pending = batch.entries.iter().map(|entry| match entry {
+        BatchEntry::Pending(message) => admission(message),
+        BatchEntry::Answered(_) => 0,
+    });
+    LARGEST.remembered_send + ID * batch.entries.len() + pending.sum::<usize>()
+}
+
+/// A send whose wait ends may be remembered once more.
+pub fn cancelled_send() -> usize {
+    LARGEST.remembered_send + ID * limits::BATCH
+}
+
+pub fn ack_and_send<'a>(follow_ups: impl Iterator<Item = &'a NewMessage>) -> usize {
+    acks(1) + follow_ups.map(admission).sum::<usize>()
+}
+
+/// So many acks, or releases.
+pub fn acks(count: usize) -> usize {
+    count * LARGEST.message_change
+}
+
+/// So many deliveries, or extends.
+pub fn leases(count: usize) -> usize {
+    count * LARGEST.lease
+}
+
+pub fn nacks(count: usize, nack: &Nack) -> usize {
+    count * failure(nack.reason.len() + nack.detail.len())
+}
+
+/// Creating, updating or deleting a queue, with its dead-letter queue.
+pub fn queue() -> usize {
+    (2 * LARGEST.new_queue).max(MAX_SWEEPS * ended_sweep() + LARGEST.message_change)
+}
+
+/// Labels count for at least their encoded size against their own limit.
+pub fn labels() -> usize {
+    LARGEST.message_change + LABEL_BYTES
+}
+
+/// Taking a ticket, which may make its queue, set the tellers and serve it.
+pub fn ticket() -> usize {
+    LARGEST.new_queue + LARGEST.new_ticket + 2 * LARGEST.ticket_change
+}
+
+pub fn sweep(selection: &Selection) -> usize {
+    let selected = match selection {
+        Selection::All => 0,
+        Selection::Only(seqs) => seqs.serialized_size(),
+    };
+    LARGEST.new_sweep + selected + ended_sweep()
+}
+
+/// The most that a commit can weigh beyond what its commands have counted on.
+pub fn reserve() -> usize {
+    let evictions = 2 * LARGEST.eviction;
+    let sweeps = MAX_SWEEPS * ended_sweep();
+    unplanned(BACKGROUND_MESSAGES, DROPS) + MAX_QUEUES * LARGEST.tally + sweeps + evictions
+}
+
+/// For so many messages that background work has handled, and so many that were dropped for room.
+pub(super) fn unplanned(background: usize, drops: usize) -> usize {
+    background * failure(limits::REASON_BYTES) + acks(drops)
+}
+
+fn admission(message: &NewMessage) -> usize {
+    LARGEST.sent + message.payload.len()
+}
+
+/// A failure is recorded, the message is handed back, and then it is dead-lettered.
+fn failure(text_bytes: usize) -> usize {
+    LARGEST.failure + text_bytes + 2 * LARGEST.message_change
+}
+
+/// A sweep's last progress, and the eviction of an older one that this may cause.
+fn ended_sweep() -> usize {
+    LARGEST.sweep_progress + LARGEST.eviction
+}
+
+/// The largest change of each kind, not counting the contents of what has no small limit.
+struct Largest {
+    /// Any that has no lease or failure.
+    message_change: usize,
+    lease: usize,
+    /// Without its reason and detail.
+    failure: usize,
+    /// Without its payload.
+    sent: usize,
+    /// Without its ids.
+    remembered_send: usize,
+    new_queue: usize,
+    tally: usize,
+    new_ticket: usize,
+    ticket_change: usize,
+    /// Without its selection.
+    new_sweep: usize,
+    sweep_progress: usize,
+    eviction: usize,
+}
+
+static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
+    const N: u64 = u64::MAX;
+    let (queue, time, long) = (QueueId(u32::MAX), Time(N), Duration::MAX);
+    let text = || "x".repeat(limits::KEY_BYTES);
+    let any = |change| of_change(&change, Format::V1);
+    let of_queue = |change| any(Change::Queue(queue, change));
+    let of_message = |change| any(Change::Message(queue, Seq(N), change));
+
+    let lease = Lease { granted: time, until: time, length: long, worker: text().into() };
+    let (reason, detail) = Default::default();
+    let failure = Failure { wall_ms: N, reason, detail, worker: text(), attempt: u32::MAX };
+    let failure = Format::ALL.map(|format| format.encode(&failure).into());
+    let admitted = Admitted {
+        payload: Bytes::new(),
+        size: u32::MAX,
+        priority: u8::MAX,
+        group: Group(N),
+        due: time,
+        expires: Some(time),
+        idempotency_key: Some(Key([N; 2])),
+        unique: Some(Key([N; 2])),
+        replaces: Some(Seq(N)),
+    };
+    let identity = Identity {
+        producer: [0; 16],
+        number: N,
+        lowest_unanswered: N,
+        first_tried_ago: Some(long),
+    };
+    let ticket = TicketId([0; 16]);
+    let holder = Arc::new(Holder { job: text(), host: text(), pid: u32::MAX, command: text() });
+    let progress =
+        Progress { state: SweepState::Cancelled, next: Seq(N), swept: N, skipped: N, due: long };
+    let sweep = Sweep {
+        queue,
+        queue_name: text().into(),
+        action: Action::Redrive { to: Some(text()), pace: long },
+        end: Seq(N),
+        end_id: BlobId(N),
+        only: Some(RoaringTreemap::new()),
+        total: N,
+        started_wall_ms: N,
+        progress,
+    };
+
+    Largest {
+        message_change: of_message(MessageChange::HandedBack(HandBack::LeaseExpired, time)),
+        lease: of_message(MessageChange::Leased(lease.into())),
+        failure: failure
+            .map(|it| of_message(MessageChange::Failed(it)))
+            .into_iter()
+            .fold(0, usize::max)
+            + 2 * PREFIX,
+        sent: of_queue(QueueChange::Sent(admitted.into())) + PREFIX,
+        remembered_send: any(Change::SendRemembered(
+            RememberedSend { identity, ids: Vec::new() }.into(),
+        )) + PREFIX,
+        new_queue: any(Change::QueueCreated { name: text().into(), settings: settings().into() }),
+        tally: of_queue(QueueChange::Tallied(Tally { rejected: N, deduplicated: N })),
+        new_ticket: of_queue(QueueChange::Tickets(TicketChange::Taken {
+            id: ticket,
+            holder,
+            lease: long,
+        })),
+        ticket_change: of_queue(QueueChange::Tickets(TicketChange::Renewed(ticket))),
+        new_sweep: any(Change::SweepStarted(sweep.into())) + PREFIX,
+        sweep_progress: any(Change::SweepAdvanced(N, progress)),
+        eviction: any(Change::Evicted(Eviction::Sweep(N))),
+    }
+});
+
+/// Each setting at the value that takes most room: a long name, a large rate, "none", which is the
+/// largest number, or else a long time.
+fn settings() -> Settings {
+    let rate = Rate { count: u64::MAX - 1, per: limits::DELAY }.to_string();
+    let values = [&*"x".repeat(limits::KEY_BYTES), &rate, "none", "365d"].map(str::to_owned);
+    let largest = |name| values.iter().find_map(|value| Setting::parse(name, value).ok());
+    Settings::default().with(Setting::ALL.iter().filter_map(|setting| largest(setting.name)))
+}

@@ -1,0 +1,108 @@
+//! Receives, which wait for a message.
+//!
+//! Every receive becomes a waiter, even one with no time to wait, so that none overtakes another.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use leaseq_proto::Result;
+
+use crate::{
+    core::{Acked, Condition, Delivery, QueueId, ReceiveParams, weight},
+    engine::{
+        Handle, RequestClass,
+        context::Context,
+        handle::Wait,
+        waiters::{Waiter, Waiters},
+    },
+};
+
+pub struct Poll {
+    pub queue: String,
+    pub params: ReceiveParams,
+    pub wait: Duration,
+}
+
+/// The reply to a poll. Leases that are dropped without being taken are released, so a client
+/// that has gone uses no attempts.
+pub struct Received {
+    pub acked: Vec<Result<Acked>>,
+    pub deliveries: Vec<Delivery>,
+    queue: QueueId,
+    engine: Handle,
+}
+
+impl Drop for Received {
+    fn drop(&mut self) {
+        if self.deliveries.is_empty() {
+            return;
+        }
+        let (queue, deliveries) = (self.queue, std::mem::take(&mut self.deliveries));
+        self.engine.follow_up(
+            RequestClass::Control,
+            weight::acks(deliveries.len()),
+            move |cx, _| {
+                if cx.txn.check_exists(queue).is_ok() {
+                    for delivery in deliveries {
+                        _ = cx.txn.release(queue, delivery.receipt.as_ref(), Duration::ZERO);
+                    }
+                }
+            },
+        );
+    }
+}
+
+struct WaitingReceive {
+    params: ReceiveParams,
+    received: Received,
+}
+
+impl Handle {
+    /// Acks, and then waits in turn for messages until the poll's time is up or it is cancelled.
+    pub async fn receive(
+        &self,
+        Poll { queue, params, wait }: Poll,
+        ack: Vec<Bytes>,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<Received> {
+        let (engine, weight) = (self.clone(), weight::acks(ack.len()));
+        let start = move |cx: &mut Context<'_>, _: &Waiters| {
+            let queue = cx.txn.find(&queue)?;
+            let acked = ack.iter().map(|receipt| cx.txn.ack(queue, receipt)).collect();
+            let received = Received { acked, deliveries: Vec::new(), queue, engine };
+            Ok(WaitingReceive { params, received })
+        };
+        self.wait(RequestClass::Control, weight, start, Wait { time: wait, cancelled }).await
+    }
+}
+
+impl Waiter for WaitingReceive {
+    type Output = Received;
+
+    fn condition(&self) -> Condition {
+        Condition::Ready(self.received.queue)
+    }
+
+    /// In messages.
+    fn demand(&self) -> u64 {
+        self.params.max_messages as u64
+    }
+
+    fn is_done(&self) -> bool {
+        !self.received.deliveries.is_empty()
+    }
+
+    fn fits(&self, cx: &Context<'_>) -> bool {
+        cx.txn.weight() <= cx.receive_limit
+    }
+
+    fn retry(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        cx.txn.check_exists(self.received.queue)?;
+        self.received.deliveries = cx.txn.receive(self.received.queue, &self.params);
+        Ok(())
+    }
+
+    fn finish(self, _: &mut Context<'_>) -> Result<Received> {
+        Ok(self.received)
+    }
+}
