@@ -28,9 +28,9 @@ use tokio_util::either::Either;
 use crate::access::{Channel, Peer};
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-/// How TLS begins. Neither a frame's length nor an HTTP method can.
+/// The first byte of a TLS connection. No frame and no HTTP request begins with it.
 const HANDSHAKE_RECORD: u8 = 0x16;
-/// Nor can any of the three begin with this.
+/// The first byte from another node. No TLS record, frame or HTTP request begins with it.
 const FROM_NODE: u8 = 0xff;
 
 pub type Socket = Either<TcpStream, Box<TlsStream<TcpStream>>>;
@@ -62,7 +62,7 @@ impl Transport {
         Ok(Either::Right(Box::new(socket.into())))
     }
 
-    /// Takes a node's first byte, and leaves a client's. `None` if none comes.
+    /// Looks at the first byte, and consumes it only if it is a node's. `None` if no byte comes.
     pub async fn is_from_node(socket: &mut TcpStream) -> Option<bool> {
         let mut first = [0];
         timeout(HANDSHAKE_TIME, socket.peek(&mut first)).await.ok()?.ok()?;
@@ -76,14 +76,14 @@ impl Transport {
 
     /// `None` if the client fails its handshake.
     pub async fn open(&self, socket: TcpStream, address: SocketAddr) -> Option<(Socket, Peer)> {
-        let opened = timeout(HANDSHAKE_TIME, self.shake_hands(socket)).await;
+        let opened = timeout(HANDSHAKE_TIME, self.handshake(socket)).await;
         let opened = opened.unwrap_or_else(|late| Err(late.into()));
         let (socket, channel) =
             opened.inspect_err(|error| tracing::debug!(%address, %error, "no handshake")).ok()?;
         Some((socket, Peer { address, channel }))
     }
 
-    async fn shake_hands(&self, socket: TcpStream) -> io::Result<(Socket, Channel)> {
+    async fn handshake(&self, socket: TcpStream) -> io::Result<(Socket, Channel)> {
         socket.set_nodelay(true)?;
         let (tls, mut first) = (self.tls.read().clone(), [0]);
         match tls {

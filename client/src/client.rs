@@ -10,7 +10,7 @@ use crate::{
     url,
 };
 
-/// A connection to a broker, which mends itself when it breaks.
+/// A connection to a broker, which reconnects by itself.
 ///
 /// Clones are cheap and share one socket. It closes when the last of them is dropped.
 #[derive(Clone)]
@@ -92,7 +92,7 @@ impl ClientBuilder {
         self
     }
 
-    /// The heartbeat interval to ask for; the broker has the last word. After three silent
+    /// The heartbeat interval to ask for; the broker may choose another. After three silent
     /// intervals, each end takes the other for gone.
     pub fn heartbeat(mut self, interval: Duration) -> Self {
         self.hello.heartbeat_ms = millis(interval);

@@ -32,32 +32,35 @@ pub struct Error {
 }
 
 /// Where in the text, and what is wrong there.
-struct Mistake(Range<usize>, String);
+struct SpannedError(Range<usize>, String);
 
-fn at<T>(place: &Spanned<T>, why: impl Into<String>) -> Mistake {
-    Mistake(place.span(), why.into())
+fn at<T>(place: &Spanned<T>, why: impl Into<String>) -> SpannedError {
+    SpannedError(place.span(), why.into())
 }
 
 pub fn parse(text: &str) -> Result<Vec<Token>, Error> {
-    tokens(text).map_err(|Mistake(span, why)| {
+    tokens(text).map_err(|SpannedError(span, why)| {
         let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
         Error { line, why }
     })
 }
 
-fn tokens(text: &str) -> Result<Vec<Token>, Mistake> {
+fn tokens(text: &str) -> Result<Vec<Token>, SpannedError> {
     const SHAPE: &str = "write a table [tokens.NAME] for each token, with its secret and rights";
     let file = DeTable::parse(text)
-        .map_err(|it| Mistake(it.span().unwrap_or_default(), it.message().into()))?;
+        .map_err(|it| SpannedError(it.span().unwrap_or_default(), it.message().into()))?;
     let mut tokens = Vec::<Token>::new();
     for (key, value) in file.get_ref() {
         let is_tokens = key.get_ref().eq_ignore_ascii_case("tokens");
         let entries = value.get_ref().as_table().filter(|_| is_tokens);
         for (name, entry) in entries.ok_or_else(|| at(key, SHAPE))? {
             let token = token(name, entry.get_ref().as_table().ok_or_else(|| at(name, SHAPE))?)?;
-            let is_twin = |it: &&Token| it.name == token.name || it.secret == token.secret;
-            if let Some(twin) = tokens.iter().find(is_twin) {
-                return Err(at(name, format!("token {:?} has the same name or secret", twin.name)));
+            let clashes = |it: &&Token| it.name == token.name || it.secret == token.secret;
+            if let Some(clash) = tokens.iter().find(clashes) {
+                return Err(at(
+                    name,
+                    format!("token {:?} has the same name or secret", clash.name),
+                ));
             }
             if tokens.len() == MOST_TOKENS {
                 return Err(at(name, format!("there may be {MOST_TOKENS} tokens; share some")));
@@ -73,7 +76,7 @@ fn tokens(text: &str) -> Result<Vec<Token>, Mistake> {
     }
 }
 
-fn token(name: &Spanned<impl AsRef<str>>, keys: &DeTable<'_>) -> Result<Token, Mistake> {
+fn token(name: &Spanned<impl AsRef<str>>, keys: &DeTable<'_>) -> Result<Token, SpannedError> {
     let text = name.get_ref().as_ref();
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.@".contains(&byte);
     if !(1..=NAME_BYTES).contains(&text.len()) || !text.bytes().all(allowed) {
@@ -99,7 +102,7 @@ fn token(name: &Spanned<impl AsRef<str>>, keys: &DeTable<'_>) -> Result<Token, M
     Ok(Token { name: text.into(), secret, rights })
 }
 
-fn secret(value: &Spanned<DeValue<'_>>) -> Result<Secret, Mistake> {
+fn secret(value: &Spanned<DeValue<'_>>) -> Result<Secret, SpannedError> {
     value.get_ref().as_str().and_then(|text| Secret::new(text.trim())).ok_or_else(|| {
         let (least, most) = Secret::LENGTHS.into_inner();
         let why = format!(
@@ -111,7 +114,7 @@ fn secret(value: &Spanned<DeValue<'_>>) -> Result<Secret, Mistake> {
 }
 
 /// A list of patterns, or one alone.
-fn patterns(value: &Spanned<DeValue<'_>>) -> Result<Vec<Pattern>, Mistake> {
+fn patterns(value: &Spanned<DeValue<'_>>) -> Result<Vec<Pattern>, SpannedError> {
     let items = value.get_ref().as_array().map_or(slice::from_ref(value), |items| items);
     if items.len() > MOST_PATTERNS {
         return Err(at(value, format!("a right may have {MOST_PATTERNS} patterns; use `*`")));
@@ -157,7 +160,7 @@ send = ["a", "b.*"]
 
     #[test]
     fn a_mistake_is_named_by_its_line_and_never_quoted() {
-        let twin = format!("{FILE}[tokens.other]\nsecret = '{SECRET}'");
+        let clash = format!("{FILE}[tokens.other]\nsecret = '{SECRET}'");
         for (text, named) in [
             (String::new(), "line 1: there are no tokens"),
             (SECRET.into(), "line 1: "),
@@ -173,7 +176,7 @@ send = ["a", "b.*"]
             (FILE.replace("consume", SECRET), "line 4: unknown key"),
             (FILE.replace(r#"["Emails"]"#, "true"), "line 4: a right takes"),
             (FILE.replace("Emails", "a, b"), "line 4: a right takes"),
-            (twin, "line 6: token \"Mailer\" has the same"),
+            (clash, "line 6: token \"Mailer\" has the same"),
         ] {
             let error = parse(&text).expect_err(&text).to_string();
             assert!(error.starts_with(named) && !error.contains("hunter"), "{text}: {error}");

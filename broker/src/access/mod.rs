@@ -1,4 +1,5 @@
-//! What a caller can show: a token with its rights, and a channel. `service` is what enforces them.
+//! A caller's credentials: its token's rights, and how its connection is secured. `service`
+//! enforces them.
 
 pub mod file;
 mod rights;

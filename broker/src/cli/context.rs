@@ -1,4 +1,4 @@
-//! What every client command starts with: the way to the broker, and somewhere to print.
+//! What every client command starts with: how to connect to the broker, and its output.
 
 use std::{process, time::Duration};
 

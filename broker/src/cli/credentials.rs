@@ -1,5 +1,5 @@
-//! What a client command shows the broker. No flag takes a secret itself, since any user of the
-//! machine can read a process's arguments.
+//! The token and certificates of a client command. No flag takes a secret itself, since any user of
+//! the machine can read a process's arguments.
 
 use std::{env, fs, path::PathBuf};
 

@@ -34,7 +34,10 @@ pub async fn ack(args: AckArgs, context: &mut Context) -> Result<()> {
     let client = context.connect().await?;
     let results = for_each(&args.receipts, async |all| client.ack_batch(&args.queue, all).await);
     report(&mut context.out, &args.receipts, results.await, |out, receipt, acked| {
-        out.print(|| json!({ "receipt": receipt, "duplicate": acked.duplicate }), || said(acked));
+        out.print(
+            || json!({ "receipt": receipt, "duplicate": acked.duplicate }),
+            || describe_ack(acked),
+        );
     })
 }
 
@@ -50,14 +53,14 @@ async fn ack_and_send(args: AckArgs, context: &mut Context) -> Result<()> {
         let sent: Vec<_> = sent.collect();
         json!({ "receipt": receipt, "duplicate": outcome.acked.duplicate, "sent": sent })
     });
-    out.text(|| said(outcome.acked));
+    out.text(|| describe_ack(outcome.acked));
     for (queue, sent) in follow_ups() {
         out.text(|| format!("sent {} to {queue}", sent.id));
     }
     Ok(())
 }
 
-fn said(acked: Acked) -> String {
+fn describe_ack(acked: Acked) -> String {
     if acked.duplicate { "already acked (this was a repeat)" } else { "acked" }.into()
 }
 

@@ -26,7 +26,6 @@ mod send;
 mod settings;
 mod stats;
 mod values;
-mod watch;
 mod watchdog;
 mod work;
 
@@ -92,7 +91,7 @@ enum Command {
 #[error("invalid_argument: {0}")]
 struct Usage(&'static str);
 
-/// An exit status that a command asks for, having said all that there is to say.
+/// The exit status of a command that has already printed its own error, if it has one.
 #[derive(Debug, thiserror::Error)]
 #[error("exit status {0}")]
 struct Status(u8);
@@ -115,7 +114,7 @@ pub fn main() -> ExitCode {
 
 fn run(Cli { command, global }: Cli) -> Result<()> {
     match command {
-        // Ignoring this slip of one letter would leave the broker open.
+        // The two flags differ by one letter, and ignoring this one would leave the broker open.
         Command::Serve(_) if global.credentials.token_file.is_some() => {
             Err(Usage("--token-file is for clients; the broker takes --tokens-file").into())
         }

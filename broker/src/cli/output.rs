@@ -76,7 +76,7 @@ impl Output {
     }
 }
 
-/// Prints a line on standard error, where a failure to do so has nowhere left to be reported.
+/// Prints a line on standard error. A failure to write is ignored, as it could not be reported.
 pub fn note(text: impl Display) {
     // An error of several lines, such as a config file's, stays readable.
     let lines: Vec<_> = text.to_string().lines().map(printable).collect();
@@ -88,7 +88,7 @@ pub fn printable(text: impl AsRef<[u8]>) -> String {
     let mut shown = String::new();
     for chunk in text.as_ref().utf8_chunks() {
         for c in chunk.valid().chars() {
-            if steers_terminal(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+            if is_terminal_control(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
         }
         shown.extend(chunk.invalid().escape_ascii().map(char::from));
     }
@@ -99,7 +99,7 @@ pub fn printable(text: impl AsRef<[u8]>) -> String {
 fn json_line(value: &Value) -> String {
     let mut line = String::new();
     for c in value.to_string().chars() {
-        if steers_terminal(c) {
+        if is_terminal_control(c) {
             write!(line, "\\u{:04x}", u32::from(c)).expect("a String takes any text");
         } else {
             line.push(c);
@@ -109,7 +109,7 @@ fn json_line(value: &Value) -> String {
 }
 
 /// Control characters, and those that reverse the direction of the text after them.
-fn steers_terminal(c: char) -> bool {
+fn is_terminal_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -152,7 +152,7 @@ mod tests {
     #[test]
     fn json_has_no_controls_and_keeps_its_meaning() {
         let line = json_line(&HOSTILE.into());
-        assert!(!line.contains(steers_terminal), "{line:?}");
+        assert!(!line.contains(is_terminal_control), "{line:?}");
         assert_eq!(serde_json::from_str::<String>(&line).unwrap(), HOSTILE);
     }
 }

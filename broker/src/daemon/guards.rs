@@ -1,4 +1,4 @@
-//! Loads the files that guard the broker, and keeps them in force as they change.
+//! Loads the tokens and the certificates, and reloads them when they change.
 
 use std::{net::SocketAddr, sync::Arc};
 

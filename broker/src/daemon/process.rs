@@ -1,4 +1,4 @@
-//! What the broker asks of its process: logs, signals, open files and a clean death.
+//! Sets up the broker's process: logging, signals, the limit on open files, and aborting on a panic.
 
 use std::io::{self, IsTerminal};
 

@@ -1,7 +1,7 @@
 //! Files that are read at start, and again when they change or the broker gets SIGHUP.
 //!
 //! They are polled by content, which also follows the swapped links of a Kubernetes secret. A
-//! change counts once two looks in a row agree, so a file that is being written is not taken for
+//! change counts once two reads in a row agree, so a file that is being written is not taken for
 //! whole. If the new content is bad, the old stays in force.
 
 use std::{fs, io, path::PathBuf, time::Duration};

@@ -11,7 +11,7 @@ use super::socket::{DialError, Socket};
 use crate::{tls::Tls, url::Address};
 
 /// The longest that one address gets to accept a connection and answer its Hello.
-const PATIENCE: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long one address has to itself, before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(150);
 
@@ -30,7 +30,7 @@ pub struct Dialer {
     addresses: Vec<Address>,
     tls: Option<Arc<Tls>>,
     hello: wire::Hello,
-    patience: Duration,
+    connect_timeout: Duration,
     attempts: FuturesUnordered<BoxFuture<'static, (Address, Result<Socket, DialError>)>>,
     /// The addresses of those attempts.
     attempted: Vec<Address>,
@@ -43,9 +43,9 @@ impl Dialer {
         hello: wire::Hello,
         timeout: Duration,
     ) -> Self {
-        let (tls, patience) = (tls.map(Arc::new), timeout.min(PATIENCE));
+        let (tls, connect_timeout) = (tls.map(Arc::new), timeout.min(CONNECT_TIMEOUT));
         let (attempts, attempted) = Default::default();
-        Self { addresses, tls, hello, patience, attempts, attempted }
+        Self { addresses, tls, hello, connect_timeout, attempts, attempted }
     }
 
     /// Makes the first connection. With no broker there the URL is likely wrong, so this fails at
@@ -77,7 +77,7 @@ impl Dialer {
     /// the others nor, once some broker has answered, the next round; its attempt carries on.
     async fn try_each(&mut self) -> Result<Socket, DialError> {
         let mut to_try = VecDeque::from(self.addresses.clone());
-        let (mut refusal, mut absences, mut may_follow) = (None::<Error>, Vec::new(), true);
+        let (mut refusal, mut unreachable, mut may_follow) = (None::<Error>, Vec::new(), true);
         while !(to_try.is_empty() && self.attempts.is_empty()) {
             to_try.pop_front().into_iter().for_each(|address| self.attempt(address));
             let (address, opened) = match timeout(HEAD_START, self.attempts.next()).await {
@@ -89,7 +89,7 @@ impl Dialer {
             match opened {
                 Ok(socket) => {
                     (self.attempts, self.attempted) = Default::default();
-                    // It goes last, since it is next needed when lost.
+                    // The next dial follows the loss of this connection, so it tries this address last.
                     self.addresses.sort_by_key(|other| *other == address);
                     return Ok(socket);
                 }
@@ -100,15 +100,15 @@ impl Dialer {
                         to_try.retain(|other| *other != leader);
                         to_try.push_front(leader);
                     }
-                    // That a node is only a follower says less than any other refusal.
+                    // Any other refusal tells the user more than a follower's pointer to its leader.
                     refusal = refusal.filter(|_| error.leader().is_some()).or(Some(error));
                 }
-                Err(DialError::NoBroker(error)) => absences.push(error.message().to_owned()),
+                Err(DialError::NoBroker(error)) => unreachable.push(error.message().to_owned()),
             }
         }
         Err(match refusal {
             Some(error) => DialError::Refused(error),
-            None => DialError::NoBroker(Error::new(ErrorCode::Unavailable, absences.join("; "))),
+            None => DialError::NoBroker(Error::new(ErrorCode::Unavailable, unreachable.join("; "))),
         })
     }
 
@@ -117,11 +117,13 @@ impl Dialer {
             return;
         }
         self.attempted.push(address.clone());
-        let (tls, hello, patience) = (self.tls.clone(), self.hello.clone(), self.patience);
+        let (tls, hello, connect_timeout) =
+            (self.tls.clone(), self.hello.clone(), self.connect_timeout);
         self.attempts.push(Box::pin(async move {
-            let opened = timeout(patience, Socket::open(&address, tls.as_deref(), hello)).await;
+            let opened =
+                timeout(connect_timeout, Socket::open(&address, tls.as_deref(), hello)).await;
             let opened = opened.unwrap_or_else(|_| {
-                let cause = format!("no answer in {}", limits::show_duration(patience));
+                let cause = format!("no answer in {}", limits::show_duration(connect_timeout));
                 Err(DialError::no_broker(&address, cause))
             });
             (address, opened)

@@ -1,4 +1,4 @@
-//! TLS for `leaseqs://`: whom the client trusts, and who it says that it is.
+//! TLS for `leaseqs://`: the authorities that the client trusts, and its own certificate.
 
 #[cfg_attr(feature = "tls", path = "with_rustls.rs")]
 #[cfg_attr(not(feature = "tls"), path = "without.rs")]

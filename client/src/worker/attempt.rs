@@ -51,14 +51,14 @@ pub async fn run(
     }
 }
 
-fn cancelled(why: Cancelled, last_words: Option<JobError>) -> JobError {
+fn cancelled(why: Cancelled, handler_error: Option<JobError>) -> JobError {
     let error = match why {
         Cancelled::Timeout => JobError::retry("timeout"),
         // A lease that ran out may have no new holder yet. If it has, the release changes nothing.
         Cancelled::LeaseLost => JobError::postpone("lease_lost", Duration::ZERO),
         Cancelled::Shutdown => JobError::postpone("shutdown", Duration::ZERO),
     };
-    error.detail(last_words.map(|error| error.detail).unwrap_or_default())
+    error.detail(handler_error.map(|error| error.detail).unwrap_or_default())
 }
 
 async fn settle(job: &Job, outcome: Result<Done, JobError>) -> Ended {
@@ -84,7 +84,7 @@ async fn ack_and_send(job: &Job, Done { mut follow_ups }: Done) -> Result<(), Jo
         }
     }
     let (link, receipt) = (job.link(), &job.delivery().receipt);
-    let sent = link.persist(|| link.client.ack_and_send(&link.queue, receipt, follow_ups.clone()));
+    let sent = link.retry(|| link.client.ack_and_send(&link.queue, receipt, follow_ups.clone()));
     // Handing back is safe even if the dropped call took effect, since that ended the receipt.
     select! {
         sent = sent => sent.map(drop).map_err(|error| {
@@ -98,10 +98,10 @@ async fn hand_back(job: &Job, error: &JobError) {
     let (link, receipt, reason) = (job.link(), &job.delivery().receipt, &error.reason);
     let answer = if let Next::Postpone(delay) = error.next {
         tracing::info!(reason, ?delay, "releasing the job");
-        link.persist(|| link.client.release(&link.queue, receipt, delay)).await
+        link.retry(|| link.client.release(&link.queue, receipt, delay)).await
     } else {
         tracing::warn!(reason, permanent = error.next == Next::DeadLetter, "the job failed");
-        link.persist(|| link.client.nack(&link.queue, receipt, error.to_nack())).await
+        link.retry(|| link.client.nack(&link.queue, receipt, error.to_nack())).await
     };
     // A stale receipt is what a repeat gets after a lost reply, and what a lost lease gets.
     if let Some(error) = answer.err().filter(|error| error.code() != ErrorCode::StaleReceipt) {

@@ -1,4 +1,4 @@
-//! What a handler is given: the message, and word of its cancellation.
+//! What a handler is given: the message, and a way to learn of its cancellation.
 
 use std::{
     fmt, panic,
@@ -156,7 +156,7 @@ impl Job {
         &self.0.link
     }
 
-    /// The first cause stands.
+    /// A job that is already cancelled keeps its first cause.
     pub(super) fn cancel(&self, why: Cancelled) {
         self.0.cancelled.set(why).ok();
     }

@@ -12,7 +12,7 @@ use super::shutdown::Shutdown;
 use crate::{Acked, Client, Delivery, Receipt, ReceiveOptions, connection::pauses};
 
 /// How long a call may go on once the grace period is over.
-const LAST_CALL: Duration = Duration::from_secs(2);
+const FINAL_CALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Link {
     pub client: Client,
@@ -29,7 +29,7 @@ impl Link {
         options: ReceiveOptions,
     ) -> Result<Vec<Delivery>> {
         let stop = &self.shutdown.begun;
-        let polled = self.persist(|| async {
+        let polled = self.retry(|| async {
             let poll = self.client.poll(&self.queue, done.clone(), options, Some(stop));
             match poll.await {
                 Err(_) if stop.is_cancelled() => Ok(None),
@@ -38,7 +38,7 @@ impl Link {
         });
         match polled.await {
             Ok(Some(polled)) => {
-                polled.acked.iter().for_each(note_ack);
+                polled.acked.iter().for_each(log_failed_ack);
                 Ok(polled.deliveries)
             }
             unanswered => {
@@ -49,20 +49,20 @@ impl Link {
     }
 
     pub async fn ack(&self, done: Vec<Receipt>) {
-        let acked = self.persist(|| async {
+        let acked = self.retry(|| async {
             let results = self.client.ack_batch(&self.queue, done.clone()).await;
             let mut errors = results.iter().filter_map(|result| result.as_ref().err());
             errors.find(|error| error.is_retryable()).cloned().map_or(Ok(results), Err)
         });
         match acked.await {
-            Ok(results) => results.iter().for_each(note_ack),
-            Err(error) => note_ack(&Err(error)),
+            Ok(results) => results.iter().for_each(log_failed_ack),
+            Err(error) => log_failed_ack(&Err(error)),
         }
     }
 
     /// Whether the queue has nothing that a worker could ever be given.
     pub async fn is_empty(&self) -> Result<bool> {
-        let asked = self.persist(|| self.client.queue(&self.queue));
+        let asked = self.retry(|| self.client.queue(&self.queue));
         let Some(queue) = self.shutdown.begun.run_until_cancelled(asked).await else {
             return Ok(false);
         };
@@ -70,13 +70,13 @@ impl Link {
     }
 
     /// Makes a call until it works, or fails in a way that no retry can help.
-    pub async fn persist<T, F>(&self, call: impl Fn() -> F) -> Result<T>
+    pub async fn retry<T, F>(&self, call: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
         let out_of_time = async {
             self.shutdown.grace_over.cancelled().await;
-            sleep(LAST_CALL).await;
+            sleep(FINAL_CALL_TIMEOUT).await;
         };
         let tries = async {
             let mut pauses = pauses().enumerate();
@@ -103,7 +103,7 @@ impl Link {
     }
 }
 
-fn note_ack(result: &Result<Acked>) {
+fn log_failed_ack(result: &Result<Acked>) {
     if let Err(error) = result {
         tracing::warn!(%error, "a finished job could not be acked, and may run again");
     }

@@ -49,8 +49,8 @@ impl RoundTrip {
         Self { asked, answered: Instant::now() }
     }
 
-    /// Counts from the call. After a long poll that is in the past, so a quick job is still given
-    /// a moment in which to finish without an extend.
+    /// When to extend a lease, counted from the start of the call. After a long poll that time has
+    /// already passed, so it is put off a little, and a quick job finishes without an extend.
     fn extend_at(self, lease: Duration) -> Instant {
         let period = lease / EXTENDS_PER_LEASE;
         (self.asked + period).max(self.answered + period / 4)

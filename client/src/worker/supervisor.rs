@@ -33,7 +33,7 @@ pub struct Supervisor<H> {
     link: Arc<Link>,
     tasks: JoinSet<Ended>,
     slots: Slots,
-    /// Of jobs that are done. No poll leaves without them, so they never outnumber the slots.
+    /// The receipts of finished jobs. Each poll takes them all, so they never outnumber the slots.
     to_ack: Vec<Receipt>,
     polling: Option<BoxFuture<'static, Result<Polled>>>,
     acking: Option<BoxFuture<'static, ()>>,
@@ -104,8 +104,8 @@ where
                         self.slots.extended(task, result, extend);
                     }
                 }
-                Some(()) = answer(&mut self.acking) => {}
-                Some(polled) = answer(&mut self.polling) => match polled {
+                Some(()) = completed(&mut self.acking) => {}
+                Some(polled) = completed(&mut self.polling) => match polled {
                     Ok((deliveries, poll)) => self.start_all(deliveries, poll),
                     Err(error) => {
                         self.failure = Some(error);
@@ -173,7 +173,7 @@ where
     }
 
     /// Frees the slot of every job that has ended. Jobs that start together often end together, so
-    /// the rest get a turn to run for as long as some do, and then share one call.
+    /// this yields to the others for as long as more of them end, and their acks share one call.
     async fn finish_all(&mut self, first: Result<(task::Id, Ended), JoinError>) {
         let mut next = Some(first);
         while let Some(ended) = next {
@@ -206,7 +206,7 @@ where
 }
 
 /// The answer to the call that is out, if there is one. Safe to cancel.
-async fn answer<T>(call: &mut Option<BoxFuture<'static, T>>) -> Option<T> {
+async fn completed<T>(call: &mut Option<BoxFuture<'static, T>>) -> Option<T> {
     let answer = call.as_mut()?.await;
     *call = None;
     Some(answer)

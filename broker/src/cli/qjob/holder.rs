@@ -1,7 +1,7 @@
-//! Keeps a ticket alive, and knows how long that is certain.
+//! Renews a ticket, and computes until when it is sure to be valid.
 //!
 //! A lease begins at the broker no earlier than its renewal was asked for, so every time here counts
-//! from the asking. The command is killed with a tenth of the lease to spare.
+//! from the call. The command is killed with a tenth of the lease to spare.
 
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ pub struct Holder<'a> {
     lease: Duration,
 }
 
-/// The broker's word on a ticket, and when that was asked for.
+/// The broker's reply to a renewal, and when the call was made.
 #[derive(Clone, Copy)]
 pub struct Renewal {
     pub turn: Turn,
@@ -77,7 +77,7 @@ impl<'a> Holder<'a> {
     }
 
     async fn renew(&self, wait: Duration) -> Result<Renewal> {
-        persist(async || {
+        retry(async || {
             let asked = Uptime::now();
             let turn = self.client.renew_ticket(self.queue, self.ticket, wait).await?;
             Ok(Renewal { turn, asked })
@@ -92,17 +92,17 @@ impl<'a> Holder<'a> {
 
 /// Returns the ticket of a `qjob` that has gone. A broker that restarts would honour the ticket for
 /// another lease, so one that is away is waited for.
-pub async fn return_for_the_dead(
+pub async fn return_abandoned(
     args: &Args,
     ticket: Ticket,
     context: &Context,
 ) -> anyhow::Result<()> {
     let call = async || context.connect().await?.return_ticket(&args.queue, ticket).await;
-    Ok(timeout(args.lease, persist(call)).await??)
+    Ok(timeout(args.lease, retry(call)).await??)
 }
 
 /// Makes a call until it works, or fails in a way that no retry can help.
-async fn persist<T>(call: impl AsyncFn() -> Result<T>) -> Result<T> {
+async fn retry<T>(call: impl AsyncFn() -> Result<T>) -> Result<T> {
     loop {
         match call().await {
             Err(error) if error.is_retryable() => sleep(PAUSE).await,

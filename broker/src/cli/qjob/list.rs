@@ -41,7 +41,7 @@ pub async fn run(queue: &str, context: &mut Context) -> Result<()> {
     Ok(())
 }
 
-/// A teller that has been taken away shows until its job ends, and keeps another from being free.
+/// After `-n` is lowered, a removed teller is listed until its job ends, in place of a free one.
 fn tellers<'a>(line: &Line, running: &'a [Place]) -> impl Iterator<Item = Row<'a>> {
     let mut all: Vec<_> = running.iter().filter_map(|it| Some((it.teller?, Some(it)))).collect();
     let free = (1..).filter(|&teller| running.iter().all(|it| it.teller != Some(teller)));

@@ -4,8 +4,8 @@
 //! ends, the ticket is returned, and only once the command has ended.
 
 mod holder;
+mod job;
 mod list;
-mod visit;
 
 use std::{env, ffi::OsString, path::Path, time::Duration};
 
@@ -86,8 +86,8 @@ pub fn linked_arguments() -> impl Iterator<Item = OsString> {
 pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let outcome = match (&args.list, args.return_ticket) {
         (Some(queue), _) => list::run(queue.as_ref().unwrap_or(&args.queue), context).await,
-        (_, Some(ticket)) => holder::return_for_the_dead(&args, ticket, context).await,
-        _ => visit::run(&args, context).await,
+        (_, Some(ticket)) => holder::return_abandoned(&args, ticket, context).await,
+        _ => job::run(&args, context).await,
     };
     outcome.map_err(|error| match error.downcast_ref().and_then(status_of) {
         Some(status) => fail(status, error),
@@ -125,12 +125,12 @@ impl Args {
     }
 
     /// This very command line, so that it reaches the same broker, but with no command to run.
-    fn last_will(&self, ticket: Ticket) -> Vec<OsString> {
-        let mut will: Vec<_> = env::args_os().collect();
-        will.truncate(will.len() - self.command.len());
-        will.pop_if(|last| last == "--");
-        will.push(format!("--return-ticket={ticket}").into());
-        will
+    fn cleanup_command(&self, ticket: Ticket) -> Vec<OsString> {
+        let mut arguments: Vec<_> = env::args_os().collect();
+        arguments.truncate(arguments.len() - self.command.len());
+        arguments.pop_if(|last| last == "--");
+        arguments.push(format!("--return-ticket={ticket}").into());
+        arguments
     }
 }
 

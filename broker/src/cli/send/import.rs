@@ -22,10 +22,10 @@ use crate::cli::output::{Output, counted, note, printable};
 const BATCHES_IN_FLIGHT: usize = 4;
 
 pub async fn run(args: &Args, path: &Path, client: &Client, out: &mut Output) -> Result<()> {
-    let header_bytes = args.envelope.header_bytes();
+    let header_bytes = args.flags.header_bytes();
     let sizes = Sizes { max_body_bytes: client.max_body_bytes(), header_bytes };
     let lines = Lines::new(open(path)?, sizes);
-    // A batch behind one that waits for room would spend its own wait standing in line.
+    // A batch behind one that waits for room would use up its own `--wait` behind it.
     let in_flight = if args.wait.is_zero() { BATCHES_IN_FLIGHT } else { 1 };
     let stop = CancellationToken::new();
     let mut outcomes = pin!(
@@ -65,7 +65,7 @@ pub async fn run(args: &Args, path: &Path, client: &Client, out: &mut Output) ->
     Ok(())
 }
 
-/// Whether the lines after this failure stand a chance.
+/// Whether later lines could still succeed after this failure.
 fn may_go_on_after(error: &Error, args: &Args) -> bool {
     match error.code() {
         ErrorCode::MessageTooLarge | ErrorCode::TooManyCopies => true,
@@ -97,7 +97,7 @@ fn read_in_background(
 
 /// Sends a batch, and gives each line's number with its result.
 async fn send(args: &Args, client: &Client, batch: Vec<Line>) -> Vec<(u64, Result<Sent, Error>)> {
-    let message = |line: &Line| Some(args.envelope.around(line.body.clone()?, Some(line.number)));
+    let message = |line: &Line| Some(args.flags.message(line.body.clone()?, Some(line.number)));
     let results =
         client.send_batch_waiting(&args.queue, batch.iter().filter_map(message), args.wait);
     let mut results = results.await.into_iter();
@@ -114,7 +114,7 @@ struct Tally {
     duplicates: u64,
     unconfirmed: u64,
     last_line: u64,
-    /// Neighbours that failed in the same way, which are reported as one.
+    /// Consecutive lines that failed in the same way, which are reported as one.
     failures: Option<(RangeInclusive<u64>, Error)>,
 }
 

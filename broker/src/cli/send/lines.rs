@@ -10,7 +10,7 @@ use leaseq_proto::limits;
 
 const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
 const UTF16_BOMS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
-/// A batch ends once it weighs this much, which keeps it to one frame and so in its place.
+/// A batch ends at this size, so that it fits one frame and a later batch cannot overtake part of it.
 const BATCH_BYTES: usize = 1 << 20;
 
 #[derive(Debug, PartialEq)]
@@ -23,7 +23,7 @@ pub struct Line {
 #[derive(Clone, Copy)]
 pub struct Sizes {
     pub max_body_bytes: usize,
-    /// What each line's message weighs beside its body.
+    /// The size of the headers that each line's message gets.
     pub header_bytes: usize,
 }
 

@@ -45,12 +45,12 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = values::duration)]
     wait: Duration,
     #[command(flatten)]
-    envelope: Envelope,
+    flags: MessageFlags,
 }
 
 /// Everything about a message but its body.
 #[derive(clap::Args)]
-struct Envelope {
+struct MessageFlags {
     /// Set a header; may be repeated
     #[arg(long = "header", value_name = "NAME=VALUE", value_parser = values::pair)]
     headers: Vec<(String, String)>,
@@ -85,9 +85,9 @@ struct Envelope {
     replace: bool,
 }
 
-impl Envelope {
+impl MessageFlags {
     /// The message with this body, which is the given line of a file or else the only one.
-    fn around(&self, body: Bytes, line: Option<u64>) -> NewMessage {
+    fn message(&self, body: Bytes, line: Option<u64>) -> NewMessage {
         let mut message = NewMessage::new(body).delay(self.delay).priority(self.priority);
         for (name, value) in &self.headers {
             message = message.header(name, value);
@@ -138,7 +138,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
             tokio::task::spawn_blocking(move || read_body(&path, most_bytes)).await??
         }
     };
-    let message = args.envelope.around(body.into(), None);
+    let message = args.flags.message(body.into(), None);
     let sent = client.send_waiting(&args.queue, message, args.wait).await?;
     let id = sent.id.to_string();
     context.out.print(|| json!({ "id": id, "duplicate": sent.duplicate }), || id.clone());

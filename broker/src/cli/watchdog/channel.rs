@@ -1,7 +1,7 @@
 //! What an owner and its watchdog say to each other, over the watchdog's standard input.
 //!
 //! First comes the descriptor that is to be the command's standard input, and then lines of JSON:
-//! the [`Plan`] and [`Order`]s one way, [`Report`]s the other. A closed socket means a dead peer.
+//! the [`Options`] and [`Request`]s one way, [`Event`]s the other. A closed socket means a dead peer.
 
 use std::{
     ffi::OsString,
@@ -30,13 +30,13 @@ use tokio_util::codec::{Framed, LinesCodec};
 const LINE_BYTES: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
-pub struct Plan {
+pub struct Options {
     /// The process group for the command to join, and with it a terminal. Otherwise it gets its own.
     pub group: Option<i32>,
     pub leftovers: Leftovers,
     /// The arguments, from the program's name on, with which to run this binary if the owner
     /// dies. It runs once the tree is gone.
-    pub last_will: Option<Vec<OsString>>,
+    pub cleanup_command: Option<Vec<OsString>>,
 }
 
 /// When the tree gets SIGTERM, and when SIGKILL.
@@ -50,19 +50,19 @@ pub struct Deadline {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Leftovers {
     End,
-    Spare,
+    Keep,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum Request {
     Start,
     Deadline(Deadline),
     Stop,
-    Dismiss,
+    Exit,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Report {
+pub enum Event {
     Started { pid: i32 },
     NotStarted { errno: i32 },
     Exited { status: i32 },
@@ -78,7 +78,7 @@ impl Uptime {
         Self(clock_gettime(ClockId::Boottime).try_into().expect("uptime is not negative"))
     }
 
-    /// Timers stand still while the machine sleeps, so this keeps looking at the clock.
+    /// Polls the clock, since timers stand still while the machine sleeps.
     pub async fn reached(self) {
         while let Some(left) = self.0.checked_sub(Self::now().0) {
             tokio::time::sleep(left.min(Duration::from_millis(250))).await;

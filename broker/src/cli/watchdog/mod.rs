@@ -19,8 +19,8 @@ use std::{
     time::Duration,
 };
 
-use channel::{Channel, Order, Report};
-pub use channel::{Deadline, Leftovers, Plan, Uptime};
+use channel::{Channel, Event, Request};
+pub use channel::{Deadline, Leftovers, Options, Uptime};
 pub use process::main;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
@@ -32,9 +32,9 @@ const THIS_BINARY: &str = "/proc/self/exe";
 /// The time between SIGTERM and SIGKILL, unless a deadline leaves less.
 pub const KILL_AFTER: Duration = Duration::from_secs(3);
 
-/// How a command ended. By then nothing is left of its tree, unless the plan spares it.
+/// How a command ended. By then nothing is left of its tree, unless it has [`Leftovers::Keep`].
 #[derive(Debug)]
-pub enum Ending {
+pub enum Outcome {
     NotStarted(io::Error),
     Exited(ExitStatus),
     /// It was ended for its deadline, or not started because of it.
@@ -44,7 +44,7 @@ pub enum Ending {
     WatchdogLost,
 }
 
-/// Dropping this is like dying: the watchdog ends the tree.
+/// If this is dropped, the watchdog takes its owner for dead and ends the tree.
 pub struct Watchdog {
     process: Child,
     channel: Channel,
@@ -63,56 +63,56 @@ impl Watchdog {
     /// Starts a [prepared](Self::prepare) watchdog. The command waits for [`Self::start`].
     pub async fn spawn(
         mut prepared: Command,
-        plan: Plan,
+        options: Options,
         stdin: BorrowedFd<'_>,
     ) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         channel::send_fd(&ours, stdin)?;
         let process = prepared.stdin(OwnedFd::from(theirs)).spawn()?;
         let mut channel = Channel::new(ours)?;
-        channel.send(&plan).await;
+        channel.send(&options).await;
         Ok(Self { process, channel, command: None })
     }
 
     pub async fn start(&mut self) {
-        self.channel.send(&Order::Start).await;
+        self.channel.send(&Request::Start).await;
     }
 
     /// Has the tree ended by then, unless this is called again in time.
     pub async fn set_deadline(&mut self, deadline: Deadline) {
-        self.channel.send(&Order::Deadline(deadline)).await;
+        self.channel.send(&Request::Deadline(deadline)).await;
     }
 
     /// Has the tree ended now.
     pub async fn stop(&mut self) {
-        self.channel.send(&Order::Stop).await;
+        self.channel.send(&Request::Stop).await;
     }
 
     /// Waits for the command's end. Safe to cancel.
-    pub async fn ended(&mut self) -> Ending {
+    pub async fn ended(&mut self) -> Outcome {
         loop {
             match self.channel.receive().await {
-                Some(Report::Started { pid }) => self.command = Pid::from_raw(pid),
-                Some(Report::NotStarted { errno }) => {
-                    return Ending::NotStarted(io::Error::from_raw_os_error(errno));
+                Some(Event::Started { pid }) => self.command = Pid::from_raw(pid),
+                Some(Event::NotStarted { errno }) => {
+                    return Outcome::NotStarted(io::Error::from_raw_os_error(errno));
                 }
-                Some(Report::Exited { status }) => {
-                    return Ending::Exited(ExitStatus::from_raw(status));
+                Some(Event::Exited { status }) => {
+                    return Outcome::Exited(ExitStatus::from_raw(status));
                 }
-                Some(Report::OutOfTime) => return Ending::OutOfTime,
+                Some(Event::OutOfTime) => return Outcome::OutOfTime,
                 None => {
                     self.command
                         .take()
                         .inspect(|&group| _ = kill_process_group(group, Signal::KILL));
-                    return Ending::WatchdogLost;
+                    return Outcome::WatchdogLost;
                 }
             }
         }
     }
 
-    /// Lets go of a watchdog whose command has ended or was never started.
-    pub async fn dismiss(mut self) {
-        self.channel.send(&Order::Dismiss).await;
+    /// Has the watchdog exit, once its command has ended or if that was never started.
+    pub async fn close(mut self) {
+        self.channel.send(&Request::Exit).await;
         self.process.wait().await.ok();
     }
 }

@@ -1,6 +1,6 @@
-//! The watchdog process. It knows nothing of brokers: it starts one command and sees it out.
+//! The watchdog process. It knows nothing of brokers: it starts one command and waits for its end.
 //!
-//! It reports an end only when the tree is gone, or when the plan spares what is left of it.
+//! It reports an end only when the tree is gone, or if it is to keep what is left of the tree.
 
 use std::{
     env, fs, io,
@@ -26,8 +26,8 @@ use tokio::{
 };
 
 use super::{
-    Deadline, KILL_AFTER, Leftovers, NAME, Plan, THIS_BINARY, Uptime,
-    channel::{self, Channel, Order, Report},
+    Deadline, KILL_AFTER, Leftovers, NAME, Options, THIS_BINARY, Uptime,
+    channel::{self, Channel, Event, Request},
     tree,
 };
 
@@ -42,15 +42,15 @@ pub fn main() -> Result<()> {
         // A SIGTERM to every process of a service must leave this one to do its job.
         let _terminations = signal(SignalKind::terminate())?;
         let mut channel = Channel::new(socket)?;
-        let Some(plan) = channel.receive::<Plan>().await else { return Ok(()) };
+        let Some(options) = channel.receive::<Options>().await else { return Ok(()) };
         let mut watch = Watch { channel, exits: signal(SignalKind::child())?, deadline: None };
-        if watch.serve(&plan, stdin).await == Owner::Dead
-            && let Some([name, args @ ..]) = plan.last_will.as_deref()
+        if watch.serve(&options, stdin).await == Owner::Dead
+            && let Some([name, args @ ..]) = options.cleanup_command.as_deref()
         {
             // Whoever reads the owner's output must not be kept waiting for its end.
-            let mut will = Command::new(THIS_BINARY);
-            will.arg0(name).args(args).stdout(Stdio::null()).stderr(Stdio::null());
-            return Err(will.exec().into());
+            let mut cleanup = Command::new(THIS_BINARY);
+            cleanup.arg0(name).args(args).stdout(Stdio::null()).stderr(Stdio::null());
+            return Err(cleanup.exec().into());
         }
         Ok(())
     })
@@ -69,34 +69,34 @@ struct Watch {
 }
 
 impl Watch {
-    async fn serve(&mut self, plan: &Plan, stdin: OwnedFd) -> Owner {
+    async fn serve(&mut self, options: &Options, stdin: OwnedFd) -> Owner {
         let mut stdin = Some(stdin);
         loop {
             match self.channel.receive().await {
-                Some(Order::Start) => {
-                    let report = self.run(plan, stdin.take().expect("it starts once")).await;
-                    self.channel.send(&report).await;
+                Some(Request::Start) => {
+                    let event = self.run(options, stdin.take().expect("it starts once")).await;
+                    self.channel.send(&event).await;
                 }
-                Some(Order::Deadline(deadline)) => self.deadline = Some(deadline),
-                Some(Order::Stop) => {}
-                Some(Order::Dismiss) => return Owner::Done,
+                Some(Request::Deadline(deadline)) => self.deadline = Some(deadline),
+                Some(Request::Stop) => {}
+                Some(Request::Exit) => return Owner::Done,
                 None => return Owner::Dead,
             }
         }
     }
 
-    async fn run(&mut self, plan: &Plan, stdin: OwnedFd) -> Report {
+    async fn run(&mut self, options: &Options, stdin: OwnedFd) -> Event {
         if self.deadline.is_some_and(|deadline| deadline.terminate <= Uptime::now()) {
-            return Report::OutOfTime;
+            return Event::OutOfTime;
         }
-        let mut children = match start(plan.group, stdin) {
+        let mut children = match start(options.group, stdin) {
             Ok(command) => Children { command, status: None },
             Err(error) => {
                 let errno = error.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error());
-                return Report::NotStarted { errno };
+                return Event::NotStarted { errno };
             }
         };
-        self.channel.send(&Report::Started { pid: children.command.as_raw_pid() }).await;
+        self.channel.send(&Event::Started { pid: children.command.as_raw_pid() }).await;
         loop {
             let deadline = OptionFuture::from(self.deadline.map(|it| it.terminate.reached()));
             select! {
@@ -105,21 +105,21 @@ impl Watch {
                     children.reap();
                     match children.status {
                         None => {}
-                        Some(status) if status.exited() && plan.leftovers == Leftovers::Spare => break,
+                        Some(status) if status.exited() && options.leftovers == Leftovers::Keep => break,
                         Some(_) => break self.end_tree(&mut children).await,
                     }
                 }
-                order = self.channel.receive() => match order {
-                    Some(Order::Deadline(deadline)) => self.deadline = Some(deadline),
+                request = self.channel.receive() => match request {
+                    Some(Request::Deadline(deadline)) => self.deadline = Some(deadline),
                     _ => break self.end_tree(&mut children).await,
                 },
                 Some(()) = deadline => {
                     self.end_tree(&mut children).await;
-                    return Report::OutOfTime;
+                    return Event::OutOfTime;
                 }
             }
         }
-        Report::Exited { status: children.status.expect("the command was reaped").as_raw() }
+        Event::Exited { status: children.status.expect("the command was reaped").as_raw() }
     }
 
     /// Returns when no descendant is left, however long that takes.
@@ -130,7 +130,7 @@ impl Watch {
         // A stopped process would not act on SIGTERM.
         tree::signal_descendants(&[Signal::TERM, Signal::CONT]);
         let deadline = self.deadline;
-        let patience = async {
+        let grace_period = async {
             match deadline {
                 Some(Deadline { kill, .. }) => _ = timeout(KILL_AFTER, kill.reached()).await,
                 None => sleep(KILL_AFTER).await,
@@ -138,7 +138,7 @@ impl Watch {
         };
         select! {
             () = async { while children.reap() { self.exits.recv().await; } } => {}
-            () = patience => {}
+            () = grace_period => {}
         }
         tree::kill_descendants(|pid, status| children.note_exit(pid, status)).await;
     }

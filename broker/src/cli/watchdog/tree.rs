@@ -21,7 +21,7 @@ enum Field {
     TerminalGroup = 5,
 }
 
-/// One that has exited since it was found is no error, and nothing can be done about another's.
+/// Errors are ignored: a process may have exited since it was found, or be another user's.
 pub fn signal_descendants(signals: &[Signal]) {
     for pid in descendants(getpid()) {
         signals.iter().for_each(|&signal| _ = kill_process(pid, signal));

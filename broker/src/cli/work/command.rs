@@ -24,7 +24,7 @@ use tokio::{
 };
 
 use super::Stderr;
-use crate::cli::watchdog::{Ending, Leftovers, Plan, Watchdog};
+use crate::cli::watchdog::{Leftovers, Options, Outcome, Watchdog};
 
 /// `EX_DATAERR` of sysexits.h: the input is wrong, so no retry can help.
 const PERMANENT_FAILURE: i32 = 65;
@@ -52,10 +52,10 @@ impl Runner {
 
     pub async fn run(self: Arc<Self>, job: Job) -> Result<(), JobError> {
         let mut tail = VecDeque::new();
-        let outcome = match self.watch(&job, &mut tail).await.unwrap_or_else(Ending::NotStarted) {
-            Ending::Exited(status) => judge(status),
-            Ending::OutOfTime | Ending::WatchdogLost => Err(JobError::retry("watchdog killed")),
-            Ending::NotStarted(error) => {
+        let outcome = match self.watch(&job, &mut tail).await.unwrap_or_else(Outcome::NotStarted) {
+            Outcome::Exited(status) => job_result(status),
+            Outcome::OutOfTime | Outcome::WatchdogLost => Err(JobError::retry("watchdog killed")),
+            Outcome::NotStarted(error) => {
                 let program = self.command[0].display();
                 self.failure.get_or_init(|| {
                     format!("cannot start {program}: {error}; no attempt was used")
@@ -64,7 +64,7 @@ impl Runner {
                 Err(JobError::postpone("the command cannot be started", Duration::ZERO))
             }
         };
-        // A command that was stopped has not done its job, even if it bowed out with status 0.
+        // A command that was stopped has not done its job, even if it then exited with status 0.
         let outcome = match job.cancellation() {
             Some(_) => Err(JobError::retry("cancelled")),
             None => outcome,
@@ -72,26 +72,26 @@ impl Runner {
         outcome.map_err(|error| error.detail(String::from_utf8_lossy(tail.make_contiguous())))
     }
 
-    async fn watch(&self, job: &Job, tail: &mut VecDeque<u8>) -> io::Result<Ending> {
+    async fn watch(&self, job: &Job, tail: &mut VecDeque<u8>) -> io::Result<Outcome> {
         let (mut watchdog, mut input, errors) = self.spawn(job).await?;
         watchdog.start().await;
         // A command need not read its input. The pipe closes when this is done with it.
         let mut feed = pin!(async move { input.write_all(job.body()).await.ok() }.fuse());
         let mut relay = pin!(self.relay(errors, tail).fuse());
         let mut cancelled = pin!(job.cancelled().fuse());
-        let ending = loop {
+        let outcome = loop {
             select! {
-                ending = watchdog.ended() => break ending,
+                outcome = watchdog.ended() => break outcome,
                 _ = &mut cancelled => watchdog.stop().await,
                 _ = &mut feed => {}
                 () = &mut relay => {}
             }
         };
-        watchdog.dismiss().await;
+        watchdog.close().await;
         if !relay.is_terminated() {
             timeout(DRAIN_TIME, relay).await.ok();
         }
-        Ok(ending)
+        Ok(outcome)
     }
 
     async fn spawn(&self, job: &Job) -> io::Result<(Watchdog, pipe::Sender, pipe::Receiver)> {
@@ -103,8 +103,9 @@ impl Runner {
             .env("LEASEQ_RECEIVE_COUNT", job.attempt().to_string())
             .envs(job.traceparent().map(|traceparent| ("TRACEPARENT", traceparent)))
             .stderr(stderr.into_blocking_fd()?);
-        let plan = Plan { group: None, leftovers: Leftovers::End, last_will: None };
-        let watchdog = Watchdog::spawn(prepared, plan, stdin.into_blocking_fd()?.as_fd()).await?;
+        let options = Options { group: None, leftovers: Leftovers::End, cleanup_command: None };
+        let watchdog =
+            Watchdog::spawn(prepared, options, stdin.into_blocking_fd()?.as_fd()).await?;
         Ok((watchdog, input, errors))
     }
 
@@ -119,7 +120,7 @@ impl Runner {
     }
 }
 
-fn judge(status: ExitStatus) -> Result<(), JobError> {
+fn job_result(status: ExitStatus) -> Result<(), JobError> {
     match status.code() {
         Some(0) => Ok(()),
         Some(PERMANENT_FAILURE) => Err(JobError::permanent(format!("exit {PERMANENT_FAILURE}"))),

@@ -1,47 +1,15 @@
-//! `leaseq stats`: what queues hold, how long work will wait, and their ledgers.
+//! The figures of queues, as table rows, as text and as JSON.
 
 use std::time::Duration;
 
-use anyhow::Result;
 use bytesize::ByteSize;
 use leaseq_client::{Client, Diagnosis, Estimate, Forecast, Ledger, Queue};
 use serde_json::{Value, json};
 
-use super::{
-    Context,
-    output::{printable, table, titled_table},
-    watch,
+use crate::{
+    cli::output::{printable, table, titled_table},
+    plan::{self, words},
 };
-use crate::plan::{self, words};
-
-/// Show the depth, age, forecast and ledger of one queue, or a line for each
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  leaseq stats
-  leaseq stats emails --watch
-  leaseq stats emails --json | jq .expected_wait_seconds")]
-pub struct Args {
-    queue: Option<String>,
-    /// Show them again every second, until Ctrl-C
-    #[arg(long)]
-    watch: bool,
-}
-
-pub async fn run(args: Args, context: &mut Context) -> Result<()> {
-    let (client, name) = (context.connect().await?, args.queue.as_deref());
-    if args.watch {
-        return watch::run(&client, name, context).await;
-    }
-    let queues = fetch(&client, name).await?;
-    for queue in &queues {
-        context.out.json(|| to_json(queue));
-    }
-    context.out.text(|| match (name, &queues[..]) {
-        (Some(_), [queue]) => describe(queue),
-        _ => titled_table(HEADINGS, queues.iter().map(row)) + &advice(&queues),
-    });
-    Ok(())
-}
 
 /// The queue of this name, or else all.
 pub async fn fetch(client: &Client, name: Option<&str>) -> leaseq_client::Result<Vec<Queue>> {
@@ -72,7 +40,12 @@ pub fn row(Queue { name, stats, forecast, .. }: &Queue) -> [String; 9] {
     ]
 }
 
-/// A line for each queue that needs someone.
+/// A row for each queue, and the advice for them.
+pub fn overview(queues: &[Queue]) -> String {
+    titled_table(HEADINGS, queues.iter().map(row)) + &advice(queues)
+}
+
+/// A line for each queue that needs attention.
 fn advice(queues: &[Queue]) -> String {
     let is_fine = |it: Diagnosis| matches!(it, Diagnosis::KeepingUp | Diagnosis::Unknown);
     let troubled = queues.iter().filter(|queue| !is_fine(queue.forecast.diagnosis));

@@ -9,10 +9,10 @@ use std::{
 use anyhow::Result;
 use leaseq_client::Client;
 
-use super::{
+use super::view;
+use crate::cli::{
     Context, chart,
     output::{printable, table},
-    stats,
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -27,9 +27,9 @@ pub async fn run(client: &Client, name: Option<&str>, context: &mut Context) -> 
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     while out.has_reader() {
         ticks.tick().await;
-        let queues = match stats::fetch(client, name).await {
+        let queues = match view::fetch(client, name).await {
             Ok(queues) => queues,
-            // Old figures must not pass for new ones.
+            // The error replaces the last figures, which would look current if they stayed.
             Err(error) if error.is_retryable() => {
                 out.text(|| frame(printable(error.to_string())));
                 out.flush().await?;
@@ -43,17 +43,17 @@ pub async fn run(client: &Client, name: Option<&str>, context: &mut Context) -> 
             trend.push_back(queue.stats.ready as f64);
             trend.drain(..trend.len().saturating_sub(TREND_READINGS));
             trends.insert(queue.name.clone(), trend);
-            out.json(|| stats::to_json(queue));
+            out.json(|| view::to_json(queue));
         }
         let trend = |name: &str| chart::sparkline(trends[name].iter().copied());
         out.text(|| match (name, &queues[..]) {
             (Some(_), [queue]) => {
-                frame(format!("{}\n\nready lately: {}", stats::describe(queue), trend(&queue.name)))
+                frame(format!("{}\n\nready lately: {}", view::describe(queue), trend(&queue.name)))
             }
             _ => {
-                let headings = stats::HEADINGS.map(String::from).into_iter();
+                let headings = view::HEADINGS.map(String::from).into_iter();
                 let rows =
-                    queues.iter().map(|it| [&stats::row(it)[..], &[trend(&it.name)]].concat());
+                    queues.iter().map(|it| [&view::row(it)[..], &[trend(&it.name)]].concat());
                 frame(table([headings.chain(["TREND".into()]).collect()].into_iter().chain(rows)))
             }
         });

@@ -1,4 +1,4 @@
-//! One job's visit: it joins the line, runs when it is served, and leaves.
+//! One job: it joins the line, runs when it is served, and leaves.
 
 use std::{
     io,
@@ -27,7 +27,7 @@ use super::{
     holder::{Holder, Renewal},
     output,
 };
-use crate::cli::watchdog::{Ending, Leftovers, Plan, Watchdog, tree};
+use crate::cli::watchdog::{Leftovers, Options, Outcome, Watchdog, tree};
 
 /// The statuses that a shell gives.
 const CANNOT_EXECUTE: u8 = 126;
@@ -39,41 +39,41 @@ pub async fn run(args: &Args, context: &Context) -> Result<()> {
     let holder = Holder::connect(args, ticket, context).await?;
     // If the watchdog is killed, what it watched comes to this process.
     set_child_subreaper(Some(getpid()))?;
-    let plan = Plan {
+    let options = Options {
         group: tree::own_group().map(Pid::as_raw_pid),
-        leftovers: Leftovers::Spare,
-        last_will: Some(args.last_will(ticket)),
+        leftovers: Leftovers::Keep,
+        cleanup_command: Some(args.cleanup_command(ticket)),
     };
-    let watchdog = Watchdog::spawn(Watchdog::prepare(&args.command), plan, io::stdin().as_fd())
+    let watchdog = Watchdog::spawn(Watchdog::prepare(&args.command), options, io::stdin().as_fd())
         .await
         .context("cannot start the watchdog")?;
     // Only now, so that the command inherits the signals as they were.
     let signals = Signals::listen()?;
 
-    let mut visit = Visit { args, holder: &holder, watchdog, signals };
-    let status = visit.wait_and_run().await;
-    // A watchdog that is not dismissed goes on trying to return the ticket.
+    let mut job = Job { args, holder: &holder, watchdog, signals };
+    let status = job.wait_and_run().await;
+    // A watchdog that is not closed goes on trying to return the ticket.
     if holder.leave().await {
-        visit.watchdog.dismiss().await;
+        job.watchdog.close().await;
     }
     match status? {
         0 => Ok(()),
         // A shell abandons its script only if the command died of the Ctrl-C.
-        status if status == SIGNALLED + SIGINT && visit.signals.was_interrupted() => {
+        status if status == SIGNALLED + SIGINT && job.signals.was_interrupted() => {
             Ok(emulate_default_handler(SIGINT)?)
         }
         status => Err(Status(status as u8).into()),
     }
 }
 
-struct Visit<'a> {
+struct Job<'a> {
     args: &'a Args,
     holder: &'a Holder<'a>,
     watchdog: Watchdog,
     signals: Signals,
 }
 
-impl Visit<'_> {
+impl Job<'_> {
     /// Gives the exit status. By then the command has ended, or will never start.
     async fn wait_and_run(&mut self) -> Result<i32> {
         let served = select! {
@@ -81,26 +81,26 @@ impl Visit<'_> {
             signal = self.signals.next() => return Ok(SIGNALLED + signal),
         };
         match self.run(served).await? {
-            Ending::Exited(status) => {
+            Outcome::Exited(status) => {
                 Ok(status.code().unwrap_or(SIGNALLED + status.signal().unwrap_or_default()))
             }
-            Ending::NotStarted(error) => {
+            Outcome::NotStarted(error) => {
                 let is_missing = error.kind() == io::ErrorKind::NotFound;
                 let why = format!("cannot start {}: {error}", self.args.command[0].display());
                 Err(fail(if is_missing { NOT_FOUND } else { CANNOT_EXECUTE }, why))
             }
-            Ending::OutOfTime => Err(fail(
+            Outcome::OutOfTime => Err(fail(
                 NO_BROKER,
                 "unavailable: the ticket could not be renewed in time, so the command was stopped",
             )),
-            Ending::WatchdogLost => {
+            Outcome::WatchdogLost => {
                 tree::kill_descendants(|_, _| ()).await;
                 bail!("the watchdog was killed, so the command was too")
             }
         }
     }
 
-    async fn run(&mut self, served: Renewal) -> Result<Ending> {
+    async fn run(&mut self, served: Renewal) -> Result<Outcome> {
         let Self { holder, watchdog, signals, .. } = self;
         watchdog.set_deadline(holder.deadline(served)).await;
         watchdog.start().await;
@@ -108,9 +108,9 @@ impl Visit<'_> {
         let mut held = Ok(());
         loop {
             select! {
-                ending = watchdog.ended() => return match (ending, held) {
-                    (Ending::Exited(_), Err(lost)) => Err(lost).context("the command was stopped"),
-                    (ending, _) => Ok(ending),
+                outcome = watchdog.ended() => return match (outcome, held) {
+                    (Outcome::Exited(_), Err(lost)) => Err(lost).context("the command was stopped"),
+                    (outcome, _) => Ok(outcome),
                 },
                 renewal = &mut renewing => match renewal {
                     Ok(renewal) => {
@@ -136,10 +136,10 @@ impl Visit<'_> {
 async fn wait(args: &Args, holder: &Holder<'_>) -> Result<Renewal> {
     let (job, queue, arrived) = (args.job(), &args.queue, Instant::now());
     let taken = holder.take(args.ticket_options()).await?;
-    let patience = args.wait.unwrap_or(Duration::MAX);
-    let served = timeout(patience, holder.await_turn(taken)).await.map_err(|_| {
-        let patience = show_duration(patience);
-        fail(REFUSED, format!("job {job:?} was not served in queue {queue:?} within {patience}"))
+    let limit = args.wait.unwrap_or(Duration::MAX);
+    let served = timeout(limit, holder.await_turn(taken)).await.map_err(|_| {
+        let limit = show_duration(limit);
+        fail(REFUSED, format!("job {job:?} was not served in queue {queue:?} within {limit}"))
     })??;
     if let Some(teller) = served.turn.teller.filter(|_| args.debug) {
         let waited = arrived.elapsed().as_secs_f64();

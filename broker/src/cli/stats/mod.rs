@@ -1,0 +1,38 @@
+//! `leaseq stats`: what queues hold, how long work will wait, and their ledgers.
+
+mod view;
+mod watch;
+
+use anyhow::Result;
+pub use view::{depth, describe, status, to_json};
+
+use super::Context;
+
+/// Show the depth, age, forecast and ledger of one queue, or a line for each
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  leaseq stats
+  leaseq stats emails --watch
+  leaseq stats emails --json | jq .expected_wait_seconds")]
+pub struct Args {
+    queue: Option<String>,
+    /// Show them again every second, until Ctrl-C
+    #[arg(long)]
+    watch: bool,
+}
+
+pub async fn run(args: Args, context: &mut Context) -> Result<()> {
+    let (client, name) = (context.connect().await?, args.queue.as_deref());
+    if args.watch {
+        return watch::run(&client, name, context).await;
+    }
+    let queues = view::fetch(&client, name).await?;
+    for queue in &queues {
+        context.out.json(|| to_json(queue));
+    }
+    context.out.text(|| match (name, &queues[..]) {
+        (Some(_), [queue]) => describe(queue),
+        _ => view::overview(&queues),
+    });
+    Ok(())
+}
