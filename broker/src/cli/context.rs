@@ -1,14 +1,21 @@
 //! What every client command starts with: how to connect to the broker, and its output.
 
-use std::{process, time::Duration};
+use std::{
+    process,
+    time::{Duration, Instant},
+};
 
-use leaseq_client::{Client, ClientBuilder, Result};
+use leaseq_client::{Client, ClientBuilder, Error, Result};
+use tokio::time::{sleep, timeout};
 
 use super::{
     credentials::Credentials,
-    output::{Format, Output},
+    output::{Format, Output, note},
     values,
 };
+
+/// The pause between tries to reach a broker that is not there yet.
+const CONNECT_PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Client options")]
@@ -19,10 +26,10 @@ pub struct GlobalArgs {
     /// Print one JSON object per line
     #[arg(long, global = true)]
     json: bool,
-    /// How long each call may take, beyond any --wait; a shorter outage is ridden out
-    #[arg(long, global = true, value_name = "DURATION", default_value = "30s")]
-    #[arg(value_parser = values::duration)]
-    call_timeout: Duration,
+    /// How long each call may take, beyond any --wait; a shorter outage is ridden out. If this is
+    /// given, a broker that is not there yet is waited for too [default: 30s]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = values::duration)]
+    call_timeout: Option<Duration>,
     #[command(flatten)]
     pub credentials: Credentials,
 }
@@ -31,6 +38,7 @@ pub struct Context {
     pub out: Output,
     url: String,
     builder: ClientBuilder,
+    call_timeout: Option<Duration>,
 }
 
 impl Context {
@@ -38,17 +46,51 @@ impl Context {
         GlobalArgs { url, json, call_timeout, credentials }: GlobalArgs,
     ) -> anyhow::Result<Self> {
         let out = Output::new(if json { Format::Json } else { Format::Text });
-        Ok(Self { out, url, builder: credentials.apply(Client::builder().timeout(call_timeout))? })
+        let builder = call_timeout.into_iter().fold(Client::builder(), ClientBuilder::timeout);
+        Ok(Self { out, url, builder: credentials.apply(builder)?, call_timeout })
     }
 
-    /// Opens a new connection.
+    /// Opens a new connection. With no `--call-timeout`, a missing broker is an error at once.
     pub async fn connect(&self) -> Result<Client> {
-        let system = rustix::system::uname();
-        let name = format!("leaseq[{}]@{}", process::id(), system.nodename().to_string_lossy());
-        self.builder.clone().name(name).connect(&self.url).await
+        self.connect_within(self.named(), self.call_timeout).await
+    }
+
+    /// Opens a new connection, however long the broker takes to appear.
+    pub async fn wait_for_broker(&self) -> Result<Client> {
+        self.connect_within(self.named(), Some(Duration::MAX)).await
     }
 
     pub async fn connect_to_any_node(&self) -> Result<Client> {
-        self.builder.clone().any_node().connect(&self.url).await
+        self.connect_within(self.builder.clone().any_node(), self.call_timeout).await
     }
+
+    fn named(&self) -> ClientBuilder {
+        self.builder.clone().name(format!("leaseq[{}]@{}", process::id(), host_name()))
+    }
+
+    async fn connect_within(
+        &self,
+        builder: ClientBuilder,
+        limit: Option<Duration>,
+    ) -> Result<Client> {
+        let started = Instant::now();
+        let connect = || builder.clone().connect(&self.url);
+        let mut result = connect().await;
+        let should_retry = |result: &Result<_>| result.as_ref().is_err_and(Error::is_retryable);
+        if let (Err(error), Some(limit)) = (&result, limit.filter(|_| should_retry(&result))) {
+            note(format_args!("waiting for the broker: {}", error.message()));
+            let retries = async {
+                while should_retry(&result) {
+                    sleep(CONNECT_PAUSE).await;
+                    result = connect().await;
+                }
+            };
+            timeout(limit.saturating_sub(started.elapsed()), retries).await.ok();
+        }
+        result
+    }
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
 }

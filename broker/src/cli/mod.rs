@@ -24,6 +24,7 @@ mod receive;
 mod redrive;
 mod send;
 mod settings;
+mod signals;
 mod stats;
 mod values;
 mod watchdog;
@@ -45,10 +46,9 @@ use crate::daemon::{self, ServeArgs};
     propagate_version = true,
     after_help = "Examples:
   leaseq serve &
-  leaseq queue create emails
+  leaseq queue create emails --call-timeout 30s
   leaseq send emails 'welcome ada@example.com'
-  leaseq receive emails --wait 20s
-  leaseq ack emails RECEIPT
+  leaseq work emails --until-empty -- cat
 
 Exit status: 0 done, 1 refused or failed, 2 wrong usage."
 )]

@@ -3,6 +3,7 @@
 use std::{
     fmt, panic,
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use bytes::Bytes;
@@ -65,6 +66,11 @@ impl Job {
     /// The queue that it came from.
     pub fn queue(&self) -> &str {
         &self.link().queue
+    }
+
+    /// The length of its lease, which the worker keeps extending.
+    pub fn lease(&self) -> Duration {
+        self.delivery().lease
     }
 
     /// The body, decoded from JSON.

@@ -3,9 +3,9 @@
 //! Only the end of the grace period puts a limit on them. A lease that could not be settled by then
 //! runs out by itself.
 
-use std::time::Duration;
+use std::{env, time::Duration};
 
-use leaseq_proto::{Error, ErrorCode, Result};
+use leaseq_proto::{DEFAULT_PORT, Error, ErrorCode, Result};
 use tokio::{select, time::sleep};
 
 use super::shutdown::Shutdown;
@@ -69,7 +69,7 @@ impl Link {
         queue.map(|queue| queue.stats.ready + queue.stats.leased + queue.stats.delayed == 0)
     }
 
-    /// Makes a call until it works, or fails in a way that no retry can help.
+    /// Makes a call until it works, fails in a way that no retry can help, or the shutdown ends.
     pub async fn retry<T, F>(&self, call: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
@@ -78,28 +78,37 @@ impl Link {
             self.shutdown.grace_over.cancelled().await;
             sleep(FINAL_CALL_TIMEOUT).await;
         };
-        let tries = async {
-            let mut pauses = pauses().enumerate();
-            loop {
-                let error = match call().await {
-                    Err(error) if error.is_retryable() => error,
-                    answer => return answer,
-                };
-                let (repeats, pause) = pauses.next().expect("the pauses never end");
-                if repeats == 0 {
-                    tracing::warn!(%error, "repeating a call until the broker takes it");
-                }
-                sleep(pause).await;
-            }
-        };
         select! {
             biased;
-            answer = tries => answer,
+            answer = retry(call) => answer,
             () = out_of_time => {
                 let message = "the worker shut down before the broker had taken the call";
                 Err(Error::new(ErrorCode::OutcomeUnknown, message))
             }
         }
+    }
+}
+
+/// Connects to the broker that the environment names, and waits for it if it is not there yet.
+pub async fn connect() -> Result<Client> {
+    let url = env::var("LEASEQ_URL").unwrap_or(format!("leaseq://127.0.0.1:{DEFAULT_PORT}"));
+    let token = env::var("LEASEQ_TOKEN").unwrap_or_default();
+    retry(|| Client::builder().token(token.trim()).connect(&url)).await
+}
+
+/// Makes a call until it works, or fails in a way that no retry can help.
+async fn retry<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
+    let mut pauses = pauses().enumerate();
+    loop {
+        let error = match call().await {
+            Err(error) if error.is_retryable() => error,
+            answer => return answer,
+        };
+        let (repeats, pause) = pauses.next().expect("the pauses never end");
+        if repeats == 0 {
+            tracing::warn!(%error, "repeating a call until the broker takes it");
+        }
+        sleep(pause).await;
     }
 }
 

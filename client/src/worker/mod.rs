@@ -11,12 +11,13 @@ mod shutdown;
 mod slots;
 mod supervisor;
 
-use std::{env, time::Duration};
+use std::{future::pending, time::Duration};
 
+use futures_util::FutureExt;
 pub use job::{Cancelled, Job};
-use leaseq_proto::{DEFAULT_PORT, Error, Result, limits};
+use leaseq_proto::{Error, Result, limits};
 pub use outcome::{Done, JobError};
-use shutdown::Signals;
+use shutdown::{Shutdown, Signals};
 use supervisor::Supervisor;
 
 use crate::Client;
@@ -77,7 +78,8 @@ impl Worker {
     }
 
     /// Uses this client. By default the worker connects to `LEASEQ_URL`, or else to
-    /// `leaseq://127.0.0.1:7411`, with the token in `LEASEQ_TOKEN`.
+    /// `leaseq://127.0.0.1:7411`, with the token in `LEASEQ_TOKEN`, and waits for a broker that is
+    /// not there yet.
     pub fn client(mut self, client: Client) -> Self {
         self.client = Some(client);
         self
@@ -131,15 +133,14 @@ impl Worker {
     ///
     /// # Errors
     ///
-    /// If there is no broker at the start, or it refuses to deliver, as when the queue is deleted.
+    /// If the broker refuses to deliver, as when the token is wrong or the queue is deleted.
     pub async fn run<F, D>(self, handler: impl Fn(Job) -> F + Send + Sync + 'static) -> Result<()>
     where
         F: Future<Output = Result<D, JobError>> + Send + 'static,
         D: Into<Done> + 'static,
     {
-        let supervisor = self.supervisor(handler).await?;
-        let mut signals = Signals::listen()?;
-        let shutdown = supervisor.shutdown();
+        self.check()?;
+        let (mut signals, shutdown) = (Signals::listen()?, Shutdown::new());
         let follow_signals = async {
             signals.next().await;
             tracing::info!("finishing the running jobs; a second signal cancels them");
@@ -147,7 +148,7 @@ impl Worker {
             signals.next().await;
             shutdown.end_grace();
         };
-        supervisor.run(follow_signals).await
+        self.supervise(&shutdown, follow_signals, handler).await
     }
 
     /// Like [`run`](Self::run), but shuts down when `stop` completes, and leaves signals alone.
@@ -160,27 +161,58 @@ impl Worker {
         F: Future<Output = Result<D, JobError>> + Send + 'static,
         D: Into<Done> + 'static,
     {
-        let supervisor = self.supervisor(handler).await?;
-        let shutdown = supervisor.shutdown();
-        let follow_stop = async {
-            stop.await;
-            shutdown.begin();
-        };
-        supervisor.run(follow_stop).await
+        self.run_until_abort(stop, pending(), handler).await
     }
 
-    async fn supervisor<H>(mut self, handler: H) -> Result<Supervisor<H>> {
+    /// Like [`run_until`](Self::run_until), and once it has stopped, `abort` ends the grace period.
+    #[doc(hidden)]
+    pub async fn run_until_abort<F, D>(
+        self,
+        stop: impl Future<Output = ()>,
+        abort: impl Future<Output = ()>,
+        handler: impl Fn(Job) -> F + Send + Sync + 'static,
+    ) -> Result<()>
+    where
+        F: Future<Output = Result<D, JobError>> + Send + 'static,
+        D: Into<Done> + 'static,
+    {
         self.check()?;
-        let client = match self.client.take() {
-            Some(client) => client,
-            None => {
-                let url =
-                    env::var("LEASEQ_URL").unwrap_or(format!("leaseq://127.0.0.1:{DEFAULT_PORT}"));
-                let token = env::var("LEASEQ_TOKEN").unwrap_or_default();
-                Client::builder().token(token.trim()).connect(&url).await?
-            }
+        let shutdown = Shutdown::new();
+        let follow_requests = async {
+            stop.await;
+            shutdown.begin();
+            abort.await;
+            shutdown.end_grace();
         };
-        Ok(Supervisor::new(self, client, handler))
+        self.supervise(&shutdown, follow_requests, handler).await
+    }
+
+    /// Works until `shutdown` is complete. `control` runs alongside, and is there to begin it.
+    async fn supervise<F, D>(
+        mut self,
+        shutdown: &Shutdown,
+        control: impl Future<Output = ()>,
+        handler: impl Fn(Job) -> F + Send + Sync + 'static,
+    ) -> Result<()>
+    where
+        F: Future<Output = Result<D, JobError>> + Send + 'static,
+        D: Into<Done> + 'static,
+    {
+        let work = async {
+            let client = match self.client.take() {
+                Some(client) => client,
+                None => match shutdown.begun.run_until_cancelled(link::connect()).await {
+                    Some(connected) => connected?,
+                    None => return Ok(()),
+                },
+            };
+            Supervisor::new(self, client, shutdown.clone(), handler).run().await
+        };
+        tokio::select! {
+            biased;
+            never = control.then(|()| pending()) => never,
+            worked = work => worked,
+        }
     }
 
     fn check(&self) -> Result<()> {

@@ -67,7 +67,7 @@ impl Slots {
     }
 
     pub fn fill(&mut self, task: Id, job: Job, poll: RoundTrip, deadline: Instant) {
-        let extend_at = poll.extend_at(job.delivery().lease);
+        let extend_at = poll.extend_at(job.lease());
         self.sweep_by(extend_at.min(deadline));
         self.running
             .insert(task, Slot { job, extend_at: Some(extend_at), deadline: Some(deadline) });
@@ -89,7 +89,7 @@ impl Slots {
                 slot.job.cancel(Cancelled::Timeout);
             }
             if slot.extend_at.take_if(|at| *at <= now).is_some() {
-                let (tasks, receipts) = due.entry(slot.job.delivery().lease).or_default();
+                let (tasks, receipts) = due.entry(slot.job.lease()).or_default();
                 tasks.push(task);
                 receipts.push(slot.job.delivery().receipt.clone());
             }
@@ -108,7 +108,7 @@ impl Slots {
                 slot.job.cancel(Cancelled::LeaseLost);
             }
             _ => {
-                let extend_at = extend.extend_at(slot.job.delivery().lease);
+                let extend_at = extend.extend_at(slot.job.lease());
                 slot.extend_at = Some(extend_at);
                 self.sweep_by(extend_at);
             }

@@ -45,8 +45,8 @@ type Polled = (Vec<Delivery>, RoundTrip);
 type Extended = (Vec<task::Id>, Vec<Result<()>>, RoundTrip);
 
 impl<H> Supervisor<H> {
-    pub fn new(worker: Worker, client: Client, handler: H) -> Self {
-        let link = Link { client, queue: worker.queue.clone(), shutdown: Shutdown::new() };
+    pub fn new(worker: Worker, client: Client, shutdown: Shutdown, handler: H) -> Self {
+        let link = Link { client, queue: worker.queue.clone(), shutdown };
         Self {
             worker,
             handler: Arc::new(handler),
@@ -60,10 +60,6 @@ impl<H> Supervisor<H> {
             failure: None,
         }
     }
-
-    pub fn shutdown(&self) -> Shutdown {
-        self.link.shutdown.clone()
-    }
 }
 
 impl<H, F, D> Supervisor<H>
@@ -72,10 +68,9 @@ where
     F: Future<Output = Result<D, JobError>> + Send + 'static,
     D: Into<Done> + 'static,
 {
-    /// Runs until a shutdown is complete. `alongside` is there to begin one.
-    pub async fn run(mut self, alongside: impl Future<Output = ()>) -> Result<()> {
-        let (shutdown, grace) = (self.shutdown(), self.worker.grace);
-        let mut alongside = pin!(alongside.fuse());
+    /// Runs until a shutdown is complete.
+    pub async fn run(mut self) -> Result<()> {
+        let (shutdown, grace) = (self.link.shutdown.clone(), self.worker.grace);
         let grace_over = shutdown.grace_over.run_until_cancelled(async {
             shutdown.begun.cancelled().await;
             sleep(grace).await;
@@ -93,7 +88,6 @@ where
             }
             select! {
                 biased;
-                () = &mut alongside => {}
                 _ = &mut grace_over => {
                     shutdown.end_grace();
                     self.slots.cancel_all(Cancelled::Shutdown);

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use leaseq_client::{Client, Error, ErrorCode, Result, Ticket, TicketOptions, Turn};
+use leaseq_client::{Client, Error, ErrorCode, Line, Result, Ticket, TicketOptions, Turn};
 use leaseq_proto::limits::{self, show_duration};
 use tokio::time::{sleep, timeout};
 
@@ -68,6 +68,10 @@ impl<'a> Holder<'a> {
         let kill = self.lease - self.period();
         let terminate = kill - self.period().min(KILL_AFTER);
         Deadline { terminate: latest.asked + terminate, kill: latest.asked + kill }
+    }
+
+    pub async fn line(&self) -> Result<Line> {
+        self.client.line(self.queue).await
     }
 
     /// Returns the ticket, and says whether the broker has dealt with that.

@@ -23,11 +23,11 @@ use tokio::{
 };
 
 use super::{
-    Args, Context, NO_BROKER, REFUSED, Status, fail,
+    Args, Context, NO_BROKER, REFUSED, Status, deadlock, fail,
     holder::{Holder, Renewal},
     output,
 };
-use crate::cli::watchdog::{Leftovers, Options, Outcome, Watchdog, tree};
+use crate::cli::watchdog::{Leftovers, Options, Outcome, Watchdog, script, tree};
 
 /// The statuses that a shell gives.
 const CANNOT_EXECUTE: u8 = 126;
@@ -54,7 +54,7 @@ pub async fn run(args: &Args, context: &Context) -> Result<()> {
     let status = job.wait_and_run().await;
     // A watchdog that is not closed goes on trying to return the ticket.
     if holder.leave().await {
-        job.watchdog.close().await;
+        job.watchdog.close().await.ok();
     }
     match status? {
         0 => Ok(()),
@@ -86,7 +86,7 @@ impl Job<'_> {
             }
             Outcome::NotStarted(error) => {
                 let is_missing = error.kind() == io::ErrorKind::NotFound;
-                let why = format!("cannot start {}: {error}", self.args.command[0].display());
+                let why = script::cannot_start(&self.args.command[0], &error);
                 Err(fail(if is_missing { NOT_FOUND } else { CANNOT_EXECUTE }, why))
             }
             Outcome::OutOfTime => Err(fail(
@@ -137,10 +137,20 @@ async fn wait(args: &Args, holder: &Holder<'_>) -> Result<Renewal> {
     let (job, queue, arrived) = (args.job(), &args.queue, Instant::now());
     let taken = holder.take(args.ticket_options()).await?;
     let limit = args.wait.unwrap_or(Duration::MAX);
-    let served = timeout(limit, holder.await_turn(taken)).await.map_err(|_| {
-        let limit = show_duration(limit);
-        fail(REFUSED, format!("job {job:?} was not served in queue {queue:?} within {limit}"))
-    })??;
+    let served = select! {
+        served = timeout(limit, holder.await_turn(taken)) => served.map_err(|_| {
+            let limit = show_duration(limit);
+            fail(REFUSED, format!("job {job:?} was not served in queue {queue:?} within {limit}"))
+        })??,
+        outer = deadlock::detect(holder), if args.wait.is_none() => {
+            let why = format!(
+                "job {job:?} would wait for ever: it runs inside job {outer:?}, which holds a \
+                 teller of queue {queue:?}; give it another queue with -q, or if {outer:?} does \
+                 not wait for it, a --wait"
+            );
+            return Err(fail(REFUSED, why));
+        }
+    };
     if let Some(teller) = served.turn.teller.filter(|_| args.debug) {
         let waited = arrived.elapsed().as_secs_f64();
         output::note(format_args!(

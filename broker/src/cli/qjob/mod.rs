@@ -3,6 +3,7 @@
 //! The command runs under a watchdog, which is there before the ticket is taken. However `qjob`
 //! ends, the ticket is returned, and only once the command has ended.
 
+mod deadlock;
 mod holder;
 mod job;
 mod list;
@@ -13,7 +14,7 @@ use anyhow::Result;
 use leaseq_client::{Error, ErrorCode, Ticket, TicketOptions};
 use leaseq_proto::limits;
 
-use super::{Context, Status, output, values};
+use super::{Context, Status, context::host_name, output, values};
 
 /// The program name under which this binary is `leaseq qjob`.
 pub const NAME: &str = "qjob";
@@ -116,10 +117,9 @@ impl Args {
     }
 
     fn ticket_options(&self) -> TicketOptions {
-        let system = rustix::system::uname();
         let options = TicketOptions::new(self.job(), self.lease)
             .max_clones(self.clones)
-            .holder(&system.nodename().to_string_lossy(), &shown(&self.command));
+            .holder(&host_name(), &shown(&self.command));
         let options = if self.count_running { options.count_running() } else { options };
         self.tellers.into_iter().fold(options, TicketOptions::tellers)
     }

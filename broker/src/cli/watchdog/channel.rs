@@ -31,7 +31,8 @@ const LINE_BYTES: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Options {
-    /// The process group for the command to join, and with it a terminal. Otherwise it gets its own.
+    /// The process group for the command to join, and with it a terminal. Otherwise it gets a
+    /// session of its own, where asking a terminal for input fails instead of stopping it.
     pub group: Option<i32>,
     pub leftovers: Leftovers,
     /// The arguments, from the program's name on, with which to run this binary if the owner
@@ -63,10 +64,15 @@ pub enum Request {
 
 #[derive(Serialize, Deserialize)]
 pub enum Event {
-    Started { pid: i32 },
-    NotStarted { errno: i32 },
-    Exited { status: i32 },
+    NotStarted {
+        errno: i32,
+    },
+    Exited {
+        status: i32,
+    },
     OutOfTime,
+    /// The watchdog got a signal that would have ended it.
+    Signalled,
 }
 
 /// A time that means the same in every process, and that goes on while the machine sleeps.

@@ -6,6 +6,7 @@
 
 mod channel;
 mod process;
+pub mod script;
 pub mod tree;
 
 use std::{
@@ -22,7 +23,6 @@ use std::{
 use channel::{Channel, Event, Request};
 pub use channel::{Deadline, Leftovers, Options, Uptime};
 pub use process::main;
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
 
 /// The program name under which this binary acts as a watchdog.
@@ -39,8 +39,8 @@ pub enum Outcome {
     Exited(ExitStatus),
     /// It was ended for its deadline, or not started because of it.
     OutOfTime,
-    /// The watchdog itself was killed. So were the command and any group that it led, but the rest
-    /// of its tree may live.
+    /// The watchdog itself was killed. So was the command, but the rest of its tree may live. It
+    /// passes to the owner, if that is a subreaper.
     WatchdogLost,
 }
 
@@ -48,7 +48,7 @@ pub enum Outcome {
 pub struct Watchdog {
     process: Child,
     channel: Channel,
-    command: Option<Pid>,
+    was_signalled: bool,
 }
 
 impl Watchdog {
@@ -71,7 +71,7 @@ impl Watchdog {
         let process = prepared.stdin(OwnedFd::from(theirs)).spawn()?;
         let mut channel = Channel::new(ours)?;
         channel.send(&options).await;
-        Ok(Self { process, channel, command: None })
+        Ok(Self { process, channel, was_signalled: false })
     }
 
     pub async fn start(&mut self) {
@@ -92,7 +92,7 @@ impl Watchdog {
     pub async fn ended(&mut self) -> Outcome {
         loop {
             match self.channel.receive().await {
-                Some(Event::Started { pid }) => self.command = Pid::from_raw(pid),
+                Some(Event::Signalled) => self.was_signalled = true,
                 Some(Event::NotStarted { errno }) => {
                     return Outcome::NotStarted(io::Error::from_raw_os_error(errno));
                 }
@@ -100,19 +100,21 @@ impl Watchdog {
                     return Outcome::Exited(ExitStatus::from_raw(status));
                 }
                 Some(Event::OutOfTime) => return Outcome::OutOfTime,
-                None => {
-                    self.command
-                        .take()
-                        .inspect(|&group| _ = kill_process_group(group, Signal::KILL));
-                    return Outcome::WatchdogLost;
-                }
+                None => return Outcome::WatchdogLost,
             }
         }
     }
 
-    /// Has the watchdog exit, once its command has ended or if that was never started.
-    pub async fn close(mut self) {
+    /// Whether the watchdog got a signal to end while its command ran. Nobody aims one at it, so
+    /// that was a signal to every process of a service, the command included.
+    pub fn was_signalled(&self) -> bool {
+        self.was_signalled
+    }
+
+    /// Has the watchdog exit, once its command has ended or if that was never started. Gives the
+    /// watchdog's own status.
+    pub async fn close(mut self) -> io::Result<ExitStatus> {
         self.channel.send(&Request::Exit).await;
-        self.process.wait().await.ok();
+        self.process.wait().await
     }
 }

@@ -3,26 +3,30 @@
 //! It reports an end only when the tree is gone, or if it is to keep what is left of the tree.
 
 use std::{
-    env, fs, io,
+    env,
+    ffi::c_int,
+    fs, io,
     os::{
         fd::{AsFd, OwnedFd},
         unix::{net::UnixStream, process::CommandExt},
     },
+    pin::pin,
     process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result};
-use futures_util::future::OptionFuture;
+use futures_util::{StreamExt, future::OptionFuture, stream::BoxStream};
 use rustix::{
     io::Errno,
     process::{
         Pid, Signal, WaitStatus, getpid, set_child_subreaper, set_parent_process_death_signal,
+        setsid,
     },
 };
 use tokio::{
     select,
     signal::unix::{self, SignalKind, signal},
-    time::{sleep, timeout},
+    time::sleep,
 };
 
 use super::{
@@ -30,6 +34,7 @@ use super::{
     channel::{self, Channel, Event, Request},
     tree,
 };
+use crate::cli::signals;
 
 /// Watches over the command that the process's arguments name.
 pub fn main() -> Result<()> {
@@ -39,11 +44,12 @@ pub fn main() -> Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let stdin = channel::receive_fd(&socket).context("only work and qjob can start a watchdog")?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        // A SIGTERM to every process of a service must leave this one to do its job.
-        let _terminations = signal(SignalKind::terminate())?;
+        // A signal to every process of a service must leave this one to do its job.
+        let terminations = signals::catch(&signals::TERMINATING, &[libc::SIGTERM])?.boxed();
         let mut channel = Channel::new(socket)?;
         let Some(options) = channel.receive::<Options>().await else { return Ok(()) };
-        let mut watch = Watch { channel, exits: signal(SignalKind::child())?, deadline: None };
+        let exits = signal(SignalKind::child())?;
+        let mut watch = Watch { channel, exits, terminations, deadline: None };
         if watch.serve(&options, stdin).await == Owner::Dead
             && let Some([name, args @ ..]) = options.cleanup_command.as_deref()
         {
@@ -65,6 +71,7 @@ enum Owner {
 struct Watch {
     channel: Channel,
     exits: unix::Signal,
+    terminations: BoxStream<'static, c_int>,
     deadline: Option<Deadline>,
 }
 
@@ -96,11 +103,11 @@ impl Watch {
                 return Event::NotStarted { errno };
             }
         };
-        self.channel.send(&Event::Started { pid: children.command.as_raw_pid() }).await;
         loop {
             let deadline = OptionFuture::from(self.deadline.map(|it| it.terminate.reached()));
             select! {
                 biased;
+                Some(_) = self.terminations.next() => self.channel.send(&Event::Signalled).await,
                 _ = self.exits.recv() => {
                     children.reap();
                     match children.status {
@@ -129,16 +136,19 @@ impl Watch {
         }
         // A stopped process would not act on SIGTERM.
         tree::signal_descendants(&[Signal::TERM, Signal::CONT]);
-        let deadline = self.deadline;
-        let grace_period = async {
-            match deadline {
-                Some(Deadline { kill, .. }) => _ = timeout(KILL_AFTER, kill.reached()).await,
-                None => sleep(KILL_AFTER).await,
+        let mut grace_period = pin!(sleep(KILL_AFTER));
+        while children.reap() {
+            let deadline = OptionFuture::from(self.deadline.map(|it| it.kill.reached()));
+            select! {
+                _ = self.exits.recv() => {}
+                Some(request) = self.channel.receive() => {
+                    if let Request::Deadline(deadline) = request {
+                        self.deadline = Some(deadline);
+                    }
+                }
+                () = &mut grace_period => break,
+                Some(()) = deadline => break,
             }
-        };
-        select! {
-            () = async { while children.reap() { self.exits.recv().await; } } => {}
-            () = grace_period => {}
         }
         tree::kill_descendants(|pid, status| children.note_exit(pid, status)).await;
     }
@@ -149,11 +159,19 @@ impl Watch {
 fn start(group: Option<i32>, stdin: OwnedFd) -> io::Result<Pid> {
     let mut args = env::args_os().skip(1);
     let mut command = Command::new(args.next().unwrap_or_default());
-    command.args(args).stdin(stdin).process_group(group.unwrap_or(0));
-    // For when the owner and the watchdog are killed together.
-    let die_with_watchdog = || Ok(set_parent_process_death_signal(Some(Signal::KILL))?);
-    // SAFETY: between fork and exec this makes one system call, and neither locks nor allocates.
-    unsafe { command.pre_exec(die_with_watchdog) };
+    command.args(args).stdin(stdin);
+    if let Some(group) = group {
+        command.process_group(group);
+    }
+    let prepare = move || {
+        if group.is_none() {
+            setsid()?;
+        }
+        // For when the owner and the watchdog are killed together.
+        Ok(set_parent_process_death_signal(Some(Signal::KILL))?)
+    };
+    // SAFETY: between fork and exec this only makes system calls, and neither locks nor allocates.
+    unsafe { command.pre_exec(prepare) };
     command.spawn().map(|child| Pid::from_child(&child))
 }
 

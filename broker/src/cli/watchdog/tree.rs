@@ -2,11 +2,11 @@
 //!
 //! The process must be a subreaper, or orphans would leave its tree.
 
-use std::{collections::HashMap, fmt::Display, fs, time::Duration};
+use std::{collections::HashMap, fmt::Display, fs, iter, time::Duration};
 
 use rustix::{
     io::Errno,
-    process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, wait},
+    process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, wait, waitpid},
 };
 use tokio::time::sleep;
 
@@ -18,6 +18,7 @@ const KILL_ROUND: Duration = Duration::from_millis(20);
 enum Field {
     Parent = 1,
     Group = 2,
+    Session = 3,
     TerminalGroup = 5,
 }
 
@@ -34,6 +35,30 @@ pub async fn kill_descendants(mut exited: impl FnMut(Pid, WaitStatus)) {
         signal_descendants(&[Signal::KILL]);
         sleep(KILL_ROUND).await;
     }
+}
+
+/// Kills the trees that this process has adopted from watchdogs that died, and returns when they
+/// are gone. Its watchdogs are in its own session, and their commands never are.
+pub async fn kill_adopted() {
+    let session = field(&stat("self"), Field::Session);
+    loop {
+        let mut adopted = children_by_parent().remove(&getpid()).unwrap_or_default();
+        adopted.retain(|pid| field(&stat(pid.as_raw_pid()), Field::Session) != session);
+        if adopted.is_empty() {
+            return;
+        }
+        for child in adopted {
+            let tree = iter::once(child).chain(descendants(child));
+            tree.for_each(|pid| _ = kill_process(pid, Signal::KILL));
+            _ = waitpid(Some(child), WaitOptions::NOHANG);
+        }
+        sleep(KILL_ROUND).await;
+    }
+}
+
+pub fn is_ancestor(ancestor: u32, of: u32) -> bool {
+    let parent = |pid: &u32| Some(field(&stat(pid), Field::Parent)?.as_raw_pid() as u32);
+    iter::successors(parent(&of), parent).any(|pid| pid == ancestor)
 }
 
 /// Collects the children that have exited, and says whether any are left. With no children there
@@ -59,8 +84,7 @@ pub fn has_terminal() -> bool {
     own_group().is_some_and(|group| field(&stat("self"), Field::TerminalGroup) == Some(group))
 }
 
-/// Parents come before their children, so that a script is not left to run its next line.
-fn descendants(root: Pid) -> Vec<Pid> {
+fn children_by_parent() -> HashMap<Pid, Vec<Pid>> {
     let mut children = HashMap::<Pid, Vec<Pid>>::new();
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     for pid in entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
@@ -69,6 +93,12 @@ fn descendants(root: Pid) -> Vec<Pid> {
             children.entry(parent).or_default().push(pid);
         }
     }
+    children
+}
+
+/// Parents come before their children, so that a script is not left to run its next line.
+fn descendants(root: Pid) -> Vec<Pid> {
+    let mut children = children_by_parent();
     let mut found = children.remove(&root).unwrap_or_default();
     let mut visited = 0;
     while let Some(pid) = found.get(visited) {

@@ -2,6 +2,9 @@
 //!
 //! It returns only when the command's whole tree is gone. The body goes in while the errors come
 //! out, so neither pipe can stall the other, and only the end of the errors is kept.
+//!
+//! A failure uses an attempt only if it is the job's. One that the worker's own trouble caused is a
+//! release, and stops the worker if the next job would fail in the same way.
 
 use std::{
     collections::VecDeque,
@@ -20,11 +23,15 @@ use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::unix::pipe,
     select,
-    time::timeout,
+    time::{MissedTickBehavior, interval, timeout},
 };
+use tokio_util::sync::CancellationToken;
 
-use super::Stderr;
-use crate::cli::watchdog::{Leftovers, Options, Outcome, Watchdog};
+use super::{Stderr, stdout};
+use crate::cli::{
+    signals,
+    watchdog::{Deadline, Leftovers, Options, Outcome, Uptime, Watchdog, script, tree},
+};
 
 /// `EX_DATAERR` of sysexits.h: the input is wrong, so no retry can help.
 const PERMANENT_FAILURE: i32 = 65;
@@ -33,48 +40,111 @@ const TAIL_BYTES: usize = leaseq_proto::limits::DETAIL_BYTES / 3;
 const CHUNK_BYTES: usize = 16 << 10;
 /// How long a finished job waits for its last errors to be passed on.
 const DRAIN_TIME: Duration = Duration::from_secs(2);
+/// What a shell or `env` exits with if it cannot find a program.
+const NOT_FOUND: i32 = 127;
+/// A shell exits with this plus the signal that ended its command.
+const SIGNALLED: i32 = 128;
+/// A signal for every process of a service may reach the worker this long after the command.
+const SIGNAL_LAG: Duration = Duration::from_secs(1);
+/// Deadlines are set as for a lease of at least this length, so that a busy machine stops no job.
+const SHORTEST_LEASE: Duration = Duration::from_secs(2);
+/// The delay of a job whose watchdog was killed, in case that happens at every run.
+const RERUN_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Runner {
     command: Vec<OsString>,
     stderr: Stderr,
+    /// Cancelled once a signal has begun the worker's shutdown.
+    stopping: CancellationToken,
     failure: OnceLock<String>,
 }
 
+/// How one run of the command ended, and what became of its watchdog.
+struct Run {
+    outcome: Outcome,
+    watchdog_signalled: bool,
+    watchdog_status: ExitStatus,
+}
+
 impl Runner {
-    pub fn new(command: Vec<OsString>, stderr: Stderr) -> Self {
-        Self { command, stderr, failure: OnceLock::new() }
+    pub fn new(command: Vec<OsString>, stderr: Stderr, stopping: CancellationToken) -> Self {
+        Self { command, stderr, stopping, failure: OnceLock::new() }
     }
 
-    /// Why the worker was stopped, if the command could not be started.
+    /// Why the worker was stopped, if it is unfit to run any job.
     pub fn failure(&self) -> Option<&String> {
         self.failure.get()
     }
 
     pub async fn run(self: Arc<Self>, job: Job) -> Result<(), JobError> {
         let mut tail = VecDeque::new();
-        let outcome = match self.watch(&job, &mut tail).await.unwrap_or_else(Outcome::NotStarted) {
-            Outcome::Exited(status) => job_result(status),
-            Outcome::OutOfTime | Outcome::WatchdogLost => Err(JobError::retry("watchdog killed")),
-            Outcome::NotStarted(error) => {
-                let program = self.command[0].display();
-                self.failure.get_or_init(|| {
-                    format!("cannot start {program}: {error}; no attempt was used")
-                });
-                job.stop_worker();
-                Err(JobError::postpone("the command cannot be started", Duration::ZERO))
-            }
+        let result = match self.watch(&job, &mut tail).await {
+            // A command that was stopped has not done its job, even if it then exited with status 0.
+            _ if job.cancellation().is_some() => Err(JobError::retry("cancelled")),
+            Ok(run) => self.job_result(&job, run).await,
+            Err(error) => Err(self.cannot_start(&job, &error)),
         };
-        // A command that was stopped has not done its job, even if it then exited with status 0.
-        let outcome = match job.cancellation() {
-            Some(_) => Err(JobError::retry("cancelled")),
-            None => outcome,
-        };
-        outcome.map_err(|error| error.detail(String::from_utf8_lossy(tail.make_contiguous())))
+        result.map_err(|error| error.detail(String::from_utf8_lossy(tail.make_contiguous())))
     }
 
-    async fn watch(&self, job: &Job, tail: &mut VecDeque<u8>) -> io::Result<Outcome> {
+    async fn job_result(&self, job: &Job, run: Run) -> Result<(), JobError> {
+        Err(match run.outcome {
+            Outcome::Exited(status) if status.success() => return Ok(()),
+            Outcome::Exited(status) if status.code() == Some(PERMANENT_FAILURE) => {
+                JobError::permanent(describe(status))
+            }
+            Outcome::Exited(status) => {
+                let signalled = run.watchdog_signalled || is_from_signal(status);
+                if signalled && self.is_stopping().await {
+                    JobError::postpone("shutdown", Duration::ZERO)
+                } else if let Some(fault) = self.worker_fault(status) {
+                    self.stop_worker(job, fault)
+                } else {
+                    JobError::retry(describe(status))
+                }
+            }
+            Outcome::NotStarted(error) => self.cannot_start(job, &error),
+            Outcome::OutOfTime => JobError::postpone("the worker was suspended", Duration::ZERO),
+            Outcome::WatchdogLost => match run.watchdog_status {
+                status if status.signal() == Some(libc::SIGKILL) || is_from_signal(status) => {
+                    JobError::postpone("its watchdog was killed", RERUN_DELAY)
+                }
+                status => self.stop_worker(job, format!("a watchdog failed ({status})")),
+            },
+        })
+    }
+
+    async fn is_stopping(&self) -> bool {
+        timeout(SIGNAL_LAG, self.stopping.cancelled()).await.is_ok()
+    }
+
+    /// What would have made the command fail with any job, if anything.
+    fn worker_fault(&self, status: ExitStatus) -> Option<String> {
+        let program = &self.command[0];
+        if status.code() == Some(NOT_FOUND)
+            && let Some(fault) = script::fault(program)
+        {
+            return Some(format!("cannot start {}: {fault}", program.display()));
+        }
+        stdout::fault().map(|fault| format!("cannot write to standard output: {fault}"))
+    }
+
+    fn cannot_start(&self, job: &Job, error: &io::Error) -> JobError {
+        self.stop_worker(job, script::cannot_start(&self.command[0], error))
+    }
+
+    fn stop_worker(&self, job: &Job, why: String) -> JobError {
+        job.stop_worker();
+        JobError::postpone(self.failure.get_or_init(|| why), Duration::ZERO)
+    }
+
+    async fn watch(&self, job: &Job, tail: &mut VecDeque<u8>) -> io::Result<Run> {
         let (mut watchdog, mut input, errors) = self.spawn(job).await?;
+        let lease = job.lease().max(SHORTEST_LEASE);
+        watchdog.set_deadline(deadline(lease)).await;
         watchdog.start().await;
+        let mut heartbeats = interval(lease / 10);
+        heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         // A command need not read its input. The pipe closes when this is done with it.
         let mut feed = pin!(async move { input.write_all(job.body()).await.ok() }.fuse());
         let mut relay = pin!(self.relay(errors, tail).fuse());
@@ -82,16 +152,21 @@ impl Runner {
         let outcome = loop {
             select! {
                 outcome = watchdog.ended() => break outcome,
+                _ = heartbeats.tick() => watchdog.set_deadline(deadline(lease)).await,
                 _ = &mut cancelled => watchdog.stop().await,
                 _ = &mut feed => {}
                 () = &mut relay => {}
             }
         };
-        watchdog.close().await;
+        let watchdog_signalled = watchdog.was_signalled();
+        let watchdog_status = watchdog.close().await?;
+        if let Outcome::WatchdogLost = outcome {
+            tree::kill_adopted().await;
+        }
         if !relay.is_terminated() {
             timeout(DRAIN_TIME, relay).await.ok();
         }
-        Ok(outcome)
+        Ok(Run { outcome, watchdog_signalled, watchdog_status })
     }
 
     async fn spawn(&self, job: &Job) -> io::Result<(Watchdog, pipe::Sender, pipe::Receiver)> {
@@ -120,11 +195,22 @@ impl Runner {
     }
 }
 
-fn job_result(status: ExitStatus) -> Result<(), JobError> {
+/// When the watchdog ends the command if the worker falls silent now, as under SIGSTOP. A running
+/// worker extends a lease once a third of it has passed, so two thirds are left.
+fn deadline(lease: Duration) -> Deadline {
+    let now = Uptime::now();
+    Deadline { terminate: now + lease / 2, kill: now + lease * 2 / 3 }
+}
+
+/// Whether a process, or the command of a shell, was ended by a signal that also stops a worker.
+fn is_from_signal(status: ExitStatus) -> bool {
+    let signal = status.signal().or(status.code().map(|code| code - SIGNALLED));
+    signal.is_some_and(|signal| signals::TERMINATING.contains(&signal))
+}
+
+fn describe(status: ExitStatus) -> String {
     match status.code() {
-        Some(0) => Ok(()),
-        Some(PERMANENT_FAILURE) => Err(JobError::permanent(format!("exit {PERMANENT_FAILURE}"))),
-        Some(code) => Err(JobError::retry(format!("exit {code}"))),
-        None => Err(JobError::retry(format!("signal {}", status.signal().unwrap_or_default()))),
+        Some(code) => format!("exit {code}"),
+        None => format!("signal {}", status.signal().unwrap_or_default()),
     }
 }

@@ -1,13 +1,17 @@
 //! `leaseq work`: makes any program a worker, by running it once for each message.
 
 mod command;
+mod shutdown;
 mod stderr;
+mod stdout;
 
 use std::{ffi::OsString, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use command::Runner;
 use leaseq_client::Worker;
+use rustix::process::{getpid, set_child_subreaper};
+use shutdown::Shutdown;
 use stderr::Stderr;
 
 use super::{Context, values};
@@ -49,8 +53,21 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<()> {
+    let stderr = Stderr::start();
+    let worked = work(args, context, stderr.clone()).await;
+    stderr.close().await;
+    worked
+}
+
+async fn work(args: Args, context: &Context, stderr: Stderr) -> Result<()> {
+    let shutdown = Shutdown::on_signals()?;
+    // If a watchdog is killed, what it watched comes to this process.
+    set_child_subreaper(Some(getpid()))?;
+    let Some(client) = shutdown.begun.run_until_cancelled(context.wait_for_broker()).await else {
+        return Ok(());
+    };
     let worker = Worker::new(args.queue)
-        .client(context.connect().await?)
+        .client(client?)
         .concurrency(args.concurrency)
         .timeout(args.timeout)
         .grace(args.grace)
@@ -59,13 +76,12 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let worker = args.visibility_timeout.into_iter().fold(worker, Worker::visibility_timeout);
     let worker = if args.until_empty { worker.until_empty() } else { worker };
 
-    let stderr = Stderr::start();
-    let runner = Arc::new(Runner::new(args.command, stderr.clone()));
+    let runner = Arc::new(Runner::new(args.command, stderr, shutdown.begun.clone()));
     let shared = Arc::clone(&runner);
-    let worked = worker.run(move |job| Arc::clone(&shared).run(job)).await;
-    stderr.close().await;
+    let (stop, abort) = (shutdown.begun.cancelled(), shutdown.grace_over.cancelled());
+    let worked = worker.run_until_abort(stop, abort, move |job| Arc::clone(&shared).run(job)).await;
     if let Some(failure) = runner.failure() {
-        bail!("{failure}");
+        bail!("{failure}; no attempt was used");
     }
     Ok(worked?)
 }
