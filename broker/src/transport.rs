@@ -7,7 +7,7 @@
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use parking_lot::RwLock;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -17,7 +17,7 @@ use tokio::{
 use tokio_rustls::{
     TlsAcceptor, TlsConnector, TlsStream,
     rustls::{
-        ClientConfig, RootCertStore, ServerConfig,
+        self, CertificateError, ClientConfig, RootCertStore, ServerConfig,
         crypto::aws_lc_rs,
         pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
         server::WebPkiClientVerifier,
@@ -32,6 +32,7 @@ const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 const HANDSHAKE_RECORD: u8 = 0x16;
 /// The first byte from another node. No TLS record, frame or HTTP request begins with it.
 const FROM_NODE: u8 = 0xff;
+const PEM_FORM: &str = "that is ASCII or UTF-8 text, with a line that starts with -----BEGIN";
 
 pub type Socket = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
@@ -58,8 +59,8 @@ impl Transport {
         let Some(tls) = self.to_nodes.read().clone() else { return Ok(Either::Left(socket)) };
         let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned());
-        let socket = Box::pin(tls.connect(name.map_err(io::Error::other)?, socket)).await?;
-        Ok(Either::Right(Box::new(socket.into())))
+        let socket = Box::pin(tls.connect(name.map_err(io::Error::other)?, socket)).await;
+        Ok(Either::Right(Box::new(socket.map_err(explained)?.into())))
     }
 
     /// Looks at the first byte, and consumes it only if it is a node's. `None` if no byte comes.
@@ -77,7 +78,7 @@ impl Transport {
     /// `None` if the client fails its handshake.
     pub async fn open(&self, socket: TcpStream, address: SocketAddr) -> Option<(Socket, Peer)> {
         let opened = timeout(HANDSHAKE_TIME, self.handshake(socket)).await;
-        let opened = opened.unwrap_or_else(|late| Err(late.into()));
+        let opened = opened.unwrap_or_else(|late| Err(late.into())).map_err(explained);
         let (socket, channel) =
             opened.inspect_err(|error| tracing::debug!(%address, %error, "no handshake")).ok()?;
         Some((socket, Peer { address, channel }))
@@ -100,14 +101,14 @@ impl Transport {
 
 pub fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
     let all: Vec<_> = CertificateDer::pem_slice_iter(without_bom(pem)).collect::<Result<_, _>>()?;
-    ensure!(!all.is_empty(), "it has no certificate in PEM form");
+    ensure!(!all.is_empty(), "it has no certificate in PEM form: {PEM_FORM}");
     Ok(all)
 }
 
 /// The error is left out, since it may quote the key.
 pub fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>> {
     let key = PrivateKeyDer::from_pem_slice(without_bom(pem)).ok();
-    key.context("it has no unencrypted private key in PEM form")
+    key.with_context(|| format!("it has no unencrypted private key in PEM form: {PEM_FORM}"))
 }
 
 fn without_bom(text: &[u8]) -> &[u8] {
@@ -131,7 +132,38 @@ pub fn tls(
     let config =
         ServerConfig::builder_with_provider(crypto).with_safe_default_protocol_versions()?;
     let config = config.with_client_cert_verifier(clients).with_single_cert(chain, key);
-    Ok(Arc::new(config.context("the certificate and the key do not make a pair")?).into())
+    let config = config.map_err(|error| match (certificate_fault(&error), &error) {
+        (Some(fault), _) => anyhow!("the certificate {fault}"),
+        (_, rustls::Error::InconsistentKeys(_)) => {
+            anyhow!("the certificate and the key do not make a pair; a chain must begin with the key's certificate")
+        }
+        (_, rustls::Error::InvalidCertificate(_)) => anyhow!("cannot use the certificate: {error}"),
+        _ => anyhow!("cannot use the key: {error}; RSA needs 2048 bits, and ECDSA a NIST curve"),
+    })?;
+    Ok(Arc::new(config).into())
+}
+
+/// The faults that OpenSSL's defaults give a certificate, for which rustls has only a code.
+fn certificate_fault(error: &rustls::Error) -> Option<&'static str> {
+    let rustls::Error::InvalidCertificate(CertificateError::Other(other)) = error else {
+        return None;
+    };
+    match other.0.downcast_ref()? {
+        webpki::Error::UnsupportedCertVersion => Some(
+            "is X.509 version 1; issue it again with a subjectAltName, which makes it version 3",
+        ),
+        webpki::Error::CaUsedAsEndEntity => Some(
+            "is an authority's (CA:TRUE), as `openssl req -x509` makes by default; make it with \
+             `-addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:HOST`",
+        ),
+        _ => None,
+    }
+}
+
+/// Explains a failed handshake, if the other end's certificate has one of those faults.
+fn explained(error: io::Error) -> io::Error {
+    let fault = error.get_ref().and_then(|cause| certificate_fault(cause.downcast_ref()?));
+    fault.map_or(error, |fault| io::Error::other(format!("its certificate {fault}")))
 }
 
 /// Trusts the nodes whose certificates one of `cas` has signed.

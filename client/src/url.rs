@@ -19,7 +19,8 @@ pub struct Url {
 
 pub fn parse(url: &str) -> Result<Url> {
     let read = || {
-        let (scheme, hosts) = url.split_once("://")?;
+        let (scheme, hosts) = url.trim().split_once("://")?;
+        let scheme = scheme.to_ascii_lowercase();
         let hosts = hosts.strip_suffix('/').unwrap_or(hosts).split(',');
         let addresses = hosts.map(|host| Address::parse(host.trim())).collect::<Option<_>>()?;
         let has_tls = scheme == "leaseqs";
@@ -64,6 +65,12 @@ mod tests {
         let addresses = parse("leaseq://a.example,10.0.0.2:9,[::1],[::1]:8/").unwrap().addresses;
         let shown: Vec<_> = addresses.iter().map(Address::to_string).collect();
         assert_eq!(shown, ["a.example:7411", "10.0.0.2:9", "[::1]:7411", "[::1]:8"]);
+    }
+
+    #[test]
+    fn letter_case_and_stray_space_do_not_matter() {
+        let url = parse(" LeaseQs://a.example/\r").unwrap();
+        assert_eq!((url.has_tls, url.addresses[0].to_string()), (true, "a.example:7411".into()));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 //! limits. Applications should use `leaseq-client`: of the Rust items here, only those that it
 //! re-exports and documents are a stable interface.
 
+mod duration;
 mod error;
 mod forecast;
 pub mod frame;
@@ -12,6 +13,7 @@ mod version;
 
 use std::time::Duration;
 
+pub use duration::parse_duration;
 pub use error::{Error, ErrorCode, Result};
 pub use forecast::{Diagnosis, Estimate, Forecast};
 pub use id::MessageId;

@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 use super::{
     Context,
     output::{Output, counted},
-    progress,
+    progress, values,
 };
 use crate::{
     daemon::{self, Signals},
@@ -34,7 +34,7 @@ pub struct RestoreArgs {
     /// The backup, or - for standard input
     file: PathBuf,
     /// The folder to make; it must hold no leaseq data
-    #[arg(long, env = "LEASEQ_DATA_DIR", value_name = "DIR")]
+    #[arg(long, env = "LEASEQ_DATA_DIR", value_name = "DIR", value_parser = values::path())]
     data_dir: PathBuf,
 }
 
@@ -48,6 +48,7 @@ It works on a copy in $TMPDIR, which needs as much room as the data.")]
 pub struct CheckArgs {
     /// The data folder
     #[arg(long, env = "LEASEQ_DATA_DIR", value_name = "DIR", required_unless_present = "backup")]
+    #[arg(value_parser = values::path())]
     data_dir: Option<PathBuf>,
     /// Check this backup instead, or - for standard input
     #[arg(long, value_name = "FILE")]
@@ -62,7 +63,7 @@ pub struct CheckArgs {
 It needs room for a second copy of the messages, and is safe to interrupt.")]
 pub struct CompactArgs {
     /// The data folder
-    #[arg(long, env = "LEASEQ_DATA_DIR", value_name = "DIR")]
+    #[arg(long, env = "LEASEQ_DATA_DIR", value_name = "DIR", value_parser = values::path())]
     data_dir: PathBuf,
 }
 

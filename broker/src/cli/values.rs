@@ -1,15 +1,18 @@
 //! Parsers for the values of flags. Each refusal is an `invalid_argument` that shows the right form.
 
-use std::{fmt::Display, ops::RangeInclusive, str::FromStr, time::Duration};
+use std::{fmt::Display, ops::RangeInclusive, path::PathBuf, str::FromStr};
 
 use bytesize::ByteSize;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use leaseq_client::{Error, Rate, Result};
 use leaseq_proto::limits;
+pub use leaseq_proto::parse_duration as duration;
 
-pub fn duration(text: &str) -> Result<Duration> {
-    humantime::parse_duration(text).map_err(|_| {
-        Error::invalid("write a duration with its unit, such as 500ms, 30s, 15m, 2h or 7d")
-    })
+use crate::config;
+
+/// Expands a leading `~`, which no shell does in a variable or after `--flag=`.
+pub fn path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().map(config::expand_home)
 }
 
 pub fn number<T>(range: RangeInclusive<T>) -> impl Fn(&str) -> Result<T> + Clone
@@ -42,8 +45,7 @@ pub fn body_size(text: &str) -> Result<usize> {
 
 /// A rate, where a bare number is so many a second.
 pub fn rate(text: &str) -> Result<Rate> {
-    let per_second = |count| Rate { count, per: Duration::from_secs(1) };
-    let rate = text.parse().map(per_second).or_else(|_| text.parse())?;
+    let rate: Rate = if text.contains('/') { text.parse() } else { format!("{text}/s").parse() }?;
     rate.check("a rate").map(|()| rate)
 }
 
@@ -66,12 +68,15 @@ pub fn pair(text: &str) -> Result<(String, String)> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     #[test]
     fn a_bare_rate_is_per_second() {
         assert_eq!(rate("50"), rate("50/s"));
         assert_eq!(rate("5/m").unwrap().per, Duration::from_secs(60));
+        assert_eq!(rate("0.5"), rate("1/2s"));
         assert!(rate("0").is_err());
     }
 

@@ -1,6 +1,6 @@
 //! Joins a cluster node to the rest of the broker, none of which names it.
 
-use std::{fs, io, sync::Arc};
+use std::{io, sync::Arc};
 
 use anyhow::{Context, Result};
 use futures_util::future::BoxFuture;
@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 use crate::{
     access::{Peer, Secret},
     cluster::{Node, Settings},
-    config::ClusterConfig,
+    config::{ClusterConfig, read_text},
     core::Format,
     service::Cluster,
     store::Folder,
@@ -24,7 +24,7 @@ pub async fn open_node(
     transport: Arc<Transport>,
 ) -> Result<Arc<Node>> {
     let secret = config.secret_file.as_ref().map(|path| {
-        let secret = fs::read_to_string(path).map_err(Into::into).and_then(|text| secret_in(&text));
+        let secret = read_text(path).and_then(|text| secret_in(&text));
         secret.with_context(|| format!("cannot load the cluster's secret: {}", path.display()))
     });
     let secret = secret.transpose()?.unwrap_or_default();
@@ -33,7 +33,7 @@ pub async fn open_node(
 }
 
 fn secret_in(text: &str) -> Result<String> {
-    let secret = Secret::new(text.trim_start_matches('\u{feff}').trim());
+    let secret = Secret::new(text.trim());
     let (least, most) = Secret::LENGTHS.into_inner();
     let rule = || format!("it must be one word of {least} to {most} ASCII characters");
     Ok(secret.with_context(rule)?.expose().into())

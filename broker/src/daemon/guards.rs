@@ -3,12 +3,13 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::{Result, ensure};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use super::reload::{File, Watched};
 use crate::{
     access::{self, Channel, Token},
-    config::Config,
+    config::{Config, decode_text},
     service::{AuthPolicy, Service},
     transport::{self, Transport},
 };
@@ -17,11 +18,14 @@ pub struct Guards {
     tokens: Option<Watched<Vec<Token>>>,
     tls: Option<Watched<TlsAcceptor>>,
     to_nodes: Option<Watched<TlsConnector>>,
+    hangups: Signal,
     pub transport: Arc<Transport>,
 }
 
 impl Guards {
     pub fn load(config: &Config) -> Result<(Self, AuthPolicy)> {
+        // From here on SIGHUP does not end the broker, whether or not there is anything to reload.
+        let hangups = signal(SignalKind::hangup())?;
         let tokens = config.tokens_file.clone().map(|it| Watched::load("tokens", [it], tokens));
         let (first_tokens, tokens) = tokens.transpose()?.unzip();
         let tls = config.tls.clone().map(|files| {
@@ -35,11 +39,18 @@ impl Guards {
         let transport = Arc::new(Transport::default());
         first_to_nodes.into_iter().for_each(|tls| transport.use_tls_to_nodes(tls));
         first_tls.into_iter().for_each(|tls| transport.use_tls(tls));
-        let entrance = AuthPolicy { tokens: first_tokens, channel: channel(config) };
-        Ok((Self { tokens, tls, to_nodes, transport }, entrance))
+        let policy = AuthPolicy { tokens: first_tokens, channel: channel(config) };
+        Ok((Self { tokens, tls, to_nodes, hangups, transport }, policy))
     }
 
-    pub fn follow(self, service: Arc<Service>) -> Result<()> {
+    pub fn follow(mut self, service: Arc<Service>) -> Result<()> {
+        if self.tokens.is_none() && self.tls.is_none() {
+            tokio::spawn(async move {
+                while self.hangups.recv().await.is_some() {
+                    tracing::info!("nothing to reload; the config file is read only at start");
+                }
+            });
+        }
         if let Some(file) = self.tokens {
             file.follow(move |tokens| service.replace_tokens(tokens))?;
         }
@@ -91,7 +102,7 @@ fn channel(config: &Config) -> Channel {
 }
 
 fn tokens(files: &[File]) -> Result<Vec<Token>> {
-    files[0].parse(|bytes| Ok(access::file::parse(str::from_utf8(bytes)?)?))
+    files[0].parse(|bytes| Ok(access::file::parse(decode_text(bytes)?)?))
 }
 
 fn to_nodes(files: &[File]) -> Result<TlsConnector> {

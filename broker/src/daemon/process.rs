@@ -9,13 +9,14 @@ use tracing_subscriber::EnvFilter;
 
 use crate::config::{Config, LogFormat};
 
+/// The target of warnings about the config. No filter hides them, as the filter may be their subject.
+const CONFIG: &str = "config";
+
 pub fn start_logging(config: &Config) -> Result<()> {
-    // These libraries' debug lines quote bodies and signatures. They are never let through.
-    let filter =
-        EnvFilter::try_new(format!("{},sled=error,aws_sigv4=off,openraft=off", config.log))
-            .with_context(|| {
-                format!("log cannot be {:?}; write a level such as info", config.log)
-            })?;
+    // The libraries' debug lines quote bodies and signatures. They are never let through.
+    let fixed = format!("{CONFIG}=warn,sled=error,aws_sigv4=off,openraft=off");
+    let filter = EnvFilter::try_new(format!("{},{fixed}", config.log))
+        .with_context(|| format!("log cannot be {:?}; write a level such as info", config.log))?;
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)
@@ -24,6 +25,9 @@ pub fn start_logging(config: &Config) -> Result<()> {
     match config.log_format {
         LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).init(),
         LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+    for warning in &config.warnings {
+        tracing::warn!(target: CONFIG, "{warning}");
     }
     Ok(())
 }

@@ -13,7 +13,8 @@ use parking_lot::Mutex;
 
 use super::Caller;
 
-/// The log target, so that a filter such as `warn,audit=info` keeps these lines.
+/// The log target, so that a filter such as `warn,audit=info` keeps these lines. The log shows no
+/// targets, so each line also has a field of this name.
 const AUDIT: &str = "audit";
 /// Anybody can be refused, so that must not be a way to fill the disk with log lines.
 const REFUSAL_LOG_GAP: Duration = Duration::from_secs(1);
@@ -34,7 +35,7 @@ impl Audit {
         } else {
             let (_, unlogged) = std::mem::replace(&mut *refusals, (Some(Instant::now()), 0));
             drop(refusals);
-            tracing::warn!(target: AUDIT, %peer, why, unlogged, "not authenticated");
+            tracing::warn!(target: AUDIT, audit = true, %peer, why, unlogged, "not authenticated");
         }
         Error::new(ErrorCode::Unauthenticated, why)
     }
@@ -113,6 +114,7 @@ impl Drop for AdminAction<'_> {
     fn drop(&mut self) {
         tracing::info!(
             target: AUDIT,
+            audit = true,
             who = self.caller.who(),
             peer = %self.caller.peer,
             action = self.action,

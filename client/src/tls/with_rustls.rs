@@ -8,7 +8,7 @@ use tokio_rustls::{
     TlsConnector,
     client::TlsStream,
     rustls::{
-        self, ClientConfig, RootCertStore,
+        self, CertificateError, ClientConfig, RootCertStore,
         crypto::aws_lc_rs,
         pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
     },
@@ -39,7 +39,12 @@ impl Tls {
                     Error::invalid("the client key is not an unencrypted private key in PEM form")
                 })?;
                 let chain = certificates("the client certificate", &chain)?;
-                config.with_client_auth_cert(chain, key).map_err(unusable)?
+                config.with_client_auth_cert(chain, key).map_err(
+                    |error| match certificate_fault(&error) {
+                        Some(fault) => Error::invalid(format!("the client certificate {fault}")),
+                        None => unusable(error),
+                    },
+                )?
             }
         };
         Ok(Self(Arc::new(config).into()))
@@ -53,13 +58,39 @@ impl Tls {
 
 /// What to tell the user, if it is TLS that has failed and not the network.
 pub fn refusal(error: &io::Error) -> Option<String> {
-    Some(match error.get_ref()?.downcast_ref::<rustls::Error>()? {
-        rustls::Error::InvalidMessage(_) => "it does not speak TLS; use leaseq://".into(),
-        error @ rustls::Error::InvalidCertificate(_) => {
+    let error = error.get_ref()?.downcast_ref::<rustls::Error>()?;
+    Some(match (certificate_fault(error), error) {
+        (Some(fault), _) => format!("its certificate {fault}"),
+        (_, rustls::Error::InvalidMessage(_)) => "it does not speak TLS; use leaseq://".into(),
+        (_, rustls::Error::InvalidCertificate(_)) => {
             format!("{error}; check its name, and which authorities the client trusts (--ca-cert)")
         }
-        error => format!("{error}; check the client's certificate"),
+        _ => format!(
+            "{error}; check the client's certificate, which must come from an authority that the \
+             broker trusts, and not be an authority's itself (CA:TRUE)"
+        ),
     })
+}
+
+/// The faults that OpenSSL's defaults give a certificate, for which rustls has no remedy.
+fn certificate_fault(error: &rustls::Error) -> Option<&'static str> {
+    let rustls::Error::InvalidCertificate(error) = error else { return None };
+    match error {
+        CertificateError::NotValidForNameContext { presented, .. } if presented.is_empty() => {
+            Some("has no subjectAltName, and a common name does not count; issue it again with one")
+        }
+        CertificateError::Other(other) => match other.0.downcast_ref()? {
+            webpki::Error::UnsupportedCertVersion => Some(
+                "is X.509 version 1; issue it again with a subjectAltName, which makes it version 3",
+            ),
+            webpki::Error::CaUsedAsEndEntity => Some(
+                "is an authority's (CA:TRUE), as `openssl req -x509` makes by default; make it \
+                 with `-addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:HOST`",
+            ),
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 fn certificates(what: &str, pem: &str) -> Result<Vec<CertificateDer<'static>>> {

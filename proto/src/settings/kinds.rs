@@ -4,7 +4,7 @@ use std::{fmt, marker::PhantomData, str::FromStr, time::Duration};
 
 use bytesize::ByteSize;
 
-use crate::{Error, Result, limits, millis, wire};
+use crate::{Error, Result, limits, millis, parse_duration, wire};
 
 /// Stands on the wire for "unlimited" and "none".
 const ABSENT: u64 = u64::MAX;
@@ -36,8 +36,7 @@ impl Kind for Span {
     const VALUE_NAME: &str = "DURATION";
 
     fn parse(text: &str) -> Result<Duration, String> {
-        humantime::parse_duration(text)
-            .map_err(|_| "write a duration with its unit, such as 500ms, 30s, 15m, 2h or 7d".into())
+        parse_duration(text).map_err(|error| error.message().into())
     }
     fn show(value: &Duration) -> String {
         limits::show_duration(*value)
@@ -142,6 +141,32 @@ impl Kind for Name {
     }
 }
 
+/// A [`Name`] that people may take for a switch.
+pub struct QueueName;
+
+impl Kind for QueueName {
+    type Value = Option<String>;
+    type Wire = String;
+    const VALUE_NAME: &str = Name::VALUE_NAME;
+
+    fn parse(text: &str) -> Result<Self::Value, String> {
+        match Switch::parse(text) {
+            Ok(false) => Ok(None),
+            Ok(true) => Err("write the name of a queue, or none".into()),
+            Err(_) => Name::parse(text),
+        }
+    }
+    fn show(value: &Self::Value) -> String {
+        Name::show(value)
+    }
+    fn encode(value: Self::Value) -> String {
+        Name::encode(value)
+    }
+    fn decode(wire: String) -> Option<Self::Value> {
+        Name::decode(wire)
+    }
+}
+
 pub struct Switch;
 
 impl Kind for Switch {
@@ -235,7 +260,7 @@ impl<T: Words> Kind for Choice<T> {
     }
 }
 
-/// So many in so long. Written like `50/s`, `1000/m` or `5/10s`.
+/// So many in so long. Written like `50/s`, `1000/m`, `5/10s` or `0.5/s`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rate {
     /// How many.
@@ -260,15 +285,39 @@ impl FromStr for Rate {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let parse = || {
-            let (count, per) = text.split_once('/')?;
-            let per = per.trim();
-            let one = if per.starts_with(|c: char| c.is_ascii_digit()) { "" } else { "1" };
-            let per = Span::parse(&format!("{one}{per}")).ok()?;
-            Some(Self { count: count.trim().parse().ok()?, per })
-        };
-        parse().ok_or_else(|| Error::invalid("write a rate such as 50/s, 1000/m or 5/10s"))
+        let malformed = || Error::invalid("write a rate such as 50/s, 1000/m or 5/10s");
+        let (count, per) = text.split_once('/').ok_or_else(malformed)?;
+        let (count, periods) = fraction(count.trim()).ok_or_else(malformed)?;
+        let per = per.trim();
+        let one = if per.starts_with(|c: char| c.is_ascii_digit()) { "" } else { "1" };
+        let per = parse_duration(&format!("{one}{per}")).map_err(|error| {
+            Error::invalid(format!(
+                "the period of a rate such as 50/s or 5/10s: {}",
+                error.message()
+            ))
+        })?;
+        // A thousand is written so in much of the world.
+        if text.split_once('.').is_some_and(|(whole, rest)| {
+            matches!(whole.trim().parse(), Ok(1..=999))
+                && rest.find(|c: char| !c.is_ascii_digit()) == Some(3)
+        }) {
+            return Err(Error::invalid("the point may mark thousands; write 1500/s, or 1.5/s"));
+        }
+        Ok(Self { count, per: per.checked_mul(periods).ok_or_else(malformed)? })
     }
+}
+
+/// A decimal number as a numerator and a denominator, in lowest terms: 2.5 is 5 over 2.
+fn fraction(text: &str) -> Option<(u64, u32)> {
+    let (whole, decimals) = text.split_once('.').unwrap_or((text, ""));
+    let mut numerator: u64 = format!("{whole}{decimals}").parse().ok()?;
+    let mut denominator = 10u32.checked_pow(decimals.len().try_into().ok()?)?;
+    for factor in [2, 5] {
+        while numerator.is_multiple_of(factor.into()) && denominator.is_multiple_of(factor) {
+            (numerator, denominator) = (numerator / u64::from(factor), denominator / factor);
+        }
+    }
+    Some((numerator, denominator))
 }
 
 impl fmt::Display for Rate {
@@ -312,5 +361,37 @@ impl Kind for RateLimit {
     }
     fn decode(wire: wire::Rate) -> Option<Self::Value> {
         (wire.per_ms != ABSENT).then(|| wire.limited())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_may_have_a_fraction_and_any_letter_case() {
+        for (text, meant) in [
+            ("50/S", "50/s"),
+            ("50 / Minute", "50/m"),
+            ("0.5/s", "1/2s"),
+            (".1/s", "1/10s"),
+            ("2.50/h", "5/2h"),
+            ("0.125/s", "1/8s"),
+            ("3.0/1.5s", "3/1s 500ms"),
+        ] {
+            assert_eq!(text.parse::<Rate>().map(|rate| rate.to_string()).as_deref(), Ok(meant));
+        }
+        for (text, cause) in [("5/M", "ambiguous"), ("1.500/s", "thousands"), ("1,5/s", "50/s")] {
+            assert!(text.parse::<Rate>().unwrap_err().message().contains(cause), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_switch_is_not_taken_for_the_name_of_a_queue() {
+        for text in ["false", "Off", "no", "NONE", ""] {
+            assert_eq!(QueueName::parse(text), Ok(None));
+        }
+        assert!(QueueName::parse("true").is_err());
+        assert_eq!(QueueName::parse("failed"), Ok(Some("failed".into())));
     }
 }

@@ -5,7 +5,7 @@ mod kinds;
 
 use std::{fmt, time::Duration};
 
-use kinds::{Choice, Count, Kind, Name, OptionalSpan, RateLimit, Size, Span, Switch};
+use kinds::{Choice, Count, Kind, Name, OptionalSpan, QueueName, RateLimit, Size, Span, Switch};
 pub use kinds::{OnExpiry, Overflow, Rate};
 
 use crate::{Error, Result, limits, wire};
@@ -149,7 +149,7 @@ settings! {
     /// How many times a message is delivered before it is dead-lettered, or "unlimited".
     max_receive_count, MaxReceiveCount(Option<u64>) as Count, max_receive_count = Some(5);
     /// Where failed messages go, or "none" to hold them in place. It is made if need be.
-    dead_letter_queue, DeadLetterQueue(Option<String>) as Name, dead_letter_queue = None;
+    dead_letter_queue, DeadLetterQueue(Option<String>) as QueueName, dead_letter_queue = None;
     /// The first retry delay, which doubles with each attempt; 0s retries at once.
     backoff, Backoff(Duration) as Span, backoff_ms = Duration::from_secs(10);
     /// The longest retry delay.

@@ -28,9 +28,7 @@ pub struct Question {
 
 pub async fn plan(State(it): Context, caller: Caller, Json(question): Json<Question>) -> Answer {
     it.service.check_observer(&caller)?;
-    let duration = |text: &str| {
-        humantime::parse_duration(text).map_err(|_| Error::invalid("a duration needs its unit"))
-    };
+    let duration = leaseq_proto::parse_duration;
     let scenario = Scenario {
         workers: question.workers,
         job_time: duration(&question.job_time)?,

@@ -121,7 +121,7 @@ pub fn parse_share(text: &str) -> Result<f64> {
 fn parse_phase(text: &str, may_be_open: bool) -> Option<(Rate, Duration)> {
     let (rate, length) = match text.split_once(':') {
         Some((rate, length)) => {
-            (rate, humantime::parse_duration(length.trim()).ok().filter(|it| !it.is_zero())?)
+            (rate, leaseq_proto::parse_duration(length.trim()).ok().filter(|it| !it.is_zero())?)
         }
         None => (text, may_be_open.then_some(Duration::ZERO)?),
     };
