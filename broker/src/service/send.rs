@@ -66,11 +66,15 @@ impl Service {
 
     fn check(
         &self,
-        message: wire::NewMessage,
+        mut message: wire::NewMessage,
         sent_at_ms: u64,
         format: Format,
     ) -> Result<NewMessage> {
-        let size = limits::check_sizes(&message, self.max_body_bytes)?;
+        let mut size = limits::check_sizes(&message, self.max_body_bytes)?;
+        let former_key = message.headers.remove(limits::CONTENT_KEY_HEADER).map(|key| {
+            size -= limits::CONTENT_KEY_HEADER.len() + key.len();
+            std::mem::replace(&mut message.idempotency_key, key)
+        });
         let priority = u8::try_from(message.priority).ok().filter(|&it| it <= limits::PRIORITY);
         let priority = priority.ok_or_else(|| {
             let (has, most) = (message.priority, limits::PRIORITY);
@@ -89,6 +93,7 @@ impl Service {
             priority,
             group: envelope.group,
             idempotency_key: Some(message.idempotency_key).filter(|key| !key.is_empty()),
+            former_key,
             unique: message.unique.map(|it| unique(*it).map(Box::new)).transpose()?,
         })
     }

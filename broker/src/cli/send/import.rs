@@ -6,14 +6,15 @@
 use std::{io, ops::RangeInclusive, path::Path, pin::pin, thread};
 
 use anyhow::{Context, Result, bail, ensure};
-use futures_util::{Stream, StreamExt, stream};
-use leaseq_client::{Client, Error, ErrorCode, Sent};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use leaseq_client::{Client, Error, ErrorCode, Filter, MessageId, NewMessage, PeekOptions, Sent};
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Args, cannot_read,
+    keys::LineKeys,
     lines::{Line, Lines, Sizes},
     open, too_large,
 };
@@ -27,11 +28,14 @@ pub async fn run(args: &Args, path: &Path, client: &Client, out: &mut Output) ->
     let lines = Lines::new(open(path)?, sizes);
     // A batch behind one that waits for room would use up its own `--wait` behind it.
     let in_flight = if args.wait.is_zero() { BATCHES_IN_FLIGHT } else { 1 };
+    let mut keys = args.flags.idempotency_key.as_deref().map(LineKeys::new);
     let stop = CancellationToken::new();
     let mut outcomes = pin!(
         read_in_background(lines)
             .take_until(stop.cancelled())
-            .map(async |batch| io::Result::Ok(send(args, client, batch?).await))
+            .map_ok(|batch| (messages(args, &batch, &mut keys), batch))
+            .map_ok(|(messages, batch)| send(args, client, batch, messages))
+            .map(async |sending| io::Result::Ok(sending?.await))
             .buffered(in_flight)
     );
 
@@ -95,17 +99,57 @@ fn read_in_background(
     stream::poll_fn(move |context| batches.poll_recv(context))
 }
 
+/// A message for each line that is short enough to send.
+fn messages(args: &Args, batch: &[Line], keys: &mut Option<LineKeys>) -> Vec<NewMessage> {
+    let message = |Line { number, body }: &Line| {
+        let body = body.as_ref()?;
+        let message = args.flags.message(body.clone());
+        Some(match keys {
+            Some(keys) => keys.apply(message, *number, body),
+            None => message,
+        })
+    };
+    batch.iter().filter_map(message).collect()
+}
+
 /// Sends a batch, and gives each line's number with its result.
-async fn send(args: &Args, client: &Client, batch: Vec<Line>) -> Vec<(u64, Result<Sent, Error>)> {
-    let message = |line: &Line| Some(args.flags.message(line.body.clone()?, Some(line.number)));
-    let results =
-        client.send_batch_waiting(&args.queue, batch.iter().filter_map(message), args.wait);
-    let mut results = results.await.into_iter();
+async fn send(
+    args: &Args,
+    client: &Client,
+    batch: Vec<Line>,
+    messages: Vec<NewMessage>,
+) -> Vec<(u64, Result<Sent, Error>)> {
+    let mut results = client.send_batch_waiting(&args.queue, messages, args.wait).await.into_iter();
     let outcome = |line: &Line| match line.body {
         Some(_) => (line.number, results.next().expect("every entry has a result")),
         None => (line.number, Err(too_large(client.max_body_bytes()))),
     };
-    batch.iter().map(outcome).collect()
+    let mut outcomes: Vec<_> = batch.iter().map(outcome).collect();
+    let duplicates: Vec<_> = (outcomes.iter().zip(&batch))
+        .filter_map(|((_, result), line)| Some((duplicate_of(result)?, line)))
+        .collect();
+    // Each peek scans the queue, so only the two ends are compared. That shows lines that shifted.
+    if let (Some(&first), Some(&last)) = (duplicates.first(), duplicates.last())
+        && (differs(client, &args.queue, first).await || differs(client, &args.queue, last).await)
+    {
+        let message = "release 0.1.0 has used this key, and knows lines only by number; the file \
+                       has changed since, so send what the queue lacks under a new key";
+        for (_, result) in outcomes.iter_mut().filter(|(_, it)| duplicate_of(it).is_some()) {
+            *result = Err(Error::invalid(message));
+        }
+    }
+    outcomes
+}
+
+fn duplicate_of(result: &Result<Sent, Error>) -> Option<MessageId> {
+    result.as_ref().ok().filter(|sent| sent.duplicate).map(|sent| sent.id)
+}
+
+/// Whether the message that a line was taken for can still be seen, and has another body.
+async fn differs(client: &Client, queue: &str, (id, line): (MessageId, &Line)) -> bool {
+    let page = client.peek(queue, PeekOptions::new().filter(Filter::all().id(id))).await;
+    let mut found = page.into_iter().flat_map(|page| page.messages);
+    found.any(|peeked| Some(peeked.message.body) != line.body)
 }
 
 #[derive(Default)]

@@ -1,6 +1,7 @@
 //! `leaseq send`: one message, or one for each line of a file.
 
 mod import;
+mod keys;
 mod lines;
 
 use std::{
@@ -36,10 +37,10 @@ pub struct Args {
     #[arg(group = "source", allow_negative_numbers = true)]
     body: Option<OsString>,
     /// Send this file, or - for standard input, as one message
-    #[arg(long, group = "source")]
+    #[arg(long, group = "source", value_parser = values::path())]
     file: Option<PathBuf>,
     /// Send each non-empty line of this file, or of - for standard input, as a message
-    #[arg(long, value_name = "FILE", group = "source")]
+    #[arg(long, value_name = "FILE", group = "source", value_parser = values::path())]
     lines: Option<PathBuf>,
     /// How long to wait in line for room in a full queue
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = values::duration)]
@@ -67,7 +68,7 @@ struct MessageFlags {
     /// Groups share deliveries fairly, and an ordered queue keeps each in order
     #[arg(long)]
     group: Option<String>,
-    /// A repeat with this key adds nothing; with --lines, each line's key is KEY:NUMBER
+    /// A repeat with this key adds nothing; with --lines, it adds the lines that are new
     #[arg(long, value_name = "KEY", value_parser = values::text)]
     idempotency_key: Option<String>,
     /// Refuse it if a message with this key is already waiting
@@ -86,8 +87,7 @@ struct MessageFlags {
 }
 
 impl MessageFlags {
-    /// The message with this body, which is the given line of a file or else the only one.
-    fn message(&self, body: Bytes, line: Option<u64>) -> NewMessage {
+    fn message(&self, body: Bytes) -> NewMessage {
         let mut message = NewMessage::new(body).delay(self.delay).priority(self.priority);
         for (name, value) in &self.headers {
             message = message.header(name, value);
@@ -99,7 +99,6 @@ impl MessageFlags {
             message = message.group(group);
         }
         if let Some(key) = &self.idempotency_key {
-            let key = line.map_or_else(|| key.clone(), |number| format!("{key}:{number}"));
             message = message.idempotency_key(key);
         }
         if let Some(unique) = self.unique() {
@@ -121,7 +120,8 @@ impl MessageFlags {
     }
 
     fn header_bytes(&self) -> usize {
-        self.headers.iter().map(|(name, value)| name.len() + value.len()).sum()
+        let given: usize = self.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+        given + self.idempotency_key.as_ref().map_or(0, |_| keys::HEADER_BYTES)
     }
 }
 
@@ -138,7 +138,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
             tokio::task::spawn_blocking(move || read_body(&path, most_bytes)).await??
         }
     };
-    let message = args.flags.message(body.into(), None);
+    let message = args.flags.message(body.into());
     let sent = client.send_waiting(&args.queue, message, args.wait).await?;
     let id = sent.id.to_string();
     context.out.print(|| json!({ "id": id, "duplicate": sent.duplicate }), || id.clone());

@@ -28,6 +28,8 @@ pub struct NewMessage {
     pub priority: u8,
     pub group: String,
     pub idempotency_key: Option<String>,
+    /// An idempotency key that an earlier send of it may have had. It is only looked up.
+    pub former_key: Option<String>,
     pub unique: Option<Box<Unique>>,
 }
 
@@ -249,11 +251,12 @@ impl Txn<'_> {
     /// What a message's keys say, as if `admission` had already happened.
     fn verdict(&self, id: QueueId, message: &NewMessage, admission: &Admission) -> Verdict {
         let (queue, secret) = (self.state.queue(id), &self.state.root.secret);
-        if let Some(key) = &message.idempotency_key
-            && let Some((used, first)) = queue.keys.get(&secret.key(key))
-            && self.now < used + queue.settings().idempotency_window
-        {
-            return Verdict::Duplicate(first);
+        for key in message.idempotency_key.iter().chain(&message.former_key) {
+            if let Some((used, first)) = queue.keys.get(&secret.key(key))
+                && self.now < used + queue.settings().idempotency_window
+            {
+                return Verdict::Duplicate(first);
+            }
         }
         let Some(unique) = &message.unique else { return Verdict::Append };
         let key = secret.key(&unique.key);
