@@ -20,5 +20,6 @@ mod metrics;
 mod restarts;
 mod security;
 mod sqs;
+mod typing;
 mod waiting;
 mod workers;

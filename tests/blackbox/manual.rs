@@ -52,6 +52,21 @@ async fn the_commands_of_the_readme_work_and_print_what_it_shows() -> Result {
 }
 
 #[tokio::test]
+async fn the_example_of_the_help_works_as_a_script() {
+    let (help, home) = (run(&mut leaseq("--help")).await.ok(), Broker::stopped());
+    let example = help.split_once("Examples:\n").unwrap().1.split_once("\n\n").unwrap().0;
+    let binaries = Path::new(env!("CARGO_BIN_EXE_leaseq")).parent().unwrap();
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-ec", &format!("trap 'kill $!; wait' EXIT\n{example}")]).env_clear();
+    shell.env("PATH", format!("{}:/usr/bin:/bin", binaries.display())).current_dir(home.path(""));
+    shell.env("LEASEQ_URL", home.url()).env("LEASEQ_LISTEN", home.port.to_string());
+
+    let printed = run(shell.env("LEASEQ_HTTP_LISTEN", home.http_port.to_string())).await.ok();
+
+    assert_mentions(&printed, "welcome ada@example.com");
+}
+
+#[tokio::test]
 async fn it_tells_its_version_and_completes_its_commands() {
     let version = run(&mut leaseq("--version")).await.ok();
     assert_eq!(version, format!("leaseq {}\n", env!("CARGO_PKG_VERSION")));

@@ -6,6 +6,7 @@
 use std::{
     collections::BTreeMap,
     fs,
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -50,7 +51,9 @@ impl Machine {
         let moved = |text: String, path| {
             text.replace(path, &format!("{}{path}", self.root.path().display()))
         };
-        ["/etc/leaseq", "/var/lib/leaseq"].into_iter().fold(text.into(), moved)
+        ["/etc/leaseq", "/var/lib/leaseq", "/usr/local/lib/leaseq"]
+            .into_iter()
+            .fold(text.into(), moved)
     }
 
     fn put(&self, path: &str, text: &str) {
@@ -125,20 +128,32 @@ async fn compose() {
     assert_mentions(&run(beside(&broker, BINARY).args(health)).await.ok(), "jobs");
 }
 
-#[tokio::test]
-async fn systemd() {
-    let (machine, unit) = (Machine::bare(), text_of("systemd/leaseq.service"));
-    let copy = machine.root.path().join("leaseq.service");
+/// Has systemd check a unit, and gives the arguments with which it starts the binary.
+async fn verified_unit(machine: &Machine, file: &str) -> Vec<String> {
+    let (unit, copy) = (text_of(&format!("systemd/{file}")), machine.root.path().join(file));
     fs::write(&copy, unit.replace("/usr/local/bin/leaseq", BINARY)).unwrap();
     let verdict = run(Command::new("systemd-analyze").arg("verify").arg(&copy)).await;
-    assert!(!verdict.stderr.contains("leaseq.service"), "{}", verdict.stderr);
+    assert!(!verdict.stderr.contains("leaseq"), "{}", verdict.stderr);
     verdict.ok();
+    let start = unit.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap();
+    start.split(' ').skip(1).map(|word| word.replace("%i", "jobs")).collect()
+}
+
+#[tokio::test]
+async fn systemd() {
+    let machine = Machine::bare();
 
     machine.put("/etc/leaseq/leaseq.toml", &text_of("leaseq.toml"));
-    let start = unit.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap();
-    let broker = machine.serve(&Vec::from_iter(start.split(' ').skip(1).map(String::from))).await;
+    let broker = machine.serve(&verified_unit(&machine, "leaseq.service").await).await;
+    fs::create_dir_all(machine.moved("/usr/local/lib/leaseq")).unwrap();
+    symlink("/bin/cat", machine.moved("/usr/local/lib/leaseq/jobs")).unwrap();
+    let work = verified_unit(&machine, "leaseq-worker@.service").await;
+    let worker =
+        Process::spawn(beside(&broker, BINARY).args(work.iter().map(|it| machine.moved(it))));
 
     run(beside(&broker, BINARY).args(["send", "jobs", "work"])).await.ok();
+
+    until("the job to run", async || worker.stdout() == "work").await;
 }
 
 async fn kustomized(folder: &str) -> Vec<Value> {

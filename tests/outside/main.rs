@@ -9,6 +9,7 @@ mod burst;
 mod console;
 mod deploy;
 mod examples;
+mod openssl;
 mod prometheus;
 mod python;
 mod sqs;

@@ -47,8 +47,10 @@ pub fn parse(text: &str) -> Result<Vec<Token>, Error> {
 
 fn tokens(text: &str) -> Result<Vec<Token>, SpannedError> {
     const SHAPE: &str = "write a table [tokens.NAME] for each token, with its secret and rights";
-    let file = DeTable::parse(text)
-        .map_err(|it| SpannedError(it.span().unwrap_or_default(), it.message().into()))?;
+    let file = DeTable::parse(text).map_err(|error| {
+        let why = hidden_cause(text, &error).unwrap_or(error.message());
+        SpannedError(error.span().unwrap_or_default(), why.into())
+    })?;
     let mut tokens = Vec::<Token>::new();
     for (key, value) in file.get_ref() {
         let is_tokens = key.get_ref().eq_ignore_ascii_case("tokens");
@@ -74,6 +76,17 @@ fn tokens(text: &str) -> Result<Vec<Token>, SpannedError> {
     } else {
         Ok(tokens)
     }
+}
+
+/// The cause of an error in any TOML file, if it is a character that looks like the right one.
+/// Text that was copied from a web page or a chat has these.
+pub fn hidden_cause(text: &str, error: &toml::de::Error) -> Option<&'static str> {
+    let line_start = text.get(..error.span()?.start)?.rfind('\n').map_or(0, |at| at + 1);
+    text[line_start..].lines().next()?.chars().find_map(|c| match c {
+        '\u{a0}' => Some("the line has a no-break space; type its spaces again"),
+        '“' | '”' | '‘' | '’' => Some("the line has curly quotes; type straight ones"),
+        _ => None,
+    })
 }
 
 fn token(name: &Spanned<impl AsRef<str>>, keys: &DeTable<'_>) -> Result<Token, SpannedError> {
@@ -171,6 +184,7 @@ send = ["a", "b.*"]
             (FILE.replace("secret", "#"), "line 2: this token has no secret"),
             (FILE.replace("\"Z", "Z"), "line 3: "),
             (FILE.replace("2\"", "2"), "line 3: "),
+            (FILE.replace("t =", "t\u{a0}="), "line 3: the line has a no-break space"),
             (FILE.replace("Zx9-", ""), "line 3: a secret is 16 to 128"),
             (FILE.replace("-", " "), "line 3: a secret is"),
             (FILE.replace("consume", SECRET), "line 4: unknown key"),

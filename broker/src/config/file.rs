@@ -9,6 +9,7 @@ use leaseq_proto::{Setting, limits};
 use toml::{Table, Value};
 
 use super::options::{Options, option_names, option_parser};
+use crate::access::file::hidden_cause;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Declared {
@@ -26,7 +27,11 @@ pub struct File {
 
 pub fn parse(text: &str) -> Result<File> {
     let File { mut options, mut queues, mut warnings } = File::default();
-    for (key, value) in normalized(text.parse()?)? {
+    let keys = text.parse().map_err(|error| match hidden_cause(text, &error) {
+        Some(cause) => anyhow!(error).context(cause),
+        None => anyhow!(error),
+    })?;
+    for (key, value) in normalized(keys)? {
         if key == "queues" {
             for (name, settings) in table(&key, value)? {
                 let queue = declared(&name, settings, &mut warnings);
@@ -162,6 +167,7 @@ ordered = true
             ("[queues.a.dlq]\nttl = '1s'", "[queues.\"a.dlq\"]"),
             ("[queues.'a b']", "not a queue name"),
             ("listen = ", "line 1"),
+            ("log = “info”", "curly quotes"),
         ] {
             let error = format!("{:#}", parse(text).err().expect(text));
             assert!(error.contains(named), "{text}: {error}");

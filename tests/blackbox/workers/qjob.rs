@@ -150,7 +150,7 @@ async fn a_qjob_that_is_killed_takes_its_command_along_and_frees_its_place() {
     let bank = Bank::open().await;
     let mut first = bank.join("--lease 1h", "withdraw 1").await;
     let mut second = bank.join("--lease 1h", "deposit 2").await;
-    let _third = bank.join("--lease 1h", "withdraw 3").await;
+    let third = bank.join("--lease 1h", "withdraw 3").await;
     let command = pid_in(&bank.broker, "1.pid").await;
 
     second.signal(Signal::KILL);
@@ -160,6 +160,7 @@ async fn a_qjob_that_is_killed_takes_its_command_along_and_frees_its_place() {
     pid_in(&bank.broker, "3.pid").await;
     assert!(!is_running(command));
     bank.assert_line(&["3"], &[]).await;
+    bank.finish(third, "3").await;
 }
 
 #[tokio::test]
@@ -191,4 +192,31 @@ async fn a_short_outage_keeps_the_line_and_the_running_job() {
     bank.assert_line(&["1"], &["2"]).await;
     bank.finish(first, "1").await;
     bank.assert_line(&["2"], &[]).await;
+}
+
+#[tokio::test]
+async fn a_job_inside_another_is_refused_only_if_it_could_never_be_served() {
+    let bank = Bank::open().await;
+    let nested = |flags: &str, name: &str, script: &str| {
+        let mut outer = bank.broker.command(&format!("qjob {flags} -j outer-{name} sh -c"));
+        let inner = format!("{} qjob {flags} -j inner-{name} true", env!("CARGO_BIN_EXE_leaseq"));
+        Process::spawn(outer.arg(format!("{script} {inner}")))
+    };
+    let unrelated = bank.join("-n 2", "withdraw 1").await;
+    let patient = nested("", "a", "");
+    let alone = nested("-q one", "b", "");
+    let together = |name| {
+        let script = format!("touch {name}; until [ -e c -a -e d ]; do sleep 0.02; done;");
+        nested("-q two -n 2", name, &script)
+    };
+    let (first, second) = (together("c"), together("d"));
+
+    let alone = alone.exit().await;
+    assert_eq!(alone.status, Some(75));
+    assert_mentions(&alone.stderr, r#"it runs inside job "outer-b""#);
+    // Once one is refused, the other may be served.
+    assert!([first.exit().await.status, second.exit().await.status].contains(&Some(75)));
+    sleep(SECOND).await;
+    bank.finish(unrelated, "1").await;
+    patient.exit().await.ok();
 }

@@ -6,17 +6,8 @@ use leaseq_client::Setting;
 use rustix::process::Signal;
 use tokio::time::sleep;
 
-use super::{is_running, pid_in};
+use super::{ONE_ATTEMPT, STUBBORN, is_running, pid_in, work};
 use crate::harness::*;
-
-const ONE_ATTEMPT: Setting = Setting::MaxReceiveCount(Some(1));
-
-/// A script that leaves a child which has its own session and ignores SIGTERM, and then waits.
-const STUBBORN: &str = "setsid sh -c 'trap \"\" TERM; echo $$ > child; exec sleep 600' & sleep 600";
-
-fn work(broker: &Broker, flags: &str, script: &str) -> Process {
-    Process::spawn(broker.command(&format!("work jobs {flags} -- sh -c")).arg(script))
-}
 
 #[tokio::test]
 async fn the_command_gets_the_body_untouched_and_its_status_decides() -> Result {

@@ -28,6 +28,9 @@ pub fn fault(program: &OsStr) -> Option<String> {
     if line.ends_with(b"\r\n") {
         return Some(r"its lines end with CRLF; convert it with `sed -i 's/\r$//'`".into());
     }
+    if line.contains(&b'\r') {
+        return Some(r"its lines end with CR alone; convert it with `tr '\r' '\n'`".into());
+    }
     let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     let interpreter = match words.next()? {
         env if env.ends_with(b"/env") => words.next().filter(|word| !word.starts_with(b"-"))?,

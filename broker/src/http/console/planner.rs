@@ -1,7 +1,6 @@
 //! Runs the planner's scenarios: small ones, and one at a time, since the broker has work to do.
 
 use axum::{Json, extract::State};
-use leaseq_proto::Error;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Semaphore;
