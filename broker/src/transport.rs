@@ -135,7 +135,9 @@ pub fn tls(
     let config = config.map_err(|error| match (certificate_fault(&error), &error) {
         (Some(fault), _) => anyhow!("the certificate {fault}"),
         (_, rustls::Error::InconsistentKeys(_)) => {
-            anyhow!("the certificate and the key do not make a pair; a chain must begin with the key's certificate")
+            anyhow!(
+                "the certificate and the key do not make a pair; in a chain, put the key's first"
+            )
         }
         (_, rustls::Error::InvalidCertificate(_)) => anyhow!("cannot use the certificate: {error}"),
         _ => anyhow!("cannot use the key: {error}; RSA needs 2048 bits, and ECDSA a NIST curve"),
@@ -149,9 +151,9 @@ fn certificate_fault(error: &rustls::Error) -> Option<&'static str> {
         return None;
     };
     match other.0.downcast_ref()? {
-        webpki::Error::UnsupportedCertVersion => Some(
-            "is X.509 version 1; issue it again with a subjectAltName, which makes it version 3",
-        ),
+        webpki::Error::UnsupportedCertVersion => {
+            Some("is X.509 version 1; issue it again with a subjectAltName, to get version 3")
+        }
         webpki::Error::CaUsedAsEndEntity => Some(
             "is an authority's (CA:TRUE), as `openssl req -x509` makes by default; make it with \
              `-addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:HOST`",

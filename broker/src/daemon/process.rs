@@ -1,4 +1,4 @@
-//! Sets up the broker's process: logging, signals, the limit on open files, and aborting on a panic.
+//! Sets up the broker's process: logging, signals, open files, and aborting on a panic.
 
 use std::io::{self, IsTerminal};
 
@@ -9,7 +9,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::config::{Config, LogFormat};
 
-/// The target of warnings about the config. No filter hides them, as the filter may be their subject.
+/// The target of warnings about the config. No filter hides them, as it may be their subject.
 const CONFIG: &str = "config";
 
 pub fn start_logging(config: &Config) -> Result<()> {

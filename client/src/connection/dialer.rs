@@ -89,7 +89,7 @@ impl Dialer {
             match opened {
                 Ok(socket) => {
                     (self.attempts, self.attempted) = Default::default();
-                    // The next dial follows the loss of this connection, so it tries this address last.
+                    // The next dial comes when this connection is lost, so it tries this one last.
                     self.addresses.sort_by_key(|other| *other == address);
                     return Ok(socket);
                 }
@@ -100,7 +100,7 @@ impl Dialer {
                         to_try.retain(|other| *other != leader);
                         to_try.push_front(leader);
                     }
-                    // Any other refusal tells the user more than a follower's pointer to its leader.
+                    // Any other refusal says more than a follower's pointer to its leader.
                     refusal = refusal.filter(|_| error.leader().is_some()).or(Some(error));
                 }
                 Err(DialError::NoBroker(error)) => unreachable.push(error.message().to_owned()),

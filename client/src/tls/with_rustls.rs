@@ -80,9 +80,9 @@ fn certificate_fault(error: &rustls::Error) -> Option<&'static str> {
             Some("has no subjectAltName, and a common name does not count; issue it again with one")
         }
         CertificateError::Other(other) => match other.0.downcast_ref()? {
-            webpki::Error::UnsupportedCertVersion => Some(
-                "is X.509 version 1; issue it again with a subjectAltName, which makes it version 3",
-            ),
+            webpki::Error::UnsupportedCertVersion => {
+                Some("is X.509 version 1; issue it again with a subjectAltName, to get version 3")
+            }
             webpki::Error::CaUsedAsEndEntity => Some(
                 "is an authority's (CA:TRUE), as `openssl req -x509` makes by default; make it \
                  with `-addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:HOST`",

@@ -2,11 +2,13 @@
 //! flags, the config file and the protocol cannot drift apart.
 
 mod kinds;
+mod rate;
 
 use std::{fmt, time::Duration};
 
 use kinds::{Choice, Count, Kind, Name, OptionalSpan, QueueName, RateLimit, Size, Span, Switch};
-pub use kinds::{OnExpiry, Overflow, Rate};
+pub use kinds::{OnExpiry, Overflow};
+pub use rate::Rate;
 
 use crate::{Error, Result, limits, wire};
 

@@ -10,7 +10,7 @@ use leaseq_proto::limits;
 
 const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
 const UTF16_BOMS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
-/// A batch ends at this size, so that it fits one frame and a later batch cannot overtake part of it.
+/// A batch ends at this size, so that it fits one frame and no later batch overtakes part of it.
 const BATCH_BYTES: usize = 1 << 20;
 
 #[derive(Debug, PartialEq)]

@@ -1,7 +1,8 @@
 //! What an owner and its watchdog say to each other, over the watchdog's standard input.
 //!
 //! First comes the descriptor that is to be the command's standard input, and then lines of JSON:
-//! the [`Options`] and [`Request`]s one way, [`Event`]s the other. A closed socket means a dead peer.
+//! the [`Options`] and [`Request`]s one way, [`Event`]s the other. A closed socket means that
+//! the peer is dead.
 
 use std::{
     ffi::OsString,

@@ -103,6 +103,7 @@ impl Watch {
                 return Event::NotStarted { errno };
             }
         };
+        let keeps_leftovers = options.leftovers == Leftovers::Keep;
         loop {
             let deadline = OptionFuture::from(self.deadline.map(|it| it.terminate.reached()));
             select! {
@@ -112,7 +113,7 @@ impl Watch {
                     children.reap();
                     match children.status {
                         None => {}
-                        Some(status) if status.exited() && options.leftovers == Leftovers::Keep => break,
+                        Some(status) if status.exited() && keeps_leftovers => break,
                         Some(_) => break self.end_tree(&mut children).await,
                     }
                 }

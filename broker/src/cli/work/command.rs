@@ -79,7 +79,7 @@ impl Runner {
     pub async fn run(self: Arc<Self>, job: Job) -> Result<(), JobError> {
         let mut tail = VecDeque::new();
         let result = match self.watch(&job, &mut tail).await {
-            // A command that was stopped has not done its job, even if it then exited with status 0.
+            // A command that was stopped has not done its job, even if it then exited with 0.
             _ if job.cancellation().is_some() => Err(JobError::retry("cancelled")),
             Ok(run) => self.job_result(&job, run).await,
             Err(error) => Err(self.cannot_start(&job, &error)),
