@@ -14,6 +14,7 @@ mod daemon;
 mod engine;
 mod http;
 mod journal;
+mod memory;
 mod offline;
 mod plan;
 mod service;

@@ -47,10 +47,6 @@ pub const WAIT: Duration = Duration::from_secs(5 * 60);
 /// What a queue's name is given to make the name of its dead-letter queue.
 pub const DLQ_SUFFIX: &str = ".dlq";
 
-/// A header that takes the place of the message's idempotency key, and is not stored. The key in the
-/// field is then looked up as well, but not remembered.
-pub const CONTENT_KEY_HEADER: &str = "leaseq-content-key";
-
 /// Refuses a message of which any part is too large, or gives the bytes of its body and headers.
 pub fn check_sizes(message: &wire::NewMessage, max_body_bytes: usize) -> Result<usize> {
     const DATA: (ErrorCode, &str) =

@@ -49,7 +49,7 @@ async fn ten_thousand_connections() {
 }
 
 #[tokio::test]
-async fn a_million_idempotency_keys() -> Result {
+async fn more_than_a_million_idempotency_keys() -> Result {
     let settings = [Setting::IdempotencyWindow(HOUR)];
     let (mut broker, client) = Broker::with_queue("jobs", settings).await;
     let keyed = |n: u32| NewMessage::new("").idempotency_key(n.to_string());
@@ -60,7 +60,7 @@ async fn a_million_idempotency_keys() -> Result {
     )
     .await;
 
-    assert_eq!(refusal(client.send("jobs", keyed(1_000_000)).await), ErrorCode::TooManyKeys);
+    assert!(!client.send("jobs", keyed(1_000_000)).await?.duplicate);
     assert_eq!(client.send("jobs", keyed(0)).await?.id, first);
     client.send("jobs", "no key").await?;
     broker.assert_memory_under(512 * MIB);

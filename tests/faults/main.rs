@@ -14,6 +14,7 @@ mod fleet;
 mod full_disk;
 mod limits;
 mod mutations;
+mod neighbours;
 mod power_cut;
 mod syscalls;
 mod under_load;

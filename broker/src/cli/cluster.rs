@@ -74,8 +74,8 @@ async fn status(context: &Context) -> Result<Cluster> {
     if view.leader().is_some_and(|leader| leader.id == view.answered_by) {
         return Ok(view);
     }
-    let patience = if view.leader().is_some() { LEADER_TIME } else { LEADER_TIME / 5 };
-    let leaders = timeout(patience, async { context.connect().await?.cluster().await }).await;
+    let wait = if view.leader().is_some() { LEADER_TIME } else { LEADER_TIME / 5 };
+    let leaders = timeout(wait, async { context.connect().await?.cluster().await }).await;
     Ok(leaders.ok().and_then(Result::ok).unwrap_or(view))
 }
 

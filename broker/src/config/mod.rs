@@ -12,6 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use bytesize::ByteSize;
 pub use file::Declared;
 use file::File;
 use leaseq_proto::limits;
@@ -37,6 +38,7 @@ pub struct Config {
     pub http_hosts: Vec<String>,
     pub cluster: Option<ClusterConfig>,
     pub keep_format: bool,
+    pub memory_limit: Option<ByteSize>,
     /// In the order in which to declare them.
     pub queues: Vec<Declared>,
     /// Values that were corrected or are doubtful, to be logged once there is a log.
@@ -120,6 +122,7 @@ impl Config {
             http_hosts: http_hosts.split(',').map(host_name).collect(),
             cluster,
             keep_format: given.keep_format.or(file.keep_format).unwrap_or(false),
+            memory_limit: given.memory_limit.or(file.memory_limit),
             queues,
             warnings,
         })

@@ -84,6 +84,9 @@ pub(super) struct Options {
     #[arg(require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = BoolishValueParser::new())]
     pub keep_format: Option<bool>,
+    /// The memory to stay within, such as 2GiB [default: the container's limit, or else the machine's]
+    #[arg(long, env = "LEASEQ_MEMORY_LIMIT", value_name = "SIZE")]
+    pub memory_limit: Option<ByteSize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]

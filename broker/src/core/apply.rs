@@ -46,6 +46,7 @@ impl State {
                 self.queues.entry(id).or_default().record.name = name.clone();
                 self.names.insert(name.clone(), id);
                 self.set_settings(id, Settings::clone(settings));
+                self.recount(id);
             }
             Change::Queue(id, change) => self.apply_to_queue(*id, change, now),
             Change::Message(id, seq, change) => self.apply_to_message(*id, *seq, change, now),
@@ -76,7 +77,10 @@ impl State {
                 self.names.remove(&name);
             }
             QueueChange::Forgotten => self.forget_queue(id),
-            QueueChange::Sent(admitted) => self.admit(id, admitted, now),
+            QueueChange::Sent(admitted) => {
+                self.admit(id, admitted, now);
+                self.recount(id);
+            }
             QueueChange::KeysForgotten(count) => {
                 let keys = &mut self.edit(id).keys;
                 (0..*count).for_each(|_| _ = keys.pop_oldest());

@@ -5,33 +5,21 @@
 //! evicts for itself as it applies a change, by limits that are part of that format.
 
 use super::{
-    Format, State, Time, Txn,
+    Capacity, Format, State, Time, Txn,
     change::{Change, Eviction},
 };
 
-/// How much the state remembers, beside its messages.
-#[derive(Clone, Copy, Debug)]
-pub struct Capacity {
-    pub producers: usize,
-    /// The message ids of their unanswered sends.
-    pub producer_ids: usize,
-    /// Notes of how a message ended.
-    pub outcomes: usize,
-    pub ended_sweeps: usize,
-}
-
 /// Frozen. Nodes of the first release evict by these.
-const FORMAT_1: Capacity =
-    Capacity { producers: 100_000, producer_ids: 1_000_000, outcomes: 250_000, ended_sweeps: 100 };
+const FORMAT_1: Capacity = Capacity {
+    producers: 100_000,
+    producer_ids: 1_000_000,
+    outcomes: 250_000,
+    ended_sweeps: 100,
+    ..Capacity::DEFAULT
+};
 
 /// After a limit is lowered, a transaction evicts this many more than it can have added.
 const SLICE: usize = 4_096;
-
-impl Default for Capacity {
-    fn default() -> Self {
-        FORMAT_1
-    }
-}
 
 /// One of the tables that are bounded by eviction.
 #[derive(Clone, Copy)]
@@ -42,11 +30,6 @@ pub(super) enum Table {
 }
 
 impl State {
-    /// Takes effect when this node leads.
-    pub fn set_capacity(&mut self, capacity: Capacity) {
-        self.capacity = capacity;
-    }
-
     pub(super) fn evict(&mut self, eviction: Eviction) {
         match eviction {
             Eviction::Producers(count) => self.producers.forget(count),

@@ -8,6 +8,7 @@
 
 mod activity;
 mod apply;
+mod capacity;
 mod change;
 mod epoch;
 mod eviction;
@@ -30,8 +31,8 @@ mod txn;
 pub mod weight;
 
 pub use activity::Activity;
+pub use capacity::Capacity;
 pub use change::Commit;
-pub use eviction::Capacity;
 pub use format::Format;
 pub use ids::{Blob, BlobId, Now, QueueId, Secret, Seq, TicketId, Time};
 pub use message::{Envelope, Failure, Message, MessageState};

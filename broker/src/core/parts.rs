@@ -109,6 +109,7 @@ impl State {
             .extend(take_unsaved_contents(self.format, id, &mut queue).map(|part| part.key));
         self.gone_parts.push(PartKey::Queue(id));
         self.unsaved_queues.remove(&id);
+        self.index_bytes -= queue.index_bytes;
         queue.wake.inspect(|&wake| _ = self.wakeups.remove(&(wake, id)));
     }
 }

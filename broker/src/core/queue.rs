@@ -86,6 +86,9 @@ pub struct Queue {
     /// When its timers must next run. [`State`](super::State) has the same in `wakeups`.
     pub wake: Option<Time>,
     pub activity: Activity,
+    /// What it counts for against the index's memory. It rises with each new message, but falls
+    /// only when the queue is rescheduled.
+    pub index_bytes: usize,
     depth: [u64; MessageState::ALL.len()],
     bytes: u64,
     /// The messages under each unique key, except held ones, which no longer count as copies.
@@ -134,6 +137,10 @@ impl Queue {
     /// The unfinished messages under a unique key, oldest first.
     pub fn copies(&self, key: Key) -> impl Iterator<Item = (Seq, Message)> {
         self.copies.range(key..=key).map(|(_, seq)| (seq, self.message(seq)))
+    }
+
+    pub fn unique_key_count(&self) -> usize {
+        self.copies.word_count()
     }
 
     /// A message that is known to be there.

@@ -11,7 +11,7 @@ use leaseq_proto::{Error, ErrorCode, Result, limits};
 use minicbor::{CborLen, Decode, Encode};
 
 use super::{
-    eviction::Capacity,
+    capacity::Capacity,
     format::Format,
     ids::{Blob, BlobId, Now, QueueId, Secret, Seq, Time},
     index::Measure,
@@ -67,6 +67,8 @@ pub struct State {
     pub(super) sources: BTreeMap<String, BTreeSet<QueueId>>,
     /// The idempotency keys of all queues.
     pub(super) key_count: usize,
+    /// The sum of the queues' `index_bytes`.
+    pub(super) index_bytes: usize,
     pub(super) wakeups: BTreeSet<(Time, QueueId)>,
     /// Queues whose entry in `wakeups` may be out of date.
     pub(super) edited: BTreeSet<QueueId>,
@@ -155,9 +157,12 @@ impl State {
     }
 
     fn reschedule(&mut self, id: QueueId, now: Time) {
+        let scheduler = &mut self.indexes(id).scheduler;
+        scheduler.review_outdated();
+        scheduler.review_edited();
         let wake = self.next_timer(id, now);
+        self.recount(id);
         let queue = self.indexes(id);
-        queue.scheduler.review_edited();
         // Overdue queues are served in the order in which they were found so, and not by how
         // overdue they are, or one with a million expired messages would go first every time.
         // A wake-up that is already due is kept until `run_timers` removes it. It may stand for a rate
@@ -172,7 +177,9 @@ impl State {
     }
 
     fn next_timer(&mut self, id: QueueId, now: Time) -> Option<Time> {
-        if self.queue(id).record.deleted || self.movable_held(id).is_some() {
+        let queue = self.queue(id);
+        if queue.record.deleted || queue.scheduler.is_outdated() || self.movable_held(id).is_some()
+        {
             return Some(now);
         }
         let queue = self.indexes(id);

@@ -13,6 +13,7 @@ use crate::{
     config::Declared,
     engine::{self, Engine, Event, Handle, Running},
     journal::{self, Index, Journal},
+    memory::Plan,
     service::Service,
     store::{Folder, Sled, Space},
 };
@@ -38,9 +39,10 @@ impl Engines {
     /// Runs until the broker cannot go on. It may be cancelled at any point.
     pub async fn run(&mut self) -> Result<Infallible> {
         let Some(node) = self.node.clone() else {
-            let folder = self.folder.clone();
+            let (folder, plan) = (self.folder.clone(), self.service.budgets().plan);
             let engine = spawn_blocking(move || {
-                let (engine, store) = Engine::open(&folder)?;
+                let (mut engine, store) = Engine::open(&folder)?;
+                engine.set_memory_plan(plan);
                 engine::start(engine, store, Space::open(&folder)?)
             });
             return Err(self.serve_with(engine.await??).await?.into());
@@ -75,9 +77,11 @@ impl Engines {
                 sleep(Duration::from_millis(5)).await;
             }
             let (folder, journal) = (self.folder.clone(), node.journal());
+            let plan = self.service.budgets().plan;
             let recovered;
             (recovered, sled) =
-                spawn_blocking(move || (recover_node(&folder, journal, &mut sled), sled)).await?;
+                spawn_blocking(move || (recover_node(&folder, journal, plan, &mut sled), sled))
+                    .await?;
             let ending = match recovered {
                 Ok(engine) => {
                     node.offer(engine.store.clone());
@@ -164,6 +168,7 @@ fn save_own_data(folder: &Folder) -> Result<Index, engine::Error> {
 fn recover_node(
     folder: &Folder,
     journal: impl Journal + 'static,
+    plan: Plan,
     sled: &mut Option<Arc<Sled>>,
 ) -> Result<Running, engine::Error> {
     let checkpoint = journal.indexes().start - 1;
@@ -175,6 +180,7 @@ fn recover_node(
         Some(sled) => sled,
         None => sled.insert(Arc::new(Sled::open(folder, &folder.store())?)),
     };
-    let (engine, store) = Engine::recover(Box::new(journal), sled.clone())?;
+    let (mut engine, store) = Engine::recover(Box::new(journal), sled.clone())?;
+    engine.set_memory_plan(plan);
     engine::start(engine, store, Space::open(folder)?)
 }

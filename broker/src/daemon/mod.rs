@@ -6,6 +6,7 @@ mod cluster;
 mod engines;
 mod guards;
 mod listen;
+mod memory;
 mod process;
 mod reload;
 mod router;
@@ -25,6 +26,7 @@ pub use crate::config::ServeArgs;
 use crate::{
     config::Config,
     http::{self, Metrics},
+    memory::Budgets,
     service::{FormatPolicy, Service},
     store::Folder,
     tcp,
@@ -55,7 +57,8 @@ pub fn run(args: ServeArgs) -> Result<()> {
     outcome
 }
 
-async fn serve(config: Config) -> Result<()> {
+async fn serve(mut config: Config) -> Result<()> {
+    let budgets = Budgets::new(memory::plan(&mut config)?);
     let mut signals = Signals::listen()?;
     let (guards, entrance) = Guards::load(&config)?;
     let folder = Arc::new(Folder::open(&config.data_dir)?);
@@ -82,6 +85,7 @@ async fn serve(config: Config) -> Result<()> {
     let format_policy = FormatPolicy { folder: folder.clone(), keep: config.keep_format };
     let service = Arc::new(Service::new(
         config.max_body_bytes,
+        budgets,
         entrance,
         format_policy,
         cluster,

@@ -10,7 +10,7 @@ use std::{
 
 use bytes::Bytes;
 use leaseq_proto::{Error, ErrorCode, Result};
-use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 
 use super::{
     context::Context,
@@ -19,13 +19,9 @@ use super::{
 };
 use crate::{
     core::{Backpressure, BlobId, Format, Txn, weight},
+    memory::Plan,
     store::{Blobs, Snapshot},
 };
-
-/// How much may wait in the inbox for each class of request. Past it, callers wait their turn.
-const CLASS_BYTES: usize = 64 << 20;
-/// What a request takes in memory beside its weight.
-const REQUEST_BYTES: usize = 1 << 10;
 
 #[derive(Clone)]
 pub struct Handle(Arc<Shared>);
@@ -35,7 +31,7 @@ struct Shared {
     /// They go with the engine, since the next one may change the store under them.
     blobs: Weak<Blobs>,
     format: watch::Receiver<Format>,
-    budgets: [Arc<Semaphore>; 2],
+    plan: Plan,
     next_waiter: AtomicU64,
 }
 
@@ -52,9 +48,7 @@ impl Drop for EndWait<'_> {
     fn drop(&mut self) {
         // In the class of the call's own request, so that it cannot overtake that.
         let &mut Self(engine, class, id) = self;
-        engine.follow_up(class, weight::cancelled_send(), move |cx, waiters| {
-            waiters.end_wait(cx, id)
-        });
+        engine.submit(class, weight::cancelled_send(), move |cx, waiters| waiters.end_wait(cx, id));
     }
 }
 
@@ -69,14 +63,18 @@ impl Handle {
         inbox: Arc<Inbox>,
         blobs: Weak<Blobs>,
         format: watch::Receiver<Format>,
+        plan: Plan,
     ) -> Self {
-        let budgets = [(); 2].map(|()| Arc::new(Semaphore::new(CLASS_BYTES)));
-        Self(Arc::new(Shared { inbox, blobs, format, budgets, next_waiter: AtomicU64::new(0) }))
+        Self(Arc::new(Shared { inbox, blobs, format, plan, next_waiter: AtomicU64::new(0) }))
     }
 
     /// The format in force, as of the last durable commit. It never falls.
     pub fn format(&self) -> Format {
         *self.0.format.borrow()
+    }
+
+    pub(super) fn plan(&self) -> &Plan {
+        &self.0.plan
     }
 
     pub fn has_ended(&self) -> bool {
@@ -137,7 +135,7 @@ impl Handle {
             let result = work(cx, waiters);
             cx.reply(caller, result);
         };
-        self.submit(class, weight, work).await;
+        self.submit(class, weight, work);
         reply.await.unwrap_or_else(stopped)
     }
 
@@ -159,7 +157,7 @@ impl Handle {
                 cx.reply(caller, result);
             }
         };
-        self.submit(class, weight, work).await;
+        self.submit(class, weight, work);
         let end_wait = EndWait(self, class, id);
         tokio::select! {
             biased;
@@ -174,24 +172,13 @@ impl Handle {
         }
     }
 
-    /// Submits work that tidies up after an earlier request, at once and outside the budget.
-    pub(super) fn follow_up(
+    /// Puts work in the inbox, and waits for nothing.
+    pub(super) fn submit(
         &self,
         class: RequestClass,
         weight: usize,
         work: impl FnOnce(&mut Context<'_>, &mut Waiters) + Send + 'static,
     ) {
-        self.0.inbox.push(class, Request { work: Box::new(work), weight, _permit: None });
-    }
-
-    async fn submit(
-        &self,
-        class: RequestClass,
-        weight: usize,
-        work: impl FnOnce(&mut Context<'_>, &mut Waiters) + Send + 'static,
-    ) {
-        let (budget, bytes) = (self.0.budgets[class as usize].clone(), weight + REQUEST_BYTES);
-        let permit = budget.acquire_many_owned(bytes.min(CLASS_BYTES) as u32).await.ok();
-        self.0.inbox.push(class, Request { work: Box::new(work), weight, _permit: permit });
+        self.0.inbox.push(Request { work: Box::new(work), weight, class });
     }
 }

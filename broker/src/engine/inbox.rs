@@ -1,22 +1,34 @@
 //! What waits for the engine's next step.
 //!
-//! The inbox has no bound of its own. A request holds a permit from the handle's budget until it
-//! runs, and whatever comes without one follows from a request that had one.
+//! The inbox has no bound of its own. Each front reserves memory for a call before it reads it, and
+//! holds that at least until the engine has run the call's request.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{
+    collections::VecDeque,
+    hash::{DefaultHasher, Hash, Hasher},
+    time::Duration,
+};
 
 use parking_lot::{Condvar, Mutex};
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::{context::Context, waiters::Waiters};
 use crate::store::Reader;
 
-/// Requests of one class run in order. Sends have a class of their own, so that when they must wait
-/// for the disk, nothing else does.
-#[derive(Clone, Copy)]
+/// Requests of one class run in order. Sends have classes of their own, so that when those to one
+/// queue must wait for the disk, nothing else does.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RequestClass {
     Control,
-    Sends,
+    /// To the queue whose name has this hash.
+    Sends(u64),
+}
+
+impl RequestClass {
+    pub fn sends_to(queue: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        queue.hash(&mut hasher);
+        Self::Sends(hasher.finish())
+    }
 }
 
 pub type Work = Box<dyn FnOnce(&mut Context<'_>, &mut Waiters) + Send>;
@@ -25,7 +37,7 @@ pub struct Request {
     pub work: Work,
     /// The most that it can add to a transaction's weight.
     pub weight: usize,
-    pub _permit: Option<OwnedSemaphorePermit>,
+    pub class: RequestClass,
 }
 
 #[derive(Default)]
@@ -52,13 +64,13 @@ pub struct Inbox {
 
 impl Inbox {
     /// Once the inbox is closed this drops the request, which its caller sees.
-    pub fn push(&self, class: RequestClass, request: Request) {
+    pub fn push(&self, request: Request) {
         let mut contents = self.contents.lock();
-        match class {
+        match request.class {
             // The guard goes first, since dropping a request may push another.
             _ if contents.closed => return drop(contents),
             RequestClass::Control => contents.requests.control.push_back(request),
-            RequestClass::Sends => contents.requests.sends.push_back(request),
+            RequestClass::Sends(_) => contents.requests.sends.push_back(request),
         }
         contents.has_news = true;
         drop(contents);

@@ -7,6 +7,8 @@
 mod calls;
 mod clock;
 mod context;
+mod dispatch;
+mod gauges;
 mod handle;
 mod inbox;
 mod lead;
@@ -19,7 +21,7 @@ mod waiters;
 
 #[cfg(test)]
 use calls::Received;
-pub use calls::{Poll, Renewal};
+pub use calls::{POLL_BYTES, Poll, Renewal, SendRequest};
 pub use clock::wall_ms;
 pub use handle::Handle;
 pub use inbox::RequestClass;

@@ -1,7 +1,6 @@
 //! One turn of the engine: requests, timers, waiters, one commit, and then the replies.
 
 use std::{
-    collections::VecDeque,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -13,25 +12,25 @@ use tokio::sync::watch;
 use super::{
     Error, Handle,
     context::Context,
-    inbox::{Inbox, Request, Requests},
+    dispatch,
+    gauges::Gauges,
+    inbox::{Inbox, Requests},
     waiters::Waiters,
 };
 use crate::{
     core::{Backpressure, Commit, Format, Now, State, Time, Txn, weight},
     journal::{Index, Journal},
+    memory::Plan,
     store::{Blobs, Checkpoint, Store},
 };
 
-/// A commit takes no more requests once it is this heavy, which bounds the wait for it.
-const COMMIT_BYTES: usize = 4 << 20;
 /// Receives are served until they have added this much on top.
 const LEASE_BYTES: usize = 1 << 20;
 /// The journal's room that sends leave for draining.
 const DRAIN_BYTES: usize = 4 << 20;
 
-/// A checkpoint begins when the journal holds so many bytes or changes, or a commit is this old.
-/// The longer it waits, the more messages are done before they reach sled.
-const CHECKPOINT_BYTES: usize = 24 << 20;
+/// A checkpoint begins when the journal holds three eighths of its budget or so many changes, or a
+/// commit is this old. The longer it waits, the more messages are done before they reach sled.
 const CHECKPOINT_CHANGES: usize = 300_000;
 const CHECKPOINT_AGE: Duration = Duration::from_secs(5);
 /// Or when background work has handled so many messages. Unlike acked ones these mostly stay, and
@@ -62,6 +61,8 @@ pub struct Engine {
     checkpoint_due: Option<Time>,
     unsaved_changes: usize,
     unsaved_background: usize,
+    plan: Plan,
+    gauges: Gauges,
     commits: Counter,
     commit_seconds: Histogram,
 }
@@ -89,13 +90,28 @@ impl Engine {
             checkpoint_due: None,
             unsaved_changes: 0,
             unsaved_background: 0,
+            plan: Plan::default(),
+            gauges: Gauges::new(&Plan::default()),
             commits: counter!("leaseq_commits_total"),
             commit_seconds: histogram!("leaseq_commit_seconds"),
         }
     }
 
+    /// Call it before [`Self::handle`].
+    pub fn set_memory_plan(&mut self, plan: Plan) {
+        self.state.set_capacity(plan.capacity);
+        self.blobs.set_cache_bytes(plan.cache);
+        (self.plan, self.gauges) = (plan, Gauges::new(&plan));
+        self.gauges.record(&self.state, self.journal.used());
+    }
+
     pub fn handle(&self) -> Handle {
-        Handle::new(self.inbox.clone(), Arc::downgrade(&self.blobs), self.format.subscribe())
+        Handle::new(
+            self.inbox.clone(),
+            Arc::downgrade(&self.blobs),
+            self.format.subscribe(),
+            self.plan,
+        )
     }
 
     /// The time of the last commit, unless there never was one.
@@ -127,18 +143,19 @@ impl Engine {
             self.out_of_room = true;
             return Ok(());
         };
+        let send_memory = self.memory_room(self.plan.journal).unwrap_or(0);
         let mut cx = Context {
             txn: self.state.begin(now),
             backpressure: self.backpressure,
-            send_limit: room.saturating_sub(DRAIN_BYTES),
+            send_limit: room.saturating_sub(DRAIN_BYTES).min(send_memory),
             receive_limit: 0,
             replies: Vec::new(),
         };
         // Acks and extends go before the timers, so that one which has arrived is never late.
-        run(&mut self.requests.control, room, &mut self.waiters, &mut cx);
+        dispatch::run_in_order(&mut self.requests.control, room, &mut self.waiters, &mut cx);
         cx.txn.run_timers();
         self.waiters.serve_waiting_sends(&mut cx);
-        run(&mut self.requests.sends, cx.send_limit, &mut self.waiters, &mut cx);
+        dispatch::run_sends(&mut self.requests.sends, &mut self.waiters, &mut cx);
         cx.receive_limit = room.min(cx.txn.weight()) + LEASE_BYTES;
         self.waiters.serve(&mut cx);
 
@@ -187,7 +204,7 @@ impl Engine {
     pub fn checkpoint_if_due(&mut self, now: Time) -> Option<Checkpoint> {
         let is_due = self.out_of_room
             || !self.requests.snapshots.is_empty()
-            || self.journal.used() >= CHECKPOINT_BYTES
+            || self.journal.used() >= self.plan.journal / 8 * 3
             || self.unsaved_changes >= CHECKPOINT_CHANGES
             || self.unsaved_background >= CHECKPOINT_BACKGROUND
             || self.checkpoint_due.is_some_and(|due| due <= now);
@@ -212,7 +229,9 @@ impl Engine {
     /// The checkpoint through `index` is durable.
     pub fn saved(&mut self, index: Index) -> Result<(), Error> {
         (self.saving, self.out_of_room) = (false, false);
-        Ok(self.journal.forget_through(index)?)
+        self.journal.forget_through(index)?;
+        self.gauges.record(&self.state, self.journal.used());
+        Ok(())
     }
 
     /// Asks for a checkpoint before long, even if nothing changes.
@@ -227,7 +246,15 @@ impl Engine {
 
     /// What requests may use of the journal, unless it is too full for a step.
     pub(super) fn room(&self) -> Option<usize> {
-        self.journal.room().checked_sub(reserved_bytes())
+        let on_disk = self.journal.room().checked_sub(reserved_bytes())?;
+        Some(on_disk.min(self.memory_room(self.plan.journal + 2 * DRAIN_BYTES)?))
+    }
+
+    /// What is left of `budget` for the journal's bodies. A journal that is nearly empty takes any
+    /// request, or one that is larger than the budget would wait for ever.
+    fn memory_room(&self, budget: usize) -> Option<usize> {
+        let used = self.journal.used();
+        if used < DRAIN_BYTES { Some(usize::MAX) } else { budget.checked_sub(used) }
     }
 
     pub(super) fn commit(&mut self, commit: &Commit) -> Result<(), Error> {
@@ -249,23 +276,6 @@ impl Engine {
         self.blobs.apply(self.state.take_blob_events());
         self.unsaved_changes += commit.change_count();
         self.checkpoint_soon(commit.time());
-    }
-}
-
-/// Runs the requests of one class in order, for as long as the commit may grow and they fit `limit`.
-fn run(
-    requests: &mut VecDeque<Request>,
-    limit: usize,
-    waiters: &mut Waiters,
-    cx: &mut Context<'_>,
-) {
-    let full = cx.txn.weight() + COMMIT_BYTES;
-    while cx.txn.weight() < full
-        && let Some(request) = requests.pop_front_if(|next| cx.txn.weight() + next.weight <= limit)
-    {
-        let planned = |txn: &Txn<'_>| txn.weight() as i64 - txn.unplanned_weight() as i64;
-        let most = planned(&cx.txn) + request.weight as i64;
-        (request.work)(cx, waiters);
-        debug_assert!(planned(&cx.txn) <= most, "a request weighed more than it said");
+        self.gauges.record(&self.state, self.journal.used());
     }
 }

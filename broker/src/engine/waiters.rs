@@ -99,8 +99,6 @@ pub struct Waiters {
     deadlines: BTreeSet<(Time, WaiterId)>,
     /// The conditions whose first waiter is still to be tried.
     to_try: BTreeSet<Condition>,
-    /// The sum of the demand for room, over all queues.
-    room_demand: u64,
 }
 
 impl Waiters {
@@ -112,16 +110,12 @@ impl Waiters {
         !self.to_try.is_empty()
     }
 
-    pub fn waits_for(&self, condition: Condition) -> bool {
-        self.lists.contains_key(&condition)
+    pub fn count(&self, condition: Condition) -> usize {
+        self.lists.get(&condition).map_or(0, |list| list.ids.len())
     }
 
     pub fn demand(&self, condition: Condition) -> u64 {
         self.lists.get(&condition).map_or(0, |list| list.demand)
-    }
-
-    pub fn room_demand(&self) -> u64 {
-        self.room_demand
     }
 
     /// Puts a waiter behind the others for its condition. It is tried later in this step.
@@ -136,9 +130,6 @@ impl Waiters {
         let list = self.lists.entry(condition).or_default();
         list.ids.insert(id);
         list.demand += demand;
-        if let Condition::Room(_) = condition {
-            self.room_demand += demand;
-        }
         self.deadlines.insert((deadline, id));
         self.to_try.insert(condition);
         let waiter = Box::new((waiter, caller));
@@ -157,7 +148,7 @@ impl Waiters {
 
     /// Serves the sends that wait for room, before a new send can take it.
     pub fn serve_waiting_sends(&mut self, cx: &mut Context<'_>) {
-        if self.room_demand > 0 {
+        if let Some((Condition::Room(_), _)) = self.lists.first_key_value() {
             self.note_woken(cx);
             let for_room = self.to_try.iter().take_while(|it| matches!(it, Condition::Room(_)));
             for condition in Vec::from_iter(for_room.copied()) {
@@ -218,9 +209,6 @@ impl Waiters {
         let waiting = self.all.remove(&id)?;
         let Waiting { condition, deadline, demand, .. } = waiting;
         self.deadlines.remove(&(deadline, id));
-        if let Condition::Room(_) = condition {
-            self.room_demand -= demand;
-        }
         let list = self.lists.get_mut(&condition).expect("every waiter is in a list");
         list.ids.remove(&id);
         list.demand -= demand;

@@ -50,7 +50,7 @@ impl Service {
     /// budget for replies until the caller is dropped.
     pub async fn ask<C: TypedCall>(&self, caller: &Caller, call: C) -> Result<C::Output> {
         self.check_ready()?;
-        let response = self.call(caller, call.into_call(), caller.ended()).await?;
+        let response = self.call(caller, call.into_call(), Vec::new(), caller.ended()).await?;
         caller.reply_permits.lock().extend(response.permits);
         Ok(C::from_reply(response.reply).expect("each call has one kind of reply"))
     }

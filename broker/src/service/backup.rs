@@ -54,7 +54,7 @@ impl Service {
         let stream = open.as_mut().filter(is_next).ok_or_else(interrupted)?;
         let chunk = stream.chunks.recv().await.ok_or_else(interrupted)??;
         stream.offset += chunk.data.len() as u64;
-        let permits = self.reserve_reply(caller, chunk.data.len()).await;
+        let permits = caller.reserve_reply(chunk.data.len()).await;
         let reply = Reply::BackupChunk(wire::BackupChunk { id: stream.id, ..chunk });
         Ok(Response { reply, permits })
     }

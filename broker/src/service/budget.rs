@@ -1,26 +1,63 @@
-//! The memory that replies may take before they are written. It is reserved before a body is read.
+//! What a caller holds of the memory that all callers share.
 
-use tokio::sync::OwnedSemaphorePermit;
+use std::{sync::Arc, time::Duration};
+
+use leaseq_proto::{Error, ErrorCode, Result};
 
 use super::{Caller, Service};
+use crate::{
+    engine::POLL_BYTES,
+    memory::{Account, Budgets, Permits},
+};
 
-pub const ALL_BYTES: usize = 256 << 20;
-/// One caller's share, so that one that never reads holds up nobody else.
-pub const CALLER_BYTES: usize = 16 << 20;
+/// The most in replies that one caller may leave unread.
+const CALLER_REPLY_BYTES: usize = 16 << 20;
 /// A reply this small is bounded well enough by its connection's buffer.
-const FREE_BYTES: usize = 16 << 10;
+const SMALL_REPLY_BYTES: usize = 16 << 10;
+/// What a waiting receive keeps for each receipt that it has acked.
+const ACKED_BYTES: usize = 64;
 
-/// Memory that is given back when this is dropped.
-pub type Permits = Vec<OwnedSemaphorePermit>;
+pub(super) struct Accounts {
+    replies: Account,
+    waiting_polls: Account,
+    pub waiting_sends: Arc<Account>,
+}
+
+impl Accounts {
+    pub fn new(budgets: &Budgets) -> Self {
+        Self {
+            replies: budgets.replies.account_of(CALLER_REPLY_BYTES),
+            waiting_polls: budgets.waiting_polls.account(),
+            waiting_sends: Arc::new(budgets.waiting_sends.account()),
+        }
+    }
+}
 
 impl Service {
-    pub(super) async fn reserve_reply(&self, caller: &Caller, bytes: usize) -> Permits {
-        let mut permits = Permits::new();
-        if bytes > FREE_BYTES {
-            for (budget, size) in [(&caller.replies, CALLER_BYTES), (&self.replies, ALL_BYTES)] {
-                permits.extend(budget.clone().acquire_many_owned(bytes.min(size) as u32).await);
-            }
+    pub fn budgets(&self) -> &Budgets {
+        &self.budgets
+    }
+}
+
+impl Caller {
+    /// Memory for a reply, to be reserved before its bodies are read and kept until it is written.
+    pub async fn reserve_reply(&self, bytes: usize) -> Permits {
+        if bytes <= SMALL_REPLY_BYTES {
+            Permits::new()
+        } else {
+            self.accounts.replies.reserve(bytes).await
         }
-        permits
+    }
+
+    /// Memory for a call while it waits for a message or a turn, if it may wait.
+    pub(super) fn reserve_poll(&self, wait: Duration, acks: usize) -> Result<Permits> {
+        if wait.is_zero() {
+            return Ok(Permits::new());
+        }
+        self.accounts.waiting_polls.try_reserve(POLL_BYTES + acks * ACKED_BYTES).ok_or_else(|| {
+            let message = "too many polls are waiting, on this connection or in all; \
+                           retry later, or raise memory_limit";
+            Error::new(ErrorCode::Overloaded, message)
+        })
     }
 }

@@ -14,11 +14,13 @@ use std::{
 
 use leaseq_proto::{Error, ErrorCode, Result, limits};
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::Semaphore;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
 
-use super::{Permits, Service, backup::OpenBackup, budget};
-use crate::access::{Channel, Peer, Right, Rights, Secret, Token};
+use super::{Service, backup::OpenBackup, budget::Accounts};
+use crate::{
+    access::{Channel, Peer, Right, Rights, Secret, Token},
+    memory::{Budgets, Permits},
+};
 
 /// What every caller must show.
 pub struct AuthPolicy {
@@ -40,7 +42,7 @@ pub struct Caller {
     /// The worker's name in failures. The client chooses it, so it proves nothing.
     pub(super) name: Arc<str>,
     pub(super) peer: SocketAddr,
-    pub(super) replies: Arc<Semaphore>,
+    pub(super) accounts: Accounts,
     pub(super) reply_permits: Mutex<Permits>,
     pub(super) backup: OpenBackup,
     grant: Arc<Grant>,
@@ -107,7 +109,7 @@ impl Service {
             ),
             _ => refuse("this broker does not know that token; check it against the tokens file"),
         })?;
-        Ok(Caller::new(peer.address, grant))
+        Ok(Caller::new(peer.address, grant, &self.budgets))
     }
 
     /// For a caller who names a token and proves that it knows the secret, without showing it.
@@ -129,7 +131,7 @@ impl Service {
             None => check(None),
         };
         checked.inspect_err(|_| _ = refuse())?;
-        Ok(Caller::new(peer.address, grant.ok_or_else(refuse)?))
+        Ok(Caller::new(peer.address, grant.ok_or_else(refuse)?, &self.budgets))
     }
 
     fn check_channel(&self, Peer { address, channel }: Peer) -> Result<()> {
@@ -156,10 +158,10 @@ impl Service {
 }
 
 impl Caller {
-    fn new(peer: SocketAddr, grant: Arc<Grant>) -> Self {
-        let replies = Arc::new(Semaphore::new(budget::CALLER_BYTES));
+    fn new(peer: SocketAddr, grant: Arc<Grant>, budgets: &Budgets) -> Self {
+        let accounts = Accounts::new(budgets);
         let (reply_permits, backup) = Default::default();
-        Self { name: peer.to_string().into(), peer, replies, reply_permits, backup, grant }
+        Self { name: peer.to_string().into(), peer, accounts, reply_permits, backup, grant }
     }
 
     /// Sets the worker's name, unless `name` is empty. By default it is the peer's address.

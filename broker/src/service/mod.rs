@@ -27,7 +27,6 @@ use std::{sync::Arc, time::Duration};
 
 use audit::{AdminAction, Audit};
 use authorize::authorize;
-pub use budget::Permits;
 use caller::Grants;
 pub use caller::{AuthPolicy, Caller, Credentials};
 pub use cluster::Cluster;
@@ -40,13 +39,15 @@ use leaseq_proto::{
 use metrics::{Histogram, histogram};
 use parking_lot::RwLock;
 use readiness::Readiness;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::access::Channel;
-pub use crate::engine::{MessageState, QueueInfo, Relabelling, wall_ms};
+pub use crate::engine::{QueueInfo, Relabelling, wall_ms};
+use crate::{
+    access::Channel,
+    memory::{Budgets, Permits},
+};
 
-const MAX_POLLS: usize = 100_000;
 /// How many calls that go over a whole queue, or over all queues, run at once.
 const MAX_SURVEYS: usize = 8;
 
@@ -59,8 +60,7 @@ pub struct Service {
     least_channel: Channel,
     audit: Audit,
     max_body_bytes: usize,
-    replies: Arc<Semaphore>,
-    polls: Semaphore,
+    budgets: Budgets,
     surveys: Semaphore,
     backups: backup::Backups,
     histories: forecasts::Histories,
@@ -84,6 +84,7 @@ impl Service {
     /// A service that is unavailable until it is opened, and again once `stopping` is cancelled.
     pub fn new(
         max_body_bytes: usize,
+        budgets: Budgets,
         auth_policy: AuthPolicy,
         format_policy: FormatPolicy,
         cluster: Option<Arc<dyn Cluster>>,
@@ -98,8 +99,7 @@ impl Service {
             audit: Audit::default(),
             stopping,
             max_body_bytes,
-            replies: Arc::new(Semaphore::new(budget::ALL_BYTES)),
-            polls: Semaphore::new(MAX_POLLS),
+            budgets,
             surveys: Semaphore::new(MAX_SURVEYS),
             backups: Default::default(),
             histories: Default::default(),
@@ -112,11 +112,13 @@ impl Service {
         self.max_body_bytes
     }
 
-    /// Carries out a call. One that waits gives up early when `cancelled` completes.
+    /// Carries out a call. One that waits gives up early when `cancelled` completes. `memory` is
+    /// what the front has reserved for the call, and is given back once it is no longer needed.
     pub async fn call(
         &self,
         caller: &Caller,
         call: Call,
+        memory: Permits,
         cancelled: impl Future<Output = ()>,
     ) -> Result<Response> {
         let allowed = authorize(caller, &call);
@@ -130,8 +132,12 @@ impl Service {
         allowed?;
         let results = |entries| Reply::Results(wire::Results { entries });
         let reply = match call {
-            Call::Receive(call) => return self.receive(caller, call, cancelled).await,
-            Call::Send(call) => results(self.send(call, cancelled).await?),
+            Call::Receive(call) => {
+                // Idle polls must not use up the memory for frames. They have a budget of their own.
+                let _memory = (call.wait_ms == 0).then_some(memory);
+                return self.receive(caller, call, cancelled).await;
+            }
+            Call::Send(call) => results(self.send(caller, call, memory, cancelled).await?),
             Call::Ack(call) => results(self.ack(call).await?),
             Call::Nack(call) => results(self.nack(call).await?),
             Call::Release(call) => results(self.release(call).await?),
@@ -139,7 +145,8 @@ impl Service {
             Call::AckAndSend(call) => results(self.ack_and_send(call).await?),
             // Boxed, so that the state of these rare calls does not make every call large.
             Call::RenewTicket(call) => {
-                Reply::Turn(Box::pin(self.renew_ticket(call, cancelled)).await?)
+                drop(memory);
+                Reply::Turn(Box::pin(self.renew_ticket(caller, call, cancelled)).await?)
             }
             call => return Box::pin(self.administer(caller, call)).await,
         };
@@ -181,14 +188,6 @@ impl Service {
             | Call::RenewTicket(_) => unreachable!("`call` carries it out"),
         };
         Ok(reply.into())
-    }
-
-    /// One of the places for polls, if the call may wait.
-    fn place_to_wait(&self, wait: Duration) -> Result<Option<SemaphorePermit<'_>>> {
-        (!wait.is_zero()).then(|| self.polls.try_acquire()).transpose().map_err(|_| {
-            let message = format!("{MAX_POLLS} polls are waiting already; retry later");
-            Error::new(ErrorCode::Overloaded, message)
-        })
     }
 }
 

@@ -15,8 +15,6 @@ use crate::{
 
 /// How many messages one turn on the engine's thread hands over.
 const SCAN_MESSAGES: usize = 2_048;
-/// A peek stops at this many bytes, so that with one more message it still fits a frame.
-const PEEK_BYTES: usize = 8 << 20;
 const MAX_REASONS: usize = 1_000;
 
 const STATES: [(MessageState, wire::MessageState); 4] = [
@@ -77,7 +75,7 @@ impl Service {
         }
         drop(turn);
 
-        let permits = self.reserve_reply(caller, page.iter().map(Message::reply_bytes).sum()).await;
+        let permits = caller.reserve_reply(page.iter().map(Message::reply_bytes).sum()).await;
         let loaded = self.load(page.iter()).await?;
         let messages = page.iter().zip(loaded).filter_map(|(message, whole)| {
             let state = STATES.iter().find(|(state, _)| *state == message.state)?.1.into();
@@ -126,7 +124,7 @@ impl Service {
         let (mut page, mut bytes) = (Vec::new(), 0);
         while let Some(found) = search.next(self).await? {
             for (seq, message) in found {
-                if page.len() == most || bytes >= PEEK_BYTES {
+                if page.len() == most || bytes >= self.budgets.plan.capacity.reply_bytes {
                     return Ok((page, Some(seq)));
                 }
                 bytes += message.reply_bytes();

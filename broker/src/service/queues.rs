@@ -86,7 +86,7 @@ impl Service {
         let _turn = self.surveys.acquire().await;
         let queues = self.queues(caller).await?.into_iter();
         let queues: Vec<_> = queues.map(|queue| self.describe(queue)).collect();
-        let permits = self.reserve_reply(caller, queues.len() * QUEUE_BYTES).await;
+        let permits = caller.reserve_reply(queues.len() * QUEUE_BYTES).await;
         Ok(Response { reply: Reply::Queues(wire::Queues { queues }), permits })
     }
 

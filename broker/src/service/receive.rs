@@ -26,13 +26,13 @@ impl Service {
             in_runs: call.in_runs,
         };
         let poll = Poll { queue: call.queue, params, wait: wait(call.wait_ms)? };
-        let _place = self.place_to_wait(poll.wait)?;
+        let _memory = caller.reserve_poll(poll.wait, call.ack.len())?;
         let mut received = self.engine()?.receive(poll, call.ack, cancelled).await?;
         let acked = self.acked(std::mem::take(&mut received.acked));
 
         let leased = received.deliveries.iter().map(|delivery| &delivery.message);
         let bytes = leased.clone().map(|message| message.reply_bytes()).sum();
-        let permits = self.reserve_reply(caller, bytes).await;
+        let permits = caller.reserve_reply(bytes).await;
         let loaded = self.load(leased).await?;
 
         // From here on the leases are the caller's, and dropping `received` releases none.

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use leaseq_proto::{Error, Result, limits, wire};
 
-use super::{Service, check_batch, delay, entry, payload, wait};
+use super::{Caller, Service, check_batch, delay, entry, payload, wait};
 use crate::engine::{
-    BatchEntry, Envelope, Format, Identity, NewMessage, RequestClass, SendBatch, Sent, Unique,
-    wall_ms, weight,
+    BatchEntry, Envelope, Format, Identity, NewMessage, RequestClass, SendBatch, SendRequest, Sent,
+    Unique, wall_ms, weight,
 };
+use crate::memory::Permits;
 
 fn sent(result: Result<Sent>) -> wire::EntryResult {
     entry(result.map(|sent| (sent.id.0, sent.duplicate)))
@@ -17,7 +18,9 @@ fn sent(result: Result<Sent>) -> wire::EntryResult {
 impl Service {
     pub(super) async fn send(
         &self,
+        caller: &Caller,
         call: wire::Send,
+        front_memory: Permits,
         cancelled: impl Future<Output = ()>,
     ) -> Result<Vec<wire::EntryResult>> {
         check_batch(call.messages.len())?;
@@ -30,7 +33,8 @@ impl Service {
                 Err(error) => BatchEntry::Answered(Err(error)),
             });
         let batch = SendBatch { identity, entries: entries.collect() };
-        let batch = engine.send(call.queue, batch, wait, cancelled).await?;
+        let request = SendRequest { queue: call.queue, batch, wait, front_memory };
+        let batch = engine.send(request, &caller.accounts.waiting_sends, cancelled).await?;
         let results = batch.entries.into_iter().map(|entry| match entry {
             BatchEntry::Answered(result) => sent(result),
             BatchEntry::Pending(_) => unreachable!("the engine answers every entry"),
@@ -55,9 +59,10 @@ impl Service {
             .map(|(to, it)| Ok((to, self.check(it, now, format)?)));
         let sends = sends.collect::<Result<Vec<_>>>()?;
         let weight = weight::ack_and_send(sends.iter().map(|(_, message)| message));
-        let done = engine.run_in(RequestClass::Sends, weight, move |txn, backpressure| {
-            txn.ack_and_send(txn.find(&queue)?, &receipt, sends, backpressure)
-        });
+        let done =
+            engine.run_in(RequestClass::sends_to(&queue), weight, move |txn, backpressure| {
+                txn.ack_and_send(txn.find(&queue)?, &receipt, sends, backpressure)
+            });
         let (acked, follow_ups) = done.await?;
         let mut results = self.acked(vec![Ok(acked)]);
         results.extend(follow_ups.into_iter().map(Ok).map(sent));
@@ -66,15 +71,11 @@ impl Service {
 
     fn check(
         &self,
-        mut message: wire::NewMessage,
+        message: wire::NewMessage,
         sent_at_ms: u64,
         format: Format,
     ) -> Result<NewMessage> {
-        let mut size = limits::check_sizes(&message, self.max_body_bytes)?;
-        let former_key = message.headers.remove(limits::CONTENT_KEY_HEADER).map(|key| {
-            size -= limits::CONTENT_KEY_HEADER.len() + key.len();
-            std::mem::replace(&mut message.idempotency_key, key)
-        });
+        let size = limits::check_sizes(&message, self.max_body_bytes)?;
         let priority = u8::try_from(message.priority).ok().filter(|&it| it <= limits::PRIORITY);
         let priority = priority.ok_or_else(|| {
             let (has, most) = (message.priority, limits::PRIORITY);
@@ -93,7 +94,6 @@ impl Service {
             priority,
             group: envelope.group,
             idempotency_key: Some(message.idempotency_key).filter(|key| !key.is_empty()),
-            former_key,
             unique: message.unique.map(|it| unique(*it).map(Box::new)).transpose()?,
         })
     }

@@ -55,11 +55,12 @@ impl Service {
 
     pub(super) async fn renew_ticket(
         &self,
+        caller: &Caller,
         call: wire::RenewTicket,
         cancelled: impl Future<Output = ()>,
     ) -> Result<wire::Turn> {
         let (ticket, wait) = (ticket_id(&call.ticket)?, wait(call.wait_ms)?);
-        let _place = self.place_to_wait(wait)?;
+        let _memory = caller.reserve_poll(wait, 0)?;
         let renewal = Renewal { queue: call.queue, ticket, wait };
         Ok(wire::Turn { teller: self.engine()?.renew_ticket(renewal, cancelled).await? })
     }
@@ -78,7 +79,7 @@ impl Service {
         let engine = self.engine()?;
         let line = engine.run(move |txn| txn.find(&call.queue).map(|id| txn.line_info(id)));
         let LineInfo { tellers, paused, places } = line.await?;
-        let permits = self.reserve_reply(caller, places.len() * TICKET_BYTES).await;
+        let permits = caller.reserve_reply(places.len() * TICKET_BYTES).await;
         let places = places.into_iter().map(to_wire).collect();
         Ok(Response { reply: Reply::Line(wire::Line { tellers, paused, places }), permits })
     }

@@ -69,13 +69,21 @@ impl Weighter<Serial, Pack> for PackBytes {
 }
 
 fn find(pack: &Pack, id: BlobId) -> Option<Bytes> {
-    pack.binary_search_by_key(&id, |(blob, _)| blob.id).ok().map(|at| pack[at].1.clone())
+    pack.binary_search_by_key(&id, |(blob, _)| blob.id).ok().map(|at| match &pack[at].1 {
+        // A slice would keep its whole pack in memory, outside every budget.
+        small if small.len() < CHUNK_BYTES / 2 => Bytes::copy_from_slice(small),
+        large => large.clone(),
+    })
 }
 
 impl Blobs {
     pub(super) fn new(values: Values, catalog: Catalog) -> Self {
         let cache = Cache::with_weighter(CACHE_BYTES / CHUNK_BYTES, CACHE_BYTES as u64, PackBytes);
         Self { fresh: Mutex::default(), catalog: RwLock::new(catalog), cache, values }
+    }
+
+    pub fn set_cache_bytes(&self, bytes: usize) {
+        self.cache.set_capacity(bytes as u64);
     }
 
     /// Keeps up with a commit. This touches no disk.

@@ -19,8 +19,8 @@ use crate::core::{Blob, BlobId, Format, Part, PartKey, Restore, State};
 const REPACK_READ_BYTES: u64 = 128 << 20;
 const REPACK_KEPT_BYTES: u64 = 8 << 20;
 
-/// How many packs are encoded before they are written.
-const PACKS_AT_ONCE: usize = 64;
+/// How much is encoded before it is written.
+const WRITE_BYTES: usize = 4 << 20;
 
 /// The difference between the state after commit `index` and the checkpoint before.
 pub struct Checkpoint {
@@ -213,7 +213,11 @@ impl Store {
         let mut written = Vec::new();
         while packs.peek().is_some() {
             let (mut values, mut infos) = (Vec::new(), Vec::new());
-            for (info, value) in packs.by_ref().take(PACKS_AT_ONCE) {
+            let mut bytes = 0;
+            while bytes < WRITE_BYTES
+                && let Some((info, value)) = packs.next()
+            {
+                bytes += value.len();
                 let serial = self.take_serial();
                 values.push((serial, value));
                 infos.push((serial, encode(&info)));

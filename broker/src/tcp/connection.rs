@@ -20,11 +20,12 @@ use tokio::{
 
 use super::{
     Front,
-    reader::{Ending, Incoming, Reader},
+    reader::{Accounts, Ending, Incoming, Reader},
 };
 use crate::{
     access::{Channel, Peer},
-    service::{Caller, Credentials, Permits, Response},
+    memory::Permits,
+    service::{Caller, Credentials, Response},
     transport::Socket,
 };
 
@@ -33,7 +34,8 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 const CLUSTER_HEARTBEAT: Duration = Duration::from_millis(600);
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
 const LONGEST_HEARTBEAT: Duration = Duration::from_secs(60);
-const SEND_CREDIT_BYTES: u64 = 8 << 20;
+/// Less, if a connection's share of the memory for sends is less.
+const SEND_CREDIT_BYTES: usize = 8 << 20;
 
 /// With this much unwritten, the connection takes no more calls until its client has read some.
 const UNWRITTEN_BYTES: usize = 128 << 10;
@@ -73,7 +75,8 @@ impl<'a> Connection<'a> {
         let mut this =
             Self { front, unwritten, permits, written_at: Instant::now(), version: 1, waits };
         let (reader, mut writer) = io::split(socket);
-        let mut reader = Reader::new(reader, &front.budgets);
+        let accounts = Accounts::new(front.service.budgets());
+        let mut reader = Reader::new(reader, &accounts);
         let hello = tokio::select! {
             hello = reader.next() => hello,
             () = front.stopping.cancelled() => Err(Ending::Stopped),
@@ -155,7 +158,7 @@ impl<'a> Connection<'a> {
             version: self.version,
             broker_version: env!("CARGO_PKG_VERSION").into(),
             heartbeat_ms: millis(if is_quick { CLUSTER_HEARTBEAT } else { heartbeat }),
-            send_credit_bytes: SEND_CREDIT_BYTES,
+            send_credit_bytes: SEND_CREDIT_BYTES.min(service.budgets().small_sends.share()) as u64,
             max_body_bytes: self.front.service.max_body_bytes() as u64,
         };
         self.reply(id, Ok(Reply::Welcome(welcome).into()));
@@ -164,7 +167,7 @@ impl<'a> Connection<'a> {
 
     /// Answers a frame at once, or passes it on.
     fn accept(&mut self, incoming: Incoming, in_flight: usize) -> Result<Option<Accepted>, Ending> {
-        let Incoming { frame, mut permits } = incoming;
+        let Incoming { frame, permits } = incoming;
         let (id, call) = match frame {
             Ok(ClientFrame { id: 0, .. }) => {
                 let message = "a call needs an id other than 0";
@@ -183,16 +186,12 @@ impl<'a> Connection<'a> {
             call => match call.and_then(|call| self.check_call(&call, in_flight).map(|()| call)) {
                 Err(error) => self.reply(id, Err(error)),
                 Ok(call) => {
-                    let waits = match &call {
-                        Call::Send(send) => send.wait_ms > 0,
-                        Call::Receive(wire::Receive { wait_ms: 1.., .. })
-                        | Call::RenewTicket(wire::RenewTicket { wait_ms: 1.., .. }) => {
-                            // Idle polls must not use up the budget. The service bounds them.
-                            permits.clear();
-                            true
-                        }
-                        _ => false,
-                    };
+                    let waits = matches!(
+                        call,
+                        Call::Send(wire::Send { wait_ms: 1.., .. })
+                            | Call::Receive(wire::Receive { wait_ms: 1.., .. })
+                            | Call::RenewTicket(wire::RenewTicket { wait_ms: 1.., .. })
+                    );
                     let cancelled = waits.then(oneshot::channel).map(|(cancel, cancelled)| {
                         self.waits.insert(id, cancel);
                         cancelled
@@ -242,12 +241,12 @@ impl<'a> Connection<'a> {
 }
 
 async fn carry_out(front: &Front, caller: &Caller, accepted: Accepted) -> (u64, Result<Response>) {
-    let Accepted { id, call, cancelled, permits: _until_answered } = accepted;
+    let Accepted { id, call, cancelled, permits } = accepted;
     let cancelled = match cancelled {
         Some(cancelled) => cancelled.map(drop).left_future(),
         None => std::future::pending().right_future(),
     };
-    (id, front.service.call(caller, call, cancelled).await)
+    (id, front.service.call(caller, call, permits, cancelled).await)
 }
 
 /// Whether the client took some bytes in time. With none to write, this flushes.

@@ -12,7 +12,7 @@ use leaseq_proto::{
     wire::{BrokerFrame, Reply},
 };
 use metrics::gauge;
-use reader::{Budgets, Ending};
+use reader::Ending;
 use tokio::{
     io::{self, AsyncWriteExt},
     sync::Semaphore,
@@ -28,7 +28,6 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 pub struct Front {
     service: Arc<Service>,
     stopping: CancellationToken,
-    budgets: Budgets,
     places: Semaphore,
     max_connections: usize,
     /// Where to send someone who speaks HTTP here.
@@ -42,9 +41,9 @@ impl Front {
         max_connections: usize,
         http_listen: SocketAddr,
     ) -> Self {
-        let (budgets, places) = (Budgets::default(), Semaphore::new(max_connections));
+        let places = Semaphore::new(max_connections);
         gauge!("leaseq_connections").set(0);
-        Self { service, stopping, budgets, places, max_connections, http_listen }
+        Self { service, stopping, places, max_connections, http_listen }
     }
 
     /// Serves one client until it goes, breaks the protocol, or the broker stops.
@@ -57,7 +56,7 @@ impl Front {
             ending
         } else {
             let message = format!(
-                "the broker has its {} connections; share a client, or raise max_connections",
+                "the broker has its {} connections; share a client, or raise max_connections or memory_limit",
                 self.max_connections
             );
             Ending::Refused(Error::new(ErrorCode::TooManyConnections, message))

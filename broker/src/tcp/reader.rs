@@ -1,8 +1,8 @@
 //! Reads calls from a client that is not trusted.
 //!
 //! Memory is reserved as a frame's bytes arrive, not when its length is announced, and is held
-//! until the call is answered. Sends of each order of size, and all other calls, draw on a budget of
-//! their own, so that when one kind has used its budget up, the others are still read.
+//! until the call is answered or begins to wait. Each connection also has a little of its own, so a
+//! client with a few small calls is read at once, however busy the others keep the budgets.
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,10 +19,15 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{service::Permits, transport::Socket};
+use crate::{
+    memory::{Account, Budgets, Permits, Reservation},
+    transport::Socket,
+};
 
 /// Frames up to this size are read through the connection's own buffer.
 const BUFFER_BYTES: usize = 8 << 10;
+/// What a connection's calls may take without drawing on any budget.
+const OWN_BYTES: usize = 12 << 10;
 /// Enough of a frame to tell which call it is.
 const START_BYTES: usize = 16;
 const SMALL_FRAME_BYTES: usize = 64 << 10;
@@ -45,55 +50,36 @@ pub enum Ending {
     SpokeHttp,
 }
 
-pub struct Budgets {
-    huge: Budget,
-    large: Budget,
-    sends: Budget,
-    control: Budget,
+/// A connection's accounts with the budgets for frames.
+pub struct Accounts {
+    own: Arc<Semaphore>,
+    huge: Account,
+    large: Account,
+    sends: Account,
+    other: Account,
+    max_frame_bytes: usize,
 }
 
-/// With the frames that may overdraw them, 256 MiB.
-impl Default for Budgets {
-    fn default() -> Self {
-        let [huge, large, sends, control] = [80, 64, 48, 29].map(|mib| Budget::of(mib << 20));
-        Self { huge, large, sends, control }
-    }
-}
-
-struct Budget {
-    bytes: Arc<Semaphore>,
-    /// Lets one frame at a time exceed the budget. Otherwise half-read frames could use all of it,
-    /// and wait for each other for ever.
-    overdraft: Arc<Semaphore>,
-}
-
-/// What one frame has reserved.
-struct Account<'a> {
-    budget: &'a Budget,
-    permits: Permits,
-    overdrawn: bool,
-}
-
-impl Budget {
-    fn of(bytes: usize) -> Self {
-        Self { bytes: Arc::new(Semaphore::new(bytes)), overdraft: Arc::new(Semaphore::new(1)) }
-    }
-}
-
-impl Account<'_> {
-    async fn reserve(&mut self, bytes: usize) {
-        if self.overdrawn {
-            return;
+impl Accounts {
+    pub fn new(budgets: &Budgets) -> Self {
+        Self {
+            own: Arc::new(Semaphore::new(OWN_BYTES)),
+            huge: budgets.huge_frames.account(),
+            large: budgets.large_frames.account(),
+            sends: budgets.small_sends.account(),
+            other: budgets.other_frames.account(),
+            max_frame_bytes: budgets.plan.max_frame_bytes,
         }
-        let permit = tokio::select! {
-            biased;
-            permit = self.budget.bytes.clone().acquire_many_owned(bytes as u32) => permit,
-            permit = self.budget.overdraft.clone().acquire_owned() => {
-                self.overdrawn = true;
-                permit
-            }
-        };
-        self.permits.extend(permit);
+    }
+
+    /// The account for a frame of this length, which begins with `start`.
+    fn for_frame(&self, length: usize, start: &[u8]) -> &Account {
+        match length {
+            0..=SMALL_FRAME_BYTES if frame::carries_messages(start) => &self.sends,
+            0..=SMALL_FRAME_BYTES => &self.other,
+            _ if length <= LARGE_FRAME_BYTES => &self.large,
+            _ => &self.huge,
+        }
     }
 }
 
@@ -106,7 +92,7 @@ pub struct Incoming {
 pub struct Reader<'a> {
     socket: ReadHalf<&'a mut Socket>,
     buffer: BytesMut,
-    budgets: &'a Budgets,
+    accounts: &'a Accounts,
     max_frame_bytes: usize,
     /// How long the client may be silent between frames.
     idle_timeout: Duration,
@@ -117,13 +103,13 @@ fn bad_frame(message: impl Into<String>) -> Ending {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(socket: ReadHalf<&'a mut Socket>, budgets: &'a Budgets) -> Self {
+    pub fn new(socket: ReadHalf<&'a mut Socket>, accounts: &'a Accounts) -> Self {
         let (buffer, max_frame_bytes) = (BytesMut::new(), limits::HANDSHAKE_FRAME_BYTES);
-        Self { socket, buffer, budgets, max_frame_bytes, idle_timeout: FRAME_TIME }
+        Self { socket, buffer, accounts, max_frame_bytes, idle_timeout: FRAME_TIME }
     }
 
     pub fn after_handshake(self, idle_timeout: Duration) -> Self {
-        Self { max_frame_bytes: limits::FRAME_BYTES, idle_timeout, ..self }
+        Self { max_frame_bytes: self.accounts.max_frame_bytes, idle_timeout, ..self }
     }
 
     /// Not cancel-safe.
@@ -136,31 +122,32 @@ impl<'a> Reader<'a> {
         let length = self.take_length()?;
         self.fill(length.min(START_BYTES), deadline).await?;
 
-        let budget = match length {
-            0..=SMALL_FRAME_BYTES if frame::carries_messages(&self.buffer) => &self.budgets.sends,
-            0..=SMALL_FRAME_BYTES => &self.budgets.control,
-            _ if length <= LARGE_FRAME_BYTES => &self.budgets.large,
-            _ => &self.budgets.huge,
-        };
-        let mut account = Account { budget, permits: Permits::new(), overdrawn: false };
-        let bytes = if length <= BUFFER_BYTES {
+        let account = self.accounts.for_frame(length, &self.buffer);
+        let (bytes, reservation) = if length <= BUFFER_BYTES {
             self.fill(length, deadline).await?;
-            self.buffer.split_to(length).freeze()
+            (self.buffer.split_to(length).freeze(), None)
         } else {
-            self.read_large(length, deadline, &mut account).await?
+            let asked = Instant::now();
+            let mut reservation = account.begin(length).await;
+            let deadline = deadline + asked.elapsed();
+            (self.read_large(length, deadline, &mut reservation).await?, Some(reservation))
         };
 
-        let frame = match frame::decode_call(bytes) {
-            Ok((frame, entries)) => {
-                account
-                    .reserve(length.min(BUFFER_BYTES) + CALL_BYTES + entries * ENTRY_BYTES)
-                    .await;
-                Ok(frame)
-            }
+        let (frame, entries) = match frame::decode_call(bytes) {
+            Ok(decoded) => decoded,
             Err(Undecoded { id: 0, error }) => return Err(Ending::Refused(error)),
-            Err(refusal) => Err(refusal),
+            Err(refusal) => return Ok(Incoming { frame: Err(refusal), permits: Permits::new() }),
         };
-        Ok(Incoming { frame, permits: account.permits })
+        let decoded_bytes = length.min(BUFFER_BYTES) + CALL_BYTES + entries * ENTRY_BYTES;
+        let mut reservation = match reservation {
+            Some(reservation) => reservation,
+            None => match self.accounts.own.clone().try_acquire_many_owned(decoded_bytes as u32) {
+                Ok(own) => return Ok(Incoming { frame: Ok(frame), permits: vec![own] }),
+                Err(_) => account.begin(decoded_bytes).await,
+            },
+        };
+        reservation.grow(decoded_bytes).await;
+        Ok(Incoming { frame: Ok(frame), permits: reservation.permits })
     }
 
     async fn await_frame(&mut self) -> Result<(), Ending> {
@@ -187,9 +174,13 @@ impl<'a> Reader<'a> {
         if is_method && most == limits::HANDSHAKE_FRAME_BYTES {
             return Err(Ending::SpokeHttp);
         }
+        let remedy = if most != limits::HANDSHAKE_FRAME_BYTES && length <= limits::FRAME_BYTES {
+            "or raise the broker's memory_limit"
+        } else {
+            "and check that this client speaks the leaseq protocol"
+        };
         let message = format!(
-            "a frame of {length} bytes was announced and the limit is {most}; \
-             send less at once, and check that this client speaks the leaseq protocol"
+            "a frame of {length} bytes was announced and the limit is {most}; send less at once, {remedy}"
         );
         Err(Ending::Refused(Error::new(ErrorCode::FrameTooLarge, message)))
     }
@@ -207,13 +198,13 @@ impl<'a> Reader<'a> {
         &mut self,
         length: usize,
         mut deadline: Instant,
-        account: &mut Account<'_>,
+        reservation: &mut Reservation<'_>,
     ) -> Result<Bytes, Ending> {
         let mut frame = self.buffer.split_to(length.min(self.buffer.len())).to_vec();
         while frame.len() < length {
             let step = (length - frame.len()).min(frame.len().max(SMALL_FRAME_BYTES));
             let asked = Instant::now();
-            account.reserve(step).await;
+            reservation.grow(step).await;
             deadline += asked.elapsed();
             frame.reserve_exact(step);
             let mut room = (&mut frame).limit(step);

@@ -7,6 +7,7 @@ mod failover;
 mod figures;
 mod growth;
 mod latency;
+mod neighbours;
 mod peers;
 mod plots;
 mod server;
@@ -32,6 +33,8 @@ enum Command {
     Growth(growth::Args),
     /// How long a purge, an expiry or a redrive of a million messages holds up another queue
     Stalls,
+    /// A quiet queue's longest call, and the peak memory, beside heavy loads on another queue
+    Neighbours,
     /// How long a cluster confirms nothing when its leader goes
     Failover,
     /// The SQS front beside the native protocol
@@ -48,6 +51,7 @@ async fn main() -> Result<()> {
         Command::Peers(args) => peers::run(args).await,
         Command::Growth(args) => growth::run(args).await,
         Command::Stalls => stalls::run().await,
+        Command::Neighbours => neighbours::run().await,
         Command::Failover => failover::run().await,
         Command::Sqs => sqs::run().await,
         Command::Ceiling { listen } => systems::ceiling::serve(listen).await,

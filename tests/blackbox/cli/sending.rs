@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use leaseq_client::{Client, NewMessage, Setting};
+use leaseq_client::Setting;
 use serde_json::json;
 
 use super::*;
@@ -88,38 +88,6 @@ async fn an_import_of_an_edited_file_adds_its_new_lines_though_the_old_are_done(
     assert_eq!(summary, "sent 2 messages to jobs; 2 lines had been sent before\n");
     assert_eq!(client.bodies("jobs").await, ["anne", "bob", "ann"]);
     assert_eq!(client.stats("jobs").await.bytes, 10);
-}
-
-/// The first two lines, with the keys that release 0.1.0 gives them.
-async fn with_an_import_begun_by_the_first_release() -> (Broker, Client) {
-    let (broker, client) = Broker::with_queue("jobs", []).await;
-    let lines = [("ann", "k:1"), ("bob", "k:2")];
-    client.fill("jobs", lines.map(|(body, key)| NewMessage::new(body).idempotency_key(key))).await;
-    (broker, client)
-}
-
-#[tokio::test]
-async fn an_import_that_the_first_release_began_is_finished_with_no_line_doubled() {
-    let (broker, client) = with_an_import_begun_by_the_first_release().await;
-    broker.file("lines", "ann\nbob\ncy\n");
-
-    for _ in 0..2 {
-        broker.cli("send jobs --lines lines --idempotency-key k").await.ok();
-        assert_eq!(client.bodies("jobs").await, ["ann", "bob", "cy"]);
-    }
-}
-
-#[tokio::test]
-async fn lines_that_have_moved_since_the_first_release_sent_them_are_named() {
-    let (broker, _) = with_an_import_begun_by_the_first_release().await;
-    let import = async |lines: &str| {
-        broker.file("lines", lines);
-        broker.cli("send jobs --lines lines --idempotency-key k").await
-    };
-
-    import("ann\nnew\n").await.failed("lines 1-2").failed("the file has changed");
-    import("ann\nbob\ncy\n").await.ok();
-    import("new\nbob\ncy\n").await.failed("the file has changed");
 }
 
 #[tokio::test]

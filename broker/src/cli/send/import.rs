@@ -7,7 +7,7 @@ use std::{io, ops::RangeInclusive, path::Path, pin::pin, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use leaseq_client::{Client, Error, ErrorCode, Filter, MessageId, NewMessage, PeekOptions, Sent};
+use leaseq_client::{Client, Error, ErrorCode, NewMessage, Sent};
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -105,7 +105,7 @@ fn messages(args: &Args, batch: &[Line], keys: &mut Option<LineKeys>) -> Vec<New
         let body = body.as_ref()?;
         let message = args.flags.message(body.clone());
         Some(match keys {
-            Some(keys) => keys.apply(message, *number, body),
+            Some(keys) => message.idempotency_key(keys.next(*number, body)),
             None => message,
         })
     };
@@ -124,32 +124,7 @@ async fn send(
         Some(_) => (line.number, results.next().expect("every entry has a result")),
         None => (line.number, Err(too_large(client.max_body_bytes()))),
     };
-    let mut outcomes: Vec<_> = batch.iter().map(outcome).collect();
-    let duplicates: Vec<_> = (outcomes.iter().zip(&batch))
-        .filter_map(|((_, result), line)| Some((duplicate_of(result)?, line)))
-        .collect();
-    // Each peek scans the queue, so only the two ends are compared. That shows lines that shifted.
-    if let (Some(&first), Some(&last)) = (duplicates.first(), duplicates.last())
-        && (differs(client, &args.queue, first).await || differs(client, &args.queue, last).await)
-    {
-        let message = "release 0.1.0 has used this key, and knows lines only by number; the file \
-                       has changed since, so send what the queue lacks under a new key";
-        for (_, result) in outcomes.iter_mut().filter(|(_, it)| duplicate_of(it).is_some()) {
-            *result = Err(Error::invalid(message));
-        }
-    }
-    outcomes
-}
-
-fn duplicate_of(result: &Result<Sent, Error>) -> Option<MessageId> {
-    result.as_ref().ok().filter(|sent| sent.duplicate).map(|sent| sent.id)
-}
-
-/// Whether the message that a line was taken for can still be seen, and has another body.
-async fn differs(client: &Client, queue: &str, (id, line): (MessageId, &Line)) -> bool {
-    let page = client.peek(queue, PeekOptions::new().filter(Filter::all().id(id))).await;
-    let mut found = page.into_iter().flat_map(|page| page.messages);
-    found.any(|peeked| Some(peeked.message.body) != line.body)
+    batch.iter().map(outcome).collect()
 }
 
 #[derive(Default)]

@@ -120,8 +120,7 @@ impl MessageFlags {
     }
 
     fn header_bytes(&self) -> usize {
-        let given: usize = self.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
-        given + self.idempotency_key.as_ref().map_or(0, |_| keys::HEADER_BYTES)
+        self.headers.iter().map(|(name, value)| name.len() + value.len()).sum()
     }
 }
 

@@ -18,6 +18,9 @@ use crate::core::{
 /// This level holds its leased and delayed messages, which block the group in an ordered queue.
 const NOT_READY: u8 = limits::PRIORITY + 1;
 
+/// After a change of rules, so many groups are reviewed at a time.
+const REVIEW_SLICE: usize = 1_024;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rules {
     pub ordered: bool,
@@ -32,6 +35,8 @@ pub struct Scheduler {
     offers: BTreeMap<Turn, Seq>,
     /// Groups whose offer may be out of date.
     edited: Vec<Group>,
+    /// The offers of this group and of all after it were made under other rules.
+    outdated_from: Option<Group>,
     turns_given: u64,
 }
 
@@ -67,9 +72,24 @@ fn level(key: &IndexKey) -> Option<u8> {
 impl Scheduler {
     pub fn set_rules(&mut self, rules: Rules) {
         if std::mem::replace(&mut self.rules, rules) != rules {
-            self.edited = self.groups.keys().copied().collect();
-            self.groups.values_mut().for_each(|group| group.edited = true);
+            self.outdated_from = Some(Group::default());
+            self.review_outdated();
         }
+    }
+
+    /// Whether some offers were made under other rules. Until none is, nothing is delivered.
+    pub fn is_outdated(&self) -> bool {
+        self.outdated_from.is_some()
+    }
+
+    /// Marks the next slice of those offers for review, so that a queue with a million groups does
+    /// not hold up the others.
+    pub fn review_outdated(&mut self) {
+        let Some(from) = self.outdated_from else { return };
+        let mut groups = self.groups.range(from..).map(|(&id, _)| id);
+        let slice = Vec::from_iter(groups.by_ref().take(REVIEW_SLICE));
+        self.outdated_from = groups.next();
+        slice.into_iter().for_each(|id| _ = self.edit(id));
     }
 
     pub(in crate::core) fn insert(&mut self, seq: Seq, key: &IndexKey) {
@@ -97,7 +117,7 @@ impl Scheduler {
     /// The message to deliver next.
     pub fn next(&mut self) -> Option<Seq> {
         self.review_edited();
-        self.offers.first_key_value().map(|(_, &seq)| seq)
+        self.offers.first_key_value().map(|(_, &seq)| seq).filter(|_| !self.is_outdated())
     }
 
     /// Like [`Self::next`], but prefers the message that follows `run` in its group, if that one is
@@ -113,6 +133,11 @@ impl Scheduler {
     /// How many groups have unfinished messages.
     pub fn group_count(&mut self) -> usize {
         self.review_edited();
+        self.groups.len()
+    }
+
+    /// The same, and those that have emptied since the last review.
+    pub fn groups_in_memory(&self) -> usize {
         self.groups.len()
     }
 

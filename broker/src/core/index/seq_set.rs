@@ -32,6 +32,11 @@ impl<K: Copy + Ord> SeqSet<K> {
         *word |= 1 << (seq % 64);
     }
 
+    /// How many entries the tree has: at least one for each key.
+    pub fn word_count(&self) -> usize {
+        self.words.len()
+    }
+
     pub fn first_after(&self, key: K, after: Seq) -> Option<Seq> {
         let mut members = self.members((key, after.0 / 64)..=(key, u64::MAX));
         members.find_map(|(_, seq)| (seq > after).then_some(seq))

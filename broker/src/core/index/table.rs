@@ -54,6 +54,10 @@ impl Table {
         self.pages.get(&number)?.page.get(offset)
     }
 
+    pub fn page_count(&self) -> usize {
+        self.pages.len()
+    }
+
     /// Adds a message, with a higher number than any before.
     pub fn push(&mut self, seq: Seq, message: Message) {
         let (number, offset) = locate(seq);

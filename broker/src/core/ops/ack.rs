@@ -47,9 +47,10 @@ impl Txn<'_> {
             let considered = self.consider(*to, message, admissions.entry(*to).or_default());
             considered.inspect_err(|_| self.tally(*to).rejected += 1)?;
         }
-        self.check_key_room(admissions.values().map(Admission::new_keys).sum())?;
+        let new_keys = admissions.values().map(Admission::new_keys).sum();
         let mut drops = Vec::new();
         for (&to, admission) in &admissions {
+            self.check_key_room(to, admission.new_keys(), new_keys)?;
             let room = self.find_room(to, admission, backpressure);
             drops.push((to, room.inspect_err(|_| self.tally(to).rejected += 1)?));
         }

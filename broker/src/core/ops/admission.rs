@@ -14,8 +14,6 @@ use crate::core::{
     queue::Queue,
 };
 
-const MAX_KEYS: usize = 1_000_000;
-
 /// A send that is valid in itself.
 #[derive(Clone, Debug, Default)]
 pub struct NewMessage {
@@ -28,8 +26,6 @@ pub struct NewMessage {
     pub priority: u8,
     pub group: String,
     pub idempotency_key: Option<String>,
-    /// An idempotency key that an earlier send of it may have had. It is only looked up.
-    pub former_key: Option<String>,
     pub unique: Option<Box<Unique>>,
 }
 
@@ -144,17 +140,6 @@ impl Txn<'_> {
         Ok(())
     }
 
-    pub(super) fn check_key_room(&self, new_keys: usize) -> Result<()> {
-        if new_keys == 0 || self.state.key_count + new_keys <= MAX_KEYS {
-            return Ok(());
-        }
-        let message = format!(
-            "the broker remembers {MAX_KEYS} idempotency keys, and all are in their windows; \
-             retry later, or shorten idempotency_window"
-        );
-        Err(Error::new(ErrorCode::TooManyKeys, message))
-    }
-
     /// The messages to drop so that `admission` fits, if it can.
     pub(super) fn find_room(
         &mut self,
@@ -167,6 +152,8 @@ impl Txn<'_> {
             let message = "the broker's disk is nearly full; drain or purge queues, or free space";
             return Err(Error::new(ErrorCode::StorageFull, message));
         }
+        let growth = admission.count.saturating_sub(admission.leaving.is_some().into());
+        let has_memory = self.state.has_memory_for(id, growth);
         let queue = self.state.indexes(id);
         let settings = queue.settings();
         let [max_count, max_bytes] =
@@ -189,10 +176,11 @@ impl Txn<'_> {
             let by_bytes = (bytes > max_bytes).then_some(Obstacle::Bytes);
             (count > max_count).then_some(Obstacle::Count).or(by_bytes)
         };
+        let otherwise = if has_memory { Obstacle::Waiters } else { Obstacle::Memory };
         if backpressure == Backpressure::TimedOut
             || (backpressure == Backpressure::BehindWaiters && admission.count > 0)
         {
-            return Err(queue_full(queue, passed(count, bytes).unwrap_or(Obstacle::Waiters)));
+            return Err(queue_full(queue, passed(count, bytes).unwrap_or(otherwise)));
         }
 
         let mut drops = Vec::new();
@@ -209,6 +197,9 @@ impl Txn<'_> {
         }
         if let Some(bound) = passed(count, bytes) {
             return Err(queue_full(queue, bound));
+        }
+        if !has_memory && growth > drops.len() as u64 {
+            return Err(queue_full(queue, Obstacle::Memory));
         }
         // The budget is spent here and not when the messages are dropped, since `ack_and_send` finds
         // room in all its queues before it drops from any.
@@ -251,12 +242,11 @@ impl Txn<'_> {
     /// What a message's keys say, as if `admission` had already happened.
     fn verdict(&self, id: QueueId, message: &NewMessage, admission: &Admission) -> Verdict {
         let (queue, secret) = (self.state.queue(id), &self.state.root.secret);
-        for key in message.idempotency_key.iter().chain(&message.former_key) {
-            if let Some((used, first)) = queue.keys.get(&secret.key(key))
-                && self.now < used + queue.settings().idempotency_window
-            {
-                return Verdict::Duplicate(first);
-            }
+        if let Some(key) = &message.idempotency_key
+            && let Some((used, first)) = queue.keys.get(&secret.key(key))
+            && self.now < used + queue.settings().idempotency_window
+        {
+            return Verdict::Duplicate(first);
         }
         let Some(unique) = &message.unique else { return Verdict::Append };
         let key = secret.key(&unique.key);
@@ -282,6 +272,7 @@ impl Txn<'_> {
 enum Obstacle {
     Count,
     Bytes,
+    Memory,
     Waiters,
 }
 
@@ -292,6 +283,9 @@ fn queue_full(queue: &Queue, obstacle: Obstacle) -> Error {
     let why = match obstacle {
         Obstacle::Count => format!("has {} messages and max_messages is {max_count}", queue.len()),
         Obstacle::Bytes => format!("has {} bytes and max_bytes is {max_bytes}", queue.bytes()),
+        Obstacle::Memory => {
+            format!("has {} messages, which is its share of the broker's memory_limit", queue.len())
+        }
         Obstacle::Waiters => "owes its room to sends that were waiting first".to_owned(),
     };
     let message = format!("queue {name:?} {why}; retry later, add workers, or raise the bound");

@@ -32,6 +32,10 @@ pub struct QueueInfo {
     pub is_dlq: bool,
     /// How many groups have unfinished messages.
     pub groups: usize,
+    /// How many idempotency keys it remembers.
+    pub idempotency_keys: usize,
+    /// What it counts for against the memory of the index.
+    pub index_bytes: usize,
     /// What would refuse a receive now.
     pub limit: Option<Limit>,
     pub activity: Activity,
@@ -96,6 +100,8 @@ impl Txn<'_> {
             is_dlq: queue.record.name.ends_with(limits::DLQ_SUFFIX)
                 || self.state.sources.contains_key(&*queue.record.name),
             groups,
+            idempotency_keys: queue.keys.len(),
+            index_bytes: queue.index_bytes,
             limit,
             activity,
         }

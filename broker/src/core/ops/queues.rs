@@ -127,6 +127,7 @@ impl Txn<'_> {
             );
             return Err(Error::new(ErrorCode::TooManyQueues, message));
         }
+        self.check_memory_for_queues(new)?;
         if let Some(dlq) = new_dlq {
             self.add_queue(dlq, dlq_defaults());
         }

@@ -8,9 +8,6 @@ use crate::core::{
     Message, QueueId, Receipt, Txn, change::MessageChange, message::Lease, receipts::Claim,
 };
 
-/// A receive stops at this many bytes, so that with one more message it still fits a frame.
-const REPLY_BYTES: usize = 8 << 20;
-
 #[derive(Clone, Debug)]
 pub struct ReceiveParams {
     pub max_messages: usize,
@@ -57,7 +54,7 @@ impl Txn<'_> {
 
         let (mut deliveries, mut bytes) = (Vec::new(), 0);
         while deliveries.len() < most
-            && bytes < REPLY_BYTES
+            && bytes < self.state.capacity.reply_bytes
             && let Some(seq) = self.state.indexes(id).scheduler.next_in(run)
         {
             let mut message = self.state.queue(id).message(seq);

@@ -96,7 +96,7 @@ impl Txn<'_> {
     ) -> Result<Sent> {
         let mut admission = Admission::default();
         self.consider(id, message, &mut admission)?;
-        self.check_key_room(admission.new_keys())?;
+        self.check_key_room(id, admission.new_keys(), admission.new_keys())?;
         let drops = self.find_room(id, &admission, backpressure)?;
         let sent = self.admit(id, std::mem::take(message));
         self.drop_all(id, drops);

@@ -7,7 +7,8 @@ mod send;
 mod survey;
 mod ticket;
 
-pub use receive::Poll;
 #[cfg(test)]
 pub use receive::Received;
+pub use receive::{POLL_BYTES, Poll};
+pub use send::SendRequest;
 pub use ticket::Renewal;

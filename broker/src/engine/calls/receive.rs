@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use leaseq_proto::Result;
+use leaseq_proto::{Error, ErrorCode, Result};
 
 use crate::{
     core::{Acked, Condition, Delivery, QueueId, ReceiveParams, weight},
@@ -16,6 +16,9 @@ use crate::{
         waiters::{Waiter, Waiters},
     },
 };
+
+/// The memory that a call takes while it waits for a message or a turn.
+pub const POLL_BYTES: usize = 1 << 10;
 
 pub struct Poll {
     pub queue: String,
@@ -38,17 +41,13 @@ impl Drop for Received {
             return;
         }
         let (queue, deliveries) = (self.queue, std::mem::take(&mut self.deliveries));
-        self.engine.follow_up(
-            RequestClass::Control,
-            weight::acks(deliveries.len()),
-            move |cx, _| {
-                if cx.txn.check_exists(queue).is_ok() {
-                    for delivery in deliveries {
-                        _ = cx.txn.release(queue, delivery.receipt.as_ref(), Duration::ZERO);
-                    }
+        self.engine.submit(RequestClass::Control, weight::acks(deliveries.len()), move |cx, _| {
+            if cx.txn.check_exists(queue).is_ok() {
+                for delivery in deliveries {
+                    _ = cx.txn.release(queue, delivery.receipt.as_ref(), Duration::ZERO);
                 }
-            },
-        );
+            }
+        });
     }
 }
 
@@ -66,8 +65,15 @@ impl Handle {
         cancelled: impl Future<Output = ()>,
     ) -> Result<Received> {
         let (engine, weight) = (self.clone(), weight::acks(ack.len()));
-        let start = move |cx: &mut Context<'_>, _: &Waiters| {
+        let queue_share = self.plan().waiting_polls / POLL_BYTES / 2;
+        let start = move |cx: &mut Context<'_>, waiters: &Waiters| {
             let queue = cx.txn.find(&queue)?;
+            if !wait.is_zero() && waiters.count(Condition::Ready(queue)) >= queue_share {
+                let message = format!(
+                    "{queue_share} receives are waiting on this queue already; retry later"
+                );
+                return Err(Error::new(ErrorCode::Overloaded, message));
+            }
             let acked = ack.iter().map(|receipt| cx.txn.ack(queue, receipt)).collect();
             let received = Received { acked, deliveries: Vec::new(), queue, engine };
             Ok(WaitingReceive { params, received })

@@ -1,6 +1,6 @@
 //! Sends, which may wait for room in their queue.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use leaseq_proto::Result;
 
@@ -12,42 +12,57 @@ use crate::{
         handle::Wait,
         waiters::{Waiter, Waiters},
     },
+    memory::{Account, Permits},
 };
 
-/// The memory that waiting sends may hold, over all queues.
-const MAX_WAITING_BYTES: u64 = 64 << 20;
+/// A send, and what it holds of the broker's memory.
+pub struct SendRequest {
+    pub queue: String,
+    pub batch: SendBatch,
+    /// How long it may wait for room.
+    pub wait: Duration,
+    /// What its front has reserved. That is given back once it is stored or begins to wait, so that
+    /// sends to a full queue cannot keep the front from reading others.
+    pub front_memory: Permits,
+}
 
 struct WaitingSend {
     queue: QueueId,
     batch: SendBatch,
-    bytes: u64,
+    bytes: usize,
+    _memory: Option<Permits>,
 }
 
 impl Handle {
-    /// Answers every entry, waiting in turn for room for up to `wait` or until it is cancelled.
+    /// Answers every entry, waiting in turn for room until its time is up or it is cancelled. It
+    /// waits only if `account` has memory for that, and its queue has not had half of all there is.
     pub async fn send(
         &self,
-        queue: String,
-        mut batch: SendBatch,
-        wait: Duration,
+        SendRequest { queue, mut batch, wait, front_memory }: SendRequest,
+        account: &Arc<Account>,
         cancelled: impl Future<Output = ()>,
     ) -> Result<SendBatch> {
-        let weight = weight::send(&batch);
-        let bytes = (weight + size_of_val(&batch.entries[..])) as u64;
+        let (class, weight) = (RequestClass::sends_to(&queue), weight::send(&batch));
+        let bytes = weight + size_of_val(&batch.entries[..]);
+        let account = (!wait.is_zero()).then(|| account.clone());
+        let queue_share = self.plan().waiting_sends as u64 / 2;
         let start = move |cx: &mut Context<'_>, waiters: &Waiters| {
             let queue = cx.txn.find(&queue)?;
-            let may_wait = !wait.is_zero() && waiters.room_demand() + bytes <= MAX_WAITING_BYTES;
-            let on_full = if may_wait { OnFull::Wait } else { OnFull::Reject };
+            let room = Condition::Room(queue);
+            let is_first = waiters.count(room) == 0;
+            let account =
+                account.filter(|_| is_first || waiters.demand(room) + bytes as u64 <= queue_share);
+            let memory = account.and_then(|account| account.try_reserve(bytes));
+            let on_full = if memory.is_some() { OnFull::Wait } else { OnFull::Reject };
             let backpressure = match cx.backpressure {
-                Backpressure::None if waiters.waits_for(Condition::Room(queue)) => {
-                    Backpressure::BehindWaiters
-                }
+                Backpressure::None if !is_first => Backpressure::BehindWaiters,
                 other => other,
             };
             cx.txn.send(queue, &mut batch, backpressure, on_full)?;
-            Ok(WaitingSend { queue, batch, bytes })
+            drop(front_memory);
+            Ok(WaitingSend { queue, batch, bytes, _memory: memory })
         };
-        self.wait(RequestClass::Sends, weight, start, Wait { time: wait, cancelled }).await
+        self.wait(class, weight, start, Wait { time: wait, cancelled }).await
     }
 }
 
@@ -60,7 +75,7 @@ impl Waiter for WaitingSend {
 
     /// In bytes of memory.
     fn demand(&self) -> u64 {
-        self.bytes
+        self.bytes as u64
     }
 
     fn is_done(&self) -> bool {

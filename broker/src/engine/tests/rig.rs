@@ -15,6 +15,7 @@ use super::disk::Disk;
 use crate::{
     core::{Delivery, Now, Secret, Time},
     engine::{self, *},
+    memory::{Budgets, Plan},
     store::Store,
 };
 
@@ -23,6 +24,7 @@ pub struct Rig {
     pub engine: Engine,
     pub store: Store,
     pub handle: Handle,
+    pub budgets: Budgets,
     pub now: Now,
 }
 
@@ -77,7 +79,14 @@ impl Rig {
         let (mut engine, mut store) =
             Engine::recover(Box::new(disk.clone()), Arc::new(disk.clone()))?;
         engine.run_alone(&mut store, now, |txn| txn.start(Secret([7; 16])))?;
-        Ok(Self { disk: disk.clone(), handle: engine.handle(), engine, store, now })
+        Ok(Self {
+            disk: disk.clone(),
+            handle: engine.handle(),
+            engine,
+            store,
+            budgets: Budgets::new(Plan::default()),
+            now,
+        })
     }
 
     /// A new broker with one queue, `q`.
@@ -87,6 +96,11 @@ impl Rig {
         let settings: Vec<_> = settings.into_iter().collect();
         rig.run(move |txn| txn.create_queue("q", &settings)).unwrap();
         rig
+    }
+
+    pub fn limit_memory(&mut self, plan: Plan) {
+        self.engine.set_memory_plan(plan);
+        (self.handle, self.budgets) = (self.engine.handle(), Budgets::new(plan));
     }
 
     /// Steps until the engine has nothing more to do at this instant.
@@ -139,8 +153,10 @@ impl Rig {
         batch: SendBatch,
         wait: Duration,
     ) -> Call<Result<SendBatch>> {
-        let (handle, queue) = (self.handle.clone(), queue.to_owned());
-        Call::make(async move { handle.send(queue, batch, wait, pending()).await })
+        let (handle, account) =
+            (self.handle.clone(), Arc::new(self.budgets.waiting_sends.account()));
+        let request = SendRequest { queue: queue.into(), batch, wait, front_memory: Vec::new() };
+        Call::make(async move { handle.send(request, &account, pending()).await })
     }
 
     pub fn start_receive(&self, poll: Poll, ack: Vec<Bytes>) -> Call<Result<Received>> {

@@ -85,7 +85,7 @@ impl World {
     fn new(seed: u64) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
         // Small enough that sends, and at times everything, must wait for a checkpoint.
-        let disk = Disk::new(reserved_bytes() + (4 << 20) + rng.random_range(200_000..600_000));
+        let disk = Disk::new(reserved_bytes() + (6 << 20) + rng.random_range(200_000..600_000));
         let mut rig = Rig::boot(&disk, Now { time: Time(0), wall_ms: 1 }).unwrap();
         let settings = [
             Setting::VisibilityTimeout(LEASE),

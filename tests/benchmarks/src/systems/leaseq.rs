@@ -25,8 +25,11 @@ impl Leaseq {
 
     /// Returns once it is ready.
     pub async fn start_on(data: TempDir) -> Result<Self> {
-        let address = free_address()?;
-        let mut broker = Self::spawn(data, address, &[])?;
+        Self::start_with(data, &[]).await
+    }
+
+    pub async fn start_with(data: TempDir, flags: &[&str]) -> Result<Self> {
+        let mut broker = Self::spawn(data, free_address()?, flags)?;
         let url = broker.url();
         broker.server.reach(async || Ok(Client::connect(&url).await?)).await?;
         Ok(broker)

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::*;
 use crate::core::tests::assert_same;
 
-const TINY: Capacity = Capacity { producers: 2, producer_ids: 10, outcomes: 2, ended_sweeps: 2 };
+const TINY: Capacity =
+    Capacity { producers: 2, producer_ids: 10, outcomes: 2, ended_sweeps: 2, ..Capacity::DEFAULT };
 
 struct Pair {
     leader: Broker,

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod bulk;
+mod capacity;
 mod dead_letters;
 mod duplicates;
 mod evictions;

@@ -16,6 +16,12 @@ pub fn compare(broker: &mut Broker, model: &Model) {
         assert!(wake.is_some_and(|wake| wake <= due.max(now)), "wakes at {wake:?}, not {due:?}");
     }
 
+    let counted = broker.state.queues.values_mut().map(|queue| {
+        assert_eq!(queue.recount(), 0, "its memory was not counted");
+        queue.index_bytes
+    });
+    assert_eq!(counted.sum::<usize>(), broker.state.index_bytes());
+
     let mut txn = broker.state.begin(broker.now);
     let mut contents = Vec::new();
     assert_eq!(txn.state.names.len(), model.queues.len());

@@ -114,7 +114,6 @@ impl Dice {
             priority: self.pick(&[0, 0, 0, 0, 1, 9]),
             group: self.pick(&["", "", "x", "y", "z"]).into(),
             idempotency_key: self.maybe(5, |dice| dice.below(4).to_string()),
-            former_key: None,
             unique: self.maybe(3, |dice| Box::new(dice.unique())),
         }
     }

@@ -1,0 +1,135 @@
+//! What the state may take of the broker's memory, and how the queues share that.
+//!
+//! A queue may grow for as long as it has no more than three times what is still free. So one queue
+//! can have three quarters of all, two busy ones three sevenths each, and a newcomer finds room.
+//! Only the leader's capacity counts: it decides what is admitted, and `apply` refuses nothing.
+
+use std::time::Duration;
+
+use leaseq_proto::{Error, ErrorCode, Result};
+
+use super::{QueueId, State, Txn, queue::Queue};
+
+const TIMES_WHAT_IS_FREE: usize = 3;
+
+/// A message that waits takes 24 bytes. It counts for what it takes once it has been delivered or
+/// dead-lettered, so that a backlog which was admitted can always be worked off.
+const MESSAGE_BYTES: usize = 256;
+const GROUP_BYTES: usize = 256;
+const UNIQUE_KEY_BYTES: usize = 64;
+const PAGE_BYTES: usize = 1 << 10;
+/// With its history for forecasts, and its part of a scrape.
+const QUEUE_BYTES: usize = 12 << 10;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Capacity {
+    /// For the queues and their messages, without the bodies.
+    pub index_bytes: usize,
+    pub idempotency_keys: usize,
+    /// A receive stops at this many bytes, so that with one more message it still fits a frame.
+    pub reply_bytes: usize,
+    pub producers: usize,
+    /// The message ids of their unanswered sends.
+    pub producer_ids: usize,
+    /// Notes of how a message ended.
+    pub outcomes: usize,
+    pub ended_sweeps: usize,
+}
+
+impl Capacity {
+    pub(super) const DEFAULT: Self = Self {
+        index_bytes: 1 << 40,
+        idempotency_keys: 1_000_000,
+        reply_bytes: 8 << 20,
+        producers: 100_000,
+        producer_ids: 1_000_000,
+        outcomes: 250_000,
+        ended_sweeps: 100,
+    };
+}
+
+impl Default for Capacity {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+/// Whether a queue may have `own` of something of which `total` is in use, both with what it adds.
+fn is_fair(own: usize, total: usize, capacity: usize) -> bool {
+    capacity.checked_sub(total).is_some_and(|free| own <= TIMES_WHAT_IS_FREE * (free + 1))
+}
+
+impl Queue {
+    /// Brings `index_bytes` up to date, and gives by how much it has changed.
+    pub(super) fn recount(&mut self) -> isize {
+        let bytes = QUEUE_BYTES
+            + MESSAGE_BYTES * self.len() as usize
+            + GROUP_BYTES * self.scheduler.groups_in_memory()
+            + UNIQUE_KEY_BYTES * self.unique_key_count()
+            + PAGE_BYTES * self.table.page_count();
+        bytes as isize - std::mem::replace(&mut self.index_bytes, bytes) as isize
+    }
+}
+
+impl State {
+    /// Takes effect when this node leads.
+    pub fn set_capacity(&mut self, capacity: Capacity) {
+        self.capacity = capacity;
+    }
+
+    /// What all queues count for against [`Capacity::index_bytes`].
+    pub fn index_bytes(&self) -> usize {
+        self.index_bytes
+    }
+
+    pub fn idempotency_keys(&self) -> usize {
+        self.key_count
+    }
+
+    pub(super) fn recount(&mut self, id: QueueId) {
+        let change = self.indexes(id).recount();
+        self.index_bytes = self.index_bytes.strict_add_signed(change);
+    }
+
+    /// Whether a queue may have so many more messages.
+    pub(super) fn has_memory_for(&self, id: QueueId, messages: u64) -> bool {
+        let more = messages as usize * (MESSAGE_BYTES + GROUP_BYTES + UNIQUE_KEY_BYTES);
+        // What an empty queue takes must not keep its first message out.
+        let own = self.queue(id).index_bytes - QUEUE_BYTES;
+        messages == 0 || is_fair(own + more, self.index_bytes + more, self.capacity.index_bytes)
+    }
+}
+
+impl Txn<'_> {
+    /// Fails unless a queue may have `own` more keys, in a command that adds `all` in any queues.
+    pub(super) fn check_key_room(&self, id: QueueId, own: usize, all: usize) -> Result<()> {
+        let (queue, capacity) = (self.state.queue(id), self.state.capacity.idempotency_keys);
+        let (has, total) = (queue.keys.len(), self.state.key_count);
+        if own == 0 || is_fair(has + own, total + all, capacity) {
+            return Ok(());
+        }
+        let message = format!(
+            "queue {:?} has its share of idempotency keys: {has} of the {total} in use, of \
+             {capacity} that fit; retry later, shorten idempotency_window, or raise memory_limit",
+            queue.record.name
+        );
+        Err(Error::new(ErrorCode::TooManyKeys, message).with_retry_after(Duration::from_secs(1)))
+    }
+
+    /// New queues may fill half of the index's memory, and no more than leaves an eighth free.
+    pub(super) fn check_memory_for_queues(&self, new: usize) -> Result<()> {
+        let (capacity, more) = (self.state.capacity.index_bytes, new * QUEUE_BYTES);
+        let as_queues = self.state.queues.len() * QUEUE_BYTES + more;
+        if new == 0
+            || (as_queues <= capacity / 2 && self.state.index_bytes + more <= capacity / 8 * 7)
+        {
+            return Ok(());
+        }
+        let message = format!(
+            "the broker has {} queues, and no memory for another; delete some, work off the \
+             backlogs, or raise memory_limit",
+            self.state.names.len()
+        );
+        Err(Error::new(ErrorCode::TooManyQueues, message))
+    }
+}
