@@ -10,7 +10,7 @@ import { counted, time } from "./format.js";
  * @typedef {{
  *   id: string, queue: string, state: string, body: string, is_binary: boolean, is_cut: boolean,
  *   bytes: number, headers: Record<string, string>, group: string, source_queue: string,
- *   receive_count: number, sent_at_ms: number, failures: Failure[],
+ *   receive_count: number, sent_at_ms: number, failures: Failure[], failures_left_out: number,
  * }} Message
  */
 
@@ -86,7 +86,9 @@ function view(message) {
       aside(facts.filter(Boolean).join(" · ")),
       headers.length > 0 && h("pre", { tabIndex: 0 }, headers.join("\n")),
       h("pre", { tabIndex: 0 }, body),
-      ...message.failures.map(failure),
+      ...message.failures.slice(0, 1).map(failure),
+      message.failures_left_out > 0 && aside(`${message.failures_left_out} more are left out`),
+      ...message.failures.slice(1).map(failure),
       source_queue &&
         box(
           "row",

@@ -174,8 +174,10 @@ pub struct Message {
     pub priority: u8,
     /// Its group.
     pub group: Option<String>,
-    /// Its first failure and its latest.
+    /// Its first failure and its last nine, oldest first.
     pub failures: Vec<Failure>,
+    /// How many failures came after the first, and are no longer kept.
+    pub failures_left_out: u32,
     /// The queue that dead-lettered it.
     pub source_queue: Option<String>,
 }
@@ -191,6 +193,7 @@ impl Message {
             priority: message.priority.try_into().unwrap_or(u8::MAX),
             group: non_empty(message.group),
             failures: message.failures.into_iter().map(Failure::from_wire).collect(),
+            failures_left_out: message.failures_left_out,
             source_queue: non_empty(message.source_queue),
         }
     }

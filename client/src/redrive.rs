@@ -1,6 +1,6 @@
 //! Redrives: moving dead letters back to work. A redrive runs in the broker and outlives its client.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use leaseq_proto::{
     Rate, Result,
@@ -61,8 +61,11 @@ pub struct Redrive {
     pub total: u64,
     /// How many it has moved.
     pub moved: u64,
-    /// How many it left where they were: leased, or with no queue to go to.
+    /// How many it left where they were.
     pub skipped: u64,
+    /// Why, as far as the broker says: `leased`, `no_queue` to go to, `too_large` for that queue's
+    /// `max_bytes`, or a cause from a newer broker.
+    pub skipped_by_cause: BTreeMap<String, u64>,
 }
 
 impl Redrive {
@@ -75,8 +78,8 @@ impl Redrive {
             wire::RedriveState::DryRun => RedriveState::DryRun,
             wire::RedriveState::Unspecified => RedriveState::Other,
         };
-        let wire::Redrive { id, queue, to, total, moved, skipped, .. } = redrive;
-        Self { id, queue, to: non_empty(to), state, total, moved, skipped }
+        let wire::Redrive { id, queue, to, total, moved, skipped, skipped_by_cause, .. } = redrive;
+        Self { id, queue, to: non_empty(to), state, total, moved, skipped, skipped_by_cause }
     }
 }
 

@@ -33,6 +33,7 @@ fn to_json(message: &Message, more: &[(&str, String)]) -> Value {
         "headers": message.headers,
         "receive_count": message.receive_count,
         "failures": Value::from_iter(message.failures.iter().map(failure)),
+        "failures_left_out": message.failures_left_out,
         "sent_at": timestamp(message.sent_at),
         "priority": message.priority,
         "group": message.group,
@@ -55,7 +56,12 @@ fn describe(message: &Message, more: &[(&str, String)]) -> String {
     fields.extend(message.source_queue.clone().map(|queue| ("source queue", queue)));
     fields
         .extend(message.headers.iter().map(|(name, value)| ("header", format!("{name}={value}"))));
-    for Failure { at, reason, detail, worker, attempt, .. } in &message.failures {
+    for (number, Failure { at, reason, detail, worker, attempt, .. }) in
+        (0..).zip(&message.failures)
+    {
+        if number == 1 && message.failures_left_out > 0 {
+            fields.push(("failure", format!("({} more are left out)", message.failures_left_out)));
+        }
         let by = if worker.is_empty() { String::new() } else { format!(", by {worker}") };
         fields.push(("failure", format!("{reason} (attempt {attempt}, {}{by})", timestamp(*at))));
         fields.extend(detail.lines().map(|line| ("", format!("  {line}"))));

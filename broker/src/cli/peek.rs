@@ -1,7 +1,7 @@
 //! `leaseq peek`: shows stored messages, or counts them by failure, and changes nothing.
 
-use anyhow::Result;
-use leaseq_client::{Cursor, FailureSummary, Filter, MessageId, MessageState, PeekOptions};
+use anyhow::{Result, bail};
+use leaseq_client::{Client, Cursor, FailureSummary, Filter, MessageId, MessageState, PeekOptions};
 use serde_json::json;
 
 use super::{
@@ -40,7 +40,7 @@ pub struct Args {
 pub struct FilterArgs {
     /// Only the message with this id
     #[arg(long)]
-    id: Option<MessageId>,
+    pub id: Option<MessageId>,
     /// Only those whose latest failure has this text in its reason or detail
     #[arg(long, value_name = "TEXT", value_parser = values::text)]
     reason: Option<String>,
@@ -49,6 +49,23 @@ pub struct FilterArgs {
 impl FilterArgs {
     pub fn is_set(&self) -> bool {
         self.id.is_some() || self.reason.is_some()
+    }
+}
+
+/// For a command that found nothing to do: fails if `id` is in the queue's dead-letter queue, where
+/// `peek` would have found it.
+pub async fn check_not_elsewhere(
+    client: &Client,
+    queue: &str,
+    id: Option<MessageId>,
+) -> Result<()> {
+    let Some(id) = id else { return Ok(()) };
+    let page = client.peek(queue, PeekOptions::new().filter(Filter::all().id(id))).await;
+    match page.into_iter().flat_map(|page| page.messages).find(|found| found.queue != queue) {
+        Some(found) => {
+            bail!("message {id} is not in {queue}, but in {}; name that queue", found.queue)
+        }
+        None => Ok(()),
     }
 }
 

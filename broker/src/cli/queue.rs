@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     Context, Usage,
     output::{Output, counted, printable, table, titled_table},
-    peek::FilterArgs,
+    peek::{FilterArgs, check_not_elsewhere},
     settings::{SettingFlags, flag_name},
     stats,
 };
@@ -94,11 +94,15 @@ pub async fn run(command: Command, context: &mut Context) -> Result<()> {
         Command::Purge { name, filter, consent } => {
             let which = if filter.is_set() { "the matching" } else { "all" };
             consent.obtain(format!("Remove {which} messages of {name} for good?")).await?;
+            let id = filter.id;
             let purged = client.purge(&name, filter.into()).await?;
             out.print(
                 || json!({ "queue": name, "purged": purged }),
                 || format!("purged {} from {name}", counted(purged, "message")),
             );
+            if purged == 0 {
+                check_not_elsewhere(&client, &name, id).await?;
+            }
         }
         Command::Delete { name, consent } => {
             consent.obtain(format!("Delete {name} and all its messages for good?")).await?;

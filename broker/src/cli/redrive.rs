@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::{
     Context,
-    output::{Output, counted, note, titled_table},
-    peek::FilterArgs,
+    output::{Output, counted, note, printable, titled_table},
+    peek::{FilterArgs, check_not_elsewhere},
     values,
 };
 
@@ -67,6 +67,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
         return Ok(());
     };
 
+    let message = args.filter.id;
     let mut options = RedriveOptions::new().filter(args.filter.into());
     if let Some(queue) = args.to {
         options = options.to(queue);
@@ -84,6 +85,9 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
         redrive = follow(&client, redrive).await.with_context(lost_sight)?;
     }
     report(out, &redrive);
+    if redrive.total == 0 {
+        check_not_elsewhere(&client, &dlq, message).await?;
+    }
     ensure!(redrive.state != RedriveState::Cancelled, "redrive {id} was cancelled");
     Ok(())
 }
@@ -120,6 +124,15 @@ fn report(out: &mut Output, redrive: &Redrive) {
         ),
     };
     out.print(|| to_json(redrive), text);
+    for (cause, count) in &redrive.skipped_by_cause {
+        let why = match cause.as_str() {
+            "leased" => "a worker has them; redrive again once it is done",
+            "no_queue" => "they have no source queue, or it was deleted; name one with --to",
+            "too_large" => "they are larger than the target's max_bytes; raise it, or use --to",
+            other => other,
+        };
+        out.text(|| format!("skipped {count}: {}", printable(why)));
+    }
 }
 
 fn list(out: &mut Output, redrives: &[Redrive]) {
@@ -150,5 +163,6 @@ fn to_json(redrive: &Redrive) -> Value {
         "total": redrive.total,
         "moved": redrive.moved,
         "skipped": redrive.skipped,
+        "skipped_by_cause": redrive.skipped_by_cause,
     })
 }

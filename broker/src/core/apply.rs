@@ -10,6 +10,7 @@ use super::{
     activity::Activity,
     change::{Admitted, Change, Commit, Exit, HandBack, MessageChange, QueueChange},
     eviction::Table,
+    format::Format,
     ids::{Blob, BlobId, QueueId, Seq, Time},
     index::Measure,
     message::{Extra, Failure, Failures, Lease, Message, MessageState},
@@ -190,6 +191,12 @@ impl State {
         if let Some(key) = admitted.idempotency_key {
             queue.keys.insert(now, key, blob);
         }
+        if let Some(key) = unique.filter(|_| admitted.replaces_leased) {
+            let leased = queue.copies(key).filter(|(_, copy)| copy.state == MessageState::Leased);
+            for seq in Vec::from_iter(leased.map(|(seq, _)| seq)) {
+                queue.update(seq, |copy| copy.extra.is_replaced = true);
+            }
+        }
         let state = MessageState::waiting(due, now);
         let extra = Extra { expires, unique, ..Extra::default() };
         let mut new = Message { id: blob, size, priority, group, state, arrived: now, due, extra };
@@ -208,13 +215,15 @@ impl State {
 
     fn add_failure(&mut self, id: QueueId, seq: Seq, failure: &Bytes) {
         let latest = self.create_blob(Failure::blob, failure);
-        let before = self.edit(id).update(seq, |message| {
-            let first = message.extra.failures.map_or(latest, |failures| failures.first);
-            message.extra.failures.replace(Failures { first, latest })
+        let format = self.format;
+        let left_out = self.edit(id).update(seq, |message| match &mut message.extra.failures {
+            Some(failures) => failures.add(latest, failure.len(), format),
+            none => {
+                *none = Some(Failures::of(latest, failure.len(), format));
+                None
+            }
         });
-        if let Some(before) = before.filter(|before| before.latest != before.first) {
-            self.blob_events.push(BlobEvent::Freed(Failure::blob(before.latest)));
-        }
+        self.blob_events.extend(left_out.map(|id| BlobEvent::Freed(Failure::blob(id))));
     }
 
     /// A moved message starts afresh at the back of its new queue, keeping only its history.
@@ -230,12 +239,18 @@ impl State {
         queue.record.ledger.moved_out += 1;
         self.note_end((from, seq), &message, None, now);
 
-        let Extra { failures, first_leased, receive_count, earlier_receive_count, .. } =
-            message.extra;
-        let mut extra = Extra { failures, ..Extra::default() };
+        let old = message.extra;
+        let mut extra = Extra { failures: old.failures, ..Extra::default() };
         if source.is_some() {
-            let earlier_receive_count = earlier_receive_count.saturating_add(receive_count);
-            extra = Extra { source, first_leased, earlier_receive_count, ..extra };
+            extra.source = source;
+            extra.first_source =
+                old.first_source.or(old.source).filter(|_| self.format > Format::V1);
+            extra.first_leased = old.first_leased;
+            extra.earlier_receive_count =
+                old.earlier_receive_count.saturating_add(old.receive_count);
+        } else if old.source.as_ref() == Some(&self.queue(to).record.name) {
+            // It is back in a queue where it was a dead letter already, and is so again.
+            extra.source = old.first_source;
         }
         let queue = self.edit(to);
         queue.record.ledger.moved_in += 1;

@@ -141,6 +141,9 @@ pub struct Admitted {
     /// The waiting message whose place it takes.
     #[n(8)]
     pub replaces: Option<Seq>,
+    /// The leased messages with its unique key are not to be delivered again.
+    #[cbor(n(9), skip_if = "std::ops::Not::not")]
+    pub replaces_leased: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]

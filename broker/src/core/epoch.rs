@@ -3,7 +3,7 @@
 
 use super::{
     BlobId, MessageState, Secret, State, Time, Txn,
-    change::{Change, HandBack, MessageChange},
+    change::{Change, Exit, HandBack, MessageChange},
     ids::Purpose,
     index::Measure,
 };
@@ -36,11 +36,14 @@ impl Txn<'_> {
 impl State {
     pub(super) fn release_leases(&mut self, now: Time) {
         let release = MessageChange::HandedBack(HandBack::Released, now);
+        let drop = MessageChange::Removed(Exit::Dropped);
         for id in Vec::from_iter(self.queues.keys().copied()) {
             let timed = self.indexes(id).table.by(Measure::Timer, Time(u64::MAX - 1));
             for seq in Vec::from_iter(timed) {
-                if self.queue(id).message(seq).state == MessageState::Leased {
-                    self.apply(&Change::Message(id, seq, release.clone()), now);
+                let message = self.queue(id).message(seq);
+                if message.state == MessageState::Leased {
+                    let change = if message.extra.is_replaced { &drop } else { &release };
+                    self.apply(&Change::Message(id, seq, change.clone()), now);
                 }
             }
         }

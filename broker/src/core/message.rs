@@ -1,11 +1,13 @@
 //! What the index knows of a message. Its payload and the text of its failures are blobs.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroU16, sync::Arc, time::Duration};
 
+use leaseq_proto::limits;
 use minicbor::{CborLen, Decode, Encode};
 
 use super::{
     foreign,
+    format::Format,
     ids::{Blob, BlobId, Group, Key, Time},
 };
 
@@ -76,6 +78,12 @@ pub struct Extra {
     pub first_leased: Option<Time>,
     #[n(9)]
     pub unique: Option<Key>,
+    /// If it was a dead letter in `source` too, the queue that it first failed in.
+    #[cbor(n(11), with = "foreign")]
+    pub first_source: Option<Arc<str>>,
+    /// While it was leased, a send replaced it. It is not delivered again.
+    #[cbor(n(12), skip_if = "std::ops::Not::not")]
+    pub is_replaced: bool,
 }
 
 /// Shared by all the messages of one receive.
@@ -92,13 +100,66 @@ pub struct Lease {
     pub worker: Arc<str>,
 }
 
-/// The blobs of the first and the latest [`Failure`], which are the same after just one.
-#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, CborLen)]
+/// The blobs of a message's first [`Failure`] and of its last nine. Format 1 keeps only the first
+/// and the latest, which are the same after just one.
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
 pub struct Failures {
     #[n(0)]
     pub first: BlobId,
     #[n(1)]
     pub latest: BlobId,
+    #[cbor(n(2), with = "foreign")]
+    pub between: Option<Arc<Between>>,
+    /// No failure of the message is larger. This lets a receive tell how large its reply will be.
+    #[n(3)]
+    pub largest_bytes: NonZeroU16,
+}
+
+/// The failures between the first and the latest.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode, CborLen)]
+pub struct Between {
+    /// How many came before those that are kept.
+    #[n(0)]
+    pub left_out: u32,
+    #[n(1)]
+    pub kept: Vec<BlobId>,
+}
+
+impl Failures {
+    /// `apply` reads this, so changing it needs a new format.
+    const KEPT_BETWEEN: usize = 8;
+
+    pub(super) fn of(first: BlobId, bytes: usize, format: Format) -> Self {
+        Self { first, latest: first, between: None, largest_bytes: Self::size(bytes, format) }
+    }
+
+    /// Format 1 has no place for a size, so there each failure counts for the most that it can be.
+    pub(super) fn unknown_size() -> NonZeroU16 {
+        const BYTES: usize = limits::REASON_BYTES + limits::DETAIL_BYTES + 2 * limits::KEY_BYTES;
+        const { NonZeroU16::new(BYTES as u16).unwrap() }
+    }
+
+    fn size(bytes: usize, format: Format) -> NonZeroU16 {
+        let known = u16::try_from(bytes).ok().and_then(NonZeroU16::new);
+        known.filter(|_| format > Format::V1).unwrap_or_else(Self::unknown_size)
+    }
+
+    /// Gives the failure that is no longer kept, if there is one.
+    pub(super) fn add(&mut self, failure: BlobId, bytes: usize, format: Format) -> Option<BlobId> {
+        self.largest_bytes = self.largest_bytes.max(Self::size(bytes, format));
+        let previous = std::mem::replace(&mut self.latest, failure);
+        if previous == self.first {
+            return None;
+        }
+        if format == Format::V1 {
+            return Some(previous);
+        }
+        let between = Arc::make_mut(self.between.get_or_insert_default());
+        let oldest = (between.kept.len() == Self::KEPT_BETWEEN).then(|| between.kept.remove(0));
+        between.left_out = between.left_out.saturating_add(oldest.is_some().into());
+        between.kept.push(previous);
+        oldest
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
@@ -151,9 +212,23 @@ impl Message {
 
     /// The blobs of its failures, oldest first.
     pub fn failures(&self) -> impl Iterator<Item = BlobId> + use<> {
-        self.extra.failures.into_iter().flat_map(|Failures { first, latest }| {
-            [first].into_iter().chain((latest != first).then_some(latest))
-        })
+        self.extra.failures.clone().into_iter().flat_map(
+            |Failures { first, latest, between, .. }| {
+                let between = between.map(|between| between.kept.clone()).unwrap_or_default();
+                [first].into_iter().chain(between).chain((latest != first).then_some(latest))
+            },
+        )
+    }
+
+    /// How many failures came after its first, and are no longer kept.
+    pub fn failures_left_out(&self) -> u32 {
+        let between = self.extra.failures.as_ref().and_then(|failures| failures.between.as_ref());
+        between.map_or(0, |between| between.left_out)
+    }
+
+    /// Leaves only its first failure and its latest, as protocol version 1 shows them.
+    pub fn keep_outer_failures(&mut self) {
+        self.extra.failures.iter_mut().for_each(|failures| failures.between = None);
     }
 
     /// Every blob that lives as long as this message.

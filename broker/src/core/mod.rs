@@ -42,6 +42,6 @@ pub use producers::Identity;
 pub use queue::{Labels, Ledger};
 pub use receipts::Receipt;
 pub use state::{BlobEvent, State};
-pub use sweep::{Action, SweepId, SweepState};
+pub use sweep::{Action, Skips, SweepId, SweepState};
 pub use tickets::Holder;
 pub use txn::{Condition, Txn};

@@ -128,6 +128,12 @@ impl Queue {
             && max_bytes.is_none_or(|most| most > 0 && self.bytes + u64::from(size) <= most)
     }
 
+    /// Whether a message of this size would not fit even if the queue were empty. A `max_bytes` of
+    /// 0 closes the queue for a while, and says nothing of any message.
+    pub fn is_too_small_for(&self, size: u32) -> bool {
+        self.settings().max_bytes.is_some_and(|most| (1..u64::from(size)).contains(&most))
+    }
+
     /// How many more messages may be leased at once.
     pub fn lease_room(&self) -> u64 {
         let leased = self.depth(MessageState::Leased);

@@ -26,6 +26,9 @@ use super::{
 /// How long work that no caller waits for is put off, so that much of it shares one commit.
 pub const BACKGROUND_DELAY: Duration = Duration::from_secs(1);
 
+/// How many held messages that are too large for the dead-letter queue the others can pass.
+const HELD_LOOKAHEAD: usize = 256;
+
 /// What the store must do to keep up with the state.
 #[derive(Debug, PartialEq)]
 pub enum BlobEvent {
@@ -131,11 +134,19 @@ impl State {
         self.names.get(name).copied()
     }
 
-    /// The oldest held message of a queue, and its dead-letter queue, if that now has room.
+    /// The oldest held message that can ever fit a queue's dead-letter queue, and that queue, if it
+    /// has room now.
     pub(super) fn movable_held(&mut self, id: QueueId) -> Option<(Seq, QueueId)> {
-        let (seq, message) = self.indexes(id).table.oldest(MessageState::Held).next()?;
+        let (oldest, message) = self.indexes(id).table.oldest(MessageState::Held).next()?;
         let dlq = self.dlq_of(id)?;
-        self.queue(dlq).has_room(message.size).then_some((seq, dlq))
+        let (mut seq, mut size) = (oldest, message.size);
+        if self.queue(dlq).is_too_small_for(size) {
+            let held = self.indexes(id).table.oldest(MessageState::Held).take(HELD_LOOKAHEAD);
+            let held = Vec::from_iter(held.map(|(seq, message)| (seq, message.size)));
+            (seq, size) =
+                held.into_iter().find(|&(_, size)| !self.queue(dlq).is_too_small_for(size))?;
+        }
+        self.queue(dlq).has_room(size).then_some((seq, dlq))
     }
 
     /// Brings `wakeups` up to date for every edited queue, and gives those queues.
@@ -157,11 +168,12 @@ impl State {
     }
 
     fn reschedule(&mut self, id: QueueId, now: Time) {
-        let scheduler = &mut self.indexes(id).scheduler;
+        let Queue { scheduler, table, .. } = self.indexes(id);
         scheduler.review_outdated();
         scheduler.review_edited();
-        let wake = self.next_timer(id, now);
+        table.rank_edited();
         self.recount(id);
+        let wake = self.next_timer(id, now);
         let queue = self.indexes(id);
         // Overdue queues are served in the order in which they were found so, and not by how
         // overdue they are, or one with a million expired messages would go first every time.

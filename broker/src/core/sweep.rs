@@ -103,6 +103,21 @@ pub struct Progress {
     /// When the next message may go, in broker time, finer than a [`Time`] for fast paces.
     #[n(4)]
     pub due: Duration,
+    #[cbor(n(5), default)]
+    pub skips: Skips,
+}
+
+/// Why a redrive has left messages where they were. In format 1 none of these is counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode, CborLen)]
+pub struct Skips {
+    #[n(0)]
+    pub leased: u64,
+    /// It has no source, or that was deleted.
+    #[n(1)]
+    pub no_queue: u64,
+    /// It alone is over the target's `max_bytes`.
+    #[n(2)]
+    pub too_large: u64,
 }
 
 impl Progress {

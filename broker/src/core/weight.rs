@@ -21,7 +21,7 @@ use super::{
     message::Lease,
     producers::RememberedSend,
     queue::Tally,
-    sweep::{MAX_SWEEPS, Progress, Sweep},
+    sweep::{MAX_SWEEPS, Progress, Skips, Sweep},
     tickets::TicketChange,
     txn::{BACKGROUND_MESSAGES, DROPS},
 };
@@ -59,9 +59,13 @@ pub fn ack_and_send<'a>(follow_ups: impl Iterator<Item = &'a NewMessage>) -> usi
     acks(1) + follow_ups.map(admission).sum::<usize>()
 }
 
-/// So many acks, or releases.
 pub fn acks(count: usize) -> usize {
     count * LARGEST.message_change
+}
+
+/// A message that was replaced while it was leased is also dropped.
+pub fn releases(count: usize) -> usize {
+    2 * acks(count)
 }
 
 /// So many deliveries, or extends.
@@ -112,7 +116,7 @@ fn admission(message: &NewMessage) -> usize {
     LARGEST.sent + message.payload.len()
 }
 
-/// A failure is recorded, the message is handed back, and then it is dead-lettered.
+/// A failure is recorded, the message is handed back, and then it is dead-lettered or dropped.
 fn failure(text_bytes: usize) -> usize {
     LARGEST.failure + text_bytes + 2 * LARGEST.message_change
 }
@@ -165,6 +169,7 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
         idempotency_key: Some(Key([N; 2])),
         unique: Some(Key([N; 2])),
         replaces: Some(Seq(N)),
+        replaces_leased: true,
     };
     let identity = Identity {
         producer: [0; 16],
@@ -174,8 +179,15 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
     };
     let ticket = TicketId([0; 16]);
     let holder = Arc::new(Holder { job: text(), host: text(), pid: u32::MAX, command: text() });
-    let progress =
-        Progress { state: SweepState::Cancelled, next: Seq(N), swept: N, skipped: N, due: long };
+    let skips = Skips { leased: N, no_queue: N, too_large: N };
+    let progress = Progress {
+        state: SweepState::Cancelled,
+        next: Seq(N),
+        swept: N,
+        skipped: N,
+        due: long,
+        skips,
+    };
     let sweep = Sweep {
         queue,
         queue_name: text().into(),

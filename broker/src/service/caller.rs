@@ -12,7 +12,7 @@ use std::{
     },
 };
 
-use leaseq_proto::{Error, ErrorCode, Result, limits};
+use leaseq_proto::{Error, ErrorCode, Result, VERSION, limits};
 use parking_lot::{Mutex, RwLock};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
 
@@ -42,6 +42,8 @@ pub struct Caller {
     /// The worker's name in failures. The client chooses it, so it proves nothing.
     pub(super) name: Arc<str>,
     pub(super) peer: SocketAddr,
+    /// The protocol version whose replies it expects.
+    pub(super) version: u32,
     pub(super) accounts: Accounts,
     pub(super) reply_permits: Mutex<Permits>,
     pub(super) backup: OpenBackup,
@@ -161,13 +163,25 @@ impl Caller {
     fn new(peer: SocketAddr, grant: Arc<Grant>, budgets: &Budgets) -> Self {
         let accounts = Accounts::new(budgets);
         let (reply_permits, backup) = Default::default();
-        Self { name: peer.to_string().into(), peer, accounts, reply_permits, backup, grant }
+        Self {
+            name: peer.to_string().into(),
+            peer,
+            version: VERSION,
+            accounts,
+            reply_permits,
+            backup,
+            grant,
+        }
     }
 
     /// Sets the worker's name, unless `name` is empty. By default it is the peer's address.
     pub fn named(self, name: &str) -> Self {
         let name = limits::cut(name, limits::KEY_BYTES);
         if name.is_empty() { self } else { Self { name: name.into(), ..self } }
+    }
+
+    pub fn of_version(self, version: u32) -> Self {
+        Self { version, ..self }
     }
 
     /// Completes when the broker stops or loses the lead, or this caller must authenticate again.

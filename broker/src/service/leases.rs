@@ -38,7 +38,7 @@ impl Service {
     pub(super) async fn release(&self, call: wire::Release) -> Result<Vec<wire::EntryResult>> {
         let delay = delay(call.delay_ms)?;
         let release = move |txn: &mut Txn<'_>, queue, it: &[u8]| txn.release(queue, it, delay);
-        let weight = weight::acks(call.receipts.len());
+        let weight = weight::releases(call.receipts.len());
         Ok(done(self.for_each_receipt(call.queue, call.receipts, weight, release).await?))
     }
 

@@ -67,6 +67,7 @@ fn assemble(
         priority: message.priority.into(),
         group,
         failures,
+        failures_left_out: message.failures_left_out(),
         source_queue: message.extra.source.as_deref().unwrap_or_default().into(),
         ..Default::default()
     })

@@ -74,6 +74,9 @@ impl Service {
             (page, next) = self.page(&queue, &filter, Seq(0), most).await?;
         }
         drop(turn);
+        if caller.version == 1 {
+            page.iter_mut().for_each(Message::keep_outer_failures);
+        }
 
         let permits = caller.reserve_reply(page.iter().map(Message::reply_bytes).sum()).await;
         let loaded = self.load(page.iter()).await?;

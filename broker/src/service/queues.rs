@@ -8,7 +8,7 @@ use leaseq_proto::{
 use super::{Caller, Response, Service};
 use crate::{
     access::Right,
-    engine::{Format, Handle, QueueId, QueueInfo, RequestClass, Txn, weight},
+    engine::{Format, QueueId, QueueInfo, RequestClass, Txn, weight},
 };
 
 /// What a queue can take in a reply.
@@ -47,24 +47,6 @@ fn to_wire(info: QueueInfo, forecast: Forecast) -> wire::Queue {
 }
 
 impl Service {
-    /// Makes a queue, or gives an existing one these settings. For use before the service opens.
-    pub async fn declare_queue(
-        &self,
-        engine: &Handle,
-        name: String,
-        changes: Vec<Setting>,
-    ) -> Result<()> {
-        self.require_format(engine, Format::needed_for(&changes)).await?;
-        let declare =
-            engine.run_in(RequestClass::Control, weight::queue(), move |txn, _| {
-                match txn.find(&name) {
-                    Ok(_) => txn.update_queue(&name, &changes),
-                    Err(_) => txn.create_queue(&name, &changes),
-                }
-            });
-        declare.await.map(drop)
-    }
-
     /// Every queue that the caller may observe, by name.
     pub async fn queues(&self, caller: &Caller) -> Result<Vec<QueueInfo>> {
         self.check_observer(caller)?;

@@ -30,6 +30,9 @@ impl Service {
         let mut received = self.engine()?.receive(poll, call.ack, cancelled).await?;
         let acked = self.acked(std::mem::take(&mut received.acked));
 
+        if caller.version == 1 {
+            received.deliveries.iter_mut().for_each(|it| it.message.keep_outer_failures());
+        }
         let leased = received.deliveries.iter().map(|delivery| &delivery.message);
         let bytes = leased.clone().map(|message| message.reply_bytes()).sum();
         let permits = caller.reserve_reply(bytes).await;

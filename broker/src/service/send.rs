@@ -91,6 +91,7 @@ impl Service {
             payload: payload::encode(format, &envelope, &message.body),
             size: size as u32,
             ttl,
+            may_expire_while_delayed: false,
             priority,
             group: envelope.group,
             idempotency_key: Some(message.idempotency_key).filter(|key| !key.is_empty()),

@@ -9,7 +9,9 @@ use roaring::RoaringTreemap;
 use super::{Caller, Service, peek::Search};
 use crate::{
     access::Right,
-    engine::{Action, QueueInfo, RequestClass, Selection, Seq, SweepInfo, SweepState, weight},
+    engine::{
+        Action, QueueInfo, RequestClass, Selection, Seq, Skips, SweepInfo, SweepState, weight,
+    },
 };
 
 /// A selection must fit one commit. This is twelve million messages, however scattered.
@@ -25,6 +27,9 @@ fn to_wire(sweep: SweepInfo) -> Option<wire::Redrive> {
         SweepState::Done => wire::RedriveState::Done,
         SweepState::Cancelled => wire::RedriveState::Cancelled,
     };
+    let Skips { leased, no_queue, too_large } = sweep.skips;
+    let causes = [("leased", leased), ("no_queue", no_queue), ("too_large", too_large)];
+    let causes = causes.into_iter().filter(|&(_, count)| count > 0);
     Some(wire::Redrive {
         id: sweep.id,
         queue: sweep.queue.to_string(),
@@ -33,6 +38,7 @@ fn to_wire(sweep: SweepInfo) -> Option<wire::Redrive> {
         total: sweep.total,
         moved: sweep.swept,
         skipped: sweep.skipped,
+        skipped_by_cause: causes.map(|(cause, count)| (cause.into(), count)).collect(),
         started_at_ms: sweep.started_wall_ms,
         per_second: (!pace.is_zero()).then(|| pace.as_secs_f64().recip()),
     })

@@ -162,7 +162,7 @@ impl<'a> Connection<'a> {
             max_body_bytes: self.front.service.max_body_bytes() as u64,
         };
         self.reply(id, Ok(Reply::Welcome(welcome).into()));
-        Ok((caller.named(&hello.name), heartbeat))
+        Ok((caller.named(&hello.name).of_version(self.version), heartbeat))
     }
 
     /// Answers a frame at once, or passes it on.

@@ -93,3 +93,44 @@ async fn a_blocked_redrive_is_listed_and_cancelling_it_fails_its_follower() -> R
     broker.cli("redrive --cancel 999").await.failed("redrive_not_found");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_dead_letter_that_is_named_in_its_source_queue_is_pointed_to() {
+    let (broker, client) = Broker::with_queue("jobs", []).await;
+    let id = client.send("jobs", "poison").await.unwrap().id;
+    let receipt = client.lease("jobs").await.receipt;
+    broker.cli(&format!("nack jobs {receipt} --permanent")).await.ok();
+
+    broker.cli(&format!("queue purge jobs --yes --id {id}")).await.failed("but in jobs.dlq");
+    broker.cli(&format!("redrive jobs --id {id}")).await.failed("but in jobs.dlq");
+
+    broker.cli("queue update jobs --max-bytes 2").await.ok();
+    assert_mentions(&broker.cli("redrive jobs.dlq").await.ok(), "skipped 1: they are larger than");
+    broker.cli(&format!("queue purge jobs.dlq --yes --id {id}")).await.ok();
+    broker.cli(&format!("queue purge jobs --yes --id {id}")).await.ok();
+}
+
+#[tokio::test]
+async fn a_gap_in_the_failures_is_shown_and_protocol_version_1_still_gets_two() {
+    let (broker, client) = Broker::with_queue("jobs", []).await;
+    broker.cli("queue update jobs --max-receive-count 99 --backoff 0s").await.ok();
+    client.send("jobs", "poison").await.unwrap();
+    for _ in 0..12 {
+        let receipt = client.lease("jobs").await.receipt;
+        client.nack("jobs", &receipt, leaseq_client::Nack::new("no")).await.unwrap();
+    }
+
+    assert_mentions(&broker.cli("peek jobs").await.ok(), "(2 more are left out)");
+    let peeked = broker.cli("peek jobs --json").await.object();
+    assert_eq!(
+        (&peeked["failures"][1]["attempt"], &peeked["failures_left_out"]),
+        (&4.into(), &2.into())
+    );
+
+    let mut wire = Wire::open(&broker).await;
+    wire.hello(1, 60_000).await;
+    let receive = leaseq_proto::wire::Receive { queue: "jobs".into(), ..Default::default() };
+    wire.send(2, leaseq_proto::wire::Call::Receive(receive)).await;
+    let failures = wire.received(2).await.remove(0).failures;
+    assert_eq!(Vec::from_iter(failures.iter().map(|it| it.attempt)), [1, 12]);
+}

@@ -144,3 +144,31 @@ async fn a_restarted_node_and_one_that_needs_its_store_make_a_majority() -> Resu
     assert_eq!(client.stats("jobs").await.ready, 140);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_failover_keeps_an_update_to_a_declared_queue_until_the_config_changes() -> Result {
+    let mut cluster = Cluster::stopped(3);
+    let config = |rate: &str| format!("[queues.jobs]\nrate_limit = '{rate}'\nowner = 'declared'");
+    cluster.nodes.iter().for_each(|node| node.configure(&config("100/s")));
+    cluster.start().await;
+    let client = cluster.client().await;
+    cluster.cli("queue update jobs --rate-limit 1/s --owner updated").await.ok();
+    let settings = async || {
+        let settings = client.queue("jobs").await.unwrap().settings;
+        (settings.rate_limit.unwrap().count, settings.owner.unwrap())
+    };
+
+    let leader = cluster.leader().await;
+    cluster.nodes[leader].kill().await;
+    assert_eq!(settings().await, (1, "updated".into()));
+
+    for (id, node) in cluster.nodes.iter_mut().enumerate() {
+        node.configure(&config("200/s"));
+        if id != leader {
+            node.kill().await;
+        }
+    }
+    cluster.start().await;
+    assert_eq!(settings().await, (200, "updated".into()));
+    Ok(())
+}

@@ -6,6 +6,7 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
+    num::NonZeroU16,
     sync::Arc,
     time::Duration,
 };
@@ -20,12 +21,12 @@ use crate::core::{
     change::{Admitted, Change, Commit, Eviction, Exit, HandBack, MessageChange, QueueChange},
     ids::{BlobId, Group, Key, Now, QueueId, Secret, Seq, TicketId, Time},
     index::{Row, Window},
-    message::{Envelope, Extra, Failure, Failures, Lease, MessageState},
+    message::{Between, Envelope, Extra, Failure, Failures, Lease, MessageState},
     parts::{KeyChunk, OutcomeChunk, RootPart},
     producers::{Identity, Producer, RememberedSend},
     queue::{Ledger, Record, Tally},
     state::Root,
-    sweep::{Action, Progress, Sweep, SweepState},
+    sweep::{Action, Progress, Skips, Sweep, SweepState},
     tickets::{Holder, Ticket, TicketChange, Tickets},
 };
 
@@ -106,6 +107,7 @@ layouts! {
     struct Admitted {
         payload: Bytes, size: u32, priority: u8, group: Group, due: Time, expires: Option<Time>,
         idempotency_key: Option<Key>, unique: Option<Key>, replaces: Option<Seq>,
+        #[serde(skip)] replaces_leased: bool,
     }
     struct Tally { rejected: u64, deduplicated: u64 }
 }
@@ -143,8 +145,13 @@ layouts! {
         retry_at: Time, expires: Option<Time>, deliveries: u32, receive_count: u32,
         lease: Option<Arc<Lease>>, failures: Option<Failures>, source: Option<Arc<str>>,
         earlier_receive_count: u32, first_leased: Option<Time>, unique: Option<Key>,
+        #[serde(skip)] first_source: Option<Arc<str>>, #[serde(skip)] is_replaced: bool,
     }
-    struct Failures { first: BlobId, latest: BlobId }
+    struct Failures {
+        first: BlobId, latest: BlobId,
+        #[serde(skip)] between: Option<Arc<Between>>,
+        #[serde(skip, default = "Failures::unknown_size")] largest_bytes: NonZeroU16,
+    }
     struct KeyChunk { first: u64, entries: Vec<(Time, Key, BlobId)> }
     struct OutcomeChunk { first: u64, entries: Vec<(Time, (QueueId, Seq), Option<u32>)> }
     struct Producer {
@@ -165,7 +172,10 @@ layouts! {
         only: Option<RoaringTreemap>, total: u64, started_wall_ms: u64, progress: Progress,
     }
     enum Action { Purge, Redrive { to: Option<String>, pace: Duration } }
-    struct Progress { state: SweepState, next: Seq, swept: u64, skipped: u64, due: Duration }
+    struct Progress {
+        state: SweepState, next: Seq, swept: u64, skipped: u64, due: Duration,
+        #[serde(skip)] skips: Skips,
+    }
     enum SweepState { Running, Blocked, Done, Cancelled }
 }
 

@@ -148,7 +148,8 @@ impl Table {
         &mut ranked.page
     }
 
-    fn rank_edited(&mut self) {
+    /// Also drops the pages that have emptied.
+    pub fn rank_edited(&mut self) {
         for number in self.edited.drain(..) {
             let ranked = self.pages.get_mut(&number).expect("only this loop removes pages");
             let (least, ids) = ranked.page.summarize();

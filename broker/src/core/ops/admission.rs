@@ -5,10 +5,10 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
-use leaseq_proto::{Error, ErrorCode, Overflow, Result};
+use leaseq_proto::{Error, ErrorCode, Overflow, Result, limits};
 
 use crate::core::{
-    BlobId, MessageState, QueueId, Seq, Txn,
+    BlobId, Format, MessageState, QueueId, Seq, Txn,
     change::{Admitted, Exit, MessageChange, QueueChange},
     ids::Key,
     queue::Queue,
@@ -23,6 +23,8 @@ pub struct NewMessage {
     pub size: u32,
     pub delay: Duration,
     pub ttl: Option<Duration>,
+    /// It is accepted even if its delay outlasts its ttl, as it is by SQS.
+    pub may_expire_while_delayed: bool,
     pub priority: u8,
     pub group: String,
     pub idempotency_key: Option<String>,
@@ -114,6 +116,9 @@ impl Txn<'_> {
         }
         let unique = message.unique.as_deref();
         let verdict = self.verdict(id, message, admission);
+        if !matches!(verdict, Verdict::Duplicate(_)) {
+            self.check_delay(id, message)?;
+        }
         match verdict {
             Verdict::Duplicate(_) => return Ok(()),
             Verdict::Append => admission.count += 1,
@@ -138,6 +143,18 @@ impl Txn<'_> {
         admission.largest = admission.largest.max(Some(message.size));
         admission.idempotency_keys.extend(key);
         Ok(())
+    }
+
+    fn check_delay(&self, id: QueueId, message: &NewMessage) -> Result<()> {
+        let ttl = message.ttl.into_iter().chain(self.state.queue(id).settings().ttl).min();
+        match ttl.filter(|&ttl| ttl <= message.delay && !message.may_expire_while_delayed) {
+            None => Ok(()),
+            Some(ttl) => Err(Error::invalid(format!(
+                "the delay does not end before the ttl of {} does, so the message could never be \
+                 delivered; shorten the delay, or lengthen the ttl",
+                limits::show_duration(ttl)
+            ))),
+        }
     }
 
     /// The messages to drop so that `admission` fits, if it can.
@@ -218,6 +235,8 @@ impl Txn<'_> {
             _ => None,
         };
         let (secret, blob) = (&self.state.root.secret, self.state.root.next_blob);
+        let is_only_copy =
+            message.unique.as_ref().is_some_and(|it| it.replace && it.max_copies == 1);
         let admitted = Admitted {
             payload: message.payload,
             size: message.size,
@@ -228,6 +247,7 @@ impl Txn<'_> {
             idempotency_key: message.idempotency_key.map(|key| secret.key(&key)),
             unique: message.unique.map(|unique| secret.key(&unique.key)),
             replaces,
+            replaces_leased: is_only_copy && self.state.format > Format::V1,
         };
         self.record_queue(id, QueueChange::Sent(Box::new(admitted)));
         Sent { id: blob, duplicate: false }

@@ -7,7 +7,7 @@ use leaseq_proto::Result;
 use super::fence::Fenced;
 use crate::core::{
     Message, QueueId, Seq, Txn,
-    change::{HandBack, MessageChange},
+    change::{Exit, HandBack, MessageChange},
     ids::Purpose,
 };
 
@@ -41,18 +41,21 @@ impl Txn<'_> {
         self.record_message(id, seq, MessageChange::HandedBack(HandBack::Nacked, ready_at));
         if delay.is_none() {
             self.dead_letter(id, seq, &message);
+        } else {
+            self.drop_if_replaced(id, seq, &message);
         }
         Ok(self.now.since(lease.granted))
     }
 
     /// Hands a message back without using an attempt.
     pub fn release(&mut self, id: QueueId, receipt: &[u8], delay: Duration) -> Result<()> {
-        let seq = self.fence(id, receipt)?.seq;
+        let Fenced { seq, message, .. } = self.fence(id, receipt)?;
         self.record_message(
             id,
             seq,
             MessageChange::HandedBack(HandBack::Released, self.now + delay),
         );
+        self.drop_if_replaced(id, seq, &message);
         Ok(())
     }
 
@@ -62,6 +65,15 @@ impl Txn<'_> {
         self.record_message(id, seq, MessageChange::HandedBack(HandBack::LeaseExpired, self.now));
         if self.is_out_of_attempts(id, message) {
             self.dead_letter(id, seq, message);
+        } else {
+            self.drop_if_replaced(id, seq, message);
+        }
+    }
+
+    /// A retry would run after the message that replaced it, and undo that one's work.
+    fn drop_if_replaced(&mut self, id: QueueId, seq: Seq, message: &Message) {
+        if message.extra.is_replaced {
+            self.record_message(id, seq, MessageChange::Removed(Exit::Dropped));
         }
     }
 

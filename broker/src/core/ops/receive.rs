@@ -33,8 +33,11 @@ pub struct Delivery {
 impl Message {
     /// No less than it takes in a reply, with its group, its failures and its framing.
     pub fn reply_bytes(&self) -> usize {
-        const FAILURE: usize = limits::REASON_BYTES + limits::DETAIL_BYTES + 2 * limits::KEY_BYTES;
-        self.size as usize + 3 * limits::KEY_BYTES + self.failures().count() * FAILURE
+        const FAILURE_FRAMING: usize = 32;
+        let largest = self.extra.failures.as_ref().map_or(0, |it| it.largest_bytes.get().into());
+        self.size as usize
+            + 3 * limits::KEY_BYTES
+            + self.failures().count() * (largest + FAILURE_FRAMING)
     }
 }
 

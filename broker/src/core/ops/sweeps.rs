@@ -7,7 +7,7 @@ use roaring::RoaringTreemap;
 
 use super::timers::SLICE;
 use crate::core::{
-    Action, Message, MessageState, QueueId, Seq, SweepId, SweepState, Txn,
+    Action, Format, Message, MessageState, QueueId, Seq, Skips, SweepId, SweepState, Txn,
     change::{Change, Exit, MessageChange},
     sweep::{MAX_SWEEPS, Progress, Sweep},
 };
@@ -32,11 +32,13 @@ pub struct SweepInfo {
     pub total: u64,
     pub swept: u64,
     pub skipped: u64,
+    pub skips: Skips,
 }
 
 enum Step {
     Swept,
-    Skipped,
+    /// With the count that says why.
+    Skipped(fn(&mut Skips) -> &mut u64),
     Blocked,
 }
 
@@ -73,6 +75,7 @@ impl Txn<'_> {
                 swept: 0,
                 skipped: 0,
                 due,
+                skips: Skips::default(),
             },
         })));
         let sweep = self.state.sweeps.started;
@@ -84,10 +87,10 @@ impl Txn<'_> {
         let sweep = self.state.sweeps.get(id).ok_or_else(|| {
             Error::new(ErrorCode::RedriveNotFound, format!("there is no redrive {id}; list them"))
         })?;
-        let Progress { state, swept, skipped, .. } = sweep.progress;
+        let Progress { state, swept, skipped, skips, .. } = sweep.progress;
         let (queue, action) = (sweep.queue_name.clone(), sweep.action.clone());
         let &Sweep { total, started_wall_ms, .. } = sweep;
-        Ok(SweepInfo { id, queue, action, state, started_wall_ms, total, swept, skipped })
+        Ok(SweepInfo { id, queue, action, state, started_wall_ms, total, swept, skipped, skips })
     }
 
     /// Those that lately ended, and then those that are running.
@@ -149,7 +152,10 @@ impl Txn<'_> {
                     progress.swept += 1;
                     progress.due += action.pace();
                 }
-                Some(Step::Skipped) => progress.skipped += 1,
+                Some(Step::Skipped(cause)) => {
+                    progress.skipped += 1;
+                    *cause(&mut progress.skips) += u64::from(self.state.format > Format::V1);
+                }
                 None => {}
             }
             progress.next = seq.next();
@@ -182,14 +188,18 @@ impl Txn<'_> {
             self.record_message(id, seq, MessageChange::Removed(Exit::Purged));
             return Step::Swept;
         };
-        let to = to.as_deref();
-        // A held message never left its source, so it gets its fresh start right there.
-        let target = match (to, message.state) {
-            (_, MessageState::Leased) => None,
-            (None, MessageState::Held) => Some(id),
-            _ => to.or(message.extra.source.as_deref()).and_then(|name| self.find(name).ok()),
+        if message.state == MessageState::Leased {
+            return Step::Skipped(|skips| &mut skips.leased);
+        }
+        let target = match to.as_deref().or(message.extra.source.as_deref()) {
+            Some(name) => self.find(name).ok(),
+            // It is held in the queue that it was sent to, and gets its fresh start right there.
+            None => (message.state == MessageState::Held).then_some(id),
         };
-        let Some(target) = target else { return Step::Skipped };
+        let Some(target) = target else { return Step::Skipped(|skips| &mut skips.no_queue) };
+        if target != id && self.state.queue(target).is_too_small_for(message.size) {
+            return Step::Skipped(|skips| &mut skips.too_large);
+        }
         if target != id && !self.state.queue(target).has_room(message.size) {
             let Some(held) = self.held_to_exchange(target, id) else { return Step::Blocked };
             self.record_message(target, held, MessageChange::DeadLettered(id));

@@ -41,13 +41,17 @@ impl Drop for Received {
             return;
         }
         let (queue, deliveries) = (self.queue, std::mem::take(&mut self.deliveries));
-        self.engine.submit(RequestClass::Control, weight::acks(deliveries.len()), move |cx, _| {
-            if cx.txn.check_exists(queue).is_ok() {
-                for delivery in deliveries {
-                    _ = cx.txn.release(queue, delivery.receipt.as_ref(), Duration::ZERO);
+        self.engine.submit(
+            RequestClass::Control,
+            weight::releases(deliveries.len()),
+            move |cx, _| {
+                if cx.txn.check_exists(queue).is_ok() {
+                    for delivery in deliveries {
+                        _ = cx.txn.release(queue, delivery.receipt.as_ref(), Duration::ZERO);
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 }
 

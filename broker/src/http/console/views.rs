@@ -58,6 +58,7 @@ pub fn message(message: &wire::Message) -> Value {
         "source_queue": message.source_queue,
         "receive_count": message.receive_count,
         "sent_at_ms": message.sent_at_ms,
+        "failures_left_out": message.failures_left_out,
         "failures": Vec::from_iter(message.failures.iter().map(failure)),
     })
 }

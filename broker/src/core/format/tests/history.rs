@@ -35,7 +35,19 @@ pub fn changes_in_format_2() -> Vec<Change> {
     let identity =
         Identity { producer: [4; 16], number: 1, lowest_unanswered: 0, first_tried_ago: None };
     let retention = Setting::Retention(Some(Duration::from_hours(1)));
+    let replacing =
+        Admitted { unique: Some(Key([7, 0])), replaces_leased: true, ..admitted(13, None) };
+    let skips = Skips { leased: 4, no_queue: 5, too_large: 6 };
+    let (state, due) = (SweepState::Blocked, Duration::ZERO);
+    let failed = Change::Message(DEAD, Seq(0), MessageChange::Failed("d".into()));
     let added = vec![
+        Change::Queue(JOBS, QueueChange::Sent(replacing.into())),
+        Change::SweepAdvanced(
+            3,
+            Progress { state, next: Seq(1), swept: 2, skipped: 3, due, skips },
+        ),
+        failed,
+        Change::Message(DEAD, Seq(0), MessageChange::DeadLettered(JOBS)),
         Change::SendRemembered(RememberedSend { identity, ids: Vec::new() }.into()),
         Change::Evicted(Eviction::Producers(1)),
         Change::Evicted(Eviction::Outcomes(1)),
@@ -81,21 +93,25 @@ fn queues() -> Vec<Change> {
     ]
 }
 
+fn admitted(number: u64, replaces: Option<Seq>) -> Admitted {
+    Admitted {
+        payload: "payload".into(),
+        size: 300,
+        priority: 4,
+        group: Group(u64::MAX - number % 2),
+        due: Time(if number < 11 { 5 } else { 900_000 }),
+        expires: Some(Time(1_000_000)),
+        idempotency_key: Some(Key([number, u64::MAX])),
+        unique: Some(Key([7, number])),
+        replaces,
+        replaces_leased: false,
+    }
+}
+
 fn messages() -> Vec<Change> {
     use MessageChange::*;
-    let sent = |number: u64, replaces| {
-        let admitted = Admitted {
-            payload: "payload".into(),
-            size: 300,
-            priority: 4,
-            group: Group(u64::MAX - number % 2),
-            due: Time(if number < 11 { 5 } else { 900_000 }),
-            expires: Some(Time(1_000_000)),
-            idempotency_key: Some(Key([number, u64::MAX])),
-            unique: Some(Key([7, number])),
-            replaces,
-        };
-        Change::Queue(JOBS, QueueChange::Sent(admitted.into()))
+    let sent = |number, replaces| {
+        Change::Queue(JOBS, QueueChange::Sent(admitted(number, replaces).into()))
     };
     let lease = |until| {
         let length = Duration::from_millis(1_500);
@@ -147,7 +163,14 @@ fn sends() -> Vec<Change> {
 
 fn sweeps() -> Vec<Change> {
     let due = Duration::from_micros(1_234_567);
-    let progress = |state| Progress { state, next: Seq(1), swept: 2, skipped: 3, due };
+    let progress = |state| Progress {
+        state,
+        next: Seq(1),
+        swept: 2,
+        skipped: 3,
+        due,
+        skips: Skips::default(),
+    };
     let started = |action, only| {
         Change::SweepStarted(Box::new(Sweep {
             queue: DEAD,

@@ -1,7 +1,7 @@
 //! Both formats against the bytes that they are known to have.
 //!
 //! `format-1.golden` was written by the code of the first release, and is never made again. While
-//! format 2 is unreleased, `LEASEQ_BLESS=1 cargo test golden` rewrites its file.
+//! format 2 is unreleased, `LEASEQ_BLESS=1` makes the first test rewrite its file.
 
 mod history;
 

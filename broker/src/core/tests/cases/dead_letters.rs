@@ -38,16 +38,18 @@ fn a_week_old_message_gets_the_whole_ttl_of_its_dead_letter_queue() {
 }
 
 #[test]
-fn ten_thousand_failures_keep_only_the_first_and_the_latest() {
+fn ten_thousand_failures_keep_only_the_first_and_the_last_nine() {
     let mut broker = Broker::with("max_receive_count=unlimited backoff=0s");
     broker.send(Q, message("poison"));
     for attempt in 1..=10_000 {
         let (got, nack) = (broker.receive_one(Q), failure(&attempt.to_string(), Retry::Backoff));
         broker.on(Q, |txn, id| txn.nack(id, got.receipt.as_ref(), &nack)).unwrap();
     }
+    broker.restart_after(NOW);
     let poison = broker.peek(Q).remove(0);
-    assert_eq!(broker.reasons(&poison), ["1", "10000"]);
-    assert_eq!(broker.blobs.len(), 3);
+    let kept = [1].into_iter().chain(9_992..=10_000).map(|attempt| attempt.to_string());
+    assert_eq!(broker.reasons(&poison), Vec::from_iter(kept));
+    assert_eq!((poison.failures_left_out(), broker.blobs.len()), (9_990, 11));
 }
 
 #[test]

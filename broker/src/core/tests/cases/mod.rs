@@ -8,8 +8,10 @@ mod duplicates;
 mod evictions;
 mod leases;
 mod order;
+mod replacing;
 mod tickets;
 mod time;
+mod way_home;
 mod worked_examples;
 
 use std::time::Duration;
@@ -57,6 +59,7 @@ impl Broker {
     fn with(text: &str) -> Self {
         let mut broker = Self::blank();
         broker.txn(|txn| txn.start(Secret([7; 16])));
+        broker.txn(|txn| txn.raise_format(Format::NEWEST));
         broker.create(Q, text);
         broker
     }

@@ -28,7 +28,7 @@ impl Model {
                     &rest[usize::from(is_dead)..]
                 }
                 _ => {
-                    self.follow_chore(change);
+                    self.follow_timer(change);
                     rest
                 }
             };
@@ -51,7 +51,7 @@ impl Model {
         self.dead_letter(id, seq);
     }
 
-    fn follow_chore(&mut self, change: &Change) {
+    fn follow_timer(&mut self, change: &Change) {
         let now = self.now.time;
         match *change {
             Change::Message(_, _, MessageChange::Failed(_)) => {}
@@ -93,7 +93,7 @@ impl Model {
         }
     }
 
-    /// Says whether that was its last attempt.
+    /// Says whether it will not be delivered again.
     fn expire_lease(&mut self, id: QueueId, seq: Seq) -> bool {
         let (now, job) = (self.now.time, self.job(id, seq).clone());
         let lease = &self.deliveries[job.holder.expect("no lease")];
@@ -104,11 +104,13 @@ impl Model {
         if is_dead {
             self.dead_letter(id, seq);
         }
-        is_dead
+        is_dead || self.drop_if_replaced(id, seq)
     }
 
     fn movable_held<'a>(&self, queue: &'a Queue) -> Option<&'a Job> {
-        queue.oldest_held().filter(|job| self.dlq(queue.id).is_some_and(|it| it.has_room(job.size)))
+        let dlq = self.dlq(queue.id)?;
+        let oldest = queue.jobs.iter().find(|job| job.state == Held && dlq.can_ever_hold(job));
+        oldest.filter(|job| dlq.has_room(job.size))
     }
 
     fn next_work_in(&self, queue: &Queue) -> Option<Time> {

@@ -67,10 +67,12 @@ impl Model {
     }
 
     pub fn release(&mut self, (id, delivery): (QueueId, usize), delay: Duration) -> Reply<()> {
-        let (now, job) = (self.now.time, self.job(id, self.fence(id, delivery)?));
+        let (now, seq) = (self.now.time, self.fence(id, delivery)?);
+        let job = self.job(id, seq);
         job.wait_until(now + delay, now);
         job.receive_count -= 1;
         job.holder = None;
+        self.drop_if_replaced(id, seq);
         Ok(())
     }
 
@@ -95,6 +97,8 @@ impl Model {
         job.wait_until(now + delay.unwrap_or_default(), now);
         if delay.is_none() {
             self.dead_letter(id, seq);
+        } else {
+            self.drop_if_replaced(id, seq);
         }
         Ok(now.since(self.deliveries[delivery].granted))
     }
@@ -113,7 +117,7 @@ impl Model {
     }
 
     fn check_backoff(&self, id: QueueId, seq: Seq, changes: &[Change]) -> Duration {
-        let Some(&Change::Message(_, _, MessageChange::HandedBack(_, at))) = changes.last() else {
+        let Some(&Change::Message(_, _, MessageChange::HandedBack(_, at))) = changes.get(1) else {
             panic!("the message was not handed back: {changes:?}");
         };
         let (queue, delay) = (self.queue(id), at.since(self.now.time));

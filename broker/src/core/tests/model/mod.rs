@@ -64,7 +64,10 @@ pub struct Job {
     pub ready_at: Time,
     pub receive_count: u32,
     pub failures: Vec<Failure>,
+    pub failures_left_out: u32,
     pub source: Option<Rc<str>>,
+    first_source: Option<Rc<str>>,
+    is_replaced: bool,
     arrived: Time,
     expires: Option<Time>,
     unique: Option<Rc<str>>,
@@ -102,6 +105,10 @@ impl Queue {
         let Settings { max_messages, max_bytes, .. } = self.settings;
         max_messages.is_none_or(|most| self.len() < most)
             && max_bytes.is_none_or(|most| most > 0 && self.bytes() + u64::from(size) <= most)
+    }
+
+    fn can_ever_hold(&self, job: &Job) -> bool {
+        self.settings.max_bytes.is_none_or(|most| most == 0 || most >= job.size.into())
     }
 
     fn position(&self, seq: Seq) -> Option<usize> {
@@ -199,6 +206,12 @@ impl Model {
 
     fn relocate(&mut self, id: QueueId, seq: Seq, to: QueueId, source: Option<Rc<str>>) {
         let (now, job) = (self.now.time, self.remove(id, seq, |ledger| &mut ledger.moved_out));
+        let is_going_back = job.source.as_ref() == Some(&self.queue(to).name);
+        let (source, first_source) = match source {
+            Some(source) if self.has_format_2 => (Some(source), job.first_source.or(job.source)),
+            Some(source) => (Some(source), None),
+            None => (job.first_source.filter(|_| is_going_back), None),
+        };
         let target = self.queue_mut(to);
         target.ledger.moved_in += 1;
         target.push(Job {
@@ -211,6 +224,8 @@ impl Model {
             unique: None,
             holder: None,
             source,
+            first_source,
+            is_replaced: false,
             ..job
         });
     }
@@ -223,11 +238,26 @@ impl Model {
         }
     }
 
+    /// Says whether it did.
+    fn drop_if_replaced(&mut self, id: QueueId, seq: Seq) -> bool {
+        let is_replaced = self.job(id, seq).is_replaced;
+        if is_replaced {
+            self.remove(id, seq, |ledger| &mut ledger.dropped);
+        }
+        is_replaced
+    }
+
     fn fail(&mut self, id: QueueId, seq: Seq, text: [&str; 3]) {
         self.new_id();
-        let (wall_ms, job) = (self.now.wall_ms, self.job(id, seq));
+        let (wall_ms, has_format_2) = (self.now.wall_ms, self.has_format_2);
+        let job = self.job(id, seq);
         let [reason, detail, worker] = text.map(String::from);
-        job.failures.truncate(1);
+        if !has_format_2 {
+            job.failures.truncate(1);
+        } else if job.failures.len() == 10 {
+            job.failures.remove(1);
+            job.failures_left_out += 1;
+        }
         job.failures.push(Failure { wall_ms, reason, detail, worker, attempt: job.receive_count });
     }
 }

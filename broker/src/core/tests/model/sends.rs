@@ -96,7 +96,9 @@ impl Model {
         let (mut next_id, mut sent) = (self.next_id, Vec::new());
         for &(id, message) in sends {
             let draft = drafts.iter_mut().find(|draft| draft.id == id).unwrap();
-            let placed = draft.place(message, next_id, self.now.time).map_err(|code| (id, code))?;
+            let placed = draft
+                .place(message, next_id, self.now.time, self.has_format_2)
+                .map_err(|code| (id, code))?;
             next_id.0 += u64::from(!placed.duplicate);
             sent.push(placed);
         }
@@ -159,7 +161,13 @@ impl Model {
 
 impl Queue {
     /// Does what a message's keys say, whatever the bounds.
-    fn place(&mut self, message: &NewMessage, id: BlobId, now: Time) -> Reply<Sent> {
+    fn place(
+        &mut self,
+        message: &NewMessage,
+        id: BlobId,
+        now: Time,
+        has_format_2: bool,
+    ) -> Reply<Sent> {
         if let Some(key) = message.idempotency_key.as_deref() {
             let window = self.settings.idempotency_window;
             let used = self.keys.iter().rfind(|(at, used, _)| **used == *key && now < *at + window);
@@ -169,8 +177,19 @@ impl Queue {
             }
             self.keys.push((now, key.into(), id));
         }
-        self.ledger.accepted += 1;
         let job = Job::new(message, id, now);
+        if self.expiry(&job).is_some_and(|end| end <= job.due) && !message.may_expire_while_delayed
+        {
+            return Err(ErrorCode::InvalidArgument);
+        }
+        self.ledger.accepted += 1;
+        if has_format_2
+            && message.unique.as_ref().is_some_and(|it| it.replace && it.max_copies == 1)
+        {
+            let running =
+                self.jobs.iter_mut().filter(|it| it.state == Leased && it.unique == job.unique);
+            running.for_each(|running| running.is_replaced = true);
+        }
         let is_copy = |other: &Job, unique: &Unique| {
             let counts = other.is_waiting() || (other.state == Leased && unique.count_running);
             counts && other.unique == job.unique
@@ -205,7 +224,10 @@ impl Job {
             ready_at: now + message.delay,
             receive_count: 0,
             failures: Vec::new(),
+            failures_left_out: 0,
             source: None,
+            first_source: None,
+            is_replaced: false,
             arrived: now,
             expires: message.ttl.map(|ttl| now + ttl),
             unique: message.unique.as_ref().map(|unique| unique.key.as_str().into()),

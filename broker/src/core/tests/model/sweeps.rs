@@ -14,7 +14,7 @@ pub struct Sweep {
 
 enum Fate {
     Purged,
-    Skipped,
+    Skipped(fn(&mut Skips) -> &mut u64),
     Blocked,
     Moved { to: QueueId, in_exchange_for: Option<Seq> },
 }
@@ -63,6 +63,7 @@ impl Model {
             total: only.map_or(ahead.len(), <[_]>::len) as u64,
             swept: 0,
             skipped: 0,
+            skips: Skips::default(),
         };
         self.sweeps.push(Sweep { queue: id, info, ahead, moved_at: Vec::new() });
         self.follow_background(&changes[1..]);
@@ -118,10 +119,14 @@ impl Model {
         let Action::Redrive { to, .. } = &sweep.info.action else {
             return Some((job, Fate::Purged));
         };
-        let home = if job.state == Held { Some(&*queue.name) } else { job.source.as_deref() };
+        let home = job.source.as_deref().or((job.state == Held).then_some(&*queue.name));
         let target = to.as_deref().or(home).and_then(|name| self.find(name).ok());
-        let fate = match target.filter(|_| job.state != Leased) {
-            None => Fate::Skipped,
+        let fate = match target {
+            _ if job.state == Leased => Fate::Skipped(|skips| &mut skips.leased),
+            None => Fate::Skipped(|skips| &mut skips.no_queue),
+            Some(to) if to != queue.id && !self.queue(to).can_ever_hold(job) => {
+                Fate::Skipped(|skips| &mut skips.too_large)
+            }
             Some(to) if to == queue.id || self.queue(to).has_room(job.size) => {
                 Fate::Moved { to, in_exchange_for: None }
             }
@@ -139,7 +144,10 @@ impl Model {
         let id = sweep.queue;
         match fate {
             Fate::Blocked => panic!("{:?} passed a message that had no room", sweep.info),
-            Fate::Skipped => sweep.info.skipped += 1,
+            Fate::Skipped(cause) => {
+                sweep.info.skipped += 1;
+                *cause(&mut sweep.info.skips) += u64::from(self.has_format_2);
+            }
             Fate::Purged => {
                 sweep.info.swept += 1;
                 self.remove(id, seq, |ledger| &mut ledger.purged);

@@ -84,6 +84,7 @@ fn compare_message(broker: &Broker, (seq, got): &(Seq, Message), job: &Job) {
     assert_eq!(got.extra.source.as_deref(), job.source.as_deref(), "{job:?}");
     assert_eq!(broker.blobs[&got.id].1, job.payload);
     assert_eq!(broker.failures(got), job.failures);
+    assert_eq!(got.failures_left_out(), job.failures_left_out);
 }
 
 /// Reads a queue in several parts, as a peek would.

@@ -206,7 +206,7 @@ impl Commands<'_, '_> {
                 self.compare(held, got, |model| model.extend(held, span));
             }
             5 => {
-                let got = self.run(weight::acks(1), |txn| txn.release(id, receipt, span));
+                let got = self.run(weight::releases(1), |txn| txn.release(id, receipt, span));
                 self.compare(held, got, |model| model.release(held, span));
             }
             _ => {

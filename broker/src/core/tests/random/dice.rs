@@ -111,6 +111,7 @@ impl Dice {
             size,
             delay: self.maybe(5, Self::span).unwrap_or_default(),
             ttl: self.maybe(8, Self::span),
+            may_expire_while_delayed: self.one_in(2),
             priority: self.pick(&[0, 0, 0, 0, 1, 9]),
             group: self.pick(&["", "", "x", "y", "z"]).into(),
             idempotency_key: self.maybe(5, |dice| dice.below(4).to_string()),
@@ -121,7 +122,12 @@ impl Dice {
     pub fn flood(&mut self) -> Vec<NewMessage> {
         let flood = (0..1_100).map(|_| {
             let idempotency_key = Some(self.below(100_000).to_string());
-            NewMessage { idempotency_key, unique: None, ..self.message() }
+            NewMessage {
+                idempotency_key,
+                unique: None,
+                may_expire_while_delayed: true,
+                ..self.message()
+            }
         });
         flood.collect()
     }
