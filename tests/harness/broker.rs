@@ -3,7 +3,7 @@
 use std::{
     ffi::OsString,
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -13,9 +13,16 @@ use tempfile::TempDir;
 
 use super::{Exit, Metrics, PATIENCE, Port, Process, get, run};
 
+/// The binary that was built with these tests.
+pub const BINARY: &str = env!("CARGO_BIN_EXE_leaseq");
+
 /// The built binary with these space-separated arguments, and nothing of the tester's environment.
 pub fn leaseq(arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_leaseq"));
+    isolated_command(BINARY.as_ref(), arguments)
+}
+
+fn isolated_command(binary: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(binary);
     command.args(arguments.split_whitespace()).env_clear().stdin(Stdio::null());
     command
 }
@@ -24,6 +31,8 @@ pub struct Broker {
     // First, so that it ends before its folder is removed.
     process: Option<Process>,
     home: TempDir,
+    /// The `leaseq` of its next runs and of its [commands](Self::command).
+    pub binary: PathBuf,
     pub data_dir: PathBuf,
     pub port: Port,
     pub http_port: Port,
@@ -41,7 +50,8 @@ impl Broker {
         let data_dir = home.path().join("data");
         let (port, http_port) = (Port::reserve(), Port::reserve());
         let (env, wrapper) = Default::default();
-        let broker = Self { process: None, home, data_dir, port, http_port, env, wrapper };
+        let binary = BINARY.into();
+        let broker = Self { process: None, home, binary, data_dir, port, http_port, env, wrapper };
         broker.configure("");
         broker
     }
@@ -178,7 +188,7 @@ impl Broker {
 
     /// A command that is aimed at this broker, and runs among its [files](Self::file).
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = leaseq(arguments);
+        let mut command = isolated_command(&self.binary, arguments);
         command.env("LEASEQ_URL", self.url()).current_dir(&self.home);
         command
     }

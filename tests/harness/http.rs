@@ -1,6 +1,8 @@
 //! HTTP on loopback, and reading a scrape.
 
-use super::{PATIENCE, Port, Result};
+use serde_json::Value;
+
+use super::{Broker, PATIENCE, Port, Result};
 
 pub struct Reply(pub ureq::http::Response<String>);
 
@@ -33,6 +35,16 @@ pub async fn request(
 /// The status and the body.
 pub async fn get(port: &Port, path: &str) -> Result<(u16, String)> {
     request(port, ("GET", path), &[], "").await.map(Reply::status_and_body)
+}
+
+/// An SQS action that must succeed.
+pub async fn sqs(broker: &Broker, action: &str, body: &Value) -> Value {
+    let (target, body) = (format!("AmazonSQS.{action}"), body.to_string());
+    let reply =
+        request(&broker.http_port, ("POST", "/"), &[("x-amz-target", &target)], &body).await;
+    let (status, reply) = reply.unwrap().status_and_body();
+    assert_eq!(status, 200, "{action} {body}: {reply}");
+    reply.parse().unwrap()
 }
 
 /// One scrape, in Prometheus's text format.

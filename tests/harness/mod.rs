@@ -27,11 +27,11 @@ use std::{
 };
 
 pub use authority::Authority;
-pub use broker::{Broker, leaseq};
+pub use broker::{BINARY, Broker, leaseq};
 pub use calls::{Calls, refusal};
 pub use cluster::Cluster;
 pub use disk::Disk;
-pub use http::{Metrics, get, request};
+pub use http::{Metrics, get, request, sqs};
 pub use network::Network;
 pub use port::Port;
 pub use process::{Exit, Process, run};

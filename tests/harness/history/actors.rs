@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Outcome, Verb,
     load::{FOLLOW_UPS, Kind, LEASE},
-    recorder::{Draft, Held, Recorder, expect},
+    recorder::{Draft, Held, Recorder},
 };
 use crate::harness::{HOUR, MIB};
 
@@ -138,7 +138,9 @@ impl Actor {
                 self.client.redrive(&dlq, RedriveOptions::new()).await.map(drop),
                 self.client.resume_queue(&redriven).await.map(drop),
             ];
-            results.iter().filter_map(|result| result.as_ref().err()).for_each(expect);
+            for error in results.into_iter().filter_map(Result::err) {
+                self.recorder.note_error(&error);
+            }
         }
     }
 

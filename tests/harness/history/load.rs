@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use leaseq_client::{Client, OnExpiry, Overflow, Rate, Setting, Settings};
+use leaseq_client::{Client, ClientBuilder, Error, OnExpiry, Overflow, Rate, Setting, Settings};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -14,7 +14,7 @@ use super::{
     actors::{Actor, noise},
     recorder::Recorder,
 };
-use crate::harness::{HOUR, MIB, PATIENCE, SECOND, patiently, until};
+use crate::harness::{HOUR, MIB, PATIENCE, SECOND, eventually, patiently, until};
 
 pub(super) const LEASE: Duration = SECOND;
 /// Where workers send follow-ups: a plain queue.
@@ -94,15 +94,22 @@ impl Load {
 
     /// Makes the queues and starts the clients.
     pub async fn start(url: &str) -> Self {
-        let connect = async |timeout| {
-            let builder = Client::builder().timeout(timeout).heartbeat(SECOND);
-            crate::harness::eventually("a client", async || builder.clone().connect(url).await.ok())
-                .await
-        };
         // The hasty ones give up in most outages, and so leave outcomes unknown.
+        let timeouts = [PATIENCE, PATIENCE, SECOND / 4, PATIENCE, SECOND];
+        Self::start_with(url, timeouts.map(|it| Client::builder().timeout(it).heartbeat(SECOND)))
+            .await
+    }
+
+    /// Like [`Self::start`], but no client gives up on a broker that is merely slow.
+    pub async fn start_patient(url: &str) -> Self {
+        Self::start_with(url, std::array::from_fn(|_| Client::builder().timeout(PATIENCE))).await
+    }
+
+    async fn start_with(url: &str, builders: [ClientBuilder; 5]) -> Self {
         let mut clients = Vec::new();
-        for timeout in [PATIENCE, PATIENCE, SECOND / 4, PATIENCE, SECOND] {
-            clients.push(connect(timeout).await);
+        for builder in builders {
+            let connect = async || builder.clone().connect(url).await.ok();
+            clients.push(eventually("a client", connect).await);
         }
 
         let mut history = History::default();
@@ -149,6 +156,11 @@ impl Load {
         while let Some(ended) = patiently("the clients to stop", self.actors.join_next()).await {
             ended.expect("no client fails");
         }
+    }
+
+    /// The errors so far, but for a queue's own refusals, such as `queue_full` or `stale_receipt`.
+    pub fn failed_calls(&self) -> Vec<Error> {
+        self.recorder.failed_calls.lock().clone()
     }
 
     /// Adds what is left in the queues. A call that a client gave up on must no longer be able to

@@ -24,6 +24,8 @@ pub struct Recorder {
     /// Confirmed acks.
     pub acks: AtomicU64,
     pub history: Mutex<History>,
+    /// The errors of calls that the broker did not serve, unlike those that a queue's rules refused.
+    pub failed_calls: Mutex<Vec<Error>>,
 }
 
 /// A message that has yet to be sent.
@@ -70,26 +72,29 @@ fn sighting(queue: &str, message: &Message) -> Sighting {
     }
 }
 
-/// A load asks for nothing wrong, so an error that blames the call or the data is a failure.
-pub fn expect(error: &Error) {
-    use ErrorCode::{LeaseLimit, ReceiptExpired, StaleReceipt};
-    let is_late = matches!(error.code(), StaleReceipt | ReceiptExpired | LeaseLimit);
-    assert!(is_late || error.is_retryable(), "{error}");
-}
-
-fn outcome<T>(result: &Result<T>) -> Outcome {
-    match result.as_ref().inspect_err(|error| expect(error)) {
-        Ok(_) => Outcome::Done,
-        Err(error) if error.is_outcome_unknown() => Outcome::Unknown,
-        Err(error) if error.code() == ErrorCode::ReceiptExpired => Outcome::Unknown,
-        Err(_) => Outcome::Refused,
-    }
-}
-
 impl Recorder {
     pub fn new(history: History) -> Self {
-        let (tags, acks) = Default::default();
-        Self { started: Instant::now(), tags, acks, history: Mutex::new(history) }
+        let (tags, acks, failed_calls) = Default::default();
+        Self { started: Instant::now(), tags, acks, history: Mutex::new(history), failed_calls }
+    }
+
+    /// A load asks for nothing wrong, so an error that blames the call or the data fails the test.
+    pub fn note_error(&self, error: &Error) {
+        use ErrorCode::{LeaseLimit, QueueFull, ReceiptExpired, StaleReceipt, TooManyCopies};
+        match error.code() {
+            StaleReceipt | ReceiptExpired | LeaseLimit | QueueFull | TooManyCopies => {}
+            _ if error.is_retryable() => self.failed_calls.lock().push(error.clone()),
+            _ => panic!("{error}"),
+        }
+    }
+
+    fn outcome<T>(&self, result: &Result<T>) -> Outcome {
+        match result.as_ref().inspect_err(|error| self.note_error(error)) {
+            Ok(_) => Outcome::Done,
+            Err(error) if error.is_outcome_unknown() => Outcome::Unknown,
+            Err(error) if error.code() == ErrorCode::ReceiptExpired => Outcome::Unknown,
+            Err(_) => Outcome::Refused,
+        }
     }
 
     fn now(&self) -> Moment {
@@ -108,7 +113,7 @@ impl Recorder {
         let messages = Vec::from_iter(drafts.iter().map(|draft| draft.message.clone()));
         let results = client.send_batch_waiting(queue, messages, wait).await;
         for (draft, result) in drafts.iter().zip(results) {
-            self.note_send(queue, draft, outcome(&result), result.ok().map(|sent| sent.id));
+            self.note_send(queue, draft, self.outcome(&result), result.ok().map(|sent| sent.id));
         }
     }
 
@@ -132,10 +137,13 @@ impl Recorder {
         let received = Span { began, ended: self.now() };
         for (at, held) in done.iter().enumerate() {
             // The acks take effect before the wait, so a failed call says nothing of them.
-            let acked = reply.as_ref().map_or(Outcome::Unknown, |it| outcome(&it.acked[at]));
+            let acked = reply.as_ref().map_or(Outcome::Unknown, |it| self.outcome(&it.acked[at]));
             self.note_act(held, Act { verb: Verb::Ack, began, outcome: acked });
         }
-        let deliveries = reply.inspect_err(expect).map(|it| it.deliveries).unwrap_or_default();
+        let deliveries = reply
+            .inspect_err(|error| self.note_error(error))
+            .map(|it| it.deliveries)
+            .unwrap_or_default();
         let hold = |delivery: leaseq_client::Delivery| {
             let (message, length) = (sighting(queue, &delivery.message), delivery.lease);
             let leases = &mut self.history.lock().leases;
@@ -153,7 +161,7 @@ impl Recorder {
         call: impl Future<Output = Result<T>>,
     ) -> Outcome {
         let began = self.now();
-        let outcome = match (verb, outcome(&call.await)) {
+        let outcome = match (verb, self.outcome(&call.await)) {
             // The client repeats these after a lost reply, and is refused if the first try ended
             // the lease, as an extend can by shortening it.
             (Verb::Nack | Verb::Release | Verb::Extend(_), Outcome::Refused) => Outcome::Unknown,
@@ -183,7 +191,7 @@ impl Recorder {
     }
 
     pub async fn audit(&self, client: &Client) -> Option<BTreeMap<String, QueueStats>> {
-        let queues = client.queues().await.inspect_err(expect).ok()?;
+        let queues = client.queues().await.inspect_err(|error| self.note_error(error)).ok()?;
         let audit = BTreeMap::from_iter(queues.into_iter().map(|queue| (queue.name, queue.stats)));
         self.history.lock().audits.push(audit.clone());
         Some(audit)
