@@ -27,7 +27,9 @@ pub struct MemberStatus {
 
 /// The term in which this node leads, as long as a majority answers.
 pub fn term_led(metrics: &Metrics) -> Option<LeaderId> {
-    let has_majority = metrics.last_quorum_acked.is_some_and(|at| at.elapsed() < NODE_TIMEOUT);
+    // The only voter is a majority by itself, and has nobody whose answer would renew the time.
+    let has_majority = metrics.membership_config.voter_ids().eq([metrics.id])
+        || metrics.last_quorum_acked.is_some_and(|at| at.elapsed() < NODE_TIMEOUT);
     (metrics.state.is_leader() && has_majority).then_some(metrics.vote.leader_id)
 }
 

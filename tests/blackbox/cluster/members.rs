@@ -133,6 +133,19 @@ async fn nodes_are_added_and_removed_and_wrong_ones_are_refused() -> Result {
 }
 
 #[tokio::test]
+async fn the_only_node_of_a_cluster_keeps_the_lead() -> Result {
+    let mut cluster = Cluster::stopped(1);
+    cluster.start().await;
+
+    // Longer than a leader may go without hearing from a majority.
+    tokio::time::sleep(2 * SECOND).await;
+
+    assert_eq!(cluster.nodes[0].status("/readyz").await, 200);
+    cluster.client().await.create_queue("jobs", []).await?;
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_folder_is_refused_to_another_node_and_a_single_broker_has_no_cluster() {
     let mut node = Broker::running().await;
     node.cli("cluster status").await.failed("this is a single broker");
