@@ -53,6 +53,7 @@ async fn start_outsider(cluster: &mut Cluster, release: Release) -> String {
 #[tokio::test]
 async fn an_old_node_holds_the_format_back_whether_it_runs_or_not() -> Result {
     let mut cluster = Cluster::running([New, New, Old]).await;
+    // A node that stops gives up any lead, so a new one leads from here on.
     cluster.restart_as(2, Old).await;
     let (new, old) = (New.version(), Old.version());
     assert_held_back_by(&cluster, &[2]).await?;
@@ -62,7 +63,7 @@ async fn an_old_node_holds_the_format_back_whether_it_runs_or_not() -> Result {
     assert_held_back_by(&cluster, &[2]).await?;
     assert_eq!(status(&cluster).await, (json!(OLD_FORMAT), json!([new, new, null])));
 
-    cluster.nodes[2].start_as(New).await;
+    cluster.nodes[2].rejoin_as(New).await;
     cluster.until_raised().await;
     assert_eq!(status(&cluster).await, (json!(NEW_FORMAT), json!([new, new, new])));
     Ok(())
@@ -71,16 +72,15 @@ async fn an_old_node_holds_the_format_back_whether_it_runs_or_not() -> Result {
 #[tokio::test]
 async fn a_new_node_that_has_stopped_may_come_back_as_an_old_one() -> Result {
     let mut cluster = Cluster::running([New, NewKeepingFormat, New]).await;
-    cluster.restart_as(1, NewKeepingFormat).await;
     assert_held_back_by(&cluster, &[1]).await?;
     let stopped = if cluster.leader().await == 0 { 2 } else { 0 };
     cluster.nodes[stopped].stop().await;
 
     cluster.nodes[1].stop().await;
-    cluster.nodes[1].start_as(New).await;
+    cluster.nodes[1].rejoin_as(New).await;
 
     assert_held_back_by(&cluster, &[stopped]).await?;
-    cluster.nodes[stopped].start_as(Old).await;
+    cluster.nodes[stopped].rejoin_as(Old).await;
     cluster.until_whole().await;
     Ok(())
 }
@@ -96,7 +96,7 @@ async fn an_old_learner_holds_the_format_back_until_it_is_removed() -> Result {
     client.add_node(3, &address).await?;
 
     cluster.nodes[2].stop().await;
-    cluster.nodes[2].start_as(New).await;
+    cluster.nodes[2].rejoin_as(New).await;
 
     assert_held_back_by(&cluster, &[3]).await?;
     assert_eq!(client.cluster().await?.nodes[3].role, NodeRole::Learner);
@@ -127,8 +127,7 @@ async fn send_store(leading: Release, joining: Release) -> Result {
     cluster.client().await.remove_node(third as u32).await?;
     while cluster.leader().await != joiner {
         cluster.nodes[leader].stop().await;
-        cluster.nodes[leader].spawn();
-        assert!(cluster.nodes[leader].logs("following").await);
+        cluster.nodes[leader].rejoin_as(leading).await;
     }
 
     view.assert_shown_by(&cluster.nodes[joiner]).await;
@@ -194,7 +193,7 @@ async fn after_the_rise_no_old_node_is_taken_in() -> Result {
     assert!(nodes.len() == 3 && nodes[emptied].trouble.is_some(), "{nodes:?}");
     let log = cluster.nodes[emptied].stop().await;
     assert!(!log.contains("took the leader's store"), "{log}");
-    cluster.nodes[emptied].start_as(New).await;
+    cluster.nodes[emptied].rejoin_as(New).await;
     cluster.until_whole().await;
     cluster.until_raised().await;
     Ok(())

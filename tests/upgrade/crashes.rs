@@ -22,7 +22,8 @@ const CALLS: &str = "write,pwrite64,writev,pwritev,fsync,fdatasync,ftruncate,fal
 /// then stops it. False if it was killed on the way.
 async fn rise_under_strace(broker: &mut Broker, options: &[&str]) -> bool {
     _ = fs::remove_dir_all(&broker.data_dir);
-    run(Command::new("cp").args(["-a", "old", "data"]).current_dir(broker.path(""))).await.ok();
+    let copy = ["-a", "--sparse=always", "old", "data"];
+    run(Command::new("cp").args(copy).current_dir(broker.path(""))).await.ok();
     // With -D the broker is the child that gets the signals, and strace ends when it does.
     let strace = ["strace", "-D", "-f", "-y", "-o", "trace"];
     broker.wrapper = strace.iter().chain(options).map(|&word| word.into()).collect();

@@ -65,6 +65,13 @@ impl Broker {
         self.start().await;
     }
 
+    /// Starts a node, and waits until it has recovered. Only a leader goes on to log "ready".
+    pub async fn rejoin_as(&mut self, release: Release) {
+        self.install(release);
+        self.spawn();
+        assert!(self.logs("following").await);
+    }
+
     /// The format that its folder names.
     pub fn format(&self) -> u32 {
         let text = fs::read_to_string(self.data_dir.join("format")).unwrap();
@@ -90,8 +97,7 @@ impl Cluster {
     /// Restarts one node as this release, and waits until it is ready.
     pub async fn restart_as(&mut self, id: usize, release: Release) {
         self.nodes[id].stop().await;
-        self.nodes[id].install(release);
-        self.nodes[id].spawn();
+        self.nodes[id].rejoin_as(release).await;
         self.until_whole().await;
     }
 
@@ -101,11 +107,14 @@ impl Cluster {
         [0, 1, 2].map(|step| (leader + step) % 3)
     }
 
-    /// Waits until every node's folder has the new format.
+    /// Waits until the cluster and every node's folder have the new format.
     pub async fn until_raised(&self) {
-        let is_raised = async || self.nodes.iter().all(|node| node.format() == NEW_FORMAT);
-        until("the format to rise", is_raised).await;
-        assert_eq!(self.client().await.cluster().await.unwrap().format, NEW_FORMAT);
+        let client = self.client().await;
+        until("the format to rise", async || {
+            client.cluster().await.unwrap().format == NEW_FORMAT
+                && self.nodes.iter().all(|node| node.format() == NEW_FORMAT)
+        })
+        .await;
     }
 
     #[track_caller]

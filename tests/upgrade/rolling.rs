@@ -46,7 +46,8 @@ async fn a_rolling_upgrade_fails_no_call_and_breaks_no_promise() -> Result {
     roll(&mut cluster, &mut load, Old, New).await;
 
     cluster.until_raised().await;
-    assert!(cluster.nodes.iter_mut().any(|node| node.process().stderr().contains(RAISED)));
+    let has_logged = |node: &mut Broker| node.process().stderr().contains(RAISED);
+    until("the leader to log it", async || cluster.nodes.iter_mut().any(has_logged)).await;
     let client = cluster.client().await;
     client.update_queue("plain-1", [RETENTION]).await?;
     cluster.restart_as(cluster.leader().await, New).await;
