@@ -23,7 +23,13 @@ async fn roll(cluster: &mut Cluster, load: &mut Load, from: Release, to: Release
     // Restarting the last node as it is passes the lead to the other release.
     for (id, release) in [(first, to), (second, to), (last, from), (last, to)] {
         cluster.assert_old_format();
-        cluster.restart_as(id, release).await;
+        let restart = cluster.restart_as(id, release);
+        if from == Old && id == last {
+            // As the manual says, 0.1.0 does not tell a client which calls it left unread.
+            load.without_unrepeatable_calls(restart).await;
+        } else {
+            restart.await;
+        }
         load.progress(ACKS).await;
         assert_eq!(load.failed_calls(), [], "after node {id} became {release:?}");
     }

@@ -123,6 +123,11 @@ impl<'a> Connection<'a> {
                 }
             }
         }
+        // Every call that was read has its reply. Saying so lets the client repeat the others, even
+        // those that are not safe to repeat.
+        if this.version >= 2 {
+            this.reply(0, Ok(Reply::Done(wire::Done {}).into()));
+        }
         Ending::Stopped
     }
 

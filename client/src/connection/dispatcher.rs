@@ -205,6 +205,14 @@ impl Dispatcher {
         }
     }
 
+    /// The broker is ending the connection, and has read none of the calls that are unanswered.
+    pub fn none_was_read(&mut self) {
+        for mut exchange in mem::take(&mut self.unanswered).into_values() {
+            exchange.turned_away();
+            self.repeat(exchange);
+        }
+    }
+
     pub fn on_reply(&mut self, id: u64, reply: Result<Reply>, now: Instant) {
         let Some(mut exchange) = self.unanswered.remove(&id) else { return };
         self.unanswered_bytes[exchange.class] -= exchange.bytes();

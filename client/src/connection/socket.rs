@@ -203,7 +203,7 @@ impl Socket {
             .transpose()
     }
 
-    fn lost(&self, cause: impl Display) -> Error {
+    pub fn lost(&self, cause: impl Display) -> Error {
         Error::new(ErrorCode::Unavailable, format!("lost the broker at {}: {cause}", self.address))
     }
 }

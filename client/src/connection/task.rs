@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use leaseq_proto::Result;
+use leaseq_proto::{Result, wire::Reply};
 use tokio::{
     select,
     sync::mpsc,
@@ -60,6 +60,10 @@ impl Task {
                     moved?;
                     let now = Instant::now();
                     while let Some((id, reply)) = socket.next_reply()? {
+                        if let (0, Ok(Reply::Done(_))) = (id, &reply) {
+                            self.dispatcher.none_was_read();
+                            return Err(socket.lost("it is stopping, or no longer takes this client's calls"));
+                        }
                         self.dispatcher.on_reply(id, reply, now);
                     }
                 }

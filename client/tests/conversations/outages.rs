@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use leaseq_client::{Client, ClientBuilder, ErrorCode, Filter, RedriveOptions};
-use leaseq_proto::wire::Call;
+use leaseq_proto::wire::{self, Call};
 use tokio::join;
 
 use crate::fake::{Broker, next_call, outcome, receipt};
@@ -146,4 +146,20 @@ async fn the_bytes_of_an_unfinished_frame_are_signs_of_life() {
         next_call!(peer, Ping);
         peer.write(&[0]).await;
     }
+}
+
+#[tokio::test]
+async fn a_purge_that_the_broker_says_it_never_read_is_repeated() {
+    let broker = Broker::new().await;
+    let (client, mut peer) = broker.connect().await;
+    let script = async {
+        next_call!(peer, Purge);
+        peer.reply(0, wire::Reply::Done(wire::Done {})).await;
+        let mut peer = broker.accept().await;
+        let (id, _) = next_call!(peer, Purge);
+        peer.reply(id, wire::Reply::Purged(wire::Purged { count: 3 })).await;
+        peer
+    };
+    let (purged, _peer) = join!(client.purge("q", Filter::all()), script);
+    assert_eq!(purged, Ok(3));
 }

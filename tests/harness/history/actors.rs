@@ -132,6 +132,7 @@ impl Actor {
     pub async fn operate(self, purged: String, redriven: String) {
         let dlq = format!("{redriven}.dlq");
         while self.goes_on_after(200..1_000).await {
+            let _calling = self.recorder.unrepeatable_calls.lock().await;
             let results = [
                 self.client.purge(&purged, Filter::all().reason("busy")).await.map(drop),
                 self.client.pause_queue(&redriven).await.map(drop),

@@ -158,6 +158,12 @@ impl Load {
         }
     }
 
+    /// Runs `work` while no purge or redrive is asked for.
+    pub async fn without_unrepeatable_calls(&self, work: impl Future<Output = ()>) {
+        let _held_back = self.recorder.unrepeatable_calls.lock().await;
+        work.await;
+    }
+
     /// The errors so far, but for a queue's own refusals, such as `queue_full` or `stale_receipt`.
     pub fn failed_calls(&self) -> Vec<Error> {
         self.recorder.failed_calls.lock().clone()

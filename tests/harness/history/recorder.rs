@@ -26,6 +26,8 @@ pub struct Recorder {
     pub history: Mutex<History>,
     /// The errors of calls that the broker did not serve, unlike those that a queue's rules refused.
     pub failed_calls: Mutex<Vec<Error>>,
+    /// Held during the calls that a client never repeats.
+    pub unrepeatable_calls: tokio::sync::Mutex<()>,
 }
 
 /// A message that has yet to be sent.
@@ -74,8 +76,15 @@ fn sighting(queue: &str, message: &Message) -> Sighting {
 
 impl Recorder {
     pub fn new(history: History) -> Self {
-        let (tags, acks, failed_calls) = Default::default();
-        Self { started: Instant::now(), tags, acks, history: Mutex::new(history), failed_calls }
+        let (tags, acks, failed_calls, unrepeatable_calls) = Default::default();
+        Self {
+            started: Instant::now(),
+            tags,
+            acks,
+            history: Mutex::new(history),
+            failed_calls,
+            unrepeatable_calls,
+        }
     }
 
     /// A load asks for nothing wrong, so an error that blames the call or the data fails the test.
