@@ -3,8 +3,8 @@
 mod auth;
 mod console;
 mod metrics;
+mod origins;
 mod relay;
-mod sites;
 mod sqs;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
@@ -27,8 +27,8 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 pub use metrics::Metrics;
+use origins::KnownHosts;
 use relay::Relay;
-use sites::Names;
 use sqs::Sqs;
 use tokio_io_timeout::TimeoutStream;
 
@@ -46,14 +46,14 @@ const WRITE_TIME: Duration = Duration::from_secs(15);
 const CONNECTION_TIME: Duration = Duration::from_mins(10);
 const LAST_REQUEST_TIME: Duration = Duration::from_mins(1);
 const REQUEST_HEAD_BYTES: usize = 32 << 10;
-/// These tell nothing, and answer by whatever name the broker is reached.
+/// These reveal no data, so they are served whatever `Host` names.
 const HEALTH_CHECKS: [&str; 2] = ["/healthz", "/readyz"];
 
 pub struct Front {
     router: Router,
     shared: Arc<Shared>,
     sqs: Sqs,
-    names: Names,
+    hosts: KnownHosts,
 }
 
 struct Shared {
@@ -62,22 +62,22 @@ struct Shared {
 }
 
 impl Front {
-    pub fn new(service: Arc<Service>, metrics: Metrics, names: Vec<String>) -> Self {
-        let (shared, names) = (Arc::new(Shared { service, metrics }), Names(names));
+    pub fn new(service: Arc<Service>, metrics: Metrics, hosts: Vec<String>) -> Self {
+        let (shared, hosts) = (Arc::new(Shared { service, metrics }), KnownHosts(hosts));
         let router = console::routes()
             .route("/metrics", get(scrape))
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(ready))
             .fallback(async || (StatusCode::NOT_FOUND, "try /, /metrics, /healthz or /readyz\n"));
-        Self { router: router.with_state(shared.clone()), shared, sqs: Sqs::default(), names }
+        Self { router: router.with_state(shared.clone()), shared, sqs: Sqs::default(), hosts }
     }
 
     async fn respond(&self, relay: &Relay, mut request: Request) -> Result<Response, Infallible> {
         let (service, is_sqs) = (&self.shared.service, sqs::is_sqs(&request));
         let path = request.uri().path();
-        // A relayed request has passed this at the node by whose name it was made.
-        let is_exempt = relay.is_last_stop || (!is_sqs && HEALTH_CHECKS.contains(&path));
-        if !is_exempt && let Err(error) = self.names.check(request.method(), request.headers()) {
+        // The node that relayed a request has checked its `Host` and `Origin` already.
+        let is_exempt = relay.is_relayed || (!is_sqs && HEALTH_CHECKS.contains(&path));
+        if !is_exempt && let Err(error) = self.hosts.check(request.method(), request.headers()) {
             return Ok(Refusal::from(error).into_response());
         }
         if (is_sqs || path.starts_with(console::CALLS))
@@ -94,15 +94,15 @@ impl Front {
     }
 
     pub async fn serve(&self, socket: Socket, client: Peer) {
-        self.converse(socket, &Relay::new(client, false)).await;
+        self.serve_connection(socket, &Relay::new(client, false)).await;
     }
 
     /// Serves a client of another node.
     pub async fn serve_relayed(&self, tunnel: Socket, client: Peer) {
-        self.converse(tunnel, &Relay::new(client, true)).await;
+        self.serve_connection(tunnel, &Relay::new(client, true)).await;
     }
 
-    async fn converse(&self, socket: Socket, relay: &Relay) {
+    async fn serve_connection(&self, socket: Socket, relay: &Relay) {
         let service =
             service_fn(|request| self.respond(relay, hyper::Request::map(request, Body::new)));
         let mut socket = Box::pin(TimeoutStream::new(socket));

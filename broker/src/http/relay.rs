@@ -18,14 +18,14 @@ use crate::{
 };
 
 /// How long a request waits for there to be a leader: enough for an election.
-const PATIENCE: Duration = Duration::from_secs(4);
-const GLANCE: Duration = Duration::from_millis(25);
+const LEADER_WAIT: Duration = Duration::from_secs(4);
+const CHECK_INTERVAL: Duration = Duration::from_millis(25);
 
-/// One connection's way to the leader.
+/// The relaying state of one client connection.
 pub struct Relay {
     pub client: Peer,
-    /// Its requests have come through a tunnel, and go no further.
-    pub is_last_stop: bool,
+    /// The connection is a tunnel from another node, so its requests are not relayed again.
+    pub is_relayed: bool,
     idle: Mutex<Option<Tunnel>>,
 }
 
@@ -36,22 +36,22 @@ pub struct Tunnel {
 }
 
 impl Relay {
-    pub fn new(client: Peer, is_last_stop: bool) -> Self {
-        Self { client, is_last_stop, idle: Mutex::default() }
+    pub fn new(client: Peer, is_relayed: bool) -> Self {
+        Self { client, is_relayed, idle: Mutex::default() }
     }
 
-    /// `None` if this broker is to answer: because it leads, or to say why nobody does.
+    /// A tunnel to the leader, or `None` if this node is to answer, as the leader or with an error.
     pub async fn find_leader(&self, service: &Service) -> Option<Tunnel> {
-        let (cluster, deadline) = (service.cluster()?, Instant::now() + PATIENCE);
+        let (cluster, deadline) = (service.cluster()?, Instant::now() + LEADER_WAIT);
         while service.check_ready().is_err() && Instant::now() < deadline {
             if let Some(leader) = cluster.leader_address() {
-                if self.is_last_stop {
+                if self.is_relayed {
                     break;
                 } else if let Some(tunnel) = self.tunnel(cluster, leader).await {
                     return Some(tunnel);
                 }
             }
-            sleep(GLANCE).await;
+            sleep(CHECK_INTERVAL).await;
         }
         None
     }
@@ -81,7 +81,7 @@ impl Relay {
         let deposed = async {
             let leads = || service.cluster()?.leader_address().filter(|it| *it == tunnel.leader);
             while leads().is_some() {
-                sleep(GLANCE * 10).await;
+                sleep(CHECK_INTERVAL * 10).await;
             }
         };
         let response = tokio::select! {

@@ -14,7 +14,7 @@ const QUEUES_SHOWN: usize = 50;
 const MESSAGES_SHOWN: u32 = 20;
 
 pub(super) type Context = State<Arc<Shared>>;
-pub(super) type Answer = Result<Json<Value>, Refusal>;
+pub(super) type JsonResult = Result<Json<Value>, Refusal>;
 
 /// The fields of every call. Each uses a few.
 #[derive(Default, Deserialize)]
@@ -47,8 +47,12 @@ impl Filter {
     }
 }
 
-/// Those that most need someone come first. An empty dead-letter queue shows only when looked for.
-pub async fn queues(State(it): Context, caller: Caller, Json(request): Json<Request>) -> Answer {
+/// The queues in most trouble come first. An empty dead-letter queue is listed only in a search.
+pub async fn queues(
+    State(it): Context,
+    caller: Caller,
+    Json(request): Json<Request>,
+) -> JsonResult {
     let (service, sought) = (&it.service, request.containing.trim().to_lowercase());
     let mut queues = service.queues(&caller).await?;
     queues.retain(|queue| match &*sought {
@@ -67,16 +71,20 @@ pub async fn queues(State(it): Context, caller: Caller, Json(request): Json<Requ
     Ok(Json(json!({ "more": queues.len() - shown.len(), "queues": shown })))
 }
 
-pub async fn queue(State(it): Context, caller: Caller, Json(request): Json<Request>) -> Answer {
+pub async fn queue(State(it): Context, caller: Caller, Json(request): Json<Request>) -> JsonResult {
     Ok(Json(views::queue(&it.service, &it.service.queue(&caller, &request.queue).await?)))
 }
 
-pub async fn pause(State(it): Context, caller: Caller, Json(request): Json<Request>) -> Answer {
+pub async fn pause(State(it): Context, caller: Caller, Json(request): Json<Request>) -> JsonResult {
     let call = wire::PauseQueue { name: request.queue, paused: request.paused };
     Ok(Json(it.service.ask(&caller, call).await?.paused.into()))
 }
 
-pub async fn messages(State(it): Context, caller: Caller, Json(request): Json<Request>) -> Answer {
+pub async fn messages(
+    State(it): Context,
+    caller: Caller,
+    Json(request): Json<Request>,
+) -> JsonResult {
     let Request { queue, filter, cursor, .. } = request;
     let call =
         wire::Peek { queue, filter: filter.into_wire()?, max_messages: MESSAGES_SHOWN, cursor };
@@ -85,22 +93,34 @@ pub async fn messages(State(it): Context, caller: Caller, Json(request): Json<Re
     Ok(Json(json!({ "messages": messages, "next": page.next_cursor })))
 }
 
-pub async fn failures(State(it): Context, caller: Caller, Json(request): Json<Request>) -> Answer {
+pub async fn failures(
+    State(it): Context,
+    caller: Caller,
+    Json(request): Json<Request>,
+) -> JsonResult {
     let call = wire::SummarizeFailures { queue: request.queue };
     let summary = it.service.ask(&caller, call).await?;
     let reasons = Vec::from_iter(summary.reasons.iter().map(views::reason));
     Ok(Json(json!({ "reasons": reasons, "others": summary.others })))
 }
 
-pub async fn redrive(State(it): Context, caller: Caller, Json(request): Json<Request>) -> Answer {
+pub async fn redrive(
+    State(it): Context,
+    caller: Caller,
+    Json(request): Json<Request>,
+) -> JsonResult {
     let Request { queue, filter, dry_run, .. } = request;
     let call =
         wire::StartRedrive { queue, filter: filter.into_wire()?, dry_run, ..Default::default() };
     Ok(Json(views::redrive(&it.service.ask(&caller, call).await?)))
 }
 
-/// The latest few of one queue.
-pub async fn redrives(State(it): Context, caller: Caller, Json(request): Json<Request>) -> Answer {
+/// A queue's five latest redrives.
+pub async fn redrives(
+    State(it): Context,
+    caller: Caller,
+    Json(request): Json<Request>,
+) -> JsonResult {
     let mut redrives = it.service.ask(&caller, wire::ListRedrives {}).await?.redrives;
     redrives.retain(|redrive| redrive.queue == request.queue);
     redrives.sort_by_key(|redrive| Reverse(redrive.id));
@@ -111,7 +131,7 @@ pub async fn cancel_redrive(
     State(it): Context,
     caller: Caller,
     Json(request): Json<Request>,
-) -> Answer {
+) -> JsonResult {
     let call = wire::CancelRedrive { id: request.id };
     Ok(Json(views::redrive(&it.service.ask(&caller, call).await?)))
 }

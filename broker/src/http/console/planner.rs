@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::calls::{Answer, Context};
+use super::calls::{Context, JsonResult};
 use crate::{
     plan::{self, Scenario},
     service::Caller,
@@ -13,11 +13,11 @@ use crate::{
 
 /// A run of this size takes about half a second.
 const MOST_EVENTS: u64 = 500_000;
-static TURN: Semaphore = Semaphore::const_new(1);
+static ONE_AT_A_TIME: Semaphore = Semaphore::const_new(1);
 
 /// The flags of `leaseq plan`.
 #[derive(Deserialize)]
-pub struct Question {
+pub struct Request {
     workers: u64,
     job_time: String,
     arrivals: String,
@@ -25,27 +25,27 @@ pub struct Question {
     target_wait: String,
 }
 
-pub async fn plan(State(it): Context, caller: Caller, Json(question): Json<Question>) -> Answer {
+pub async fn plan(State(it): Context, caller: Caller, Json(request): Json<Request>) -> JsonResult {
     it.service.check_observer(&caller)?;
     let duration = leaseq_proto::parse_duration;
     let scenario = Scenario {
-        workers: question.workers,
-        job_time: duration(&question.job_time)?,
-        arrivals: question.arrivals.parse()?,
-        poison: plan::parse_share(&question.poison)?,
-        target_wait: Some(duration(&question.target_wait)?),
+        workers: request.workers,
+        job_time: duration(&request.job_time)?,
+        arrivals: request.arrivals.parse()?,
+        poison: plan::parse_share(&request.poison)?,
+        target_wait: Some(duration(&request.target_wait)?),
         step: None,
         retry_delay: None,
         settings: Vec::new(),
     };
-    let turn = TURN.acquire().await;
+    let permit = ONE_AT_A_TIME.acquire().await;
     let run = tokio::task::spawn_blocking(move || {
-        let _until_done = turn;
+        let _until_done = permit;
         plan::plan(&scenario, MOST_EVENTS)
     });
     let plan = run.await.expect("a panic ends the process")?;
-    let mut answer = plan::json::plan(&plan);
-    answer["points"] = json!(plan.outcome.points);
-    answer["caveat"] = plan::CAVEAT.into();
-    Ok(Json(answer))
+    let mut reply = plan::json::plan(&plan);
+    reply["points"] = json!(plan.outcome.points);
+    reply["caveat"] = plan::CAVEAT.into();
+    Ok(Json(reply))
 }

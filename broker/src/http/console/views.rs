@@ -1,4 +1,4 @@
-//! The broker's things as the console's scripts take them.
+//! Queues, messages and redrives as JSON for the console's scripts.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use leaseq_proto::{MessageId, limits, wire};

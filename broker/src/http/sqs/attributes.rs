@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Fault, Result, Session, fault,
-    profile::{self, MESSAGE_BYTES, Site, label, label_key},
+    Context, Fault, Result, fault,
+    profile::{self, Endpoint, MESSAGE_BYTES, label, label_key},
 };
 use crate::service::{QueueInfo, Relabelling};
 
@@ -19,8 +19,8 @@ pub const DELAY_SECONDS: RangeInclusive<u64> = 0..=900;
 pub const WAIT_SECONDS: RangeInclusive<u64> = 0..=20;
 const RETENTION_SECONDS: RangeInclusive<u64> = 60..=1_209_600;
 
-/// Those that are kept as labels, and their defaults.
-const KEPT: [(&str, &str); 6] = [
+/// The attributes that are stored as the queue's labels, and their defaults.
+const LABELLED: [(&str, &str); 6] = [
     ("DelaySeconds", "0"),
     ("MaximumMessageSize", "1048576"),
     ("ReceiveMessageWaitTimeSeconds", "0"),
@@ -28,13 +28,13 @@ const KEPT: [(&str, &str); 6] = [
     ("LastModifiedTimestamp", "0"),
     ("SqsManagedSseEnabled", "false"),
 ];
-const KEPT_FOR_FIFO: [(&str, &str); 4] = [
+const LABELLED_FOR_FIFO: [(&str, &str); 4] = [
     ("FifoQueue", "true"),
     ("ContentBasedDeduplication", "false"),
     ("DeduplicationScope", "queue"),
     ("FifoThroughputLimit", "perQueue"),
 ];
-/// Those that may be asked for, and that a queue may lack.
+/// The attributes that a client may ask for although a queue may not have them.
 const OPTIONAL: [&str; 5] = [
     "Policy",
     "RedrivePolicy",
@@ -49,7 +49,7 @@ pub fn lease_ms(seconds: u64) -> u64 {
 }
 
 pub fn is_known(name: &str) -> bool {
-    OPTIONAL.contains(&name) || KEPT_FOR_FIFO.iter().any(|(known, _)| *known == name)
+    OPTIONAL.contains(&name) || LABELLED_FOR_FIFO.iter().any(|(known, _)| *known == name)
 }
 
 pub fn unknown(name: &str) -> Fault {
@@ -60,7 +60,7 @@ fn invalid(name: &str) -> Fault {
     fault::BAD_ATTRIBUTE_VALUE.because(format!("Invalid value for the parameter {name}."))
 }
 
-pub fn describe(queue: &QueueInfo, site: &Site) -> Attributes {
+pub fn describe(queue: &QueueInfo, endpoint: &Endpoint) -> Attributes {
     let (settings, [ready, leased, delayed, _]) = (&queue.settings, queue.depth);
     let retention = settings.ttl.map_or(*RETENTION_SECONDS.end(), |ttl| ttl.as_secs());
     let numbers = [
@@ -71,12 +71,15 @@ pub fn describe(queue: &QueueInfo, site: &Site) -> Attributes {
         ("MessageRetentionPeriod", retention),
     ];
     let mut all = Vec::from_iter(numbers.map(|(name, number)| (name, number.to_string())));
-    let kept = KEPT.iter().chain(KEPT_FOR_FIFO.iter().filter(|_| profile::is_fifo(queue)));
-    all.extend(kept.map(|&(name, usual)| (name, label(queue, name).unwrap_or(usual).into())));
-    all.push(("QueueArn", site.arn(&queue.name)));
+    let labelled =
+        LABELLED.iter().chain(LABELLED_FOR_FIFO.iter().filter(|_| profile::is_fifo(queue)));
+    all.extend(
+        labelled.map(|&(name, default)| (name, label(queue, name).unwrap_or(default).into())),
+    );
+    all.push(("QueueArn", endpoint.arn(&queue.name)));
     all.extend(label(queue, "RedriveAllowPolicy").map(|it| ("RedriveAllowPolicy", it.into())));
     if let (Some(dlq), Some(count)) = (&settings.dead_letter_queue, settings.max_receive_count) {
-        let policy = json!({ "deadLetterTargetArn": site.arn(dlq), "maxReceiveCount": count });
+        let policy = json!({ "deadLetterTargetArn": endpoint.arn(dlq), "maxReceiveCount": count });
         all.push(("RedrivePolicy", policy.to_string()));
     }
     all.into_iter().map(|(name, value)| (name.into(), value)).collect()
@@ -103,13 +106,13 @@ impl Changes {
         Self { settings, labels: Relabelling::new() }
     }
 
-    pub fn keep(&mut self, name: &str, value: impl ToString) {
+    pub fn set_label(&mut self, name: &str, value: impl ToString) {
         self.labels.insert(label_key(name), Some(value.to_string()));
     }
 
-    /// Whether the queue is like this already.
-    pub fn are_met_by(&self, queue: &QueueInfo, site: &Site) -> bool {
-        let described = describe(queue, site);
+    /// Whether applying these changes would leave the queue as it is.
+    pub fn are_in_effect(&self, queue: &QueueInfo, endpoint: &Endpoint) -> bool {
+        let described = describe(queue, endpoint);
         let has = |key: &str| described.get(key.strip_prefix(&label_key(""))?);
         queue.settings.clone().with(self.settings.clone()) == queue.settings
             && self.labels.iter().all(|(key, value)| has(key) == value.as_ref())
@@ -153,7 +156,7 @@ impl RedriveAllowPolicy {
     }
 }
 
-impl Session<'_> {
+impl Context<'_> {
     /// What these attributes would change in the queue of this name.
     pub(super) async fn read_attributes(
         &self,
@@ -178,9 +181,9 @@ impl Session<'_> {
                     let ttl = Some(Duration::from_secs(number(RETENTION_SECONDS)?));
                     changes.settings.extend([Setting::Ttl(ttl), Setting::OnExpiry(OnExpiry::Drop)]);
                 }
-                "DelaySeconds" => changes.keep(name, number(DELAY_SECONDS)?),
-                "MaximumMessageSize" => changes.keep(name, number(1_024..=MESSAGE_BYTES)?),
-                "ReceiveMessageWaitTimeSeconds" => changes.keep(name, number(WAIT_SECONDS)?),
+                "DelaySeconds" => changes.set_label(name, number(DELAY_SECONDS)?),
+                "MaximumMessageSize" => changes.set_label(name, number(1_024..=MESSAGE_BYTES)?),
+                "ReceiveMessageWaitTimeSeconds" => changes.set_label(name, number(WAIT_SECONDS)?),
                 "RedrivePolicy" => {
                     changes.settings.extend(self.read_redrive_policy((queue, is_fifo), text).await?)
                 }
@@ -189,18 +192,18 @@ impl Session<'_> {
                 }
                 "RedriveAllowPolicy" => {
                     RedriveAllowPolicy::parse(text).ok_or_else(|| invalid(name))?;
-                    changes.keep(name, text);
+                    changes.set_label(name, text);
                 }
                 "FifoQueue" if text.eq_ignore_ascii_case("true") == is_fifo => {}
                 "FifoQueue" => return Err(invalid(name)),
                 "ContentBasedDeduplication" if is_fifo => {
-                    changes.keep(name, word(&["true", "false"])?);
+                    changes.set_label(name, word(&["true", "false"])?);
                 }
                 "DeduplicationScope" if is_fifo => {
-                    changes.keep(name, word(&["queue", "messageGroup"])?);
+                    changes.set_label(name, word(&["queue", "messageGroup"])?);
                 }
                 "FifoThroughputLimit" if is_fifo => {
-                    changes.keep(name, word(&["perQueue", "perMessageGroupId"])?);
+                    changes.set_label(name, word(&["perQueue", "perMessageGroupId"])?);
                 }
                 "Policy" | "KmsMasterKeyId" if text.is_empty() => {}
                 "SqsManagedSseEnabled" if text.eq_ignore_ascii_case("false") => {}

@@ -20,7 +20,7 @@ pub struct Batch<'a> {
 /// Names a batch's entry, or the queue of a single action.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub struct Address {
+pub struct Target {
     pub queue_url: Option<String>,
     id: Option<String>,
 }
@@ -31,8 +31,8 @@ pub fn is_plain_name(name: &str) -> bool {
 }
 
 impl<'a> Batch<'a> {
-    /// The ids and the entries. `action` is the name of the single one.
-    pub fn open<T: Deserialize<'a>>(&self, action: &str) -> Result<(Vec<String>, Vec<T>)> {
+    /// Decodes the ids and the entries. `action` is the name of the action without `Batch`.
+    pub fn decode<T: Deserialize<'a>>(&self, action: &str) -> Result<(Vec<String>, Vec<T>)> {
         match self.entries.len() {
             0 => Err(fault::EMPTY_BATCH.because(format!(
                 "There should be at least one {action}BatchRequestEntry in the request."
@@ -44,13 +44,12 @@ impl<'a> Batch<'a> {
         }?;
         let (mut ids, mut entries) = (Vec::new(), Vec::new());
         for json in self.entries.iter().map(|entry| entry.get().as_bytes()) {
-            let id =
-                parse::<Address>(json)?.id.filter(|id| is_plain_name(id)).ok_or_else(|| {
-                    fault::BAD_ID.because(
-                        "A batch entry id can only contain alphanumeric characters, hyphens and \
+            let id = parse::<Target>(json)?.id.filter(|id| is_plain_name(id)).ok_or_else(|| {
+                fault::BAD_ID.because(
+                    "A batch entry id can only contain alphanumeric characters, hyphens and \
                      underscores. It can be at most 80 letters long.",
-                    )
-                })?;
+                )
+            })?;
             if ids.contains(&id) {
                 return Err(fault::REPEATED_ID.because(format!("Id {id} repeated.")));
             }

@@ -1,4 +1,4 @@
-//! The HTTP around an action: knowing one, reading it in bounded memory, and replying.
+//! The HTTP around an action: recognising a request, reading it in bounded memory, and replying.
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,8 +22,8 @@ use crate::service::Caller;
 /// A mebibyte of text can take three as JSON.
 const REQUEST_BYTES: usize = 4 << 20;
 const ALL_REQUESTS_BYTES: usize = 64 << 20;
-/// A request this small is bounded well enough by the number of connections.
-const FREE_BYTES: usize = 16 << 10;
+/// Requests up to this size bypass the budget, since the limit on connections bounds their total.
+const SMALL_REQUEST_BYTES: usize = 16 << 10;
 const READ_TIME: Duration = Duration::from_secs(20);
 const TARGET: &str = "x-amz-target";
 
@@ -58,10 +58,10 @@ pub fn action(head: &Parts) -> &str {
     target.strip_prefix("AmazonSQS.").filter(|_| head.method == Method::POST).unwrap_or("")
 }
 
-/// The memory that requests may take.
-pub struct Room(Arc<Semaphore>);
+/// Bounds the memory that the bodies of all requests take together.
+pub struct RequestBudget(Arc<Semaphore>);
 
-impl Default for Room {
+impl Default for RequestBudget {
     fn default() -> Self {
         Self(Arc::new(Semaphore::new(ALL_REQUESTS_BYTES)))
     }
@@ -70,31 +70,31 @@ impl Default for Room {
 pub struct Envelope {
     pub head: Parts,
     pub body: Bytes,
-    pub room: Option<OwnedSemaphorePermit>,
+    pub permit: Option<OwnedSemaphorePermit>,
 }
 
-impl Room {
+impl RequestBudget {
     pub async fn read(&self, request: Request) -> Result<Envelope> {
         let too_long = || fault::INVALID.because("A request must be whole, and at most 4 MiB.");
         let (head, body) = request.into_parts();
         let bytes = body.size_hint().exact().map_or(REQUEST_BYTES, |bytes| bytes as usize);
-        let room = match bytes {
-            0..=FREE_BYTES => None,
+        let permit = match bytes {
+            0..=SMALL_REQUEST_BYTES => None,
             _ => self.0.clone().acquire_many_owned(bytes.min(REQUEST_BYTES) as u32).await.ok(),
         };
         let body = timeout(READ_TIME, to_bytes(body, REQUEST_BYTES)).await;
         let body = body.ok().and_then(|body| body.ok()).ok_or_else(too_long)?;
-        Ok(Envelope { head, body, room })
+        Ok(Envelope { head, body, permit })
     }
 }
 
 /// A reply's bytes, and the caller whose share of memory lasts until they have been written.
-struct Owed {
+struct ReplyBody {
     json: Vec<u8>,
     _caller: Caller,
 }
 
-impl AsRef<[u8]> for Owed {
+impl AsRef<[u8]> for ReplyBody {
     fn as_ref(&self) -> &[u8] {
         &self.json
     }
@@ -103,7 +103,7 @@ impl AsRef<[u8]> for Owed {
 pub fn reply(mut result: Value, caller: Caller) -> Response {
     omit_empty(&mut result);
     let json = serde_json::to_vec(&result).expect("a value can be encoded");
-    respond(Bytes::from_owner(Owed { json, _caller: caller }))
+    respond(Bytes::from_owner(ReplyBody { json, _caller: caller }))
 }
 
 pub fn refusal(Fault { kind, message }: Fault) -> Response {

@@ -16,9 +16,9 @@ mod tags;
 
 use axum::{extract::Request, response::Response};
 pub use envelope::is_sqs;
-use envelope::{Envelope, Room};
+use envelope::{Envelope, RequestBudget};
 use fault::{Fault, Result};
-use profile::{Profiles, Site};
+use profile::{Endpoint, Profiles};
 use receive::Attempts;
 use serde::Deserialize;
 use serde_json::Value;
@@ -30,17 +30,17 @@ use crate::{
 
 #[derive(Default)]
 pub struct Sqs {
-    room: Room,
+    budget: RequestBudget,
     profiles: Profiles,
     attempts: Attempts,
 }
 
-/// What an action has to work with.
-struct Session<'a> {
+/// The state of one request. Each action is a method of it.
+struct Context<'a> {
     sqs: &'a Sqs,
     service: &'a Service,
     caller: &'a Caller,
-    site: Site,
+    endpoint: Endpoint,
 }
 
 impl Sqs {
@@ -49,14 +49,14 @@ impl Sqs {
             return refusal;
         }
         let answer = async {
-            let Envelope { head, body, room } = self.room.read(request).await?;
+            let Envelope { head, body, permit } = self.budget.read(request).await?;
             let (caller, region) = signature::authenticate(service, peer, &head, &body)?;
-            let site = Site::new(&head.headers, peer.channel, region);
-            let session = Session { sqs: self, service, caller: &caller, site };
+            let endpoint = Endpoint::new(&head.headers, peer.channel, region);
+            let context = Context { sqs: self, service, caller: &caller, endpoint };
             let action = envelope::action(&head);
-            // A poll may wait for long, and holds no room meanwhile.
-            let _room = room.filter(|_| action != "ReceiveMessage");
-            let result = session.run(action, body).await?;
+            // A poll may wait for long, so it gives its share of the budget back first.
+            let _permit = permit.filter(|_| action != "ReceiveMessage");
+            let result = context.run(action, body).await?;
             Ok::<_, Fault>(envelope::reply(result, caller))
         };
         answer.await.unwrap_or_else(envelope::refusal)
@@ -71,7 +71,7 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T> {
     serde_json::from_slice(json).map_err(|error| fault::MALFORMED.because(error.to_string()))
 }
 
-impl Session<'_> {
+impl Context<'_> {
     async fn run(&self, action: &str, body: bytes::Bytes) -> Result<Value> {
         match action {
             "SendMessage" => self.send_message(&body).await,

@@ -7,7 +7,7 @@ use leaseq_proto::wire::{self, RedriveState};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Fault, Result, Session, fault};
+use super::{Context, Fault, Result, fault};
 use crate::service::QueueInfo;
 
 #[derive(Default, Deserialize)]
@@ -37,7 +37,7 @@ fn no_resource(parameter: &str) -> Fault {
     fault::NO_RESOURCE.because(message)
 }
 
-impl Session<'_> {
+impl Context<'_> {
     pub(super) async fn start_move(&self, request: Request) -> Result<Value> {
         let source = self.source(request.source_arn).await?;
         let rate = request.max_number_of_messages_per_second;
@@ -99,7 +99,7 @@ impl Session<'_> {
 
     fn handle_of(&self, redrive: &wire::Redrive) -> String {
         let task =
-            Task { task_id: redrive.id.to_string(), source_arn: self.site.arn(&redrive.queue) };
+            Task { task_id: redrive.id.to_string(), source_arn: self.endpoint.arn(&redrive.queue) };
         BASE64_STANDARD.encode(json!(task).to_string())
     }
 
@@ -115,8 +115,8 @@ impl Session<'_> {
         json!({
             "Status": status,
             "TaskHandle": is_running(redrive).then(|| self.handle_of(redrive)),
-            "SourceArn": self.site.arn(&redrive.queue),
-            "DestinationArn": (!redrive.to.is_empty()).then(|| self.site.arn(&redrive.to)),
+            "SourceArn": self.endpoint.arn(&redrive.queue),
+            "DestinationArn": (!redrive.to.is_empty()).then(|| self.endpoint.arn(&redrive.to)),
             "MaxNumberOfMessagesPerSecond": redrive.per_second.map(|rate| rate.round() as u64),
             "ApproximateNumberOfMessagesMoved": redrive.moved,
             "ApproximateNumberOfMessagesToMove": redrive.total,

@@ -12,22 +12,23 @@ use axum::http::HeaderMap;
 use leaseq_proto::limits;
 use quick_cache::sync::Cache;
 
-use super::{Result, Session, envelope::text, fault};
+use super::{Context, Result, envelope::text, fault};
 use crate::{access::Channel, service::QueueInfo};
 
 /// There are no accounts. This is the one in AWS's examples.
 pub const ACCOUNT: &str = "123456789012";
 pub const MESSAGE_BYTES: u64 = 1 << 20;
 pub const PURGED_AT: &str = "purged_at_ms";
-const FRESH: Duration = Duration::from_secs(1);
+const CACHE_TIME: Duration = Duration::from_secs(1);
 
-/// Where the client believes it is. It may dial the URLs that it is given, so they follow its own.
-pub struct Site {
+/// The origin and the region that the client called. Queue URLs and ARNs repeat them, since some
+/// clients send their next request to the URL that they were given.
+pub struct Endpoint {
     origin: String,
     region: String,
 }
 
-impl Site {
+impl Endpoint {
     pub fn new(headers: &HeaderMap, channel: Channel, region: String) -> Self {
         let is_secure = channel != Channel::Plain || text(headers, "x-forwarded-proto") == "https";
         let scheme = if is_secure { "https" } else { "http" };
@@ -67,6 +68,7 @@ pub fn is_fifo(queue: &QueueInfo) -> bool {
     queue.settings.ordered && queue.name.ends_with(".fifo")
 }
 
+/// The attributes of a queue that the actions on messages need.
 pub struct Profile {
     pub name: String,
     pub is_fifo: bool,
@@ -94,11 +96,11 @@ impl Profiles {
     }
 }
 
-impl Session<'_> {
+impl Context<'_> {
     pub(super) async fn profile(&self, url: Option<String>) -> Result<Arc<Profile>> {
         let (name, cache) = (name_in_url(url)?, &self.sqs.profiles.0);
         self.service.check_acquainted(self.caller, &name)?;
-        if let Some(known) = cache.get(&name).filter(|known| known.read_at.elapsed() < FRESH) {
+        if let Some(known) = cache.get(&name).filter(|known| known.read_at.elapsed() < CACHE_TIME) {
             return Ok(known);
         }
         let queue = Box::pin(self.service.familiar_queue(self.caller, &name)).await?;

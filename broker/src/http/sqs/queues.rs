@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Result, Session,
+    Context, Result,
     attributes::{self, Attributes, Changes},
     batch::is_plain_name,
     fault,
@@ -34,7 +34,7 @@ pub struct Request {
     next_token: Option<String>,
 }
 
-impl Session<'_> {
+impl Context<'_> {
     pub(super) async fn create_queue(&self, request: Request) -> Result<Value> {
         let name = request.queue_name.unwrap_or_default();
         let says_fifo = request.attributes.get("FifoQueue");
@@ -50,7 +50,7 @@ impl Session<'_> {
         }
         let asked = self.read_attributes((&name, is_fifo), &request.attributes).await?;
         match self.find_queue(&name).await? {
-            Some(queue) if asked.are_met_by(&queue, &self.site) => {}
+            Some(queue) if asked.are_in_effect(&queue, &self.endpoint) => {}
             Some(_) => {
                 let message = "A queue already exists with the same name and different attributes.";
                 return Err(fault::QUEUE_EXISTS.because(message));
@@ -60,17 +60,17 @@ impl Session<'_> {
                 changes.settings.extend(asked.settings);
                 changes.labels = asked.labels;
                 changes.labels.extend(tags::adding(&name, Tags::new(), request.tags)?);
-                changes.keep("CreatedTimestamp", wall_ms() / 1_000);
-                changes.keep("LastModifiedTimestamp", wall_ms() / 1_000);
+                changes.set_label("CreatedTimestamp", wall_ms() / 1_000);
+                changes.set_label("LastModifiedTimestamp", wall_ms() / 1_000);
                 self.change(&name, Configuring::Create, changes).await?;
             }
         }
-        Ok(json!({ "QueueUrl": self.site.url(&name) }))
+        Ok(json!({ "QueueUrl": self.endpoint.url(&name) }))
     }
 
     pub(super) async fn get_queue_url(&self, request: Request) -> Result<Value> {
         let name = fault::required("QueueName", request.queue_name)?;
-        Ok(json!({ "QueueUrl": self.site.url(&self.profile(Some(name)).await?.name) }))
+        Ok(json!({ "QueueUrl": self.endpoint.url(&self.profile(Some(name)).await?.name) }))
     }
 
     pub(super) async fn list_queues(&self, request: Request) -> Result<Value> {
@@ -103,13 +103,14 @@ impl Session<'_> {
         }
         self.service.ask(self.caller, wire::Purge { queue, filter: None }).await?;
         let mut changes = Changes::default();
-        changes.keep(PURGED_AT, now);
+        changes.set_label(PURGED_AT, now);
         self.change(&profile.name, Configuring::Update, changes).await
     }
 
     pub(super) async fn get_queue_attributes(&self, request: Request) -> Result<Value> {
         let queue = self.queue(request.queue_url).await?;
-        let (mut all, names) = (attributes::describe(&queue, &self.site), request.attribute_names);
+        let (mut all, names) =
+            (attributes::describe(&queue, &self.endpoint), request.attribute_names);
         let is_known =
             |name: &str| name == "All" || all.contains_key(name) || attributes::is_known(name);
         if let Some(name) = names.iter().find(|name| !is_known(name)) {
@@ -123,7 +124,7 @@ impl Session<'_> {
         let profile = self.profile(request.queue_url).await?;
         let queue = (&*profile.name, profile.is_fifo);
         let mut changes = self.read_attributes(queue, &request.attributes).await?;
-        changes.keep("LastModifiedTimestamp", wall_ms() / 1_000);
+        changes.set_label("LastModifiedTimestamp", wall_ms() / 1_000);
         self.change(&profile.name, Configuring::Update, changes).await
     }
 
@@ -158,7 +159,7 @@ impl Session<'_> {
         let rest = &names[names.partition_point(|name| **name <= *after)..];
         let page = &rest[..rest.len().min(most.unwrap_or(PAGE) as usize)];
         let token = page.last().filter(|_| most.is_some() && page.len() < rest.len());
-        let urls = Vec::from_iter(page.iter().map(|name| self.site.url(name)));
+        let urls = Vec::from_iter(page.iter().map(|name| self.endpoint.url(name)));
         Ok(json!({ member: urls, "NextToken": token }))
     }
 }

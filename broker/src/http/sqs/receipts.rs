@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Fault, Result, Session,
+    Context, Fault, Result,
     attributes::{VISIBILITY_SECONDS, lease_ms},
-    batch::{self, Address, Batch},
+    batch::{self, Batch, Target},
     fault, parse,
     profile::Profile,
 };
@@ -39,12 +39,12 @@ impl Handle {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Entry {
+struct ReceiptEntry {
     receipt_handle: String,
     visibility_timeout: Option<i64>,
 }
 
-impl Entry {
+impl ReceiptEntry {
     fn handle(&self, queue: &Profile) -> Result<Handle> {
         if self.receipt_handle.is_empty() {
             return Err(fault::missing("ReceiptHandle"));
@@ -62,17 +62,18 @@ fn has_ended(error: &leaseq_proto::Error) -> bool {
     matches!(error.code(), ErrorCode::StaleReceipt | ErrorCode::ReceiptExpired)
 }
 
-impl Session<'_> {
+impl Context<'_> {
     pub(super) async fn delete_message(&self, json: &[u8]) -> Result<Value> {
-        let queue = self.profile(parse::<Address>(json)?.queue_url).await?;
+        let queue = self.profile(parse::<Target>(json)?.queue_url).await?;
         batch::only(self.delete(&queue, &[parse(json)?]).await?)
     }
 
     pub(super) async fn delete_message_batch(&self, mut batch: Batch<'_>) -> Result<Value> {
         let queue = self.profile(batch.queue_url.take()).await?;
-        let (ids, entries) = batch.open("DeleteMessage")?;
+        let (ids, entries) = batch.decode("DeleteMessage")?;
         let mut results = self.delete(&queue, &entries).await?;
-        for (result, Entry { receipt_handle: handle, .. }) in results.iter_mut().zip(entries) {
+        for (result, ReceiptEntry { receipt_handle: handle, .. }) in results.iter_mut().zip(entries)
+        {
             if result.as_ref().is_err_and(|fault| fault.kind == fault::BAD_RECEIPT) {
                 let why =
                     format!("The input receipt handle {handle:?} is not a valid receipt handle.");
@@ -83,19 +84,23 @@ impl Session<'_> {
     }
 
     pub(super) async fn change_visibility(&self, json: &[u8]) -> Result<Value> {
-        let queue = self.profile(parse::<Address>(json)?.queue_url).await?;
+        let queue = self.profile(parse::<Target>(json)?.queue_url).await?;
         self.extend(&queue, parse(json)?).await
     }
 
     pub(super) async fn change_visibility_batch(&self, mut batch: Batch<'_>) -> Result<Value> {
         let queue = self.profile(batch.queue_url.take()).await?;
-        let (ids, entries) = batch.open("ChangeMessageVisibility")?;
+        let (ids, entries) = batch.decode("ChangeMessageVisibility")?;
         let extends = entries.into_iter().map(|entry| self.extend(&queue, entry));
         Ok(batch::report(ids, join_all(extends).await))
     }
 
     /// As in SQS, a handle that has been superseded succeeds without a promise; here it does nothing.
-    async fn delete(&self, queue: &Profile, entries: &[Entry]) -> Result<Vec<Result<Value>>> {
+    async fn delete(
+        &self,
+        queue: &Profile,
+        entries: &[ReceiptEntry],
+    ) -> Result<Vec<Result<Value>>> {
         let handles = Vec::from_iter(entries.iter().map(|entry| entry.handle(queue)));
         let receipts = handles.iter().flatten().map(|handle| handle.receipt.clone()).collect();
         let call = wire::Ack { queue: queue.name.clone(), receipts };
@@ -110,7 +115,7 @@ impl Session<'_> {
         Ok(results.collect())
     }
 
-    async fn extend(&self, queue: &Profile, entry: Entry) -> Result<Value> {
+    async fn extend(&self, queue: &Profile, entry: ReceiptEntry) -> Result<Value> {
         let Handle { receipt, at_ms } = entry.handle(queue)?;
         let seconds =
             fault::within("VisibilityTimeout", entry.visibility_timeout, VISIBILITY_SECONDS)?;

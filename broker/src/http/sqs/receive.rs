@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Result, Session,
+    Context, Result,
     attributes::{VISIBILITY_SECONDS, WAIT_SECONDS, lease_ms},
     fault,
     message::{self, Attribute, Attributes, DEDUPLICATION_ID, TRACE_HEADER},
@@ -73,7 +73,7 @@ fn matches(filter: &str, name: &str) -> bool {
 }
 
 impl Request {
-    /// A poll keeps these for as long as it waits.
+    /// Bounds the lists and the attempt id, which stay in memory for as long as a poll waits.
     fn check_size(&self) -> Result<()> {
         let lists = [
             &self.attribute_names,
@@ -93,7 +93,7 @@ impl Request {
     }
 }
 
-impl Session<'_> {
+impl Context<'_> {
     pub(super) async fn receive_message(&self, mut request: Request) -> Result<Value> {
         request.check_size()?;
         let queue = self.profile(request.queue_url.take()).await?;
@@ -113,7 +113,7 @@ impl Session<'_> {
         let id = request.receive_request_attempt_id.take().filter(|_| queue.is_fifo);
         let (key, attempts) = (id.map(|id| (queue.name.clone(), id)), &self.sqs.attempts.0);
         let attempt = match key.as_ref().and_then(|key| attempts.get(key)) {
-            Some(earlier) if Box::pin(self.take_up(&call, &earlier)).await? => earlier,
+            Some(earlier) if Box::pin(self.renew_leases(&call, &earlier)).await? => earlier,
             _ => {
                 let messages = self.service.ask(self.caller, call).await?.messages;
                 Arc::new(Attempt { messages, at: Instant::now(), at_ms: wall_ms() })
@@ -122,12 +122,12 @@ impl Session<'_> {
         if let Some(key) = key.filter(|_| !attempt.messages.is_empty()) {
             attempts.insert(key, attempt.clone());
         }
-        let show = |message| self.show(&queue, &request, message, attempt.at_ms);
+        let show = |message| self.message_json(&queue, &request, message, attempt.at_ms);
         Ok(Value::from_iter([("Messages", Value::from_iter(attempt.messages.iter().map(show)))]))
     }
 
     /// Starts an earlier attempt's leases afresh, and says whether they all still held.
-    async fn take_up(&self, call: &wire::Receive, earlier: &Attempt) -> Result<bool> {
+    async fn renew_leases(&self, call: &wire::Receive, earlier: &Attempt) -> Result<bool> {
         if earlier.at.elapsed() > ATTEMPT_TIME {
             return Ok(false);
         }
@@ -138,7 +138,13 @@ impl Session<'_> {
         Ok(results.iter().all(|result| result.error.is_none()))
     }
 
-    fn show(&self, queue: &Profile, asked: &Request, message: &wire::Message, at_ms: u64) -> Value {
+    fn message_json(
+        &self,
+        queue: &Profile,
+        asked: &Request,
+        message: &wire::Message,
+        at_ms: u64,
+    ) -> Value {
         let mut attributes = Attributes::default();
         if !asked.message_attribute_names.is_empty() {
             let filters = || asked.message_attribute_names.iter();
@@ -183,7 +189,7 @@ impl Session<'_> {
             ("MessageDeduplicationId", message.headers.get(DEDUPLICATION_ID).cloned()),
             ("SequenceNumber", queue.is_fifo.then(|| message::sequence_number(message.id))),
             ("AWSTraceHeader", message.headers.get(TRACE_HEADER).cloned()),
-            ("DeadLetterQueueSourceArn", source.map(|source| self.site.arn(source))),
+            ("DeadLetterQueueSourceArn", source.map(|source| self.endpoint.arn(source))),
         ]
     }
 }

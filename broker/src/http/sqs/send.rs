@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Result, Session,
+    Context, Result,
     attributes::DELAY_SECONDS,
-    batch::{self, Address, Batch},
+    batch::{self, Batch, Target},
     fault,
     message::{self, Attributes, DEDUPLICATION_ID, TRACE_HEADER},
     parse,
@@ -19,7 +19,7 @@ const WRONG_TYPE: &str = "The request include parameter that is not valid for th
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Entry {
+struct SendEntry {
     message_body: String,
     delay_seconds: Option<i64>,
     message_attributes: Attributes,
@@ -40,7 +40,7 @@ fn checked_id(parameter: &str, id: Option<String>) -> Result<Option<String>> {
     }
 }
 
-impl Entry {
+impl SendEntry {
     fn bytes(&self) -> u64 {
         (self.message_body.len() + self.message_attributes.bytes()) as u64
     }
@@ -97,7 +97,7 @@ impl Entry {
         Ok((new, result))
     }
 
-    /// What fails a whole batch.
+    /// Checks the parameters that a FIFO queue requires. One entry without them fails its batch.
     fn check_fifo(&self, queue: &Profile) -> Result<()> {
         if self.message_group_id.is_none() {
             return Err(fault::missing("MessageGroupId"));
@@ -112,16 +112,16 @@ impl Entry {
     }
 }
 
-impl Session<'_> {
+impl Context<'_> {
     pub(super) async fn send_message(&self, json: &[u8]) -> Result<Value> {
-        let queue = self.profile(parse::<Address>(json)?.queue_url).await?;
+        let queue = self.profile(parse::<Target>(json)?.queue_url).await?;
         batch::only(self.send(&queue, vec![parse(json)?]).await?)
     }
 
     pub(super) async fn send_message_batch(&self, mut batch: Batch<'_>) -> Result<Value> {
         let queue = self.profile(batch.queue_url.take()).await?;
-        let (ids, entries) = batch.open::<Entry>("SendMessage")?;
-        let bytes: u64 = entries.iter().map(Entry::bytes).sum();
+        let (ids, entries) = batch.decode::<SendEntry>("SendMessage")?;
+        let bytes: u64 = entries.iter().map(SendEntry::bytes).sum();
         if bytes > MESSAGE_BYTES {
             return Err(fault::LONG_BATCH.because(format!(
                 "Batch requests cannot be longer than {MESSAGE_BYTES} bytes. \
@@ -131,7 +131,7 @@ impl Session<'_> {
         Ok(batch::report(ids, self.send(&queue, entries).await?))
     }
 
-    async fn send(&self, queue: &Profile, entries: Vec<Entry>) -> Result<Vec<Result<Value>>> {
+    async fn send(&self, queue: &Profile, entries: Vec<SendEntry>) -> Result<Vec<Result<Value>>> {
         entries.iter().filter(|_| queue.is_fifo).try_for_each(|entry| entry.check_fifo(queue))?;
         let mut call = wire::Send { queue: queue.name.clone(), ..Default::default() };
         let prepared = Vec::from_iter(entries.into_iter().map(|entry| {

@@ -21,17 +21,17 @@ use crate::{
 
 /// How far a request's time may be from ours, which bounds how long it can be replayed.
 const SKEW: Duration = Duration::from_mins(15);
-const USUAL_REGION: &str = "us-east-1";
+const DEFAULT_REGION: &str = "us-east-1";
 
 /// What the `Authorization` header says.
-struct Claim<'a> {
+struct Authorization<'a> {
     key: &'a str,
     region: &'a str,
     headers: &'a str,
     signature: &'a str,
 }
 
-impl<'a> Claim<'a> {
+impl<'a> Authorization<'a> {
     fn parse(header: &'a str) -> Option<Self> {
         let fields = header.strip_prefix("AWS4-HMAC-SHA256 ")?;
         let field = |name| fields.split(',').find_map(|field| field.trim().strip_prefix(name));
@@ -87,7 +87,7 @@ fn parse_time(text: &str) -> Option<SystemTime> {
     humantime::parse_rfc3339(&format!("{year}-{month}-{day_and_hour}:{minute}:{second}")).ok()
 }
 
-/// The caller, and the region that it believes it is in. A broker without tokens takes any key.
+/// The caller, and the region that it signed for. A broker without tokens takes any key.
 pub fn authenticate(
     service: &Service,
     peer: Peer,
@@ -95,15 +95,20 @@ pub fn authenticate(
     body: &[u8],
 ) -> Result<(Caller, String)> {
     let header = text(&head.headers, "authorization");
-    let claim = Claim::parse(header);
-    let key = claim.as_ref().map_or("", |claim| claim.key);
-    let caller = service.authenticate_by_proof(peer, key, |secret| match (&claim, secret) {
-        (Some(claim), Some(secret)) => claim.check(secret, head, body),
-        (Some(_), None) => Err(fault::UNKNOWN_KEY.because("No token is named as this access key.")),
-        (None, _) if header.is_empty() => {
-            Err(fault::UNSIGNED.because("The request is not signed."))
-        }
-        (None, _) => Err(fault::HALF_SIGNED.because("Authorization is not Signature Version 4.")),
-    })?;
-    Ok((caller, claim.map_or(USUAL_REGION, |claim| claim.region).into()))
+    let authorization = Authorization::parse(header);
+    let key = authorization.as_ref().map_or("", |authorization| authorization.key);
+    let caller =
+        service.authenticate_by_proof(peer, key, |secret| match (&authorization, secret) {
+            (Some(authorization), Some(secret)) => authorization.check(secret, head, body),
+            (Some(_), None) => {
+                Err(fault::UNKNOWN_KEY.because("No token is named as this access key."))
+            }
+            (None, _) if header.is_empty() => {
+                Err(fault::UNSIGNED.because("The request is not signed."))
+            }
+            (None, _) => {
+                Err(fault::HALF_SIGNED.because("Authorization is not Signature Version 4."))
+            }
+        })?;
+    Ok((caller, authorization.map_or(DEFAULT_REGION, |authorization| authorization.region).into()))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Result, Session, attributes::Changes, fault};
+use super::{Context, Result, attributes::Changes, fault};
 use crate::service::{Configuring, QueueInfo, Relabelling};
 
 pub type Tags = BTreeMap<String, String>;
@@ -44,7 +44,7 @@ pub fn adding(queue: &str, old: Tags, new: Tags) -> Result<Relabelling> {
     new.into_iter().map(label).collect()
 }
 
-impl Session<'_> {
+impl Context<'_> {
     pub(super) async fn tag_queue(&self, request: Request) -> Result<Value> {
         let queue = self.queue(request.queue_url).await?;
         if request.tags.is_empty() {

@@ -10,9 +10,9 @@ use axum::http::{HeaderMap, Method, header, uri::Authority};
 use leaseq_proto::{Error, ErrorCode, Result};
 
 /// The DNS names by which this broker is known.
-pub struct Names(pub Vec<String>);
+pub struct KnownHosts(pub Vec<String>);
 
-impl Names {
+impl KnownHosts {
     pub fn check(&self, method: &Method, headers: &HeaderMap) -> Result<()> {
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
         let (origin, host) = (text(header::ORIGIN), text(header::HOST).unwrap_or("localhost"));
@@ -35,7 +35,7 @@ impl Names {
         Ok(())
     }
 
-    /// No stranger's site can have an address, or a name without a dot, for its own.
+    /// DNS rebinding needs a public domain name, so IP addresses and names without a dot are safe.
     fn include(&self, host: &str) -> bool {
         !host.contains('.')
             || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
