@@ -32,13 +32,39 @@ impl fmt::Debug for MessageId {
     }
 }
 
+/// SQS spells an id as a UUID: this, and then the 16 digits with a hyphen after the fourth.
+const SQS_PREFIX: &str = "00000000-0000-4000-";
+
+/// Takes the 16 hex digits, or the UUID that an SQS client was given.
 impl FromStr for MessageId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        match u64::from_str_radix(text, 16) {
-            Ok(id) if text.len() == 16 => Ok(Self(id)),
-            _ => Err(Error::invalid("a message id is 16 hex digits, as a send or a peek gives it")),
+        let digits = match text.strip_prefix(SQS_PREFIX).and_then(|rest| rest.split_once('-')) {
+            Some((high, low)) if high.len() == 4 => &[high, low].concat(),
+            _ => text,
+        };
+        match u64::from_str_radix(digits, 16) {
+            Ok(id) if digits.len() == 16 => Ok(Self(id)),
+            _ => Err(Error::invalid(format!(
+                "a message id is 16 hex digits, as a send or a peek gives it, \
+                 or an SQS MessageId that begins {SQS_PREFIX}"
+            ))),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_spellings_give_the_same_id_and_a_foreign_uuid_gives_none() {
+        let id = |text: &str| text.parse::<MessageId>().ok().map(u64::from);
+        assert_eq!(id("0123456789abcdef"), Some(0x0123_4567_89ab_cdef));
+        assert_eq!(id("00000000-0000-4000-0123-456789ABCDEF"), id("0123456789abcdef"));
+        assert_eq!(id("5fea7756-0ea4-451a-0123-456789abcdef"), None);
+        assert_eq!(id("00000000-0000-4000-012-3456789abcdef"), None);
+        assert_eq!(id("00000000-0000-4000-0123-456789abcde"), None);
     }
 }
