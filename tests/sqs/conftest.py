@@ -10,6 +10,8 @@ import boto3
 import botocore.config
 import pytest
 
+PROTOCOL = os.environ.get("SQS_PROTOCOL", "json")
+
 
 def client(key="root", secret=None):
     return boto3.client(
@@ -38,7 +40,9 @@ def until(look):
 
 @pytest.fixture
 def sqs():
-    return client()
+    sqs = client()
+    assert sqs.meta.service_model.protocol == PROTOCOL
+    return sqs
 
 
 @pytest.fixture

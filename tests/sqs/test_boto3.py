@@ -5,7 +5,7 @@ import json
 
 import pytest
 from botocore.exceptions import ClientError
-from conftest import client, leaseq, until
+from conftest import PROTOCOL, client, leaseq, until
 
 
 def refusal(call, **arguments):
@@ -23,7 +23,8 @@ def arn(url):
 
 
 def receive(sqs, url, **options):
-    everything = {"MessageSystemAttributeNames": ["All"], "MessageAttributeNames": ["All"]}
+    system = "AttributeNames" if PROTOCOL == "query" else "MessageSystemAttributeNames"
+    everything = {system: ["All"], "MessageAttributeNames": ["All"]}
     reply = sqs.receive_message(QueueUrl=url, MaxNumberOfMessages=10, **everything, **options)
     return reply.get("Messages", [])
 
@@ -36,6 +37,14 @@ def test_a_queue_has_the_defaults_of_sqs(make):
     [queue] = leaseq("queue", "show", name(make()))
     defaults = {"dead_letter_queue": None, "ttl": "4d", "on_expiry": "drop"}
     assert {key: queue["settings"][key] for key in defaults} == defaults
+
+
+def test_a_queue_may_be_created_again_only_with_attributes_that_it_has(sqs, make):
+    url = make(VisibilityTimeout="10")
+    again = {"QueueName": name(url), "Attributes": {"FifoQueue": "false"}}
+    assert sqs.create_queue(**again)["QueueUrl"] == url
+    again["Attributes"]["VisibilityTimeout"] = "60"
+    assert refusal(sqs.create_queue, **again) == "QueueAlreadyExists"
 
 
 def test_messages_cross_both_ways(sqs, make):
@@ -158,9 +167,90 @@ def test_a_superseded_handle_takes_nothing_from_the_new_holder(sqs, make):
     assert refusal(sqs.delete_message, QueueUrl=other, **handle) == "ReceiptHandleIsInvalid"
 
 
-@pytest.mark.parametrize("attribute", ["Policy", "KmsMasterKeyId", "SqsManagedSseEnabled"])
+@pytest.mark.parametrize("attribute", ["Policy", "KmsMasterKeyId"])
 def test_what_cannot_be_honoured_is_refused(make, attribute):
     assert refusal(make, **{attribute: "true"}) == "AWS.SimpleQueueService.UnsupportedOperation"
+
+
+def test_encryption_may_be_asked_for_and_is_never_claimed(sqs, make):
+    url = make(SqsManagedSseEnabled="true")
+    sqs.set_queue_attributes(QueueUrl=url, Attributes={"SqsManagedSseEnabled": "True"})
+
+    again = sqs.create_queue(QueueName=name(url), Attributes={"SqsManagedSseEnabled": "true"})
+
+    assert again["QueueUrl"] == url
+    reply = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["SqsManagedSseEnabled"])
+    assert reply["Attributes"] == {"SqsManagedSseEnabled": "false"}
+
+
+@pytest.mark.parametrize("suffix", ["", ".fifo"])
+@pytest.mark.parametrize("attribute", ["FifoQueue", "SqsManagedSseEnabled"])
+def test_a_boolean_attribute_is_true_or_false(sqs, make, suffix, attribute):
+    good, bad = {"FifoQueue": str(bool(suffix))}, {attribute: "banana"}
+    url = make(suffix, **good)
+    assert refusal(make, suffix=suffix, **good | bad) == "InvalidAttributeValue"
+    assert (
+        refusal(sqs.set_queue_attributes, QueueUrl=url, Attributes=bad) == "InvalidAttributeValue"
+    )
+
+
+def test_the_trace_id_of_a_request_goes_to_each_message_that_has_none(sqs, make):
+    url, of_request, own = make(), "Root=1-5759e988-bd862e3f;Sampled=1", "Root=1-5759e988-0"
+
+    def trace(request, **_):
+        request.headers["X-Amzn-Trace-Id"] = of_request
+
+    sqs.send_message(QueueUrl=url, MessageBody="untraced")
+    sqs.meta.events.register("before-sign.sqs", trace)
+    sent = sqs.send_message(QueueUrl=url, MessageBody="single")
+    system = {"AWSTraceHeader": {"DataType": "String", "StringValue": own}}
+    entries = [
+        {"Id": "a", "MessageBody": "batched"},
+        {"Id": "b", "MessageBody": "own", "MessageSystemAttributes": system},
+    ]
+    sqs.send_message_batch(QueueUrl=url, Entries=entries)
+
+    traces = {it["Body"]: it["Attributes"].get("AWSTraceHeader") for it in receive(sqs, url)}
+    assert traces == {"untraced": None, "single": of_request, "batched": of_request, "own": own}
+    assert "MD5OfMessageSystemAttributes" not in sent
+
+
+def test_batches_change_visibility_with_or_without_a_timeout_and_delete(sqs, make):
+    url = make()
+    leaseq("send", name(url), "--lines", "-", stdin=b"released\nkept\n")
+    handles = [{"Id": it["Body"], "ReceiptHandle": it["ReceiptHandle"]} for it in receive(sqs, url)]
+    entries = [handles[0], handles[1] | {"VisibilityTimeout": 600}]
+
+    changed = sqs.change_message_visibility_batch(QueueUrl=url, Entries=entries)
+
+    assert changed["Successful"] == [{"Id": "released"}, {"Id": "kept"}]
+    assert bodies(receive(sqs, url, WaitTimeSeconds=20)) == ["released"]
+    entries = [handles[1], {"Id": "bad", "ReceiptHandle": "bad"}]
+    deleted = sqs.delete_message_batch(QueueUrl=url, Entries=entries)
+    assert deleted["Successful"] == [{"Id": "kept"}]
+    assert [(it["Id"], it["SenderFault"]) for it in deleted["Failed"]] == [("bad", True)]
+    empty = refusal(sqs.delete_message_batch, QueueUrl=url, Entries=[])
+    assert empty == "AWS.SimpleQueueService.EmptyBatchRequest"
+
+
+def test_text_comes_back_as_it_was_sent(sqs):
+    text = " <a b='c'>&amp; ]]> \"+%20=\r\n\t\r é 🦀 "
+    url = sqs.create_queue(QueueName="text", tags={"a.1": text, "gone": "x"})["QueueUrl"]
+    attributes = {
+        "Attributes": {"DataType": "String", "StringValue": text},
+        "a.1": {"DataType": "Binary", "BinaryValue": bytes(range(256))},
+    }
+    sqs.send_message(QueueUrl=url, MessageBody=text, MessageAttributes=attributes)
+    sqs.tag_queue(QueueUrl=url, Tags={"<empty>": ""})
+    sqs.untag_queue(QueueUrl=url, TagKeys=["gone"])
+
+    [message] = receive(sqs, url)
+    assert (message["Body"], message["MessageAttributes"]) == (text, attributes)
+    assert sqs.list_queue_tags(QueueUrl=url)["Tags"] == {"a.1": text, "<empty>": ""}
+    sqs.delete_queue(QueueUrl=url)
+    with pytest.raises(sqs.exceptions.QueueDoesNotExist) as caught:
+        sqs.get_queue_url(QueueName="text")
+    assert ("for this wsdl version" in str(caught.value)) == (PROTOCOL == "query")
 
 
 def test_a_key_has_the_rights_of_its_token(sqs, make):
@@ -180,15 +270,20 @@ def test_a_key_has_the_rights_of_its_token(sqs, make):
     assert refusal(client("root", "a wrong secret").list_queues) == "SignatureDoesNotMatch"
 
 
-@pytest.mark.parametrize("part", ["body", "action", "time"])
+@pytest.mark.parametrize("part", ["body", "action", "url", "time"])
 def test_a_request_that_is_changed_after_signing_is_refused(sqs, make, part):
     url = make()
 
     def tamper(request, **_):
+        body = request.body if PROTOCOL == "query" else request.body.decode()
         if part == "body":
-            request.body = request.body.replace(b"honest", b"forged")
+            request.body = body.replace("honest", "forged").encode()
+        elif part == "action" and PROTOCOL == "query":
+            request.body = body.replace("SendMessage", "DeleteQueue").encode()
         elif part == "action":
             request.headers["X-Amz-Target"] = "AmazonSQS.DeleteQueue"
+        elif part == "url":
+            request.url += "?DelaySeconds=0"
         else:
             request.headers["X-Amz-Date"] = "20200101T000000Z"
 

@@ -37,3 +37,12 @@ def test_a_task_a_retry_and_a_worker_that_is_killed_in_mid_task(tmp_path):
     with worker():
         holds(tmp_path / "hang", "started", "started", "finished")
         until(lambda: leaseq("stats", "celery")[0]["ledger"]["acked"] == 4)
+
+
+def test_its_visibility_timeout_applies_only_to_a_queue_that_it_creates(sqs):
+    leaseq("queue", "create", "native")
+    timeouts = {}
+    for queue in ["native", "its-own"]:
+        celery_app.add.apply_async(("unused", 1, 1), queue=queue)
+        timeouts[queue] = leaseq("queue", "show", queue)[0]["settings"]["visibility_timeout"]
+    assert timeouts == {"native": "30s", "its-own": "5s"}

@@ -96,12 +96,14 @@ async fn serve(mut config: Config) -> Result<()> {
     let own_files = if node.is_some() { OWN_FILES + NODE_FILES } else { OWN_FILES };
     let [most, most_http] =
         process::fit_open_files(config.max_connections, REFUSALS + own_files, node.is_some());
+    let connections = TaskTracker::new();
+    let shutdown = http::Shutdown { stopping: stopping.clone(), connections: connections.clone() };
     let router = Arc::new(Router {
         transport,
         tcp: tcp::Front::new(service.clone(), stopping.clone(), most, http_listen),
-        http: http::Front::new(service.clone(), metrics, config.http_hosts),
+        http: http::Front::new(service.clone(), metrics, config.http_hosts, shutdown),
         node: node.clone(),
-        clients: TaskTracker::new(),
+        clients: connections,
         http_places: Arc::new(Semaphore::new(most_http.max(LEAST_HTTP_CONNECTIONS))),
     });
     let places = Arc::new(Semaphore::new(most + REFUSALS));

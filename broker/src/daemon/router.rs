@@ -12,7 +12,7 @@ pub struct Router {
     pub tcp: tcp::Front,
     pub http: http::Front,
     pub node: Option<Arc<Node>>,
-    /// The native connections, which get time to finish when the broker stops.
+    /// Clients' connections, which get time to finish when the broker stops.
     pub clients: TaskTracker,
     /// For the HTTP port's own connections and for those that other nodes relay.
     pub http_places: Arc<Semaphore>,

@@ -1,7 +1,7 @@
 //! Lets any node of a cluster answer SQS and the console, by passing requests on to the leader.
 //!
 //! Each client connection gets a tunnel of its own, which tells the leader who the client is. The
-//! leader authenticates and authorises as usual. Bodies stream through, and nothing is sent twice.
+//! leader authenticates and authorises as usual. Large bodies stream through, and nothing is sent twice.
 
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use leaseq_proto::{Error, ErrorCode, Result};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
+use super::Shutdown;
 use crate::{
     access::Peer,
     service::{Cluster, Service},
@@ -20,6 +21,8 @@ use crate::{
 /// How long a request waits for there to be a leader: enough for an election.
 const LEADER_WAIT: Duration = Duration::from_secs(4);
 const CHECK_INTERVAL: Duration = Duration::from_millis(25);
+/// An idle tunnel is reused for this long, which is well before a leader of any release closes it.
+const REUSE_TIME: Duration = Duration::from_secs(10);
 
 /// The relaying state of one client connection.
 pub struct Relay {
@@ -41,9 +44,10 @@ impl Relay {
     }
 
     /// A tunnel to the leader, or `None` if this node is to answer, as the leader or with an error.
-    pub async fn find_leader(&self, service: &Service) -> Option<Tunnel> {
+    pub async fn find_leader(&self, service: &Service, shutdown: &Shutdown) -> Option<Tunnel> {
         let (cluster, deadline) = (service.cluster()?, Instant::now() + LEADER_WAIT);
-        while service.check_ready().is_err() && Instant::now() < deadline {
+        let may_wait = || Instant::now() < deadline && !shutdown.stopping.is_cancelled();
+        while service.check_ready().is_err() && may_wait() {
             if let Some(leader) = cluster.leader_address() {
                 if self.is_relayed {
                     break;
@@ -57,9 +61,7 @@ impl Relay {
     }
 
     async fn tunnel(&self, cluster: &dyn Cluster, leader: String) -> Option<Tunnel> {
-        // One that the leader may be about to close for idleness is not worth the risk.
-        let is_fresh =
-            |it: &Tunnel| it.leader == leader && it.used_at.elapsed() < super::IDLE_TIME / 2;
+        let is_fresh = |it: &Tunnel| it.leader == leader && it.used_at.elapsed() < REUSE_TIME;
         let idle = self.idle.lock().take().filter(is_fresh);
         if let Some(mut tunnel) = idle
             && tunnel.requests.ready().await.is_ok()

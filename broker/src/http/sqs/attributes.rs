@@ -18,6 +18,7 @@ pub const VISIBILITY_SECONDS: RangeInclusive<u64> = 0..=43_200;
 pub const DELAY_SECONDS: RangeInclusive<u64> = 0..=900;
 pub const WAIT_SECONDS: RangeInclusive<u64> = 0..=20;
 const RETENTION_SECONDS: RangeInclusive<u64> = 60..=1_209_600;
+const BOOLEAN: [&str; 2] = ["true", "false"];
 
 /// The attributes that are stored as the queue's labels, and their defaults.
 const LABELLED: [(&str, &str); 6] = [
@@ -58,6 +59,16 @@ pub fn unknown(name: &str) -> Fault {
 
 fn invalid(name: &str) -> Fault {
     fault::BAD_ATTRIBUTE_VALUE.because(format!("Invalid value for the parameter {name}."))
+}
+
+/// The word that an attribute's text is, in any letter case.
+fn one_of(words: [&'static str; 2], name: &str, text: &str) -> Result<&'static str> {
+    words.into_iter().find(|word| word.eq_ignore_ascii_case(text)).ok_or_else(|| invalid(name))
+}
+
+pub fn ask_for_fifo(attributes: &Attributes) -> Result<bool> {
+    let text = attributes.get("FifoQueue").map_or("false", String::as_str);
+    Ok(one_of(BOOLEAN, "FifoQueue", text)? == "true")
 }
 
 pub fn describe(queue: &QueueInfo, endpoint: &Endpoint) -> Attributes {
@@ -168,10 +179,7 @@ impl Context<'_> {
             let number = |range: RangeInclusive<u64>| {
                 text.parse().ok().filter(|it| range.contains(it)).ok_or_else(|| invalid(name))
             };
-            let word = |words: &[&'static str]| {
-                let word = words.iter().find(|word| word.eq_ignore_ascii_case(text));
-                word.copied().ok_or_else(|| invalid(name))
-            };
+            let word = |words| one_of(words, name, text);
             match name.as_str() {
                 "VisibilityTimeout" => {
                     let lease = Duration::from_millis(lease_ms(number(VISIBILITY_SECONDS)?));
@@ -194,23 +202,24 @@ impl Context<'_> {
                     RedriveAllowPolicy::parse(text).ok_or_else(|| invalid(name))?;
                     changes.set_label(name, text);
                 }
-                "FifoQueue" if text.eq_ignore_ascii_case("true") == is_fifo => {}
+                "FifoQueue" if ask_for_fifo(attributes)? == is_fifo => {}
                 "FifoQueue" => return Err(invalid(name)),
                 "ContentBasedDeduplication" if is_fifo => {
-                    changes.set_label(name, word(&["true", "false"])?);
+                    changes.set_label(name, word(BOOLEAN)?);
                 }
                 "DeduplicationScope" if is_fifo => {
-                    changes.set_label(name, word(&["queue", "messageGroup"])?);
+                    changes.set_label(name, word(["queue", "messageGroup"])?);
                 }
                 "FifoThroughputLimit" if is_fifo => {
-                    changes.set_label(name, word(&["perQueue", "perMessageGroupId"])?);
+                    changes.set_label(name, word(["perQueue", "perMessageGroupId"])?);
                 }
                 "Policy" | "KmsMasterKeyId" if text.is_empty() => {}
-                "SqsManagedSseEnabled" if text.eq_ignore_ascii_case("false") => {}
+                // It is on by default at AWS, so copied settings have it. It still reads `false`.
+                "SqsManagedSseEnabled" => _ = word(BOOLEAN)?,
                 // It means nothing without a key, and tools set it by default.
                 "KmsDataKeyReusePeriodSeconds" => _ = number(60..=86_400)?,
                 "Policy" => return Err(fault::no_policies()),
-                "KmsMasterKeyId" | "SqsManagedSseEnabled" => {
+                "KmsMasterKeyId" => {
                     let message = "leaseq does not encrypt messages; use an encrypted volume.";
                     return Err(fault::UNSUPPORTED.because(format!("{name}: {message}")));
                 }

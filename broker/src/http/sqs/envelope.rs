@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    body::to_bytes,
+    body::{Body, to_bytes},
     extract::Request,
     http::{HeaderMap, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
@@ -16,14 +16,14 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Fault, Result, fault};
+use super::{Fault, Result, fault, query};
 use crate::service::Caller;
 
-/// A mebibyte of text can take three as JSON.
+/// A mebibyte of text can take three as JSON or as a form.
 const REQUEST_BYTES: usize = 4 << 20;
 const ALL_REQUESTS_BYTES: usize = 64 << 20;
 /// Requests up to this size bypass the budget, since the limit on connections bounds their total.
-const SMALL_REQUEST_BYTES: usize = 16 << 10;
+const SMALL_REQUEST_BYTES: u64 = 16 << 10;
 const READ_TIME: Duration = Duration::from_secs(20);
 const TARGET: &str = "x-amz-target";
 
@@ -42,20 +42,77 @@ fn is_query_protocol(request: &Request) -> bool {
         || query.any(|pair| pair.starts_with("Action="))
 }
 
-/// In XML, which is all that such a client can read.
-pub fn refuse_query_protocol(request: &Request) -> Option<Response> {
-    const REFUSAL: &str = "<ErrorResponse><Error><Type>Sender</Type>\
-        <Code>AWS.SimpleQueueService.UnsupportedOperation</Code>\
-        <Message>leaseq speaks the JSON protocol of SQS, not the older Query protocol. \
-        Use an SDK from November 2023 or later: botocore 1.31.82, JavaScript 3.447.0.</Message>\
-        </Error></ErrorResponse>";
-    let refusal = (StatusCode::BAD_REQUEST, [(header::CONTENT_TYPE, "text/xml")], REFUSAL);
-    (!request.headers().contains_key(TARGET)).then(|| refusal.into_response())
+/// The two ways of writing the same actions.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Protocol {
+    Json,
+    /// A form, answered in XML.
+    Query,
 }
 
-pub fn action(head: &Parts) -> &str {
-    let target = text(&head.headers, TARGET);
-    target.strip_prefix("AmazonSQS.").filter(|_| head.method == Method::POST).unwrap_or("")
+impl Protocol {
+    pub fn of(headers: &HeaderMap) -> Self {
+        if headers.contains_key(TARGET) { Self::Json } else { Self::Query }
+    }
+
+    /// The action's name, and its request in JSON.
+    pub fn decode(self, head: &Parts, body: Bytes) -> Result<(String, Bytes)> {
+        if self == Self::Json {
+            let action = text(&head.headers, TARGET).strip_prefix("AmazonSQS.");
+            return Ok((action.unwrap_or_default().into(), body));
+        }
+        let (action, request) = query::form::to_json(&head.uri, &body)?;
+        let json = serde_json::to_vec(&request).expect("a value can be encoded");
+        if json.len() > REQUEST_BYTES { Err(too_long()) } else { Ok((action, json.into())) }
+    }
+
+    pub fn reply(self, action: &str, mut result: Value, caller: Option<Caller>) -> Response {
+        omit_empty(&mut result);
+        let id = request_id();
+        let bytes = match self {
+            Self::Json => serde_json::to_vec(&result).expect("a value can be encoded"),
+            Self::Query => query::xml::result(action, result, &id),
+        };
+        self.respond(id, Bytes::from_owner(ReplyBody { bytes, _caller: caller }))
+    }
+
+    pub fn refusal(self, fault: Fault) -> Response {
+        let (kind, id) = (fault.kind, request_id());
+        let status = StatusCode::from_u16(kind.status).expect("each kind has a real status");
+        let code = [("x-amzn-query-error", format!("{};{}", kind.code, kind.culprit()))];
+        let body = match self {
+            Self::Json => {
+                json!({ "__type": kind.shape, "message": fault.message }).to_string().into()
+            }
+            Self::Query => query::xml::fault(&fault, &id).into(),
+        };
+        (status, code, self.respond(id, body)).into_response()
+    }
+
+    fn respond(self, id: String, body: Bytes) -> Response {
+        let content_type = match self {
+            Self::Json => "application/x-amz-json-1.0",
+            Self::Query => "text/xml; charset=utf-8",
+        };
+        ([("x-amzn-requestid", id)], [(header::CONTENT_TYPE, content_type)], body).into_response()
+    }
+}
+
+fn request_id() -> String {
+    uuid::Uuid::from_u128(rand::random()).to_string()
+}
+
+fn too_long() -> Fault {
+    fault::INVALID.because("A request must be whole, and at most 4 MiB.")
+}
+
+pub async fn read_body(body: Body) -> Result<Bytes> {
+    let body = timeout(READ_TIME, to_bytes(body, REQUEST_BYTES)).await;
+    body.ok().and_then(|body| body.ok()).ok_or_else(too_long)
+}
+
+pub fn is_small(body: &Body) -> bool {
+    body.size_hint().exact().is_some_and(|bytes| bytes <= SMALL_REQUEST_BYTES)
 }
 
 /// Bounds the memory that the bodies of all requests take together.
@@ -75,48 +132,30 @@ pub struct Envelope {
 
 impl RequestBudget {
     pub async fn read(&self, request: Request) -> Result<Envelope> {
-        let too_long = || fault::INVALID.because("A request must be whole, and at most 4 MiB.");
         let (head, body) = request.into_parts();
-        let bytes = body.size_hint().exact().map_or(REQUEST_BYTES, |bytes| bytes as usize);
-        let permit = match bytes {
-            0..=SMALL_REQUEST_BYTES => None,
-            _ => self.0.clone().acquire_many_owned(bytes.min(REQUEST_BYTES) as u32).await.ok(),
+        // Any web page can make a browser send a GET, and it comes with no `Origin` to refuse.
+        if head.method != Method::POST {
+            return Err(fault::UNSUPPORTED.because("leaseq takes SQS's actions by POST only."));
+        }
+        let bytes = body.size_hint().exact().unwrap_or(u64::MAX).min(REQUEST_BYTES as u64);
+        let permit = match is_small(&body) {
+            true => None,
+            false => self.0.clone().acquire_many_owned(bytes as u32).await.ok(),
         };
-        let body = timeout(READ_TIME, to_bytes(body, REQUEST_BYTES)).await;
-        let body = body.ok().and_then(|body| body.ok()).ok_or_else(too_long)?;
-        Ok(Envelope { head, body, permit })
+        Ok(Envelope { head, body: read_body(body).await?, permit })
     }
 }
 
 /// A reply's bytes, and the caller whose share of memory lasts until they have been written.
 struct ReplyBody {
-    json: Vec<u8>,
-    _caller: Caller,
+    bytes: Vec<u8>,
+    _caller: Option<Caller>,
 }
 
 impl AsRef<[u8]> for ReplyBody {
     fn as_ref(&self) -> &[u8] {
-        &self.json
+        &self.bytes
     }
-}
-
-pub fn reply(mut result: Value, caller: Caller) -> Response {
-    omit_empty(&mut result);
-    let json = serde_json::to_vec(&result).expect("a value can be encoded");
-    respond(Bytes::from_owner(ReplyBody { json, _caller: caller }))
-}
-
-pub fn refusal(Fault { kind, message }: Fault) -> Response {
-    let whose = if kind.is_senders() { "Sender" } else { "Receiver" };
-    let status = StatusCode::from_u16(kind.status).expect("each kind has a real status");
-    let body = json!({ "__type": kind.shape, "message": message }).to_string();
-    let code = [("x-amzn-query-error", format!("{};{whose}", kind.code))];
-    (status, code, respond(body.into())).into_response()
-}
-
-fn respond(body: Bytes) -> Response {
-    let id = [("x-amzn-requestid", uuid::Uuid::from_u128(rand::random()).to_string())];
-    (id, [(header::CONTENT_TYPE, "application/x-amz-json-1.0")], body).into_response()
 }
 
 /// AWS leaves out what is absent, and collections that are empty.

@@ -11,9 +11,9 @@ const MESSAGE_BYTES: usize = 1 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Kind {
-    /// In the body.
+    /// In a JSON body.
     pub shape: &'static str,
-    /// In the header `x-amzn-query-error`, which is what most SDKs report.
+    /// In an XML body, and in the header `x-amzn-query-error`, which is what most SDKs report.
     pub code: &'static str,
     pub status: u16,
 }
@@ -58,6 +58,8 @@ kinds! {
     MISSING = 400, "com.amazon.coral.service" "MissingRequiredParameterException", "MissingParameter";
     MALFORMED = 400, "com.amazon.coral.service" "SerializationException", "MalformedInput";
     UNKNOWN_ACTION = 400, "com.amazon.coral.service" "UnknownOperationException", "InvalidAction";
+    NO_ACTION = 400, "com.amazon.coral.service" "MissingAction", "MissingAction";
+    BAD_FORM = 400, "com.amazon.coral.service" "MalformedQueryString", "MalformedQueryString";
     DENIED = 403, "com.amazon.coral.service" "AccessDeniedException", "AccessDenied";
     UNSIGNED = 403, "com.amazon.coral.service" "MissingAuthenticationTokenException", "MissingAuthenticationToken";
     HALF_SIGNED = 400, "com.amazon.coral.service" "IncompleteSignatureException", "IncompleteSignature";
@@ -74,6 +76,10 @@ impl Kind {
 
     pub fn is_senders(self) -> bool {
         self.status < 500
+    }
+
+    pub fn culprit(self) -> &'static str {
+        if self.is_senders() { "Sender" } else { "Receiver" }
     }
 }
 

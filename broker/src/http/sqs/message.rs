@@ -141,7 +141,11 @@ fn is_attribute_name(name: &str) -> bool {
 
 /// Whether SQS allows each of its characters, which are those of XML.
 pub fn is_text(text: &str) -> bool {
-    text.chars().all(|it| matches!(it, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..))
+    text.chars().all(is_xml_char)
+}
+
+pub fn is_xml_char(it: char) -> bool {
+    matches!(it, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..)
 }
 
 pub fn md5(body: &str) -> String {

@@ -1,12 +1,14 @@
-//! The JSON protocol of Amazon SQS, on the same queues. All of SQS's quirks live in this module.
+//! Amazon SQS, on the same queues. All of SQS's quirks live in this module.
 
 mod attributes;
 mod batch;
 mod envelope;
 mod fault;
+mod handle;
 mod message;
 mod moves;
 mod profile;
+mod query;
 mod queues;
 mod receipts;
 mod receive;
@@ -16,17 +18,20 @@ mod tags;
 
 use axum::{extract::Request, response::Response};
 pub use envelope::is_sqs;
-use envelope::{Envelope, RequestBudget};
+use envelope::{Envelope, Protocol, RequestBudget};
 use fault::{Fault, Result};
 use profile::{Endpoint, Profiles};
 use receive::Attempts;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     access::Peer,
     service::{Caller, Service},
 };
+
+const POLL: &str = "ReceiveMessage";
 
 #[derive(Default)]
 pub struct Sqs {
@@ -41,30 +46,56 @@ struct Context<'a> {
     service: &'a Service,
     caller: &'a Caller,
     endpoint: Endpoint,
+    /// The request's `X-Amzn-Trace-Id`, or empty.
+    trace_header: &'a str,
 }
 
 impl Sqs {
     pub async fn serve(&self, service: &Service, peer: Peer, request: Request) -> Response {
-        if let Some(refusal) = envelope::refuse_query_protocol(&request) {
-            return refusal;
-        }
+        let protocol = Protocol::of(request.headers());
         let answer = async {
             let Envelope { head, body, permit } = self.budget.read(request).await?;
             let (caller, region) = signature::authenticate(service, peer, &head, &body)?;
+            let (action, json) = protocol.decode(&head, body)?;
             let endpoint = Endpoint::new(&head.headers, peer.channel, region);
-            let context = Context { sqs: self, service, caller: &caller, endpoint };
-            let action = envelope::action(&head);
+            let trace_header = envelope::text(&head.headers, "x-amzn-trace-id");
+            let context = Context { sqs: self, service, caller: &caller, endpoint, trace_header };
             // A poll may wait for long, so it gives its share of the budget back first.
-            let _permit = permit.filter(|_| action != "ReceiveMessage");
-            let result = context.run(action, body).await?;
-            Ok::<_, Fault>(envelope::reply(result, caller))
+            let _permit = permit.filter(|_| action != POLL);
+            let result = context.run(&action, json).await?;
+            Ok(protocol.reply(&action, result, Some(caller)))
         };
-        answer.await.unwrap_or_else(envelope::refusal)
+        answer.await.unwrap_or_else(|fault| protocol.refusal(fault))
     }
 }
 
-pub fn refuse(error: leaseq_proto::Error) -> Response {
-    envelope::refusal(error.into())
+/// Has `pass` take a request to the leader. If this node stops first, it ends a poll itself, with no
+/// messages, since the leader would let the poll wait on.
+pub async fn relay<F>(
+    request: Request,
+    pass: impl FnOnce(Request) -> F,
+    stopping: &CancellationToken,
+) -> Response
+where
+    F: Future<Output = leaseq_proto::Result<Response>>,
+{
+    let protocol = Protocol::of(request.headers());
+    let answer = async {
+        let (head, mut body) = request.into_parts();
+        // A form names its action in its body. That of a poll is always small.
+        let mut is_poll = false;
+        if envelope::is_small(&body) {
+            let bytes = envelope::read_body(body).await?;
+            is_poll = protocol.decode(&head, bytes.clone()).is_ok_and(|(action, _)| action == POLL);
+            body = bytes.into();
+        }
+        tokio::select! {
+            biased;
+            response = pass(Request::from_parts(head, body)) => Ok(response?),
+            () = stopping.cancelled(), if is_poll => Ok(protocol.reply(POLL, json!({}), None)),
+        }
+    };
+    answer.await.unwrap_or_else(|fault| protocol.refusal(fault))
 }
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T> {
@@ -76,7 +107,7 @@ impl Context<'_> {
         match action {
             "SendMessage" => self.send_message(&body).await,
             "SendMessageBatch" => self.send_message_batch(parse(&body)?).await,
-            "ReceiveMessage" => {
+            POLL => {
                 let request = parse(&body)?;
                 drop(body);
                 self.receive_message(request).await

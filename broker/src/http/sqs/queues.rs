@@ -37,8 +37,7 @@ pub struct Request {
 impl Context<'_> {
     pub(super) async fn create_queue(&self, request: Request) -> Result<Value> {
         let name = request.queue_name.unwrap_or_default();
-        let says_fifo = request.attributes.get("FifoQueue");
-        let is_fifo = says_fifo.is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        let is_fifo = attributes::ask_for_fifo(&request.attributes)?;
         let stem = if is_fifo { name.strip_suffix(".fifo") } else { Some(&*name) };
         if name.len() > 80 || !stem.is_some_and(is_plain_name) {
             return Err(fault::INVALID.because(if is_fifo {

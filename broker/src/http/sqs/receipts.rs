@@ -1,7 +1,5 @@
 //! The actions that take a receipt handle: deleting is an ack, and changing visibility an extend.
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use bytes::{Buf, Bytes};
 use futures_util::future::join_all;
 use leaseq_proto::{ErrorCode, wire};
 use serde::Deserialize;
@@ -11,31 +9,12 @@ use super::{
     Context, Fault, Result,
     attributes::{VISIBILITY_SECONDS, lease_ms},
     batch::{self, Batch, Target},
-    fault, parse,
+    fault,
+    handle::Handle,
+    parse,
     profile::Profile,
 };
 use crate::service::wall_ms;
-
-pub struct Handle {
-    pub receipt: Bytes,
-    /// When its message was received.
-    pub at_ms: u64,
-}
-
-impl Handle {
-    /// It carries a checksum of its queue's name, so that using it on another is an error.
-    pub fn encode(&self, queue: &str) -> String {
-        let queue = crc32fast::hash(queue.as_bytes()).to_be_bytes();
-        BASE64_URL_SAFE_NO_PAD
-            .encode([&queue[..], &self.at_ms.to_be_bytes(), &self.receipt].concat())
-    }
-
-    fn decode(text: &str, queue: &str) -> Option<Self> {
-        let mut bytes = Bytes::from(BASE64_URL_SAFE_NO_PAD.decode(text).ok()?);
-        let (checksum, at_ms) = (bytes.try_get_u32().ok()?, bytes.try_get_u64().ok()?);
-        (checksum == crc32fast::hash(queue.as_bytes())).then_some(Self { receipt: bytes, at_ms })
-    }
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -91,7 +70,11 @@ impl Context<'_> {
     pub(super) async fn change_visibility_batch(&self, mut batch: Batch<'_>) -> Result<Value> {
         let queue = self.profile(batch.queue_url.take()).await?;
         let (ids, entries) = batch.decode("ChangeMessageVisibility")?;
-        let extends = entries.into_iter().map(|entry| self.extend(&queue, entry));
+        let extends = entries.into_iter().map(|mut entry: ReceiptEntry| {
+            // SQS's model makes the timeout optional in a batch, so some SDKs leave out a 0.
+            entry.visibility_timeout.get_or_insert(0);
+            self.extend(&queue, entry)
+        });
         Ok(batch::report(ids, join_all(extends).await))
     }
 
@@ -116,7 +99,7 @@ impl Context<'_> {
     }
 
     async fn extend(&self, queue: &Profile, entry: ReceiptEntry) -> Result<Value> {
-        let Handle { receipt, at_ms } = entry.handle(queue)?;
+        let Handle { receipt, at_ms, .. } = entry.handle(queue)?;
         let seconds =
             fault::within("VisibilityTimeout", entry.visibility_timeout, VISIBILITY_SECONDS)?;
         let seconds = seconds.ok_or_else(|| fault::missing("VisibilityTimeout"))?;

@@ -16,10 +16,9 @@ use serde_json::{Value, json};
 use super::{
     Context, Result,
     attributes::{VISIBILITY_SECONDS, WAIT_SECONDS, lease_ms},
-    fault,
+    fault, handle,
     message::{self, Attribute, Attributes, DEDUPLICATION_ID, TRACE_HEADER},
     profile::{ACCOUNT, Profile},
-    receipts::Handle,
 };
 use crate::service::wall_ms;
 
@@ -164,7 +163,7 @@ impl Context<'_> {
         }
         json!({
             "MessageId": message::message_id(message.id),
-            "ReceiptHandle": Handle { receipt: message.receipt.clone(), at_ms }.encode(&queue.name),
+            "ReceiptHandle": handle::encode(&queue.name, message, at_ms),
             "MD5OfBody": message::md5(&body),
             "Body": body,
             "Attributes": system,

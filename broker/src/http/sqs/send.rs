@@ -46,7 +46,7 @@ impl SendEntry {
     }
 
     /// The message, and the part of its result that is known before it is sent.
-    fn prepare(self, queue: &Profile) -> Result<(wire::NewMessage, Value)> {
+    fn prepare(self, queue: &Profile, trace_header: &str) -> Result<(wire::NewMessage, Value)> {
         if self.bytes() > queue.message_bytes {
             return Err(fault::INVALID.because(format!(
                 "One or more parameters are invalid. Reason: Message must be shorter than {} bytes.",
@@ -60,6 +60,10 @@ impl SendEntry {
             ));
         }
         let mut headers = self.message_attributes.to_headers()?;
+        // The message's own `AWSTraceHeader` overrides the request's.
+        if !trace_header.is_empty() {
+            headers.insert(TRACE_HEADER.into(), trace_header.into());
+        }
         for (name, attribute) in &self.message_system_attributes.0 {
             if name != "AWSTraceHeader" {
                 return Err(fault::bad_value("MessageSystemAttributes", name, "It is unknown."));
@@ -135,7 +139,7 @@ impl Context<'_> {
         entries.iter().filter(|_| queue.is_fifo).try_for_each(|entry| entry.check_fifo(queue))?;
         let mut call = wire::Send { queue: queue.name.clone(), ..Default::default() };
         let prepared = Vec::from_iter(entries.into_iter().map(|entry| {
-            let (message, result) = entry.prepare(queue)?;
+            let (message, result) = entry.prepare(queue, self.trace_header)?;
             call.messages.push(message);
             Ok(result)
         }));

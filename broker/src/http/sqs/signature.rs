@@ -13,7 +13,11 @@ use axum::http::request::Parts;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::{Result, envelope::text, fault};
+use super::{
+    Result,
+    envelope::{Protocol, text},
+    fault,
+};
 use crate::{
     access::Peer,
     service::{Caller, Service},
@@ -46,12 +50,14 @@ impl<'a> Authorization<'a> {
     }
 
     fn check(&self, secret: &str, head: &Parts, body: &[u8]) -> Result<()> {
-        let signed = || self.headers.split(';');
-        // Unsigned, the action could be swapped for another that takes the same body.
-        let is_whole = ["host", "x-amz-target"].iter().all(|name| signed().any(|it| it == *name));
+        let is_signed = |name| self.headers.split(';').any(|it| it == name);
+        // An unsigned X-Amz-Target could be swapped for another action that takes the same body.
+        let is_form = Protocol::of(&head.headers) == Protocol::Query;
+        let is_whole = is_signed("host") && (is_form || is_signed("x-amz-target"));
         let time = parse_time(text(&head.headers, "x-amz-date")).filter(|_| is_whole);
         let time = time.ok_or_else(|| {
-            fault::HALF_SIGNED.because("A signature must cover Host, X-Amz-Date and X-Amz-Target.")
+            fault::HALF_SIGNED
+                .because("A signature must cover Host, X-Amz-Date and any X-Amz-Target.")
         })?;
         if time.elapsed().unwrap_or_else(|ahead| ahead.duration()) > SKEW {
             let message = "Signature expired: its time is over 15 minutes from the broker's.";
