@@ -7,8 +7,8 @@
 use std::time::{Duration, Instant};
 
 use leaseq::core::{
-    Backpressure, BatchEntry, Delivery, NewMessage, Now, OnFull, QueueId, ReceiveParams, Secret,
-    SendBatch, State, Txn,
+    Backpressure, BatchEntry, Delivery, NewMessage, Now, OnFull, QueueId, ReceiveParams, Runs,
+    Secret, SendBatch, State, Txn,
 };
 use leaseq_proto::{Result, Setting};
 
@@ -63,7 +63,7 @@ impl Broker {
     fn receive(&mut self, turn: usize) -> Result<(QueueId, Delivery)> {
         let name = &self.queues[turn % self.queues.len()];
         let params =
-            ReceiveParams { max_messages: 1, lease: None, worker: "worker".into(), in_runs: false };
+            ReceiveParams { max_messages: 1, lease: None, worker: "worker".into(), runs: Runs::No };
         let mut txn = self.state.begin(Now::default());
         let queue = txn.find(name)?;
         let delivery = txn.receive(queue, &params).pop().expect("a message is always ready");

@@ -92,7 +92,7 @@ impl NewMessage {
     /// Refuses what is too large, which could burst a frame that other messages share. The rest
     /// is for the broker to judge.
     pub(crate) fn checked(self, max_body_bytes: usize) -> Result<wire::NewMessage> {
-        limits::check_sizes(&self.0, max_body_bytes).map(|_| self.0)
+        limits::check_sizes(&self.0, max_body_bytes, limits::HEADER_BYTES).map(|_| self.0)
     }
 }
 

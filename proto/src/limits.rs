@@ -48,7 +48,11 @@ pub const WAIT: Duration = Duration::from_secs(5 * 60);
 pub const DLQ_SUFFIX: &str = ".dlq";
 
 /// Refuses a message of which any part is too large, or gives the bytes of its body and headers.
-pub fn check_sizes(message: &wire::NewMessage, max_body_bytes: usize) -> Result<usize> {
+pub fn check_sizes(
+    message: &wire::NewMessage,
+    max_body_bytes: usize,
+    max_header_bytes: usize,
+) -> Result<usize> {
     const DATA: (ErrorCode, &str) =
         (ErrorCode::MessageTooLarge, "store large data elsewhere and send a reference to it");
     const KEY: (ErrorCode, &str) = (ErrorCode::InvalidArgument, "use a hash of it");
@@ -58,7 +62,7 @@ pub fn check_sizes(message: &wire::NewMessage, max_body_bytes: usize) -> Result<
     let sizes = [
         (message.body.len(), "bytes in its body", max_body_bytes, &DATA),
         (message.headers.len(), "headers", HEADERS, &DATA),
-        (header_bytes, "bytes in its headers", HEADER_BYTES, &DATA),
+        (header_bytes, "bytes in its headers", max_header_bytes, &DATA),
         (message.group.len(), "bytes in its group", KEY_BYTES, &KEY),
         (message.idempotency_key.len(), "bytes in its idempotency key", KEY_BYTES, &KEY),
         (unique_key_bytes, "bytes in its unique key", KEY_BYTES, &KEY),

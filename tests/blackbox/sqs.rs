@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use futures_util::future::join_all;
+use leaseq_client::ErrorCode;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -119,6 +120,22 @@ async fn no_handle_looks_like_a_flag_and_one_of_the_first_release_still_deletes(
         delete(&broker, "orders25", &handle).await;
     }
     assert_eq!(client.stats("orders25").await.ledger.acked, 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_native_worker_is_refused_once_a_superseded_handle_has_deleted_its_message() -> Result {
+    let (mut broker, client) = Broker::with_queue("jobs", []).await;
+    client.send("jobs", "slow").await?;
+    let handle = receive(&broker, "jobs", 0).await;
+    let receipt = client.lease("jobs").await.receipt;
+
+    delete(&broker, "jobs", &handle).await;
+    broker.crash().await;
+
+    let finished = client.ack_and_send("jobs", &receipt, [("jobs", "next step")]).await;
+    assert_eq!(refusal(finished), ErrorCode::StaleReceipt);
+    assert!(client.bodies("jobs").await.is_empty());
     Ok(())
 }
 

@@ -152,19 +152,61 @@ def test_a_bad_entry_fails_alone(sqs, make):
     assert bodies(receive(sqs, url)) == ["x"]
 
 
-def test_a_superseded_handle_takes_nothing_from_the_new_holder(sqs, make):
-    url, other = make(), make()
-    sqs.send_message(QueueUrl=url, MessageBody="work")
+@pytest.mark.parametrize("is_fifo", [False, True])
+def test_a_superseded_handle_deletes_on_a_standard_queue_and_does_nothing_else(sqs, make, is_fifo):
+    url, other = make(".fifo" * is_fifo, FifoQueue=str(is_fifo)), make()
+    leaseq("send", name(url), "work")
     [old] = receive(sqs, url, VisibilityTimeout=0)
-    receive(sqs, url, WaitTimeSeconds=20)
+    [new] = receive(sqs, url, WaitTimeSeconds=20)
     handle = {"ReceiptHandle": old["ReceiptHandle"]}
-
-    sqs.delete_message(QueueUrl=url, **handle)
-
-    assert leaseq("stats", name(url))[0]["leased"] == 1
     change = sqs.change_message_visibility
     assert refusal(change, QueueUrl=url, VisibilityTimeout=0, **handle) == "InvalidParameterValue"
     assert refusal(sqs.delete_message, QueueUrl=other, **handle) == "ReceiptHandleIsInvalid"
+
+    sqs.delete_message(QueueUrl=url, **handle)
+
+    assert leaseq("stats", name(url))[0]["leased"] == int(is_fifo)
+    sqs.delete_message(QueueUrl=url, ReceiptHandle=new["ReceiptHandle"])
+    assert leaseq("stats", name(url))[0]["ledger"]["acked"] == 1
+
+
+def test_a_delete_after_the_last_timeout_leaves_no_dead_letter(sqs, make):
+    dlq = make()
+    url = make(RedrivePolicy=json.dumps({"deadLetterTargetArn": arn(dlq), "maxReceiveCount": 1}))
+    leaseq("send", name(url), "--lines", "-", stdin=b"failed\ndone\n")
+    [_, done] = receive(sqs, url, VisibilityTimeout=0)
+    until(lambda: leaseq("stats", name(dlq))[0]["ready"] == 2)
+
+    sqs.delete_message(QueueUrl=url, ReceiptHandle=done["ReceiptHandle"])
+
+    assert bodies(receive(sqs, dlq)) == ["failed"]
+
+
+def test_a_released_fifo_head_comes_again_at_once(sqs, make):
+    url = make(".fifo", FifoQueue="true", ContentBasedDeduplication="true")
+    for body in ["first", "second"]:
+        sqs.send_message(QueueUrl=url, MessageBody=body, MessageGroupId="g")
+    [head, _] = receive(sqs, url, VisibilityTimeout=600)
+
+    handle = head["ReceiptHandle"]
+    sqs.change_message_visibility(QueueUrl=url, ReceiptHandle=handle, VisibilityTimeout=0)
+
+    assert bodies(receive(sqs, url)) == ["first"]
+
+
+@pytest.mark.parametrize("kind, unit", [("Binary", b"\xff"), ("String", "x")])
+def test_an_attribute_counts_by_its_own_size(sqs, make, kind, unit):
+    url = make()
+
+    def send(size):
+        attributes = {"a": {"DataType": kind, f"{kind}Value": unit * size}}
+        sqs.send_message(QueueUrl=url, MessageBody="x", MessageAttributes=attributes)
+        return attributes
+
+    largest = send(64 * 1024 - len("a"))
+
+    assert refusal(send, size=64 * 1024) == "InvalidParameterValue"
+    assert [it["MessageAttributes"] for it in receive(sqs, url)] == [largest]
 
 
 @pytest.mark.parametrize("attribute", ["Policy", "KmsMasterKeyId"])
@@ -266,6 +308,9 @@ def test_a_key_has_the_rights_of_its_token(sqs, make):
     assert refusal(shop.tag_queue, QueueUrl=url, Tags={"a": "b"}) == "AccessDenied"
     for call in [shop.receive_message, shop.purge_queue, shop.delete_queue]:
         assert refusal(call, QueueUrl=url) == "AccessDenied"
+    [held] = receive(sqs, url)
+    handle = held["ReceiptHandle"]
+    assert refusal(shop.delete_message, QueueUrl=url, ReceiptHandle=handle) == "AccessDenied"
     assert refusal(client("nobody").list_queues) == "InvalidClientTokenId"
     assert refusal(client("root", "a wrong secret").list_queues) == "SignatureDoesNotMatch"
 

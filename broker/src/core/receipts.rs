@@ -133,6 +133,12 @@ impl Outcomes {
         (0..count).for_each(|_| self.forgotten_until = self.notes.pop_oldest());
     }
 
+    /// When the receipt's message left its queue, unless an ack ended it.
+    pub fn left_unacked_at(&self, claim: Claim) -> Option<Time> {
+        let (at, acked_by) = self.notes.get(&(claim.queue, claim.seq))?;
+        acked_by.is_none().then_some(at)
+    }
+
     pub fn of(&self, claim: Claim, now: Time) -> Outcome {
         match self.notes.get(&(claim.queue, claim.seq)) {
             Some((noted, _)) if noted + NOTES_KEPT <= now => Outcome::Forgotten,

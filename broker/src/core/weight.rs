@@ -68,6 +68,11 @@ pub fn releases(count: usize) -> usize {
     2 * acks(count)
 }
 
+/// A late ack may record a delivery before its ack.
+pub fn late_acks(count: usize) -> usize {
+    leases(count) + acks(count)
+}
+
 /// So many deliveries, or extends.
 pub fn leases(count: usize) -> usize {
     count * LARGEST.lease

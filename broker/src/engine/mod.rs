@@ -32,8 +32,8 @@ pub use threads::{Event, Running, start};
 pub use crate::core::{
     Acked, Action, BatchEntry, BlobId, Envelope, Failure, Format, Holder, Identity, LineInfo,
     Message, MessageState, Nack, NewMessage, NewTicket, Place, QueueId, QueueInfo, Receipt,
-    ReceiveParams, Relabelling, Retry, Scan, Selection, SendBatch, Sent, Seq, Skips, SweepInfo,
-    SweepState, TicketId, Time, Txn, Unique, format, relabelled, weight,
+    ReceiveParams, Relabelling, Retry, Runs, Scan, Selection, SendBatch, Sent, Seq, Skips,
+    SweepInfo, SweepState, TicketId, Time, Txn, Unique, format, relabelled, weight,
 };
 use crate::{journal, store};
 

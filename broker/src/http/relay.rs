@@ -1,7 +1,8 @@
 //! Lets any node of a cluster answer SQS and the console, by passing requests on to the leader.
 //!
 //! Each client connection gets a tunnel of its own, which tells the leader who the client is. The
-//! leader authenticates and authorises as usual. Large bodies stream through, and nothing is sent twice.
+//! leader authenticates and authorises as usual. Large bodies stream through, and nothing is sent
+//! twice.
 
 use std::time::Duration;
 

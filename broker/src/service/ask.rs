@@ -33,7 +33,6 @@ macro_rules! typed_calls {
 typed_calls! {
     Send => Results: wire::Results,
     Receive => Received: wire::Received,
-    Ack => Results: wire::Results,
     Extend => Results: wire::Results,
     DeleteQueue => Done: wire::Done,
     PauseQueue => Queue: Box<wire::Queue>,

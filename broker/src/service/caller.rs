@@ -44,10 +44,18 @@ pub struct Caller {
     pub(super) peer: SocketAddr,
     /// The protocol version whose replies it expects.
     pub(super) version: u32,
+    pub(super) dialect: Dialect,
     pub(super) accounts: Accounts,
     pub(super) reply_permits: Mutex<Permits>,
     pub(super) backup: OpenBackup,
     grant: Arc<Grant>,
+}
+
+/// Whose rules a caller expects, in the two calls where SQS's differ: see `send` and `receive`.
+#[derive(Clone, Copy)]
+pub enum Dialect {
+    Native,
+    Sqs,
 }
 
 /// Rights in force.
@@ -167,6 +175,7 @@ impl Caller {
             name: peer.to_string().into(),
             peer,
             version: VERSION,
+            dialect: Dialect::Native,
             accounts,
             reply_permits,
             backup,
@@ -182,6 +191,10 @@ impl Caller {
 
     pub fn of_version(self, version: u32) -> Self {
         Self { version, ..self }
+    }
+
+    pub fn speaking(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
     }
 
     /// Completes when the broker stops or loses the lead, or this caller must authenticate again.

@@ -3,8 +3,8 @@
 use bytes::Bytes;
 use leaseq_proto::{Error, Result, limits, wire};
 
-use super::{Service, check_batch, delay, entry, lease};
-use crate::engine::{Acked, Nack, QueueId, RequestClass, Retry, Txn, weight};
+use super::{Caller, Service, authorize, check_batch, delay, entry, lease};
+use crate::engine::{Acked, BlobId, Nack, QueueId, RequestClass, Retry, Txn, weight};
 
 fn done<T>(results: Vec<Result<T>>) -> Vec<wire::EntryResult> {
     results.into_iter().map(|result| entry(result.map(|_| (0, false)))).collect()
@@ -14,6 +14,24 @@ impl Service {
     pub(super) async fn ack(&self, call: wire::Ack) -> Result<Vec<wire::EntryResult>> {
         let ack = |txn: &mut Txn<'_>, queue, receipt: &[u8]| txn.ack(queue, receipt);
         let weight = weight::acks(call.receipts.len());
+        Ok(self.acked(self.for_each_receipt(call.queue, call.receipts, weight, ack).await?))
+    }
+
+    /// An ack that counts although a receipt is stale, if `ids` names that receipt's message.
+    pub async fn late_ack(
+        &self,
+        caller: &Caller,
+        call: wire::Ack,
+        ids: Vec<Option<u64>>,
+    ) -> Result<Vec<wire::EntryResult>> {
+        self.check_ready()?;
+        authorize(caller, &wire::Call::Ack(call.clone()))?;
+        let mut ids = ids.into_iter();
+        let ack = move |txn: &mut Txn<'_>, queue, receipt: &[u8]| match ids.next().flatten() {
+            Some(id) => txn.late_ack(queue, receipt, BlobId(id)),
+            None => txn.ack(queue, receipt),
+        };
+        let weight = weight::late_acks(call.receipts.len());
         Ok(self.acked(self.for_each_receipt(call.queue, call.receipts, weight, ack).await?))
     }
 
@@ -65,7 +83,7 @@ impl Service {
         queue: String,
         receipts: Vec<Bytes>,
         weight: usize,
-        command: impl Fn(&mut Txn<'_>, QueueId, &[u8]) -> Result<T> + Send + 'static,
+        mut command: impl FnMut(&mut Txn<'_>, QueueId, &[u8]) -> Result<T> + Send + 'static,
     ) -> Result<Vec<Result<T>>> {
         check_batch(receipts.len())?;
         let engine = self.engine()?;

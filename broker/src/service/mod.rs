@@ -29,7 +29,7 @@ use std::{sync::Arc, time::Duration};
 use audit::{AdminAction, Audit};
 use authorize::authorize;
 use caller::Grants;
-pub use caller::{AuthPolicy, Caller, Credentials};
+pub use caller::{AuthPolicy, Caller, Credentials, Dialect};
 pub use cluster::Cluster;
 pub use format::FormatPolicy;
 pub use labels::Configuring;

@@ -6,8 +6,8 @@ use leaseq_proto::{
     wire::{self, Reply},
 };
 
-use super::{Caller, Response, Service, check_batch, lease, wait};
-use crate::engine::{Poll, Receipt, ReceiveParams};
+use super::{Caller, Dialect, Response, Service, check_batch, lease, wait};
+use crate::engine::{Poll, Receipt, ReceiveParams, Runs};
 
 impl Service {
     pub(super) async fn receive(
@@ -23,7 +23,11 @@ impl Service {
             max_messages,
             lease,
             worker: caller.name.clone(),
-            in_runs: call.in_runs,
+            runs: match (call.in_runs, caller.dialect) {
+                (false, _) => Runs::No,
+                (true, Dialect::Native) => Runs::Exclusive,
+                (true, Dialect::Sqs) => Runs::Overlapping,
+            },
         };
         let poll = Poll { queue: call.queue, params, wait: wait(call.wait_ms)? };
         let _memory = caller.reserve_poll(poll.wait, call.ack.len())?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use leaseq_proto::{Error, Result, limits, wire};
 
-use super::{Caller, Service, check_batch, delay, entry, payload, wait};
+use super::{Caller, Dialect, Service, check_batch, delay, entry, payload, wait};
 use crate::engine::{
     BatchEntry, Envelope, Format, Identity, NewMessage, RequestClass, SendBatch, SendRequest, Sent,
     Unique, wall_ms, weight,
@@ -27,11 +27,12 @@ impl Service {
         let (engine, wait, now) = (self.engine()?, wait(call.wait_ms)?, wall_ms());
         let format = engine.format();
         let identity = call.identity.map(identity).transpose()?;
-        let entries =
-            call.messages.into_iter().map(|message| match self.check(message, now, format) {
+        let entries = call.messages.into_iter().map(|message| {
+            match self.check(message, caller.dialect, now, format) {
                 Ok(message) => BatchEntry::Pending(message),
                 Err(error) => BatchEntry::Answered(Err(error)),
-            });
+            }
+        });
         let batch = SendBatch { identity, entries: entries.collect() };
         let request = SendRequest { queue: call.queue, batch, wait, front_memory };
         let batch = engine.send(request, &caller.accounts.waiting_sends, cancelled).await?;
@@ -56,7 +57,7 @@ impl Service {
         let sends = targets
             .into_iter()
             .zip(messages)
-            .map(|(to, it)| Ok((to, self.check(it, now, format)?)));
+            .map(|(to, it)| Ok((to, self.check(it, Dialect::Native, now, format)?)));
         let sends = sends.collect::<Result<Vec<_>>>()?;
         let weight = weight::ack_and_send(sends.iter().map(|(_, message)| message));
         let done =
@@ -72,10 +73,16 @@ impl Service {
     fn check(
         &self,
         message: wire::NewMessage,
+        dialect: Dialect,
         sent_at_ms: u64,
         format: Format,
     ) -> Result<NewMessage> {
-        let size = limits::check_sizes(&message, self.max_body_bytes)?;
+        let max_header_bytes = match dialect {
+            Dialect::Native => limits::HEADER_BYTES,
+            // That front applies the limit before base64 makes binary attributes larger.
+            Dialect::Sqs => 2 * limits::HEADER_BYTES,
+        };
+        let size = limits::check_sizes(&message, self.max_body_bytes, max_header_bytes)?;
         let priority = u8::try_from(message.priority).ok().filter(|&it| it <= limits::PRIORITY);
         let priority = priority.ok_or_else(|| {
             let (has, most) = (message.priority, limits::PRIORITY);

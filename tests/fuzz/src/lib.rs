@@ -8,7 +8,7 @@ use leaseq::{
     BackupReader,
     core::{
         Backpressure, BatchEntry, Commit, Format, NewMessage, Now, OnFull, PartKey, QueueId,
-        Receipt, ReceiveParams, Restore, Secret, SendBatch, State,
+        Receipt, ReceiveParams, Restore, Runs, Secret, SendBatch, State,
     },
 };
 use leaseq_proto::{frame, limits};
@@ -35,7 +35,7 @@ pub fn one_lease(format: Format) -> (State, QueueId, Receipt, Commit) {
     let mut batch = SendBatch { identity: None, entries: vec![BatchEntry::Pending(message)] };
     txn.send(queue, &mut batch, Backpressure::None, OnFull::Reject).unwrap();
     let params =
-        ReceiveParams { max_messages: 1, lease: None, worker: "worker".into(), in_runs: false };
+        ReceiveParams { max_messages: 1, lease: None, worker: "worker".into(), runs: Runs::No };
     let receipt = txn.receive(queue, &params)[0].receipt;
     let commit = txn.finish().unwrap();
     (state, queue, receipt, commit)

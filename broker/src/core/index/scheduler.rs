@@ -50,6 +50,8 @@ struct GroupState {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Turn {
+    /// The group is ordered and has messages leased, all of them later than the one on offer.
+    overlaps: bool,
     level: u8,
     order: u64,
 }
@@ -117,17 +119,25 @@ impl Scheduler {
     /// The message to deliver next.
     pub fn next(&mut self) -> Option<Seq> {
         self.review_edited();
-        self.offers.first_key_value().map(|(_, &seq)| seq).filter(|_| !self.is_outdated())
+        let first = self.offers.first_key_value().filter(|(turn, _)| !turn.overlaps);
+        first.map(|(_, &seq)| seq).filter(|_| !self.is_outdated())
     }
 
-    /// Like [`Self::next`], but prefers the message that follows `run` in its group, if that one is
-    /// ready. `run` is the group and the message that the same receive leased last.
-    pub fn next_in(&mut self, run: Option<(Group, Seq)>) -> Option<Seq> {
-        let follower = run.and_then(|(group, last)| {
-            let after = |level| Some((self.members.first_after((group, level), last)?, level));
-            (0..=NOT_READY).filter_map(after).min().filter(|&(_, level)| level != NOT_READY)
-        });
-        follower.map(|(seq, _)| seq).or_else(|| self.next())
+    /// Like [`Self::next`], but an ordered group whose oldest message is ready also takes its turn
+    /// while later ones are leased.
+    pub fn next_overlapping(&mut self) -> Option<Seq> {
+        self.review_edited();
+        let first = |overlaps| self.offers.range(Turn { overlaps, level: 0, order: 0 }..).next();
+        let firsts = [false, true].into_iter().filter_map(first);
+        let first = firsts.min_by_key(|(turn, _)| (turn.level, turn.order));
+        first.map(|(_, &seq)| seq).filter(|_| !self.is_outdated())
+    }
+
+    /// The message that follows `last` in its group, if that one is ready.
+    pub fn next_after(&self, (group, last): (Group, Seq)) -> Option<Seq> {
+        let after = |level| Some((self.members.first_after((group, level), last)?, level));
+        let (seq, level) = (0..=NOT_READY).filter_map(after).min()?;
+        (level != NOT_READY).then_some(seq)
     }
 
     /// How many groups have unfinished messages.
@@ -152,13 +162,15 @@ impl Scheduler {
             let group = self.groups.get_mut(&id).expect("only this loop removes groups");
             group.edited = false;
             let old = group.turn.take().inspect(|turn| _ = self.offers.remove(turn));
+            let overlaps = !self.rules.has_room(group.leased);
             if group.members == 0 {
                 self.groups.remove(&id);
-            } else if self.rules.has_room(group.leased)
+            } else if (self.rules.ordered || !overlaps)
                 && let Some((level, seq)) = offer(&self.members, id, self.rules)
             {
                 self.turns_given += 1;
-                let turn = Turn { level, order: old.map_or(self.turns_given, |turn| turn.order) };
+                let order = old.map_or(self.turns_given, |turn| turn.order);
+                let turn = Turn { overlaps, level, order };
                 self.offers.insert(turn, seq);
                 group.turn = Some(turn);
             }

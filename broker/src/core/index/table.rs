@@ -95,6 +95,13 @@ impl Table {
         })
     }
 
+    /// The message with this id, if it is in the last `pages` pages.
+    pub fn find_recent(&self, id: BlobId, pages: usize) -> Option<(Seq, Message)> {
+        let (&first, _) = self.pages.iter().rev().take(pages).next_back()?;
+        let candidates = self.pages_from(seq_at(first, 0), Some(id));
+        candidates.flat_map(|(_, messages)| messages).find(|(_, message)| message.id == id)
+    }
+
     /// The earliest value of a measure that is a time.
     pub fn earliest(&mut self, measure: Measure) -> Option<Time> {
         self.rank_edited();

@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use leaseq_proto::limits;
 
 use crate::core::{
-    Message, QueueId, Receipt, Txn, change::MessageChange, message::Lease, receipts::Claim,
+    Message, QueueId, Receipt, Seq, Txn, change::MessageChange, ids::Group, message::Lease,
+    receipts::Claim,
 };
 
 #[derive(Clone, Debug)]
@@ -14,8 +15,17 @@ pub struct ReceiveParams {
     /// In place of the queue's visibility timeout.
     pub lease: Option<Duration>,
     pub worker: Arc<str>,
-    /// In an ordered queue, the ready messages that follow one in its group come with it.
-    pub in_runs: bool,
+    pub runs: Runs,
+}
+
+/// Whether, in an ordered queue, the ready messages that follow one in its group come with it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Runs {
+    No,
+    /// Yes, and the group is then blocked until none of them is leased.
+    Exclusive,
+    /// Yes, and the oldest goes out again as soon as it is ready, as in a FIFO queue of SQS.
+    Overlapping,
 }
 
 #[derive(Clone)]
@@ -52,13 +62,14 @@ impl Txn<'_> {
         let most =
             if queue.record.paused { 0 } else { room.min(params.max_messages as u64) as usize };
         let length = params.lease.unwrap_or(settings.visibility_timeout);
-        let in_runs = params.in_runs && settings.ordered && settings.max_leased_per_group.is_none();
+        let has_runs = settings.ordered && settings.max_leased_per_group.is_none();
+        let runs = if has_runs { params.runs } else { Runs::No };
         let (mut lease, mut run) = (None, None);
 
         let (mut deliveries, mut bytes) = (Vec::new(), 0);
         while deliveries.len() < most
             && bytes < self.state.capacity.reply_bytes
-            && let Some(seq) = self.state.indexes(id).scheduler.next_in(run)
+            && let Some(seq) = self.next_to_lease(id, runs, run)
         {
             let mut message = self.state.queue(id).message(seq);
             // The timers may not have reached it yet, and a receive limit may have been lowered.
@@ -78,7 +89,7 @@ impl Txn<'_> {
             self.record_message(id, seq, MessageChange::Leased(lease.clone()));
             message.deliver(lease);
             bytes += message.reply_bytes();
-            run = in_runs.then_some((message.group, seq));
+            run = (runs != Runs::No).then_some((message.group, seq));
             let since_first = self.now.since(message.extra.first_leased.unwrap_or(self.now));
             let claim =
                 Claim { queue: id, seq, delivery: message.extra.deliveries, issued: self.now };
@@ -91,5 +102,14 @@ impl Txn<'_> {
             });
         }
         deliveries
+    }
+
+    /// `run` is the group and the message that the same receive leased last, if it takes runs.
+    fn next_to_lease(&mut self, id: QueueId, runs: Runs, run: Option<(Group, Seq)>) -> Option<Seq> {
+        let scheduler = &mut self.state.indexes(id).scheduler;
+        run.and_then(|run| scheduler.next_after(run)).or_else(|| match runs {
+            Runs::Overlapping => scheduler.next_overlapping(),
+            Runs::No | Runs::Exclusive => scheduler.next(),
+        })
     }
 }

@@ -56,7 +56,7 @@ pub fn message(body: impl Into<Bytes>) -> NewMessage {
 pub fn poll(queue: &str, max_messages: usize, wait: Duration) -> Poll {
     Poll {
         queue: queue.into(),
-        params: ReceiveParams { max_messages, lease: None, worker: "w".into(), in_runs: false },
+        params: ReceiveParams { max_messages, lease: None, worker: "w".into(), runs: Runs::No },
         wait,
     }
 }

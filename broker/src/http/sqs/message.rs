@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use leaseq_proto::limits::HEADER_BYTES;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -99,6 +100,13 @@ impl Attributes {
             return Err(fault::INVALID.because(format!(
                 "Number of message attributes [{}] exceeds the allowed maximum [{MOST_ATTRIBUTES}].",
                 self.0.len()
+            )));
+        }
+        let bytes: usize = self.0.iter().map(|(name, it)| name.len() + it.bytes().len()).sum();
+        if bytes > HEADER_BYTES {
+            return Err(fault::INVALID.because(format!(
+                "The names and values of the message attributes have {bytes} bytes, \
+                 and leaseq allows {HEADER_BYTES}."
             )));
         }
         let mut headers = Headers::new();

@@ -69,8 +69,8 @@ impl Sqs {
     }
 }
 
-/// Has `pass` take a request to the leader. If this node stops first, it ends a poll itself, with no
-/// messages, since the leader would let the poll wait on.
+/// Has `pass` take a request to the leader. If this node stops first, it ends a poll itself, with
+/// no messages, since the leader would let the poll wait on.
 pub async fn relay<F>(
     request: Request,
     pass: impl FnOnce(Request) -> F,

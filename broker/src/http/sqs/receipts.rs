@@ -1,9 +1,12 @@
 //! The actions that take a receipt handle: deleting is an ack, and changing visibility an extend.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use leaseq_proto::{ErrorCode, wire};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use super::{
     Context, Fault, Result,
@@ -78,16 +81,17 @@ impl Context<'_> {
         Ok(batch::report(ids, join_all(extends).await))
     }
 
-    /// As in SQS, a handle that has been superseded succeeds without a promise; here it does nothing.
+    /// As in SQS, a genuine handle always succeeds, even when it is too late to delete anything.
     async fn delete(
         &self,
         queue: &Profile,
         entries: &[ReceiptEntry],
     ) -> Result<Vec<Result<Value>>> {
         let handles = Vec::from_iter(entries.iter().map(|entry| entry.handle(queue)));
-        let receipts = handles.iter().flatten().map(|handle| handle.receipt.clone()).collect();
+        let (receipts, ids) =
+            handles.iter().flatten().map(|it| (it.receipt.clone(), it.message_id)).unzip();
         let call = wire::Ack { queue: queue.name.clone(), receipts };
-        let mut acked = self.service.ask(self.caller, call).await?.entries.into_iter();
+        let mut acked = self.service.late_ack(self.caller, call, ids).await?.into_iter();
         let results = handles.into_iter().map(|handle| {
             handle?;
             match batch::outcome(acked.next().expect("every entry has a result")) {
@@ -113,6 +117,10 @@ impl Context<'_> {
         let (queue, receipts, by_ms) = (queue.name.clone(), vec![receipt], lease_ms(seconds));
         let mut results =
             self.service.ask(self.caller, wire::Extend { queue, receipts, by_ms }).await?;
+        if seconds == 0 {
+            // The shortest lease must have ended before the client can receive again.
+            sleep(Duration::from_millis(by_ms)).await;
+        }
         match batch::outcome(results.entries.remove(0)) {
             Err(error) if has_ended(&error) => Err(entry.has_ended()),
             outcome => Ok(outcome.map(|_| json!({}))?),

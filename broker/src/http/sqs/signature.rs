@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     access::Peer,
-    service::{Caller, Service},
+    service::{Caller, Dialect, Service},
 };
 
 /// How far a request's time may be from ours, which bounds how long it can be replayed.
@@ -116,5 +116,8 @@ pub fn authenticate(
                 Err(fault::HALF_SIGNED.because("Authorization is not Signature Version 4."))
             }
         })?;
-    Ok((caller, authorization.map_or(DEFAULT_REGION, |authorization| authorization.region).into()))
+    Ok((
+        caller.speaking(Dialect::Sqs),
+        authorization.map_or(DEFAULT_REGION, |authorization| authorization.region).into(),
+    ))
 }

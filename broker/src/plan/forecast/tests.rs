@@ -7,7 +7,7 @@ use leaseq_proto::Setting;
 use super::*;
 use crate::core::{
     Backpressure, BatchEntry, Nack, NewMessage, Now, OnFull, QueueId, Receipt, ReceiveParams,
-    Retry, Secret, SendBatch, State, Time,
+    Retry, Runs, Secret, SendBatch, State, Time,
 };
 
 const TICK: Duration = Duration::from_millis(50);
@@ -92,7 +92,7 @@ impl Site {
         let max_messages = self.workers.saturating_sub(self.running.len());
         for delivery in txn.receive(
             self.queue,
-            &ReceiveParams { max_messages, lease: None, worker: "".into(), in_runs: false },
+            &ReceiveParams { max_messages, lease: None, worker: "".into(), runs: Runs::No },
         ) {
             self.worst_wait = self.worst_wait.max(delivery.waited);
             self.running.push_back((self.now + self.job_time, delivery.receipt));

@@ -7,7 +7,7 @@ use leaseq_proto::{Result, limits};
 use super::Scenario;
 use crate::core::{
     Backpressure, BatchEntry, MessageState, Nack, NewMessage, Now, OnFull, QueueId, QueueInfo,
-    Receipt, ReceiveParams, Retry, Secret, SendBatch, State, Time,
+    Receipt, ReceiveParams, Retry, Runs, Secret, SendBatch, State, Time,
 };
 
 const MINUTE: Duration = Duration::from_mins(1);
@@ -63,7 +63,7 @@ impl<'a> World<'a> {
                 max_messages: 0,
                 lease: Some(2 * limits::LEASE),
                 worker: "".into(),
-                in_runs: false,
+                runs: Runs::No,
             },
             now: Time(0),
             ready: 0,

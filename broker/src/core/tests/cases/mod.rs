@@ -6,6 +6,7 @@ mod capacity;
 mod dead_letters;
 mod duplicates;
 mod evictions;
+mod late_acks;
 mod leases;
 mod order;
 mod replacing;
@@ -44,7 +45,7 @@ fn in_group(group: &str, body: &'static str) -> NewMessage {
 }
 
 fn params(max_messages: usize) -> ReceiveParams {
-    ReceiveParams { max_messages, lease: None, worker: "worker".into(), in_runs: false }
+    ReceiveParams { max_messages, lease: None, worker: "worker".into(), runs: Runs::No }
 }
 
 fn failure(reason: &str, retry: Retry) -> Nack {

@@ -24,7 +24,9 @@ fn a_run_takes_a_group_in_order_as_far_as_it_is_ready_and_then_blocks_it() {
     broker.send(Q, NewMessage { delay: HOUR, ..in_group("a", "a3") });
     broker.send(Q, in_group("a", "a4"));
     let in_runs = |broker: &mut Broker| {
-        broker.on(Q, |txn, id| txn.receive(id, &ReceiveParams { in_runs: true, ..params(10) }))
+        broker.on(Q, |txn, id| {
+            txn.receive(id, &ReceiveParams { runs: Runs::Exclusive, ..params(10) })
+        })
     };
 
     let first = in_runs(&mut broker);
@@ -33,6 +35,25 @@ fn a_run_takes_a_group_in_order_as_far_as_it_is_ready_and_then_blocks_it() {
     assert!(in_runs(&mut broker).is_empty(), "a2 is still running");
     broker.nack(Q, &first[1], Retry::After(Duration::ZERO)).unwrap();
     assert_eq!(Vec::from_iter(in_runs(&mut broker).iter().map(|it| it.message.id)), [a1, a2]);
+}
+
+#[test]
+fn only_an_overlapping_run_takes_a_head_again_while_later_messages_are_leased() {
+    let mut broker = Broker::with("ordered=true");
+    let [a1, _, _] = ["a1", "a2", "a3"].map(|body| broker.send(Q, in_group("a", body)));
+    let take = |broker: &mut Broker, runs, most| {
+        broker.on(Q, |txn, id| txn.receive(id, &ReceiveParams { runs, ..params(most) }))
+    };
+    let first = take(&mut broker, Runs::Overlapping, 3);
+    broker.release(Q, &first[2]).unwrap();
+    assert!(take(&mut broker, Runs::Overlapping, 3).is_empty(), "a3 may not pass a1 and a2");
+    broker.release(Q, &first[0]).unwrap();
+    assert!([Runs::No, Runs::Exclusive].iter().all(|&it| take(&mut broker, it, 3).is_empty()));
+
+    let b1 = broker.send(Q, in_group("b", "b1"));
+
+    let again = take(&mut broker, Runs::Overlapping, 10);
+    assert_eq!(Vec::from_iter(again.iter().map(|it| it.message.id)), [a1, b1]);
 }
 
 #[test]

@@ -51,6 +51,34 @@ impl Model {
         Ok((Acked::Now(self.now.time.since(self.deliveries[delivery].granted)), sent))
     }
 
+    pub fn late_ack(&mut self, (id, delivery): (QueueId, usize)) -> Reply<Acked> {
+        if let Ok((acked, _)) = self.ack((id, delivery), &[], Backpressure::None) {
+            return Ok(acked);
+        }
+        let Delivered { queue: own, message, seq, granted, gone, .. } = self.deliveries[delivery];
+        let (now, queue) = (self.now.time, self.queue(id));
+        if own != id || queue.settings.ordered {
+            return Err(ErrorCode::StaleReceipt);
+        }
+        let (id, seq) = if let Some(job) = queue.get(seq).filter(|job| job.id == message) {
+            // It counts as one more delivery.
+            let (group, queue) = (job.group.clone(), self.queue_mut(id));
+            queue.end_turn(&group);
+            queue.delivered_at.push(now);
+            (id, seq)
+        } else {
+            let dlq = self.dlq(id).ok_or(ErrorCode::StaleReceipt)?;
+            let was_received =
+                |seq| self.deliveries.iter().any(|it| (it.queue, it.seq) == (dlq.id, seq));
+            let dead = dlq.jobs.iter().find(|job| job.id == message && !was_received(job.seq));
+            let dead = dead
+                .filter(|job| Some(job.arrived) == gone && job.source == Some(queue.name.clone()));
+            (dlq.id, dead.ok_or(ErrorCode::StaleReceipt)?.seq)
+        };
+        self.remove(id, seq, |ledger| &mut ledger.acked);
+        Ok(Acked::Now(now.since(granted)))
+    }
+
     pub fn extend(&mut self, (id, delivery): (QueueId, usize), by: Duration) -> Reply<()> {
         let seq = self.fence(id, delivery)?;
         let job = self.job(id, seq).clone();
@@ -146,6 +174,7 @@ impl Model {
         self.deliveries.push(Delivered {
             receipt: got.receipt,
             queue: id,
+            message: got.message.id,
             seq,
             worker: params.worker.to_string(),
             granted: now,

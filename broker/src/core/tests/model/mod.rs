@@ -78,6 +78,7 @@ pub struct Job {
 pub struct Delivered {
     pub receipt: Receipt,
     pub queue: QueueId,
+    pub message: BlobId,
     seq: Seq,
     worker: String,
     granted: Time,

@@ -183,11 +183,11 @@ impl Commands<'_, '_> {
     /// Usually on the receipt's own queue, and otherwise on `other`.
     fn use_receipt(&mut self, other: QueueId) {
         let delivery = self.dice.recent(self.model.deliveries.len());
-        let Delivered { receipt, queue: own, .. } = self.model.deliveries[delivery];
+        let Delivered { receipt, queue: own, message, .. } = self.model.deliveries[delivery];
         let id = if self.model.exists(own) && !self.dice.one_in(20) { own } else { other };
         let (receipt, held) = (receipt.as_ref(), (id, delivery));
         let (span, backpressure) = (self.dice.span(), self.dice.backpressure());
-        match self.dice.below(10) {
+        match self.dice.below(12) {
             0..2 => {
                 let got = self
                     .run(weight::acks(1), |txn| txn.ack(id, receipt))
@@ -208,6 +208,10 @@ impl Commands<'_, '_> {
             5 => {
                 let got = self.run(weight::releases(1), |txn| txn.release(id, receipt, span));
                 self.compare(held, got, |model| model.release(held, span));
+            }
+            6..8 => {
+                let got = self.run(weight::late_acks(1), |txn| txn.late_ack(id, receipt, message));
+                self.compare(held, got, |model| model.late_ack(held));
             }
             _ => {
                 let nack = self.dice.nack();

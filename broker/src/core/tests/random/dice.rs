@@ -135,7 +135,7 @@ impl Dice {
     pub fn params(&mut self) -> ReceiveParams {
         let many = if self.scale == Scale::Large { 150 } else { 10 };
         ReceiveParams {
-            in_runs: false,
+            runs: Runs::No,
             max_messages: self.pick(&[1, 1, 2, 3, many]),
             lease: self.maybe(3, |dice| dice.span().max(ms(1))),
             worker: self.pick(&["ann", "bo"]).into(),
