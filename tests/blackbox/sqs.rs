@@ -210,3 +210,15 @@ async fn attributes_and_tags_survive_a_crash_and_a_restart() {
     assert_eq!(call(&broker, "ListQueueTags", ask).await.2, json!({ "Tags": { "a": "" } }));
     assert_eq!(call(&broker, "ReceiveMessage", ask).await.2, json!({}));
 }
+
+#[tokio::test]
+async fn a_delay_past_the_retention_is_accepted_as_by_aws_and_refused_natively() {
+    let (broker, client) = Broker::with_queue("jobs", []).await;
+    broker.cli("queue update jobs --ttl 1m").await.ok();
+
+    let send = json!({ "QueueUrl": "jobs", "MessageBody": "x", "DelaySeconds": 90 });
+    assert_eq!(call(&broker, "SendMessage", &send.to_string()).await.0, 200);
+    broker.cli("send jobs x --delay 90s").await.failed("could never be delivered");
+
+    assert_eq!(client.stats("jobs").await.delayed, 1);
+}

@@ -55,19 +55,14 @@ impl Front {
         hosts: Vec<String>,
         shutdown: Shutdown,
     ) -> Self {
+        let sqs = Sqs::new(&service);
         let (shared, hosts) = (Arc::new(Shared { service, metrics }), KnownHosts(hosts));
         let router = console::routes()
             .route("/metrics", get(scrape))
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(ready))
             .fallback(async || (StatusCode::NOT_FOUND, "try /, /metrics, /healthz or /readyz\n"));
-        Self {
-            router: router.with_state(shared.clone()),
-            shared,
-            sqs: Sqs::default(),
-            hosts,
-            shutdown,
-        }
+        Self { router: router.with_state(shared.clone()), shared, sqs, hosts, shutdown }
     }
 
     async fn respond(&self, relay: &Relay, mut request: Request) -> Result<Response, Infallible> {

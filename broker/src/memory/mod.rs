@@ -7,7 +7,7 @@
 mod budget;
 mod limit;
 
-pub use budget::{Account, Budgets, Permits, Reservation};
+pub use budget::{Account, Budget, Budgets, Permits, Reservation};
 use leaseq_proto::limits;
 pub use limit::{Limit, detect};
 

@@ -22,18 +22,18 @@ pub enum Configuring {
 }
 
 impl Service {
-    pub fn check_acquainted(&self, caller: &Caller, queue: &str) -> Result<()> {
+    pub fn check_any_right(&self, caller: &Caller, queue: &str) -> Result<()> {
         let held = Right::ALL.into_iter().find(|&right| caller.has(right, queue));
         caller.needs(held.unwrap_or(Right::Observe), queue)
     }
 
-    pub async fn familiar_queue(&self, caller: &Caller, name: &str) -> Result<QueueInfo> {
-        self.check_acquainted(caller, name)?;
+    pub async fn queue_with_any_right(&self, caller: &Caller, name: &str) -> Result<QueueInfo> {
+        self.check_any_right(caller, name)?;
         self.queue_info(name.into()).await
     }
 
     /// In order.
-    pub async fn familiar_names(&self, caller: &Caller) -> Result<Vec<Arc<str>>> {
+    pub async fn names_with_any_right(&self, caller: &Caller) -> Result<Vec<Arc<str>>> {
         let mut names = self.engine()?.run(|txn| Ok(txn.queue_names())).await?;
         names.retain(|name| Right::ALL.into_iter().any(|right| caller.has(right, name)));
         Ok(names)

@@ -98,7 +98,7 @@ impl Service {
             payload: payload::encode(format, &envelope, &message.body),
             size: size as u32,
             ttl,
-            may_expire_while_delayed: false,
+            may_expire_while_delayed: matches!(dialect, Dialect::Sqs),
             priority,
             group: envelope.group,
             idempotency_key: Some(message.idempotency_key).filter(|key| !key.is_empty()),

@@ -1,6 +1,6 @@
 //! The HTTP around an action: recognising a request, reading it in bounded memory, and replying.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use axum::{
     body::{Body, to_bytes},
@@ -11,17 +11,16 @@ use axum::{
 use bytes::Bytes;
 use hyper::body::Body as _;
 use serde_json::{Value, json};
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::timeout,
-};
+use tokio::time::timeout;
 
 use super::{Fault, Result, fault, query};
-use crate::service::Caller;
+use crate::{
+    memory::{Budget, Permits},
+    service::Caller,
+};
 
 /// A mebibyte of text can take three as JSON or as a form.
 const REQUEST_BYTES: usize = 4 << 20;
-const ALL_REQUESTS_BYTES: usize = 64 << 20;
 /// Requests up to this size bypass the budget, since the limit on connections bounds their total.
 const SMALL_REQUEST_BYTES: u64 = 16 << 10;
 const READ_TIME: Duration = Duration::from_secs(20);
@@ -115,34 +114,26 @@ pub fn is_small(body: &Body) -> bool {
     body.size_hint().exact().is_some_and(|bytes| bytes <= SMALL_REQUEST_BYTES)
 }
 
-/// Bounds the memory that the bodies of all requests take together.
-pub struct RequestBudget(Arc<Semaphore>);
-
-impl Default for RequestBudget {
-    fn default() -> Self {
-        Self(Arc::new(Semaphore::new(ALL_REQUESTS_BYTES)))
-    }
-}
-
 pub struct Envelope {
     pub head: Parts,
     pub body: Bytes,
-    pub permit: Option<OwnedSemaphorePermit>,
+    pub memory: Permits,
 }
 
-impl RequestBudget {
-    pub async fn read(&self, request: Request) -> Result<Envelope> {
+impl Envelope {
+    /// Reserves memory for a request's body, and reads it.
+    pub async fn read(request: Request, budget: &Budget) -> Result<Envelope> {
         let (head, body) = request.into_parts();
         // Any web page can make a browser send a GET, and it comes with no `Origin` to refuse.
         if head.method != Method::POST {
             return Err(fault::UNSUPPORTED.because("leaseq takes SQS's actions by POST only."));
         }
         let bytes = body.size_hint().exact().unwrap_or(u64::MAX).min(REQUEST_BYTES as u64);
-        let permit = match is_small(&body) {
-            true => None,
-            false => self.0.clone().acquire_many_owned(bytes as u32).await.ok(),
+        let memory = match is_small(&body) {
+            true => Permits::new(),
+            false => budget.account().reserve(bytes as usize).await,
         };
-        Ok(Envelope { head, body: read_body(body).await?, permit })
+        Ok(Self { head, body: read_body(body).await?, memory })
     }
 }
 

@@ -18,7 +18,7 @@ mod tags;
 
 use axum::{extract::Request, response::Response};
 pub use envelope::is_sqs;
-use envelope::{Envelope, Protocol, RequestBudget};
+use envelope::{Envelope, Protocol};
 use fault::{Fault, Result};
 use profile::{Endpoint, Profiles};
 use receive::Attempts;
@@ -33,9 +33,7 @@ use crate::{
 
 const POLL: &str = "ReceiveMessage";
 
-#[derive(Default)]
 pub struct Sqs {
-    budget: RequestBudget,
     profiles: Profiles,
     attempts: Attempts,
 }
@@ -51,17 +49,25 @@ struct Context<'a> {
 }
 
 impl Sqs {
+    pub fn new(service: &Service) -> Self {
+        Self {
+            profiles: Profiles::default(),
+            attempts: Attempts::new(service.budgets().plan.cache),
+        }
+    }
+
     pub async fn serve(&self, service: &Service, peer: Peer, request: Request) -> Response {
         let protocol = Protocol::of(request.headers());
         let answer = async {
-            let Envelope { head, body, permit } = self.budget.read(request).await?;
+            let Envelope { head, body, memory } =
+                Envelope::read(request, &service.budgets().http_requests).await?;
             let (caller, region) = signature::authenticate(service, peer, &head, &body)?;
             let (action, json) = protocol.decode(&head, body)?;
             let endpoint = Endpoint::new(&head.headers, peer.channel, region);
             let trace_header = envelope::text(&head.headers, "x-amzn-trace-id");
             let context = Context { sqs: self, service, caller: &caller, endpoint, trace_header };
             // A poll may wait for long, so it gives its share of the budget back first.
-            let _permit = permit.filter(|_| action != POLL);
+            let _memory = (action != POLL).then_some(memory);
             let result = context.run(&action, json).await?;
             Ok(protocol.reply(&action, result, Some(caller)))
         };

@@ -99,11 +99,11 @@ impl Profiles {
 impl Context<'_> {
     pub(super) async fn profile(&self, url: Option<String>) -> Result<Arc<Profile>> {
         let (name, cache) = (name_in_url(url)?, &self.sqs.profiles.0);
-        self.service.check_acquainted(self.caller, &name)?;
+        self.service.check_any_right(self.caller, &name)?;
         if let Some(known) = cache.get(&name).filter(|known| known.read_at.elapsed() < CACHE_TIME) {
             return Ok(known);
         }
-        let queue = Box::pin(self.service.familiar_queue(self.caller, &name)).await?;
+        let queue = Box::pin(self.service.queue_with_any_right(self.caller, &name)).await?;
         let number = |name| label(&queue, name).and_then(|text| text.parse().ok());
         let profile = Arc::new(Profile {
             name: name.clone(),

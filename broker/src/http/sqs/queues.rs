@@ -73,7 +73,7 @@ impl Context<'_> {
     }
 
     pub(super) async fn list_queues(&self, request: Request) -> Result<Value> {
-        let mut names = self.service.familiar_names(self.caller).await?;
+        let mut names = self.service.names_with_any_right(self.caller).await?;
         names.retain(|name| name.starts_with(request.queue_name_prefix.as_deref().unwrap_or("")));
         self.page("QueueUrls", &names, request)
     }
@@ -128,7 +128,7 @@ impl Context<'_> {
     }
 
     pub(super) async fn queue(&self, url: Option<String>) -> Result<QueueInfo> {
-        Ok(self.service.familiar_queue(self.caller, &name_in_url(url)?).await?)
+        Ok(self.service.queue_with_any_right(self.caller, &name_in_url(url)?).await?)
     }
 
     pub(super) async fn queue_at(&self, arn: &str) -> Result<Option<QueueInfo>> {
@@ -145,7 +145,7 @@ impl Context<'_> {
     }
 
     async fn find_queue(&self, name: &str) -> Result<Option<QueueInfo>> {
-        match self.service.familiar_queue(self.caller, name).await {
+        match self.service.queue_with_any_right(self.caller, name).await {
             Err(error) if error.code() == ErrorCode::QueueNotFound => Ok(None),
             found => Ok(Some(found?)),
         }

@@ -26,7 +26,6 @@ use crate::service::wall_ms;
 const ENCODING: &str = "leaseq.encoding";
 const MOST_FILTERS: usize = 64;
 const ATTEMPT_TIME: Duration = Duration::from_mins(5);
-const ATTEMPTS_BYTES: u64 = 32 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -59,9 +58,9 @@ impl<K> Weighter<K, Arc<Attempt>> for AttemptBytes {
     }
 }
 
-impl Default for Attempts {
-    fn default() -> Self {
-        Self(Cache::with_weighter(1_000, ATTEMPTS_BYTES, AttemptBytes))
+impl Attempts {
+    pub fn new(bytes: usize) -> Self {
+        Self(Cache::with_weighter(1_000, bytes as u64, AttemptBytes))
     }
 }
 
