@@ -222,3 +222,18 @@ async fn a_delay_past_the_retention_is_accepted_as_by_aws_and_refused_natively()
 
     assert_eq!(client.stats("jobs").await.delayed, 1);
 }
+
+#[tokio::test]
+async fn handles_keep_the_form_of_the_first_release_for_as_long_as_the_data_does() {
+    let mut broker = Broker::stopped();
+    broker.configure("keep_format = true\n[queues.jobs]");
+    broker.start().await;
+    let client = broker.client().await;
+    client.send("jobs", "x").await.unwrap();
+
+    let handle = receive(&broker, "jobs", 600).await;
+
+    assert_eq!(BASE64_URL_SAFE_NO_PAD.decode(&handle).unwrap().len(), 44);
+    delete(&broker, "jobs", &handle).await;
+    assert_eq!(client.stats("jobs").await.ledger.acked, 1);
+}

@@ -76,7 +76,13 @@ async fn status(context: &Context) -> Result<Cluster> {
     }
     let wait = if view.leader().is_some() { LEADER_TIME } else { LEADER_TIME / 5 };
     let leaders = timeout(wait, async { context.connect().await?.cluster().await }).await;
-    Ok(leaders.ok().and_then(Result::ok).unwrap_or(view))
+    let Ok(Ok(mut fuller)) = leaders else { return Ok(view) };
+    // A leader of 0.1.0 knows no node's release, but the first node may.
+    for node in fuller.nodes.iter_mut().filter(|node| node.release.is_none()) {
+        node.release =
+            view.nodes.iter().find(|it| it.id == node.id).and_then(|it| it.release.clone());
+    }
+    Ok(fuller)
 }
 
 fn report(out: &mut Output, cluster: &Cluster) {

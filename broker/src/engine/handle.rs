@@ -10,7 +10,7 @@ use std::{
 
 use bytes::Bytes;
 use leaseq_proto::{Error, ErrorCode, Result};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Semaphore, oneshot, watch};
 
 use super::{
     context::Context,
@@ -23,6 +23,9 @@ use crate::{
     store::{Blobs, Snapshot},
 };
 
+/// How many reads of the store run at once. Each has a thread, and packs that no budget counts.
+const MAX_READS: usize = 8;
+
 #[derive(Clone)]
 pub struct Handle(Arc<Shared>);
 
@@ -32,6 +35,7 @@ struct Shared {
     blobs: Weak<Blobs>,
     format: watch::Receiver<Format>,
     plan: Plan,
+    reads: Arc<Semaphore>,
     next_waiter: AtomicU64,
 }
 
@@ -65,7 +69,14 @@ impl Handle {
         format: watch::Receiver<Format>,
         plan: Plan,
     ) -> Self {
-        Self(Arc::new(Shared { inbox, blobs, format, plan, next_waiter: AtomicU64::new(0) }))
+        Self(Arc::new(Shared {
+            inbox,
+            blobs,
+            format,
+            plan,
+            reads: Arc::new(Semaphore::new(MAX_READS)),
+            next_waiter: AtomicU64::new(0),
+        }))
     }
 
     /// The format in force, as of the last durable commit. It never falls.
@@ -105,7 +116,12 @@ impl Handle {
         if let Some(blobs) = blobs.read_from_memory(&ids) {
             return Ok(blobs);
         }
-        let read = tokio::task::spawn_blocking(move || blobs.read(&ids)).await.or_else(stopped)?;
+        let permit = self.0.reads.clone().acquire_owned().await;
+        let read = tokio::task::spawn_blocking(move || {
+            let _permit = permit;
+            blobs.read(&ids)
+        });
+        let read = read.await.or_else(stopped)?;
         read.map_err(|error| {
             tracing::error!("cannot read a stored message: {error}");
             // Workers wait out a failing disk, which a restart may mend, and stop for damage.

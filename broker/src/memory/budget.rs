@@ -20,7 +20,10 @@ pub struct Budgets {
     pub small_sends: Budget,
     pub other_frames: Budget,
     pub http_requests: Budget,
-    pub replies: Budget,
+    /// Likewise replies, so that clients who are slow to read large ones hold up no others.
+    pub large_replies: Budget,
+    pub small_replies: Budget,
+    pub scrapes: Budget,
     pub waiting_sends: Budget,
     pub waiting_polls: Budget,
 }
@@ -28,6 +31,7 @@ pub struct Budgets {
 impl Budgets {
     pub fn new(plan: Plan) -> Self {
         let frames = |hundredths: usize| Budget::new(plan.frames / 100 * hundredths);
+        let replies = |hundredths: usize| Budget::new(plan.replies / 100 * hundredths);
         Self {
             plan,
             huge_frames: frames(30),
@@ -35,7 +39,9 @@ impl Budgets {
             small_sends: frames(26),
             other_frames: frames(14),
             http_requests: Budget::new(plan.http_requests),
-            replies: Budget::new(plan.replies),
+            large_replies: replies(65),
+            small_replies: replies(25),
+            scrapes: replies(10),
             waiting_sends: Budget::new(plan.waiting_sends),
             waiting_polls: Budget::new(plan.waiting_polls),
         }
@@ -48,7 +54,7 @@ impl Budgets {
         for (name, budgets) in [
             ("frames", &frames[..]),
             ("http_requests", &[&self.http_requests]),
-            ("replies", &[&self.replies]),
+            ("replies", &[&self.large_replies, &self.small_replies, &self.scrapes]),
             ("waiting_sends", &[&self.waiting_sends]),
             ("waiting_polls", &[&self.waiting_polls]),
         ] {

@@ -17,7 +17,9 @@ pub fn detect() -> Limit {
     let limits = [
         (Some(machine.totalram as u64 * u64::from(machine.mem_unit)), "the machine"),
         (of_control_groups(&groups, Path::new("/sys/fs/cgroup")), "the container"),
-        (getrlimit(Resource::Data).current, "ulimit -d"),
+        // These count address space, of which threads and the allocator take more than they use.
+        (getrlimit(Resource::Data).current.map(|bytes| bytes / 2), "half of ulimit -d"),
+        (getrlimit(Resource::As).current.map(|bytes| bytes / 4), "a quarter of ulimit -v"),
     ];
     let limits =
         limits.into_iter().filter_map(|(bytes, source)| Some(Limit { bytes: bytes?, source }));

@@ -13,12 +13,15 @@ use crate::{
 /// The most in replies that one caller may leave unread.
 const CALLER_REPLY_BYTES: usize = 16 << 20;
 /// A reply this small is bounded well enough by its connection's buffer.
-const SMALL_REPLY_BYTES: usize = 16 << 10;
+const TINY_REPLY_BYTES: usize = 16 << 10;
+/// A socket's own buffer soon takes one of this size, even if the client reads nothing.
+const SMALL_REPLY_BYTES: usize = 256 << 10;
 /// What a waiting receive keeps for each receipt that it has acked.
 const ACKED_BYTES: usize = 64;
 
 pub(super) struct Accounts {
-    replies: Account,
+    large_replies: Account,
+    small_replies: Account,
     waiting_polls: Account,
     pub waiting_sends: Arc<Account>,
 }
@@ -26,7 +29,8 @@ pub(super) struct Accounts {
 impl Accounts {
     pub fn new(budgets: &Budgets) -> Self {
         Self {
-            replies: budgets.replies.account_of(CALLER_REPLY_BYTES),
+            large_replies: budgets.large_replies.account_of(CALLER_REPLY_BYTES),
+            small_replies: budgets.small_replies.account_of(CALLER_REPLY_BYTES / 8),
             waiting_polls: budgets.waiting_polls.account(),
             waiting_sends: Arc::new(budgets.waiting_sends.account()),
         }
@@ -41,11 +45,11 @@ impl Service {
 
 impl Caller {
     /// Memory for a reply, to be reserved before its bodies are read and kept until it is written.
-    pub async fn reserve_reply(&self, bytes: usize) -> Permits {
-        if bytes <= SMALL_REPLY_BYTES {
-            Permits::new()
-        } else {
-            self.accounts.replies.reserve(bytes).await
+    pub(super) async fn reserve_reply(&self, bytes: usize) -> Permits {
+        match bytes {
+            0..=TINY_REPLY_BYTES => Permits::new(),
+            _ if bytes <= SMALL_REPLY_BYTES => self.accounts.small_replies.reserve(bytes).await,
+            _ => self.accounts.large_replies.reserve(bytes).await,
         }
     }
 

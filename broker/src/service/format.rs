@@ -22,6 +22,11 @@ pub struct FormatPolicy {
 }
 
 impl Service {
+    /// The format in force, or the first while this broker has never led.
+    pub fn format(&self) -> Format {
+        self.engine().map(|engine| engine.format()).unwrap_or_default()
+    }
+
     /// Makes sure that the format in force is at least `needed`, or says what holds it back.
     pub async fn require_format(&self, engine: &Handle, needed: Format) -> Result<()> {
         let present = engine.format();

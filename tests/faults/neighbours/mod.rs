@@ -115,3 +115,30 @@ async fn a_limit_that_is_too_low_is_refused_and_one_that_works_lowers_the_option
     broker.assert_memory_under(256 * MIB);
     Ok(())
 }
+
+#[tokio::test]
+async fn clients_that_never_read_large_replies_hold_up_no_smaller_one_and_no_scrape() -> Result {
+    let broker = limited_to(256).await;
+    let client = broker.client().await;
+    for queue in 0..10 {
+        client.create_queue(&format!("q{queue}"), []).await?;
+    }
+    client.fill("q0", vec![vec![7; 7 * MIB]]).await;
+    client.send("q1", vec![7; 20_000]).await?;
+    let mut deaf = Vec::new();
+    for _ in 0..100 {
+        let wire = deaf.push_mut(Wire::greeted(&broker).await);
+        for id in 2..6 {
+            wire.send(id, Call::Peek(wire::Peek { queue: "q0".into(), ..Default::default() }))
+                .await;
+        }
+    }
+    let used = r#"leaseq_memory_used_bytes{budget="replies"}"#;
+    until("the replies to be stuck", async || broker.metrics().await.value(used) > 7e6).await;
+
+    client.lease("q1").await;
+
+    // Each of them is dropped only after it has held the budget for a while.
+    assert!(broker.metrics().await.value("leaseq_connections") > 90.0);
+    Ok(())
+}

@@ -303,11 +303,16 @@ fn queue_full(queue: &Queue, obstacle: Obstacle) -> Error {
     let why = match obstacle {
         Obstacle::Count => format!("has {} messages and max_messages is {max_count}", queue.len()),
         Obstacle::Bytes => format!("has {} bytes and max_bytes is {max_bytes}", queue.bytes()),
-        Obstacle::Memory => {
-            format!("has {} messages, which is its share of the broker's memory_limit", queue.len())
-        }
+        Obstacle::Memory => format!(
+            "has {} messages, and no more memory for it is free within memory_limit",
+            queue.len()
+        ),
         Obstacle::Waiters => "owes its room to sends that were waiting first".to_owned(),
     };
-    let message = format!("queue {name:?} {why}; retry later, add workers, or raise the bound");
+    let remedy = match obstacle {
+        Obstacle::Memory => "work off the deepest queues, or raise that limit",
+        _ => "add workers, or raise the bound",
+    };
+    let message = format!("queue {name:?} {why}; retry later, {remedy}");
     Error::new(ErrorCode::QueueFull, message).with_retry_after(Duration::from_secs(1))
 }

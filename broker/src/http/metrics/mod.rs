@@ -84,7 +84,8 @@ impl Metrics {
             Err(_) if service.cluster().is_some() => Vec::new(),
             queues => queues?,
         };
-        let _memory = caller.reserve_reply(queues.len() * queues::QUEUE_BYTES).await;
+        let account = service.budgets().scrapes.account();
+        let _memory = account.reserve(queues.len() * queues::QUEUE_BYTES).await;
         let lasting = self.lasting.clone();
         let rendered = tokio::task::spawn_blocking(move || {
             // This goes on if the caller hangs up, and so must keep the turn itself.
@@ -103,7 +104,7 @@ impl Metrics {
     }
 }
 
-/// Keeps its share of the memory for replies until it has been written.
+/// Keeps its share of the memory for scrapes until it has been written.
 struct Scrape {
     text: String,
     _memory: Permits,

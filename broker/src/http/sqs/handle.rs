@@ -4,6 +4,8 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use bytes::{Buf, BufMut, Bytes};
 use leaseq_proto::wire;
 
+use crate::service::Format;
+
 /// The first byte. It makes every handle begin with `A`, so no command line takes one for a flag.
 const VERSION: u8 = 1;
 /// Release 0.1.0 wrote no version and no message id. Its handles are told apart by their length.
@@ -17,9 +19,13 @@ pub struct Handle {
 }
 
 /// A handle has a checksum of its queue's name, so that using it on another queue is an error.
-pub fn encode(queue: &str, message: &wire::Message, at_ms: u64) -> String {
-    let mut bytes = vec![VERSION];
-    bytes.put_u64(message.id);
+/// While data format 1 is in force a node of 0.1.0 may be the next to lead, so it has that one's form.
+pub fn encode(queue: &str, message: &wire::Message, at_ms: u64, format: Format) -> String {
+    let mut bytes = Vec::new();
+    if format > Format::V1 {
+        bytes.put_u8(VERSION);
+        bytes.put_u64(message.id);
+    }
     bytes.put_u32(crc32fast::hash(queue.as_bytes()));
     bytes.put_u64(at_ms);
     bytes.put_slice(&message.receipt);

@@ -162,7 +162,7 @@ impl Context<'_> {
         }
         json!({
             "MessageId": message::message_id(message.id),
-            "ReceiptHandle": handle::encode(&queue.name, message, at_ms),
+            "ReceiptHandle": handle::encode(&queue.name, message, at_ms, self.service.format()),
             "MD5OfBody": message::md5(&body),
             "Body": body,
             "Attributes": system,
