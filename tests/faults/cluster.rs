@@ -65,7 +65,7 @@ struct Site<'a> {
     load: Load,
 }
 
-async fn housed(network: &Network, size: usize, equip: impl Fn(usize, &mut Broker)) -> Cluster {
+pub async fn housed(network: &Network, size: usize, equip: impl Fn(usize, &mut Broker)) -> Cluster {
     let mut nodes = Vec::new();
     for id in 0..size {
         let mut node = Broker::stopped();

@@ -9,6 +9,7 @@ mod checker;
 mod clock;
 mod cluster;
 mod damage;
+mod elections;
 mod endurance;
 mod fleet;
 mod full_disk;

@@ -132,6 +132,11 @@ impl Broker {
         self.process().says(&format!(r#""message":"{message}""#)).await
     }
 
+    /// How often this run has logged `message` so far.
+    pub fn times_logged(&mut self, message: &str) -> usize {
+        self.process().stderr().matches(&format!(r#""message":"{message}""#)).count()
+    }
+
     pub fn process(&mut self) -> &mut Process {
         self.process.as_mut().expect("the broker is running")
     }

@@ -178,12 +178,9 @@ impl Journal for SharedJournal {
 
     fn resign(&mut self) {
         self.node.note_engine(false);
-        let (Some(term), Some(Some(successor))) = (self.term, self.node.observe(status::successor))
-        else {
-            return;
-        };
+        let Some(term) = self.term else { return };
         _ = self.while_leading(term, async {
-            self.node.raft().trigger().transfer_leader(successor).await.ok()?;
+            self.node.hand_over().await.then_some(())?;
             let wait = self.node.raft().wait(Some(TRANSFER_TIMEOUT));
             wait.metrics(|it| it.vote.leader_id != term, "the hand-over").await.ok()
         });

@@ -29,7 +29,7 @@ use super::{
 use crate::journal::replica::{LogEntry, Member, RaftId};
 
 /// How long a call may take, and how much longer for each MiB that it carries.
-const CALL_TIME: Duration = Duration::from_secs(3);
+pub const CALL_TIME: Duration = Duration::from_secs(3);
 const MIB_TIME: Duration = Duration::from_millis(500);
 
 type Result<T> = std::result::Result<T, RPCError<Types>>;
@@ -62,8 +62,8 @@ impl Link {
         Ok((connection, info.release))
     }
 
-    /// Raft gives up on a heartbeat sooner than a handshake may take. So a call has a task of its
-    /// own, which sees it through and leaves the connection good for the next.
+    /// Raft may give up on a call at any point. So a call has a task of its own, which sees it
+    /// through and leaves the connection good for the next.
     async fn call(&self, request: Request, bytes: usize) -> Result<Response> {
         let (link, mut kept) = (self.clone(), self.connection.clone().lock_owned().await);
         let call = tokio::spawn(async move {
@@ -149,6 +149,9 @@ impl RaftNetworkV2<Types> for Link {
         request: VoteRequest<Types>,
         _: RPCOption,
     ) -> Result<VoteResponse<Types>> {
+        if self.node.log.syncs.lock().is_electing() {
+            return Err(unreachable(peer_error("an election is under way")).into());
+        }
         self.ask_for_vote(request, true).await
     }
 

@@ -14,11 +14,14 @@ mod log;
 mod members;
 mod node_info;
 mod protocol;
+mod runtime;
 mod server;
+mod slow_disk;
 mod snapshot;
 mod spill;
 mod state_machine;
 mod status;
+mod step_down;
 #[cfg(test)]
 mod tests;
 mod trim;
@@ -41,7 +44,7 @@ use openraft::{Config, SnapshotPolicy, async_runtime::WatchReceiver};
 use parking_lot::Mutex;
 use state_machine::StateMachine;
 use tokio::sync::{Notify, Semaphore, SetOnce};
-use types::{Metrics, Raft};
+use types::{LeaderId, Metrics, Raft};
 
 use crate::{
     journal::{
@@ -98,6 +101,8 @@ pub struct Node {
     /// Whether an engine has loaded its state and keeps up with the journal.
     has_engine: AtomicBool,
     leader_heard_at: Mutex<Option<Instant>>,
+    /// The last term in which this node asked another to take the lead.
+    handed_over_in: Mutex<Option<LeaderId>>,
     /// The last snapshot that each node was sent, after which it needs every entry.
     snapshots_sent: Mutex<BTreeMap<RaftId, Index>>,
     /// A node that lacks any entry up to this one is sent the store.
@@ -135,6 +140,7 @@ impl Node {
             store: Mutex::default(),
             has_engine: AtomicBool::new(false),
             leader_heard_at: Mutex::default(),
+            handed_over_in: Mutex::default(),
             snapshots_sent: Mutex::default(),
             snapshot_threshold: AtomicU64::new(0),
             checkpointed: Notify::new(),
@@ -155,6 +161,8 @@ impl Node {
         _ = self.raft.set(raft.map_err(|error| self.failure(error))?);
         tokio::spawn(self.clone().keep_trimming());
         tokio::spawn(self.clone().keep_members());
+        tokio::spawn(self.clone().hand_over_without_engine());
+        tokio::spawn(self.clone().pause_heartbeats_without_majority());
         Ok(())
     }
 

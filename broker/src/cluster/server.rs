@@ -3,7 +3,7 @@
 use std::{
     io,
     sync::{Arc, atomic::Ordering::Relaxed},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use openraft::raft::{
@@ -77,7 +77,8 @@ impl Node {
                 let cast = cast.map_err(peer_error)?;
                 let (vote, last) =
                     (RaftType::from_raft(cast.vote), RaftType::from_raft(cast.last_log_id));
-                Response::Voted { vote, is_granted: cast.vote_granted, last }
+                let is_too_soon = pre_vote && self.log.syncs.lock().is_electing();
+                Response::Voted { vote, is_granted: cast.vote_granted && !is_too_soon, last }
             }
             // Raft would make this node a candidate at once, though it could not serve yet. If it
             // refuses, the others hold an ordinary election.
@@ -105,7 +106,7 @@ impl Node {
 
     async fn append(&self, request: AppendEntriesRequest<Types>) -> io::Result<Response> {
         if request.entries.is_empty() {
-            return self.pass_to_raft(request).await;
+            return self.answer_heartbeat(request).await;
         }
         let _lock = with_timeout(ROOM_TIME, async { Ok(self.appending.lock().await) }).await?;
         let held =
@@ -131,7 +132,10 @@ impl Node {
         self.pass_to_raft(request).await
     }
 
-    async fn pass_to_raft(&self, request: AppendEntriesRequest<Types>) -> io::Result<Response> {
+    pub(super) async fn pass_to_raft(
+        &self,
+        request: AppendEntriesRequest<Types>,
+    ) -> io::Result<Response> {
         let response = match self.raft().append_entries(request).await.map_err(peer_error)? {
             AppendEntriesResponse::HigherVote(vote) => {
                 return Ok(Response::HigherVote(RaftType::from_raft(vote)));
@@ -140,7 +144,7 @@ impl Node {
             AppendEntriesResponse::Conflict => Response::Conflict,
             AppendEntriesResponse::PartialSuccess(_) => unreachable!("only a network makes that"),
         };
-        *self.leader_heard_at.lock() = Some(Instant::now());
+        self.note_leader_heard();
         Ok(response)
     }
 }

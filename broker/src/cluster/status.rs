@@ -1,6 +1,6 @@
 //! What this node knows of the cluster.
 
-use std::{io, sync::atomic::Ordering::Relaxed};
+use std::{io, sync::atomic::Ordering::Relaxed, time::Instant};
 
 use futures_util::future::join_all;
 use leaseq_proto::wire::{self, NodeRole};
@@ -64,6 +64,10 @@ impl Node {
 
     pub(super) fn member(&self, id: RaftId) -> Option<Member> {
         self.observe(|metrics| metrics.membership_config.get_node(&id).cloned())?
+    }
+
+    pub(super) fn note_leader_heard(&self) {
+        *self.leader_heard_at.lock() = Some(Instant::now());
     }
 
     /// The leader, unless it has been silent.

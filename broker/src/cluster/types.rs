@@ -5,12 +5,14 @@ use std::fmt;
 use bytes::Bytes;
 use openraft::{EntryPayload, impls::leader_id_adv, type_config::alias};
 
-use super::state_machine::StateMachine;
+use super::{runtime::Runtime, state_machine::StateMachine};
 use crate::journal::replica::{
     Content, LogEntry, LogId, Member, Members, RaftId, SnapshotMeta, Term, Vote,
 };
 
-openraft::declare_raft_types!(pub Types: D = Proposal, R = (), NodeId = RaftId, Node = Member);
+openraft::declare_raft_types!(
+    pub Types: D = Proposal, R = (), NodeId = RaftId, Node = Member, AsyncRuntime = Runtime
+);
 
 pub type Raft = openraft::Raft<Types, StateMachine>;
 pub type Metrics = openraft::RaftMetrics<Types>;

@@ -44,17 +44,19 @@ impl Engine {
         self.journal.leads()?;
         if self.is_shared() && self.last_commit().is_some_and(|it| it.time + STAMP_GAP <= now.time)
         {
-            self.run_if_room(now, |txn| txn.stamp())?;
+            self.stamp(now)?;
         }
         Ok(())
     }
 
-    /// Records the time and gives up the lead. If the journal is too full for that, the last commit
-    /// is recent enough.
-    pub(super) fn retire(&mut self, now: Now) -> Result<(), Error> {
-        self.run_if_room(now, |txn| txn.stamp())?;
+    /// Records the time. If the journal is too full for that, the last commit is recent enough.
+    pub(super) fn stamp(&mut self, now: Now) -> Result<(), Error> {
+        self.run_if_room(now, |txn| txn.stamp()).map(drop)
+    }
+
+    /// Gives up the lead if it has it, and stands in no more elections.
+    pub(super) fn resign(&mut self) {
         self.journal.resign();
-        Ok(())
     }
 
     /// Commits a small command between steps, or asks for a checkpoint to make room for it.

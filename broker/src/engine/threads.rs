@@ -86,6 +86,8 @@ pub fn start(mut engine: Engine, store: Store, space: Space) -> Result<Running, 
     spawn("engine", move || {
         let leads = || _ = tell.try_send(Event::Leads);
         let ran = run(&mut engine, &shared, &to_save, &reports, leads);
+        // Before the state is saved or freed, which takes long if it is large.
+        engine.resign();
         shared.inbox.close();
         let ended = ran.and_then(|()| {
             if engine.is_saving() {
@@ -154,7 +156,7 @@ fn run(
         let due = engine.next_wake().filter(|_| leads).map(|wake| clock.until(wake));
         shared.inbox.wait(due.into_iter().chain(watch).min());
     }
-    if leads { engine.retire(clock.now()) } else { Ok(()) }
+    if leads { engine.stamp(clock.now()) } else { Ok(()) }
 }
 
 fn keep_saving(

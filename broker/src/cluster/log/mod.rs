@@ -13,13 +13,14 @@ use std::{
     path::{Path, PathBuf},
     sync::{Arc, Weak, mpsc},
     thread,
+    time::Instant,
 };
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::{SetOnce, oneshot};
 
-use super::spill::Spilled;
+use super::{slow_disk::Syncs, spill::Spilled};
 use crate::journal::{
     self, Index,
     replica::{Content, HardState, Identity, LogEntry, LogId, Record, Replica, SnapshotMeta},
@@ -36,6 +37,7 @@ pub struct Log {
     pub path: PathBuf,
     /// Why nothing more can be written.
     pub failure: SetOnce<String>,
+    pub syncs: Mutex<Syncs>,
     contents: Mutex<Contents>,
     waiters: mpsc::SyncSender<Waiter>,
 }
@@ -84,7 +86,8 @@ impl Log {
 
         let (waiters, waiting) = mpsc::sync_channel(MAX_WAITING);
         let (path, contents) = (path.to_owned(), Mutex::new(contents));
-        let log = Arc::new(Self { path, failure: SetOnce::new(), contents, waiters });
+        let (failure, syncs) = Default::default();
+        let log = Arc::new(Self { path, failure, syncs, contents, waiters });
         let weak = Arc::downgrade(&log);
         let write = move || keep_writing(&weak, replica, &waiting);
         thread::Builder::new()
@@ -246,9 +249,11 @@ fn keep_writing(log: &Weak<Log>, mut replica: Replica, waiting: &mpsc::Receiver<
         let waiters = Vec::from_iter([first].into_iter().chain(waiting.try_iter()));
         if !log.failure.initialized() {
             let record = log.contents.lock().take_unwritten();
+            log.syncs.lock().running_since = Some(Instant::now());
             if let Err(error) = replica.write(&record) {
                 _ = log.failure.set(error.to_string());
             }
+            log.syncs.lock().running_since = None;
             let mut contents = log.contents.lock();
             contents.room =
                 replica.room().saturating_sub(contents.weight(contents.unwritten_from..));

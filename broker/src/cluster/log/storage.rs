@@ -1,6 +1,6 @@
 //! The log as openraft asks for it.
 
-use std::{fmt::Debug, io, ops::RangeBounds, sync::Arc};
+use std::{fmt::Debug, io, ops::RangeBounds, sync::Arc, time::Instant};
 
 use openraft::{
     LogState, RaftLogReader,
@@ -84,7 +84,10 @@ impl RaftLogStorage<Types> for Arc<Log> {
     }
 
     async fn save_vote(&mut self, vote: &RaftVote) -> io::Result<()> {
-        self.change(|contents| contents.hard_state.vote = Some(RaftType::from_raft(*vote))).await
+        let started = Instant::now();
+        self.change(|contents| contents.hard_state.vote = Some(RaftType::from_raft(*vote))).await?;
+        self.syncs.lock().note_vote_saved(started.elapsed());
+        Ok(())
     }
 
     async fn append<I>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()>
