@@ -5,6 +5,7 @@
 mod harness;
 
 mod abuse;
+mod catching_up;
 mod checker;
 mod clock;
 mod cluster;

@@ -1,5 +1,7 @@
 //! The log and the state machine. Whole clusters are tested as real processes.
 
+mod follower;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
