@@ -28,7 +28,9 @@ const LOADS: [(&str, Load, u64); 8] = [
 pub async fn run() -> Result<()> {
     print_head(&["Beside the quiet queue", "Its longest call", "Peak memory", "Limit"]);
     for (what, load, limit) in LOADS {
-        let broker = Leaseq::start_with(tempfile::tempdir()?, &["--memory-limit", &format!("{limit}MiB")]).await?;
+        let broker =
+            Leaseq::start_with(tempfile::tempdir()?, &["--memory-limit", &format!("{limit}MiB")])
+                .await?;
         let target = Target { url: broker.url(), http: broker.http_address };
         let calls = target.run_beside_a_quiet_queue(load).await?;
         let (longest, peak) = (calls.longest.get(), broker.server.peak_resident_bytes()?);
