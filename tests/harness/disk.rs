@@ -1,4 +1,4 @@
-//! A disk of the test's own: an ext4 image on a loop device, to be filled or to lose power.
+//! A disk of the test's own: an image on a loop device, to be filled or to lose power.
 
 use std::{
     fs::{self, File},
@@ -20,8 +20,17 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// `None`, with a note, where nothing can be mounted.
+    /// With ext4. `None`, with a note, where nothing can be mounted.
     pub async fn of(bytes: usize) -> Option<Self> {
+        Self::made_by(Command::new("mkfs.ext4").args(["-q", "-m0", "-b4096"]), bytes).await
+    }
+
+    /// Like [`Self::of`], with btrfs.
+    pub async fn btrfs(bytes: usize) -> Option<Self> {
+        Self::made_by(Command::new("mkfs.btrfs").arg("-q"), bytes).await
+    }
+
+    async fn made_by(mkfs: &mut Command, bytes: usize) -> Option<Self> {
         if !rustix::process::geteuid().is_root() {
             note_skipped("mounting a disk image needs root");
             return None;
@@ -31,10 +40,10 @@ impl Disk {
         let disk = Self { image: path.join("image"), mount: path.join("mount"), _home: home };
         fs::create_dir(&disk.mount).unwrap();
         File::create(&disk.image).unwrap().set_len(bytes as u64).unwrap();
-        run(Command::new("mkfs.ext4").args(["-q", "-m0", "-b4096"]).arg(&disk.image)).await.ok();
+        run(mkfs.arg(&disk.image)).await.ok();
         let mounted = disk.attach().await;
         if mounted.status != Some(0) {
-            note_skipped(&format!("there is no loop device: {}", mounted.stderr.trim()));
+            note_skipped(&format!("an image cannot be mounted: {}", mounted.stderr.trim()));
             return None;
         }
         Some(disk)
@@ -58,6 +67,14 @@ impl Disk {
         let stopped_by = io::copy(&mut io::repeat(0), &mut hog).unwrap_err();
         assert_eq!(stopped_by.kind(), io::ErrorKind::StorageFull);
         hog
+    }
+
+    /// On btrfs, shares every block with a snapshot, so that overwriting one takes new space.
+    pub async fn snapshot(&self) {
+        assert!(self.is_own_mount(), "{} is not this test's disk", self.mount.display());
+        let mut btrfs = Command::new("btrfs");
+        btrfs.args(["subvolume", "snapshot", "-r"]).arg(&self.mount);
+        run(btrfs.arg(self.mount.join("snapshot"))).await.ok();
     }
 
     /// Throws away all that has not been synced, and fails every later write.

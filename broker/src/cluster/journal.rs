@@ -22,7 +22,7 @@ use super::{
     types::{LeaderId, Proposal},
 };
 use crate::{
-    core::Commit,
+    core::{Commit, DiskLevel, DiskStatus},
     journal::{
         self, Error, Index, Journal,
         replica::{self, Content},
@@ -174,6 +174,10 @@ impl Journal for SharedJournal {
                 }
             }
         })
+    }
+
+    fn fullest_disk(&self, own: DiskLevel) -> DiskStatus {
+        self.node.fullest_disk(own)
     }
 
     fn resign(&mut self) {

@@ -75,6 +75,7 @@ impl Link {
             release.check_format(link.node.folder.format()).map_err(peer_error)?;
             let time = CALL_TIME + MIB_TIME * (bytes >> 20) as u32;
             let response = with_timeout(time, connection.ask(&request)).await?;
+            link.node.note_disk_report(link.to, connection.disk_report());
             *kept = Some((connection, release));
             Ok(response)
         });

@@ -6,6 +6,7 @@
 //! and its checkpoints are Raft's snapshots.
 
 mod bootstrap;
+mod disk;
 mod format;
 mod handshake;
 mod journal;
@@ -108,6 +109,7 @@ pub struct Node {
     /// A node that lacks any entry up to this one is sent the store.
     snapshot_threshold: AtomicU64,
     checkpointed: Notify,
+    disks: disk::Disks,
     links: Semaphore,
     /// One at a time of each: taking in entries, taking in a snapshot, and changing the members.
     appending: tokio::sync::Mutex<()>,
@@ -144,6 +146,7 @@ impl Node {
             snapshots_sent: Mutex::default(),
             snapshot_threshold: AtomicU64::new(0),
             checkpointed: Notify::new(),
+            disks: Default::default(),
             links: Semaphore::new(MAX_LINKS),
             appending: Default::default(),
             receiving: Default::default(),

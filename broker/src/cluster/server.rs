@@ -49,7 +49,7 @@ impl Node {
             let request = with_timeout(IDLE_TIME, connection.receive()).await?;
             let response = self.handle(request, &mut connection).await;
             let response = response.unwrap_or_else(|why| Response::Failed(why.to_string()));
-            with_timeout(IDLE_TIME, connection.send(&response)).await?;
+            with_timeout(IDLE_TIME, connection.send(&(response, self.disk_report()))).await?;
         }
     }
 
@@ -113,7 +113,8 @@ impl Node {
             request.entries.iter().take_while(|it| self.log.has(RaftType::from_raft(it.log_id)));
         let (held, new) = request.entries.split_at(held.count());
         let bytes = new.iter().map(|entry| LogEntry::from_raft(entry.clone()).weight()).sum();
-        if self.log.room() < bytes {
+        let has_room = || self.disk_has_room(bytes) && bytes <= self.log.room();
+        if !has_room() {
             // The log is freed only after the engine has applied it, and the engine applies only
             // committed entries. So pass the leader's commit index on before waiting for room.
             let without_new = AppendEntriesRequest { entries: held.to_vec(), ..request };
@@ -122,7 +123,7 @@ impl Node {
                 refusal => return Ok(refusal),
             }
             let room = async {
-                while self.log.room() < bytes {
+                while !has_room() {
                     sleep(ROOM_POLL_INTERVAL).await;
                 }
                 Ok(())

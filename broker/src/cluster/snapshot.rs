@@ -9,10 +9,15 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tokio::{sync::mpsc, task::spawn_blocking, time::sleep};
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::spawn_blocking,
+    time::sleep,
+};
 
 use super::{
     Node,
+    disk::store_fits,
     node_info::Release,
     peer_error,
     protocol::{Connection, Request, Response, StoreFrame},
@@ -117,14 +122,18 @@ impl Node {
         bytes: u64,
     ) -> io::Result<RaftVote> {
         let _turn = with_timeout(TIMEOUT, async { Ok(self.receiving.lock().await) }).await?;
-        let (folder, base) = (self.folder.clone(), self.log.base_index());
-        let make_room =
-            move || folder.discard_received_except(base).and_then(|()| folder.check_room(bytes));
-        spawn_blocking(make_room).await?.map_err(peer_error)?;
         let (node, index) = (self.clone(), position.last.index);
         let (received, pieces) = mpsc::channel(PIECES_AHEAD);
-        let import = spawn_blocking(move || node.import(index, pieces));
+        let (found_room, has_room) = oneshot::channel();
+        let import = spawn_blocking(move || {
+            node.with_room_for_store(bytes, || {
+                _ = found_room.send(());
+                node.import(index, pieces)
+            })
+        });
         let receive = async move {
+            // If there is no room, the import's error says so.
+            let Ok(()) = has_room.await else { return Ok(()) };
             connection.send(&Response::Done).await?;
             loop {
                 let piece: StoreFrame = with_timeout(TIMEOUT, connection.receive()).await?;
@@ -142,6 +151,31 @@ impl Node {
             self.raft().install_full_snapshot(vote, snapshot).await.map_err(peer_error)?;
         tracing::info!(commit = index, bytes, "took the leader's store");
         Ok(response.vote)
+    }
+
+    /// Runs `import` if the disk can take a store with values of so many bytes. This blocks.
+    fn with_room_for_store(
+        &self,
+        bytes: u64,
+        import: impl FnOnce() -> Result<(), store::Error>,
+    ) -> Result<(), store::Error> {
+        self.folder.discard_received_except(self.log.base_index())?;
+        let Err(no_room) = self.folder.check_room(bytes) else {
+            self.note_out_of_room(false);
+            return import();
+        };
+        // A disk that this node's own store has filled has only that store's headroom to give.
+        let fits = |reading| store_fits(bytes, self.room_for_store(&reading));
+        let own = self.store.lock().upgrade();
+        let Some(own) = own.filter(|_| self.folder.last_reading().is_some_and(fits)) else {
+            self.note_out_of_room(true);
+            return Err(no_room);
+        };
+        self.note_out_of_room(false);
+        // While the store is locked, it saves no checkpoint and does not take its headroom back.
+        let mut own = own.lock();
+        self.folder.release_headroom(&mut own)?;
+        import()
     }
 
     fn import(

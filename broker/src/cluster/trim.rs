@@ -55,6 +55,8 @@ impl Node {
             self.raft().trigger().snapshot().await.map_err(io::Error::other)?;
         }
         let is_tight = self.log.room() < journal::BYTES / 2;
+        // A node is sent the store only once the entries that it lacks are gone.
+        let is_tight = is_tight || !self.nodes_that_need_the_store().is_empty();
         let base = self.log.reach_back(covered, if is_tight { 0 } else { KEPT_BYTES });
         let meta = self.state_machine.progress().at(base);
         if let Some(meta) = meta.filter(|_| base > self.log.base_index()) {
@@ -73,9 +75,11 @@ impl Node {
             self.snapshots_sent.lock(),
         );
         sent.retain(|id, _| matched.contains_key(id));
+        let need_the_store = self.nodes_that_need_the_store();
         let servable = matched.iter().filter(|&(id, _)| {
             let heard = heard.get(id).and_then(Option::as_ref);
             *id != metrics.id
+                && !need_the_store.contains(id)
                 && heard.map_or(leads_since.elapsed(), |at| at.elapsed()) < KEPT_FOR_SILENT_NODE
         });
         let has =

@@ -110,6 +110,7 @@ impl State {
         self.gone_parts.push(PartKey::Queue(id));
         self.unsaved_queues.remove(&id);
         self.index_bytes -= queue.index_bytes;
+        self.index_growth_bytes -= queue.index_growth_bytes;
         queue.wake.inspect(|&wake| _ = self.wakeups.remove(&(wake, id)));
     }
 }

@@ -89,6 +89,8 @@ pub struct Queue {
     /// What it counts for against the index's memory. It rises with each new message, but falls
     /// only when the queue is rescheduled.
     pub index_bytes: usize,
+    /// Its part of [`State::index_growth_bytes`](super::State::index_growth_bytes).
+    pub index_growth_bytes: u64,
     depth: [u64; MessageState::ALL.len()],
     bytes: u64,
     /// The messages under each unique key, except held ones, which no longer count as copies.

@@ -12,6 +12,7 @@ use minicbor::{CborLen, Decode, Encode};
 
 use super::{
     capacity::Capacity,
+    disk::DiskStatus,
     format::Format,
     ids::{Blob, BlobId, Now, QueueId, Secret, Seq, Time},
     index::Measure,
@@ -65,6 +66,9 @@ pub struct State {
 
     // The rest follows from the above, or is not worth keeping over a crash.
     pub(super) capacity: Capacity,
+    pub(super) disk: DiskStatus,
+    /// The sum over all queues.
+    pub(super) index_growth_bytes: u64,
     pub(super) names: BTreeMap<Arc<str>, QueueId>,
     /// The queues that dead-letter into each queue.
     pub(super) sources: BTreeMap<String, BTreeSet<QueueId>>,
@@ -173,6 +177,7 @@ impl State {
         scheduler.review_edited();
         table.rank_edited();
         self.recount(id);
+        self.recount_index_growth(id);
         let wake = self.next_timer(id, now);
         let queue = self.indexes(id);
         // Overdue queues are served in the order in which they were found so, and not by how

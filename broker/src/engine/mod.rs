@@ -7,6 +7,7 @@
 mod calls;
 mod clock;
 mod context;
+mod disk;
 mod dispatch;
 mod gauges;
 mod handle;

@@ -18,7 +18,7 @@ use super::{
     waiters::Waiters,
 };
 use crate::{
-    core::{Backpressure, Commit, Format, Now, State, Time, Txn, weight},
+    core::{Backpressure, Commit, DiskLevel, DiskStatus, Format, Now, State, Time, Txn, weight},
     journal::{Index, Journal},
     memory::Plan,
     store::{Blobs, Checkpoint, Store},
@@ -119,7 +119,9 @@ impl Engine {
         self.state.last_commit()
     }
 
-    pub fn set_storage_full(&mut self, full: bool) {
+    pub(super) fn set_disk(&mut self, disk: DiskStatus) {
+        self.state.set_disk(disk);
+        let full = disk.level >= DiskLevel::Full;
         self.backpressure = if full { Backpressure::StorageFull } else { Backpressure::None };
     }
 

@@ -14,10 +14,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use metrics::{gauge, histogram};
+use metrics::histogram;
 use parking_lot::Mutex;
 
-use super::{Engine, Error, Handle, clock::Clock, inbox::Inbox};
+use super::{Engine, Error, Handle, clock::Clock, disk::DiskWatch, inbox::Inbox};
 use crate::{
     core::{Secret, Txn},
     journal::Index,
@@ -47,7 +47,7 @@ pub enum Event {
 struct Shared {
     inbox: Arc<Inbox>,
     stopping: AtomicBool,
-    storage_full: AtomicBool,
+    disk: DiskWatch,
 }
 
 struct Saved {
@@ -56,13 +56,12 @@ struct Saved {
 }
 
 /// Starts a recovered engine.
-pub fn start(mut engine: Engine, store: Store, space: Space) -> Result<Running, Error> {
+pub fn start(mut engine: Engine, mut store: Store, space: Space) -> Result<Running, Error> {
     let shared = Arc::new(Shared {
         inbox: engine.inbox.clone(),
         stopping: AtomicBool::new(false),
-        storage_full: AtomicBool::new(false),
+        disk: DiskWatch::start(space, &engine, &mut store)?,
     });
-    watch_disk(&space, &store, &shared)?;
     let store = Arc::new(Mutex::new(store));
     let (tell, events) = tokio::sync::mpsc::channel(2);
     let running = Running {
@@ -77,7 +76,7 @@ pub fn start(mut engine: Engine, store: Store, space: Space) -> Result<Running, 
     spawn("checkpoint", {
         let (store, shared) = (store.clone(), shared.clone());
         move || {
-            if let Err(error) = keep_saving(&store, &space, &shared, &checkpoints, &report) {
+            if let Err(error) = keep_saving(&store, &shared, &checkpoints, &report) {
                 _ = report.send(Err(error));
                 shared.inbox.wake();
             }
@@ -93,6 +92,7 @@ pub fn start(mut engine: Engine, store: Store, space: Space) -> Result<Running, 
             if engine.is_saving() {
                 engine.saved(reports.recv().expect("the saver reports before it ends")?.index)?;
             }
+            shared.disk.prepare_to_write()?;
             engine.save_all(&mut store.lock())
         });
         _ = tell.try_send(Event::Ended(ended));
@@ -144,9 +144,9 @@ fn run(
             leads = may_lead && engine.run_if_room(clock.now(), start)?;
             leads.then(&announce_lead);
         }
+        shared.disk.inform(engine);
         if leads {
             engine.keep_lead(clock.now())?;
-            engine.set_storage_full(shared.storage_full.load(SeqCst));
             engine.step(|| clock.now())?;
         }
         if let Some(checkpoint) = engine.checkpoint_if_due(clock.now().time) {
@@ -161,7 +161,6 @@ fn run(
 
 fn keep_saving(
     store: &Mutex<Store>,
-    space: &Space,
     shared: &Shared,
     checkpoints: &Receiver<Checkpoint>,
     report: &SyncSender<Result<Saved, store::Error>>,
@@ -171,34 +170,16 @@ fn keep_saving(
             Ok(checkpoint) => {
                 let (index, started) = (checkpoint.index, Instant::now());
                 let mut store = store.lock();
+                shared.disk.prepare_to_write()?;
                 store.save(checkpoint)?;
                 histogram!("leaseq_checkpoint_seconds").record(started.elapsed());
                 // Before the journal is freed, so that sends cannot fill it on an old reading.
-                watch_disk(space, &store, shared)?;
+                shared.disk.measure(&mut store)?;
                 _ = report.send(Ok(Saved { index, can_shrink: store.can_shrink() }));
                 shared.inbox.wake();
             }
-            Err(RecvTimeoutError::Timeout) => watch_disk(space, &store.lock(), shared)?,
+            Err(RecvTimeoutError::Timeout) => shared.disk.measure(&mut store.lock())?,
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }
     }
-}
-
-fn watch_disk(space: &Space, store: &Store, shared: &Shared) -> Result<(), store::Error> {
-    let reading = space.secure(store.live_bytes())?;
-    gauge!("leaseq_disk_free_bytes").set(reading.free_bytes as f64);
-    gauge!("leaseq_storage_full").set(u8::from(reading.is_full));
-    match (shared.storage_full.swap(reading.is_full, SeqCst), reading.is_full) {
-        (false, true) => {
-            tracing::warn!(
-                free_bytes = reading.free_bytes,
-                "the disk is nearly full; refusing sends"
-            )
-        }
-        (true, false) => {
-            tracing::info!(free_bytes = reading.free_bytes, "the disk has room; taking sends again")
-        }
-        _ => {}
-    }
-    Ok(())
 }

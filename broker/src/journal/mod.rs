@@ -14,7 +14,7 @@ use std::{io, ops::Range, path::PathBuf};
 
 pub use local::LocalJournal;
 
-use crate::core::Commit;
+use crate::core::{Commit, DiskLevel, DiskStatus};
 
 /// Commits are numbered from 1.
 pub type Index = u64;
@@ -67,6 +67,11 @@ pub trait Journal: Send {
     /// Fails unless nobody else had appended when this was called. An append shows that too.
     fn confirm(&mut self) -> Result<(), Error> {
         Ok(())
+    }
+
+    /// The fullest of the disks that must store its commits. This broker's is at `own`.
+    fn fullest_disk(&self, own: DiskLevel) -> DiskStatus {
+        DiskStatus { level: own, node: None }
     }
 
     /// Lets somebody else lead.

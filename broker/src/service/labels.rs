@@ -62,8 +62,9 @@ impl Service {
             let engine = self.engine()?;
             self.require_format(&engine, Format::needed_for(&settings)).await?;
             let configure = engine.run_in(RequestClass::Control, weight, move |txn, _| {
-                let old = txn.find(&name).map(|id| txn.queue_info(id).labels);
-                let labels = relabelled(&old.unwrap_or_default(), labels)?;
+                let old = txn.find(&name).map(|id| txn.queue_info(id).labels).unwrap_or_default();
+                let labels = relabelled(&old, labels)?;
+                txn.check_label_room(&old, &labels)?;
                 let id = match how {
                     Configuring::Create => txn.create_queue(&name, &settings),
                     Configuring::Update => txn.update_queue(&name, &settings),

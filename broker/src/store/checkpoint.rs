@@ -13,7 +13,7 @@ use super::{
     packs::{self, Catalog, Liveness, PackInfo},
     values::{Digest, Keyspace, Serial, Values, encode, unreadable},
 };
-use crate::core::{Blob, BlobId, Format, Part, PartKey, Restore, State};
+use crate::core::{Blob, BlobId, DiskLevel, Format, Part, PartKey, Restore, State};
 
 /// How much one checkpoint may read to rewrite sparse packs, and how much it may keep of that.
 const REPACK_READ_BYTES: u64 = 128 << 20;
@@ -45,6 +45,8 @@ pub struct Store {
     pub(super) liveness: Liveness,
     /// That of the newest root part. No other part or blob has a later one.
     pub(super) format: Format,
+    /// As the disk was last measured.
+    pub disk_level: DiskLevel,
 }
 
 pub struct Recovered {
@@ -105,6 +107,7 @@ impl Store {
             parts,
             liveness,
             format: state.format(),
+            disk_level: DiskLevel::Normal,
         };
         Ok(Recovered { index: store.manifest.index, store, state })
     }
@@ -140,7 +143,10 @@ impl Store {
         let Checkpoint { index, parts, blobs, readers } = checkpoint;
         self.manifest.index = index;
         let shrinking = self.free(&blobs.freed);
-        self.repack(&shrinking)?;
+        // Rewriting a pack takes space at once, and gives it back only when sled reuses a segment.
+        if self.disk_level < DiskLevel::Critical {
+            self.repack(&shrinking)?;
+        }
         self.write_packs(&blobs.created, &[])?;
         self.blobs.forget_saved(blobs.end);
         self.write_parts(parts)?;
@@ -149,7 +155,9 @@ impl Store {
         self.manifests.write(serial, self.manifest.clone())?;
         self.manifests.prune()?;
         let live_values = self.manifest.parts.len() + self.manifest.packs.len();
-        self.values.0.reclaim(self.live_bytes(), live_values)?;
+        // On a full disk any growth of the file is too much, whatever is alive in it.
+        let live_bytes = if self.disk_level == DiskLevel::Normal { self.live_bytes() } else { 0 };
+        self.values.0.reclaim(live_bytes, live_values)?;
         self.values.0.flush()?;
         for reader in readers {
             reader(self.snapshot().expect("a checkpoint was just saved"));
@@ -186,7 +194,9 @@ impl Store {
                 break;
             }
             let pack = catalog.0[first];
-            (read, kept) = (read + pack.1.digest.bytes, kept + self.liveness.weight(*first));
+            // A failure weighs the same whatever its length, so a weight is only a share of a pack.
+            let alive = pack.1.digest.bytes * self.liveness.weight(*first) / pack.1.weight;
+            (read, kept) = (read + pack.1.digest.bytes, kept + alive);
             let before = catalog.0.range(..first).next_back().map(|(_, &(serial, _))| serial);
             match runs.last_mut() {
                 Some(run) if run.last().map(|&(serial, _)| serial) == before => run.push(pack),

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use rustix::fs::Advice;
 
-use super::{Error, Folder, failed, sync_fix};
+use super::{Error, Folder, failed, space, sync_fix};
 
 /// sled writes a leaf of over a quarter of this to a file of its own, which it never syncs. A leaf
 /// has at most 17 values, so values of 64 KiB stay well clear. Fixed when the store is made.
@@ -114,10 +114,9 @@ fn prepare(store: &Path) -> io::Result<()> {
         let file = File::options().write(true).open(store.join("db"))?;
         // If this process has had it open, sled's threads may take a moment to let go.
         file.lock()?;
-        // Gives back the space set aside past the end, as opening needs some on a full disk.
-        file.set_len(file.metadata()?.len())?;
+        // Opening needs some free space, even on a full disk. This also syncs the file.
+        space::release_headroom(&file)?;
         // After a failed sync the page cache can hold pages that the disk never got.
-        file.sync_all()?;
         rustix::fs::fadvise(&file, 0, None, Advice::DontNeed)?;
     }
     Ok(())

@@ -7,6 +7,7 @@
 
 mod blobs;
 mod checkpoint;
+mod cow;
 mod db;
 mod folder;
 mod manifest;
@@ -24,7 +25,7 @@ pub use checkpoint::{Checkpoint, Reader, Recovered, Store};
 pub use db::{Kv, Sled};
 pub use folder::Folder;
 pub use snapshot::{Import, Piece, Snapshot};
-pub use space::Space;
+pub use space::{Reading, Space, room_for_commits};
 
 use crate::core::{BlobId, Format};
 
@@ -34,6 +35,11 @@ pub enum Error {
     Io { doing: &'static str, path: PathBuf, cause: io::Error },
     #[error("the store failed: {0}")]
     Sled(sled::Error),
+    #[error(
+        "the disk has no room left for the store; free 128 MiB on it, or move the data folder to \
+         a larger one"
+    )]
+    DiskFull,
     #[error("the data folder is damaged: {0}; restore it from a backup")]
     Damaged(String),
     #[error(
@@ -81,6 +87,7 @@ impl From<sled::Error> for Error {
             sled::Error::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
                 Self::Damaged("store/db has been cut short".into())
             }
+            sled::Error::Io(cause) if cause.kind() == io::ErrorKind::StorageFull => Self::DiskFull,
             sled::Error::Corruption { at: Some(_), .. } => {
                 Self::Damaged("a record in store/db fails its checksum".into())
             }

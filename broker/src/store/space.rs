@@ -1,57 +1,183 @@
 //! Keeps sled from ever meeting a full disk, which it cannot recover from while the disk is full.
 //!
-//! Room for all that the journal can hold, and for draining after that, is set aside past the end
-//! of sled's own file, where no other process can take it. Sends are refused while that room
-//! cannot be kept up.
+//! The *headroom* is room for all that the journal can hold, and for draining after that. It is
+//! allocated past the end of sled's own file, where no other process can take it. The less of it
+//! there is, the higher the [`DiskLevel`], and the less the broker stores.
 
-use std::{fs::File, os::unix::fs::MetadataExt, path::PathBuf};
+use std::{
+    fs::File,
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
+use parking_lot::Mutex;
 use rustix::fs::FallocateFlags;
 
-use super::{Error, Folder, db::file_bytes_for, failed};
+use super::{Error, Folder, Store, cow::Reserve, db::file_bytes_for, failed};
+use crate::core::DiskLevel;
 
-/// What sled may need beyond what it uses: a journal's worth of sends that were already confirmed,
-/// and as much again for draining, since it frees a segment only after it has written a few more.
+/// The headroom of an empty store: a journal's worth of sends that were already confirmed, and as
+/// much again for draining, since sled frees a segment only after it has written a few more.
 const HEADROOM: u64 = 128 << 20;
-/// Always set aside past the end of the file. Opening the store frees it, so that sled has room for
+/// What is left of that at [`DiskLevel::Critical`].
+const CRITICAL_HEADROOM: u64 = 40 << 20;
+/// What a follower keeps of it, whatever its leader sends.
+const MIN_HEADROOM: u64 = 24 << 20;
+/// Always allocated past the end of the file. Opening the store frees it, so that sled has room for
 /// the snapshot file that it writes on opening.
-const BALLAST: u64 = 16 << 20;
-/// Never set aside. With under half of this free, the disk is full whatever room the store has.
+const MIN_PAST_END: u64 = 16 << 20;
+/// btrfs frees an extent only as a whole, so the headroom is allocated in extents of this size.
+const EXTENT_BYTES: u64 = 8 << 20;
+/// Never allocated. With under half of this free, the disk is full whatever room the store has.
 const LEFT_FREE: u64 = 4 << 20;
 
 pub struct Space {
     file: File,
     path: PathBuf,
+    reserve: Option<Reserve>,
+    last_reading: Arc<Mutex<Option<Reading>>>,
 }
 
-/// The disk as it is now.
+/// The disk, with one checkpoint on it.
 #[derive(Clone, Copy)]
 pub struct Reading {
-    pub is_full: bool,
+    /// The last commit that the checkpoint reflects.
+    pub checkpoint: u64,
+    pub live_bytes: u64,
     pub free_bytes: u64,
+    /// What is free once the headroom has been released.
+    pub unused_bytes: u64,
+    /// See [`State::index_growth_bytes`](crate::core::State::index_growth_bytes).
+    pub index_growth_bytes: u64,
+    index_bytes: u64,
+    /// What sled can still write: within its file, past the end, and on the free part of the disk.
+    spare_bytes: u64,
+    lacks_free_space: bool,
+}
+
+impl Reading {
+    /// The level, when commits of `unsaved_bytes` have been made since the checkpoint.
+    pub fn level(&self, unsaved_bytes: u64) -> DiskLevel {
+        let for_backlog = backlog_headroom(self.index_bytes, self.index_growth_bytes);
+        // A short record of a failure takes about as much as a row can grow.
+        let for_failures = self.index_growth_bytes;
+        if !self.lacks_free_space && self.spare_bytes >= HEADROOM + for_backlog + for_failures {
+            DiskLevel::Normal
+        } else if self.spare_bytes >= CRITICAL_HEADROOM + for_backlog + unsaved_bytes {
+            DiskLevel::Full
+        } else {
+            DiskLevel::Critical
+        }
+    }
+
+    /// The bytes of the commits after the checkpoint that the store is sure to have room for.
+    pub fn room_for_commits(&self) -> u64 {
+        room_for_commits(self.spare_bytes)
+    }
+}
+
+/// What the headroom grows by with the backlog. A checkpoint may write the whole index before it
+/// deletes the old one, and what the index grows by may take twice its size in sled's file.
+fn backlog_headroom(index_bytes: u64, index_growth_bytes: u64) -> u64 {
+    index_bytes + 2 * index_growth_bytes
+}
+
+/// A fifth is left for sled's own records.
+pub fn room_for_commits(spare_bytes: u64) -> u64 {
+    spare_bytes.saturating_sub(MIN_HEADROOM) / 5 * 4
+}
+
+pub(super) fn free_bytes(file: &File) -> io::Result<u64> {
+    let disk = rustix::fs::fstatvfs(file)?;
+    Ok(disk.f_bavail * disk.f_frsize)
+}
+
+/// Frees what is allocated past the end of sled's file. sled must not be writing to it.
+pub(super) fn release_headroom(file: &File) -> io::Result<()> {
+    file.set_len(file.metadata()?.len())?;
+    file.sync_all()
 }
 
 impl Space {
     pub fn open(folder: &Folder) -> Result<Self, Error> {
         let path = folder.store_file();
-        let file = File::options().write(true).open(&path).map_err(failed("open", &path))?;
-        Ok(Self { file, path })
+        let file = open_for_writing(&path)?;
+        let reserve = Reserve::open(folder.path()).map_err(failed("measure", folder.path()))?;
+        Ok(Self { file, path, reserve, last_reading: folder.last_reading.clone() })
     }
 
-    /// Tops up the room set aside, as far as there is space for that.
-    pub fn secure(&self, live_bytes: u64) -> Result<Reading, Error> {
-        let file = self.file.metadata().map_err(failed("measure", &self.path))?;
-        let disk = rustix::fs::fstatvfs(&self.file).map_err(failed("measure", &self.path))?;
-        let free_bytes = disk.f_bavail * disk.f_frsize;
-        let allocated = file.blocks() * 512;
-        let needed = file.len().min(file_bytes_for(live_bytes)) + HEADROOM;
-        let is_full = free_bytes < needed.saturating_sub(allocated) + LEFT_FREE / 2;
-        let to_be_had = allocated + free_bytes.saturating_sub(LEFT_FREE);
-        let set_aside = needed.max(file.len() + BALLAST).min(to_be_had);
-        if set_aside > allocated {
-            // A file system that cannot set space aside still gets the check above.
-            _ = rustix::fs::fallocate(&self.file, FallocateFlags::KEEP_SIZE, 0, set_aside);
-        }
-        Ok(Reading { is_full, free_bytes })
+    /// Called before each checkpoint.
+    pub fn prepare_to_write(&self) -> Result<(), Error> {
+        let released = self.reserve.iter().try_for_each(|it| it.release_unless_free(HEADROOM));
+        released.map_err(failed("free space for", &self.path))
     }
+
+    /// Tops up the headroom, as far as there is space for that, and measures the disk.
+    pub fn secure(&self, store: &Store, index_growth_bytes: u64) -> Result<Reading, Error> {
+        let reading = self.top_up(store, index_growth_bytes);
+        let reading = reading.map_err(failed("measure", &self.path))?;
+        *self.last_reading.lock() = Some(reading);
+        Ok(reading)
+    }
+
+    fn top_up(&self, store: &Store, index_growth_bytes: u64) -> io::Result<Reading> {
+        let (free_bytes, reserve_bytes, left_free) = match &self.reserve {
+            Some(reserve) => (reserve.top_up()?, reserve.bytes, reserve.bytes + Reserve::MARGIN),
+            None => (free_bytes(&self.file)?, 0, LEFT_FREE),
+        };
+        let (file, live_bytes) = (self.file.metadata()?, store.live_bytes());
+        let allocated = file.blocks() * 512;
+        let available = allocated + free_bytes.saturating_sub(left_free);
+        let used = file.len().min(file_bytes_for(live_bytes));
+        let index_bytes = store.parts.values().map(|(_, digest)| digest.bytes).sum();
+
+        let headroom = HEADROOM + backlog_headroom(index_bytes, index_growth_bytes);
+        let wanted = (used + headroom).max(file.len() + MIN_PAST_END);
+        let wanted = wanted.next_multiple_of(EXTENT_BYTES).min(available);
+        if wanted > allocated {
+            // A file system that cannot allocate ahead is still measured.
+            _ = self.allocate(file.len(), wanted);
+            self.reserve.iter().try_for_each(Reserve::refresh_free_space)?;
+        }
+        Ok(Reading {
+            checkpoint: store.manifests.newest().map_or(0, |newest| newest.1.index),
+            live_bytes,
+            free_bytes,
+            unused_bytes: (available + LEFT_FREE).saturating_sub(file.len()),
+            index_growth_bytes,
+            index_bytes,
+            spare_bytes: available.saturating_sub(used),
+            lacks_free_space: free_bytes < reserve_bytes + LEFT_FREE / 2,
+        })
+    }
+
+    /// Allocates the first `bytes` of the file, whose length is `length`.
+    fn allocate(&self, length: u64, bytes: u64) -> io::Result<()> {
+        let mut start = 0;
+        for end in (length.max(1)..bytes).step_by(EXTENT_BYTES as usize).chain([bytes]) {
+            rustix::fs::fallocate(&self.file, FallocateFlags::KEEP_SIZE, start, end - start)?;
+            start = end;
+        }
+        Ok(())
+    }
+}
+
+impl Folder {
+    /// `None` until an engine has loaded the store.
+    pub fn last_reading(&self) -> Option<Reading> {
+        *self.last_reading.lock()
+    }
+
+    /// Frees the headroom of its store, until that is next topped up. Having the store shows that
+    /// nothing is writing to it.
+    pub fn release_headroom(&self, _: &mut Store) -> Result<(), Error> {
+        let path = self.store_file();
+        release_headroom(&open_for_writing(&path)?).map_err(failed("free space in", &path))
+    }
+}
+
+fn open_for_writing(path: &Path) -> Result<File, Error> {
+    File::options().write(true).open(path).map_err(failed("open", path))
 }

@@ -166,8 +166,7 @@ impl Txn<'_> {
     ) -> Result<Vec<Seq>> {
         let Some(largest) = admission.largest else { return Ok(Vec::new()) };
         if backpressure == Backpressure::StorageFull {
-            let message = "the broker's disk is nearly full; drain or purge queues, or free space";
-            return Err(Error::new(ErrorCode::StorageFull, message));
+            return Err(self.state.disk.refusal());
         }
         let growth = admission.count.saturating_sub(admission.leaving.is_some().into());
         let has_memory = self.state.has_memory_for(id, growth);

@@ -3,7 +3,7 @@
 use leaseq_proto::OnExpiry;
 
 use crate::core::{
-    Failure, Message, QueueId, Seq, Txn,
+    DiskLevel, Failure, Message, QueueId, Seq, Txn,
     change::{Exit, MessageChange},
 };
 
@@ -42,11 +42,15 @@ impl Txn<'_> {
         message: &Message,
         [reason, detail, worker]: [&str; 3],
     ) {
+        let disk = self.state.disk;
+        if disk.level == DiskLevel::Critical {
+            return;
+        }
         let failure = Failure {
             wall_ms: self.wall_ms,
             reason: reason.into(),
-            detail: detail.into(),
-            worker: worker.into(),
+            detail: disk.shorten(detail),
+            worker: disk.shorten(worker),
             attempt: message.extra.receive_count,
         };
         let encoded = self.state.format.encode(&failure);

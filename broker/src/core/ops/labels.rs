@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use leaseq_proto::{Error, Result};
 
-use crate::core::{Labels, QueueId, Txn, change::QueueChange};
+use crate::core::{DiskLevel, Labels, QueueId, Txn, change::QueueChange};
 
 /// The keys and values of one queue, together.
 pub const LABEL_BYTES: usize = 24 << 10;
@@ -30,6 +30,11 @@ pub fn relabelled(labels: &Labels, changes: Relabelling) -> Result<Labels> {
 }
 
 impl Txn<'_> {
+    /// Refuses labels that would take more of a full disk than the old ones.
+    pub fn check_label_room(&self, old: &Labels, new: &Labels) -> Result<()> {
+        if size(new) > size(old) { self.check_disk_below(DiskLevel::Full) } else { Ok(()) }
+    }
+
     pub fn label_queue(&mut self, id: QueueId, labels: Labels) {
         if self.state.queue(id).record.labels != labels {
             self.record_queue(id, QueueChange::Labelled(labels));

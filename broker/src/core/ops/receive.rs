@@ -83,7 +83,7 @@ impl Txn<'_> {
                 continue;
             }
             let lease = lease.get_or_insert_with(|| {
-                let worker = params.worker.clone();
+                let worker = self.state.disk.shorten_worker(&params.worker);
                 Arc::new(Lease { granted: self.now, until: self.now + length, length, worker })
             });
             self.record_message(id, seq, MessageChange::Leased(lease.clone()));

@@ -7,7 +7,8 @@ use roaring::RoaringTreemap;
 
 use super::timers::SLICE;
 use crate::core::{
-    Action, Format, Message, MessageState, QueueId, Seq, Skips, SweepId, SweepState, Txn,
+    Action, DiskLevel, Format, Message, MessageState, QueueId, Seq, Skips, SweepId, SweepState,
+    Txn,
     change::{Change, Exit, MessageChange},
     sweep::{MAX_SWEEPS, Progress, Sweep},
 };
@@ -48,6 +49,10 @@ impl Txn<'_> {
         self.check_exists(id)?;
         if let Action::Redrive { to: Some(to), .. } = &action {
             self.find(to)?;
+        }
+        // A redrive may be slow or blocked, and its selection is stored for as long as it runs.
+        if matches!((&action, &of), (Action::Redrive { .. }, Selection::Only(_))) {
+            self.check_disk_below(DiskLevel::Critical)?;
         }
         if self.state.sweeps.running.len() >= MAX_SWEEPS {
             let message =

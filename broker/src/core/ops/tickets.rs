@@ -9,7 +9,7 @@ use std::{sync::Arc, time::Duration};
 use leaseq_proto::{Error, ErrorCode, Result, Setting, limits};
 
 use crate::core::{
-    Condition, Holder, QueueId, TicketId, Txn,
+    Condition, DiskLevel, Holder, QueueId, TicketId, Txn,
     change::QueueChange,
     tickets::{Ticket, TicketChange, Tickets},
 };
@@ -55,6 +55,7 @@ impl Txn<'_> {
             return self.renew_ticket(id, new.id);
         }
         self.check_ticket(name, found, &new)?;
+        self.check_disk_below(DiskLevel::Critical)?;
         let id = match found {
             Some(id) => id,
             None => self.create_queue(name, &[Setting::DeadLetterQueue(None)])?,

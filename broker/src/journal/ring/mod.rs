@@ -16,6 +16,8 @@ use std::{
     ops::Range,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
 };
 
 use bytes::{Buf, BufMut};
@@ -29,6 +31,10 @@ const ENTRY_HEADER: usize = 20;
 
 /// The write buffer keeps this much memory between entries.
 const BUFFER_KEPT: usize = 8 << 20;
+
+/// How long a write waits for a full disk to have room, and how often it tries.
+const SPACE_TIMEOUT: Duration = Duration::from_secs(10);
+const SPACE_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Ring {
     file: File,
@@ -230,8 +236,7 @@ impl Ring {
         assert!(self.used() + entry.len() <= self.head.ring_bytes as usize, "the ring is overrun");
 
         self.runs(position, entry.len())
-            .try_for_each(|(at, run)| self.file.write_all_at(&entry[run], HEADS + at))
-            .map_err(failed("write", &self.path))?;
+            .try_for_each(|(at, run)| self.write(&entry[run], HEADS + at))?;
         self.file.sync_data().map_err(failed("sync", &self.path))?;
 
         self.ends.push_back(position + entry.len() as u64);
@@ -239,6 +244,24 @@ impl Ring {
         entry.shrink_to(BUFFER_KEPT);
         self.buffer = entry;
         Ok(index)
+    }
+
+    /// Under copy-on-write even overwriting can find the disk full. The store then releases the
+    /// space that it holds in reserve, so the write is tried again.
+    fn write(&self, bytes: &[u8], at: u64) -> Result<(), Error> {
+        let mut deadline = None;
+        loop {
+            match self.file.write_all_at(bytes, at) {
+                Err(error)
+                    if error.kind() == io::ErrorKind::StorageFull
+                        && Instant::now()
+                            < *deadline.get_or_insert(Instant::now() + SPACE_TIMEOUT) =>
+                {
+                    thread::sleep(SPACE_POLL_INTERVAL);
+                }
+                written => return written.map_err(failed("write", &self.path)),
+            }
+        }
     }
 
     pub fn read<T, E>(
@@ -263,7 +286,7 @@ impl Ring {
         // One copy at a time, so that a crash leaves one whole, and both before the space is used
         // again, so that either alone is enough.
         for at in [0, BLOCK as u64] {
-            self.file.write_all_at(&self.head.encode(), at).map_err(failed("write", &self.path))?;
+            self.write(&self.head.encode(), at)?;
             self.file.sync_data().map_err(failed("sync", &self.path))?;
         }
         Ok(())

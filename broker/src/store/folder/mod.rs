@@ -14,11 +14,12 @@ use std::{
     io::Write,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use parking_lot::Mutex;
 
-use super::{Error, failed};
+use super::{Error, Reading, cow, failed, space};
 use crate::core::Format;
 
 const FORMAT_PREFIX: &str = "leaseq data format ";
@@ -29,6 +30,7 @@ pub struct Folder {
     lock: File,
     /// What the file `format` says.
     format: Mutex<Format>,
+    pub(super) last_reading: Arc<Mutex<Option<Reading>>>,
 }
 
 impl Folder {
@@ -52,6 +54,7 @@ impl Folder {
 
     /// Finishes what a crash interrupted, so that the journal and the store can be opened.
     pub fn prepare(&self) -> Result<(), Error> {
+        self.disable_copy_on_write();
         self.settle_store()?;
         if self.journal().exists() {
             self.remove(&[self.replica()])?;
@@ -86,7 +89,12 @@ impl Folder {
             TryLockError::WouldBlock => Error::InUse(path.to_owned()),
             TryLockError::Error(error) => failed("lock the data folder", path)(error),
         })?;
-        Ok(Self { path: path.to_owned(), lock, format: Mutex::default() })
+        Ok(Self {
+            path: path.to_owned(),
+            lock,
+            format: Mutex::default(),
+            last_reading: Arc::default(),
+        })
     }
 
     fn check_usable(&self) -> Result<(), Error> {
@@ -106,6 +114,10 @@ impl Folder {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub fn free_bytes(&self) -> Result<u64, Error> {
+        space::free_bytes(&self.lock).map_err(failed("measure", &self.path))
     }
 
     pub fn journal(&self) -> PathBuf {
@@ -146,6 +158,10 @@ impl Folder {
         };
         write().map_err(failed("write", self.format_file()))?;
         self.sync()
+    }
+
+    fn disable_copy_on_write(&self) {
+        _ = cow::disable(&self.lock);
     }
 
     /// Makes its names durable.

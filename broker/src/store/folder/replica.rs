@@ -65,6 +65,7 @@ impl Folder {
         if !self.has_received(index) {
             return Ok(());
         }
+        *self.last_reading.lock() = None;
         if self.store().exists() {
             self.rename(&self.store(), &self.old_store())?;
         }

@@ -37,6 +37,7 @@ impl Folder {
         if !marker.exists() && folder.contents().iter().any(|it| it.exists()) {
             return Err(Error::Occupied(path.to_owned()).into());
         }
+        folder.disable_copy_on_write();
         File::create(&marker).map_err(failed("write", &marker))?;
         folder.sync()?;
         folder.remove(&folder.contents())?;
@@ -56,6 +57,7 @@ impl Folder {
         &self,
         make: impl FnOnce(&Path) -> Result<(), Error>,
     ) -> Result<(), Error> {
+        self.disable_copy_on_write();
         let replaced = make(&self.new_store())
             .and_then(|()| self.rename(&self.store(), &self.old_store()))
             .and_then(|()| self.rename(&self.new_store(), &self.store()));
@@ -101,8 +103,7 @@ impl Folder {
 
     /// Refuses to go on if its disk cannot take a new store with values of so many bytes.
     pub fn check_room(&self, bytes: u64) -> Result<(), Error> {
-        let disk = rustix::fs::fstatvfs(&self.lock).map_err(failed("measure", &self.path))?;
-        let free = ByteSize(disk.f_bavail * disk.f_frsize);
+        let free = ByteSize(self.free_bytes()?);
         let needed = ByteSize(bytes.saturating_add(bytes / 8 + SPARE_BYTES));
         if free < needed {
             return Err(Error::NoRoom { path: self.path.clone(), needed, free });

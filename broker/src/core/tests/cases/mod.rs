@@ -6,6 +6,7 @@ mod capacity;
 mod dead_letters;
 mod duplicates;
 mod evictions;
+mod full_disk;
 mod late_acks;
 mod leases;
 mod order;
