@@ -19,7 +19,7 @@ pub enum MessageState {
     Leased,
     /// Not yet due, or backing off.
     Delayed,
-    /// A dead letter for which there is no room, or no dead-letter queue.
+    /// A dead letter for which there is no room or no dead-letter queue, or a damaged message.
     Held,
     /// A state from a newer broker. A filter cannot ask for it.
     Other,

@@ -35,7 +35,7 @@ pub struct QueueStats {
     pub leased: u64,
     /// Messages not yet due, or backing off.
     pub delayed: u64,
-    /// Dead letters for which there is no room, or no dead-letter queue.
+    /// Dead letters for which there is no room or no dead-letter queue, and damaged messages.
     pub held: u64,
     /// The size of their bodies and headers.
     pub bytes: u64,

@@ -64,7 +64,7 @@ pub struct Redrive {
     /// How many it left where they were.
     pub skipped: u64,
     /// Why, as far as the broker says: `leased`, `no_queue` to go to, `too_large` for that queue's
-    /// `max_bytes`, or a cause from a newer broker.
+    /// `max_bytes`, `damaged`, or a cause from a newer broker.
     pub skipped_by_cause: BTreeMap<String, u64>,
 }
 

@@ -91,10 +91,12 @@ pub enum Diagnosis {
     Retrying,
     /// It is a dead-letter queue with messages for someone to look at.
     DeadLetters,
+    /// Work does not wait long, but some messages are held since their stored bytes are damaged.
+    Damaged,
 }
 
 impl Diagnosis {
-    const NAMES: [(Self, &str); 10] = [
+    const NAMES: [(Self, &str); 11] = [
         (Self::Unknown, "unknown"),
         (Self::KeepingUp, "keeping_up"),
         (Self::Draining, "draining"),
@@ -105,6 +107,7 @@ impl Diagnosis {
         (Self::Limited, "limited"),
         (Self::Retrying, "retrying"),
         (Self::DeadLetters, "dead_letters"),
+        (Self::Damaged, "damaged"),
     ];
 
     /// Its stable snake_case name.

@@ -1,8 +1,13 @@
-//! Flipped bits and cut files. The broker serves all that it had, or says that it is damaged.
+//! Flipped bits and cut files. The broker serves all that it had, or says what is damaged.
 
-use std::{collections::BTreeMap, fs, path::Path, process::Command};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+    process::Command,
+};
 
-use leaseq_client::{Client, ErrorCode, NewMessage, PeekOptions};
+use leaseq_client::{Client, NewMessage, Peeked};
 use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
 
 use crate::{harness::*, scaled};
@@ -55,25 +60,37 @@ fn inflict(harm: Harm, file: &Path, rng: &mut SmallRng) -> usize {
     at
 }
 
-/// Whether it has every message. The only other answer allowed is that it cannot read some.
+/// Whether it has every body. The only other answer allowed is that some are damaged.
 async fn serves_everything(client: &Client) -> bool {
-    assert_eq!(client.stats("jobs").await.ready, MESSAGES as u64, "a shorter history");
-    match client.peek("jobs", PeekOptions::new().max(MESSAGES)).await {
-        Ok(page) => {
-            assert!(
-                page.messages
-                    .iter()
-                    .map(|it| &it.message.body)
-                    .eq(&Vec::from_iter((0..MESSAGES).map(body)))
-            );
-            true
-        }
-        Err(error) => {
-            assert_eq!(error.code(), ErrorCode::StorageFailed, "{error}");
-            assert_mentions(error.message(), "damaged");
-            false
-        }
+    let messages = client.contents("jobs").await;
+    assert_eq!(messages.len(), MESSAGES, "a shorter history");
+    let mut is_whole = true;
+    for (number, Peeked { message, .. }) in messages.into_iter().enumerate() {
+        let is_damaged = message.failures.iter().any(|it| it.reason == "storage_damaged");
+        assert_eq!(message.body, if is_damaged { String::new() } else { body(number) });
+        is_whole &= !is_damaged;
     }
+    is_whole
+}
+
+/// Whatever the harm, a salvaged folder is sound, and has every message unless it says otherwise.
+async fn check_salvage(damaged: &Broker) {
+    let mut new = Broker::stopped();
+    let salvage = format!("check --data-dir data --salvage {}", new.data_dir.display());
+    let salvaged = damaged.cli(&salvage).await;
+    if salvaged.stderr.contains("newer leaseq") {
+        return;
+    }
+    let says_whole = salvaged.ok().contains("nothing is lost");
+    new.start().await;
+    let client = new.client().await;
+    let mut bodies = BTreeSet::new();
+    for queue in client.queues().await.unwrap() {
+        client.stats(&queue.name).await;
+        bodies.extend(client.bodies(&queue.name).await);
+    }
+    let all = BTreeSet::from_iter((0..MESSAGES).map(body));
+    assert!(bodies.is_subset(&all) && (bodies == all || !says_whole));
 }
 
 async fn try_every_harm(crashed: bool) {
@@ -92,6 +109,7 @@ async fn try_every_harm(crashed: bool) {
         let at = inflict(harm, &broker.data_dir.join(file), &mut SmallRng::seed_from_u64(seed));
         eprintln!("seed {seed}: {harm:?} at byte {at} of {file}");
 
+        check_salvage(&broker).await;
         let checked = broker.cli("check --data-dir data").await;
         let is_whole = match broker.try_start().await {
             Ok(()) => serves_everything(&broker.client().await).await,

@@ -10,6 +10,8 @@ mod checker;
 mod clock;
 mod cluster;
 mod damage;
+mod damaged_bodies;
+mod damaged_nodes;
 mod elections;
 mod endurance;
 mod fleet;
@@ -18,6 +20,7 @@ mod limits;
 mod mutations;
 mod neighbours;
 mod power_cut;
+mod salvage;
 mod syscalls;
 mod under_load;
 

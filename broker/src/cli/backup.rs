@@ -16,7 +16,12 @@ use serde_json::json;
 use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
 
-use super::{Context, Usage, offline::on_a_copy, output::printable, progress};
+use super::{
+    Context, Usage,
+    offline::on_a_copy,
+    output::{note, printable},
+    progress,
+};
 use crate::{
     daemon::{self, Signals},
     offline::{self, Progress, Records},
@@ -68,9 +73,12 @@ pub async fn run(Args { file: path, from_data_dir }: Args, context: &mut Context
 
 async fn copy(mut backup: Backup, sink: &mut Sink, path: &Path) -> Result<u64> {
     let (mut records, mut show, mut bytes) = (Records::default(), progress::show(), 0);
+    let mut has_damage = false;
     while let Some(chunk) = backup.chunk().await? {
         records.push(&chunk);
-        while records.pop()?.is_some() {}
+        while let Some(record) = records.pop()? {
+            has_damage |= offline::is_of_lost_blobs(&record);
+        }
         let written = sink.file.write_all(&chunk).await;
         written.with_context(|| format!("cannot write {}", path.display()))?;
         bytes += chunk.len() as u64;
@@ -78,6 +86,7 @@ async fn copy(mut backup: Backup, sink: &mut Sink, path: &Path) -> Result<u64> {
         show(Progress { stage: "backing up", done_bytes, total_bytes });
     }
     records.finish()?;
+    has_damage.then(warn_of_damage);
     Ok(bytes)
 }
 
@@ -92,7 +101,12 @@ async fn copy_folder(folder: PathBuf, sink: &mut Sink, path: &Path) -> Result<u6
         written.with_context(|| format!("cannot write {}", path.display()))?;
         bytes += chunk.len() as u64;
     }
+    (!writer.snapshot().lost().is_empty()).then(warn_of_damage);
     Ok(bytes)
+}
+
+fn warn_of_damage() {
+    note("some stored messages are damaged, so the backup lacks their bodies or failures");
 }
 
 struct Sink {

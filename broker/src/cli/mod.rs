@@ -22,6 +22,7 @@ mod qjob;
 mod queue;
 mod receive;
 mod redrive;
+mod salvage;
 mod send;
 mod settings;
 mod signals;

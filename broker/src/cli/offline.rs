@@ -9,18 +9,18 @@ use std::{
 
 use anyhow::{Context as _, Result, bail};
 use bytesize::ByteSize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
 use super::{
     Context,
-    output::{Output, counted},
-    progress, values,
+    output::{Output, counted, note},
+    progress, salvage, values,
 };
 use crate::{
     daemon::{self, Signals},
-    offline::{self, Compacted, Contents},
+    offline::{self, Compacted, Contents, Loss},
 };
 
 /// Make a new data folder from a backup
@@ -43,6 +43,7 @@ pub struct RestoreArgs {
 #[command(after_help = "Examples:
   leaseq check --data-dir /var/lib/leaseq
   leaseq check --backup queues.backup
+  leaseq check --data-dir /var/lib/leaseq --salvage /var/lib/leaseq-new
 
 It works on a copy in $TMPDIR, which needs as much room as the data.")]
 pub struct CheckArgs {
@@ -53,6 +54,9 @@ pub struct CheckArgs {
     /// Check this backup instead, or - for standard input
     #[arg(long, value_name = "FILE")]
     backup: Option<PathBuf>,
+    /// Make a sound folder from what can be read, and list what is lost [default: DIR.salvaged]
+    #[arg(long, value_name = "NEW_DIR", conflicts_with = "backup")]
+    salvage: Option<Option<PathBuf>>,
 }
 
 /// Give a stopped broker's unused disk space back
@@ -75,11 +79,15 @@ pub async fn restore(args: RestoreArgs, context: &mut Context) -> Result<()> {
         let leased = counted(contents.leased, "leased message");
         context.out.text(|| format!("{leased} came back ready"));
     }
+    damage(&contents).inspect(|damage| note(format_args!("the backup lacks {damage}")));
     Ok(())
 }
 
 pub async fn check(args: CheckArgs, context: &mut Context) -> Result<()> {
     daemon::prepare_offline();
+    if let Some(to) = args.salvage {
+        return salvage::run(args.data_dir.unwrap_or_default(), to, context).await;
+    }
     let mut signals = Signals::listen()?;
     let check = on_a_copy(move |copy| match (args.backup, args.data_dir) {
         (Some(backup), _) => Ok(offline::restore(open(&backup)?, copy, progress::show())?),
@@ -89,6 +97,12 @@ pub async fn check(args: CheckArgs, context: &mut Context) -> Result<()> {
         checked = check => checked?,
         () = signals.stop() => bail!("interrupted"),
     };
+    if let Some(damage) = damage(&contents) {
+        bail!(
+            "the data is damaged, and lacks {damage}; a broker serves the rest, and \
+             `leaseq check --salvage` lists each"
+        );
+    }
     report(&mut context.out, "no damage found in", &contents);
     Ok(())
 }
@@ -123,17 +137,33 @@ fn open(path: &Path) -> Result<Box<dyn Read>> {
     Ok(Box::new(File::open(path).with_context(|| format!("cannot read {}", path.display()))?))
 }
 
+/// What the messages lack, if anything.
+fn damage(Contents { losses, .. }: &Contents) -> Option<String> {
+    let bodies = losses.iter().filter(|loss| matches!(loss, Loss::Message { .. })).count();
+    let lacks = [("the body", bodies), ("a failure's text", losses.len() - bodies)];
+    let lacks = lacks.into_iter().filter(|&(_, count)| count > 0);
+    let lacks =
+        lacks.map(|(what, count)| format!("{what} of {}", counted(count as u64, "message")));
+    lacks.reduce(|first, second| format!("{first} and {second}"))
+}
+
 fn report(out: &mut Output, verdict: &str, contents: &Contents) {
-    let &Contents { queues, messages, bytes, last_commit, .. } = contents;
-    let time =
-        |since| humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + since).to_string();
-    let last_commit = last_commit.map(time);
-    let as_of = last_commit.as_ref().map(|time| format!(", as of {time}")).unwrap_or_default();
-    out.print(
-        || json!({ "queues": queues, "messages": messages, "bytes": bytes, "last_commit": last_commit }),
-        || {
-            let (messages, queues) = (counted(messages, "message"), counted(queues, "queue"));
-            format!("{verdict} {queues} with {messages} ({}){as_of}", ByteSize(bytes))
-        },
-    );
+    out.print(|| to_json(contents), || format!("{verdict} {}", describe(contents)));
+}
+
+pub fn to_json(contents: &Contents) -> Value {
+    let (Contents { queues, messages, bytes, .. }, last_commit) = (contents, last_commit(contents));
+    json!({ "queues": queues, "messages": messages, "bytes": bytes, "last_commit": last_commit })
+}
+
+pub fn describe(contents: &Contents) -> String {
+    let (queues, messages) =
+        (counted(contents.queues, "queue"), counted(contents.messages, "message"));
+    let as_of = last_commit(contents).map(|time| format!(", as of {time}")).unwrap_or_default();
+    format!("{queues} with {messages} ({}){as_of}", ByteSize(contents.bytes))
+}
+
+fn last_commit(contents: &Contents) -> Option<String> {
+    let time = SystemTime::UNIX_EPOCH + contents.last_commit?;
+    Some(humantime::format_rfc3339_seconds(time).to_string())
 }

@@ -129,6 +129,7 @@ fn report(out: &mut Output, redrive: &Redrive) {
             "leased" => "a worker has them; redrive again once it is done",
             "no_queue" => "they have no source queue, or it was deleted; name one with --to",
             "too_large" => "they are larger than the target's max_bytes; raise it, or use --to",
+            "damaged" => "their stored bytes are damaged; purge them",
             other => other,
         };
         out.text(|| format!("skipped {count}: {}", printable(why)));

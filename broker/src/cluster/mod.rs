@@ -15,6 +15,7 @@ mod log;
 mod members;
 mod node_info;
 mod protocol;
+mod refill;
 mod runtime;
 mod server;
 mod slow_disk;
@@ -166,6 +167,7 @@ impl Node {
         tokio::spawn(self.clone().keep_members());
         tokio::spawn(self.clone().hand_over_without_engine());
         tokio::spawn(self.clone().pause_heartbeats_without_majority());
+        tokio::spawn(self.clone().keep_refilling());
         Ok(())
     }
 

@@ -13,12 +13,12 @@ use tokio_util::codec::{Framed, LengthDelimitedCodec};
 
 use super::peer_error;
 use crate::{
-    core::DiskLevel,
+    core::{BlobId, DiskLevel},
     journal::{
-        self,
+        self, Index,
         replica::{LogEntry, LogId, RaftId, SnapshotMeta, Vote},
     },
-    store::Piece,
+    store::{BlobCopy, Piece},
     transport::Socket,
 };
 
@@ -52,6 +52,13 @@ pub enum Request {
         position: SnapshotMeta,
         bytes: u64,
     },
+    /// From version 2, like all that follows. The reply is `Blobs`.
+    ReadBlobs(Vec<BlobId>),
+    /// Asks for a checkpoint that has commit `least`. The reply is `Store`, and then each [`Piece`]
+    /// as a `Some`, `None` and `Done`.
+    ReadStore {
+        least: Index,
+    },
 }
 
 pub type StoreFrame = Option<Piece>;
@@ -69,6 +76,11 @@ pub enum Response {
     },
     SnapshotInstalled(Vote),
     Failed(String),
+    Blobs(Vec<BlobCopy>),
+    Store {
+        index: Index,
+        bytes: u64,
+    },
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

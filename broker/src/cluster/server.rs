@@ -101,6 +101,8 @@ impl Node {
                     .inspect_err(|why| tracing::warn!(%why, "did not take the leader's store"));
                 Response::SnapshotInstalled(RaftType::from_raft(taken?))
             }
+            Request::ReadBlobs(ids) => self.read_blobs(ids).await?,
+            Request::ReadStore { least } => self.read_store(connection, least).await?,
         })
     }
 

@@ -34,7 +34,7 @@ use crate::{
 
 /// How long one end waits for the other to move. The whole may take as long as it needs.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
-const PIECES_AHEAD: usize = 4;
+pub const PIECES_AHEAD: usize = 4;
 
 /// A node that is to be sent the store.
 pub struct Recipient {
@@ -178,7 +178,7 @@ impl Node {
         import()
     }
 
-    fn import(
+    pub(super) fn import(
         &self,
         index: Index,
         mut pieces: mpsc::Receiver<StoreFrame>,

@@ -125,6 +125,10 @@ impl State {
             }
             MessageChange::Readied => queue.update(seq, |m| m.state = MessageState::Ready),
             MessageChange::Held => queue.update(seq, |m| m.state = MessageState::Held),
+            MessageChange::Damaged => queue.update(seq, |message| {
+                message.state = MessageState::Held;
+                (message.extra.damaged, message.extra.lease) = (true, None);
+            }),
             MessageChange::Failed(failure) => self.add_failure(id, seq, failure),
             &MessageChange::DeadLettered(to) => {
                 let source = queue.record.name.clone();

@@ -170,6 +170,9 @@ pub enum MessageChange {
     Redriven(#[n(0)] QueueId),
     #[n(8)]
     Removed(#[n(0)] Exit),
+    /// Its body cannot be read, so it is held for good.
+    #[n(20)]
+    Damaged,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, CborLen)]

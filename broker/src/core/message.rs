@@ -20,7 +20,7 @@ pub enum MessageState {
     Leased,
     #[n(2)]
     Delayed,
-    /// Bound for a dead-letter queue that is full or missing.
+    /// Bound for a dead-letter queue that is full or missing, or else damaged.
     #[n(3)]
     Held,
 }
@@ -78,6 +78,9 @@ pub struct Extra {
     pub first_leased: Option<Time>,
     #[n(9)]
     pub unique: Option<Key>,
+    /// It is held because its body cannot be read.
+    #[cbor(n(10), skip_if = "std::ops::Not::not")]
+    pub damaged: bool,
     /// If it was a dead letter in `source` too, the queue that it first failed in.
     #[cbor(n(11), with = "foreign")]
     pub first_source: Option<Arc<str>>,
@@ -202,6 +205,7 @@ pub(super) struct IndexKey {
     pub priority: u8,
     pub group: Group,
     pub unique: Option<Key>,
+    pub damaged: bool,
 }
 
 impl Message {
@@ -248,6 +252,7 @@ impl Message {
 
     pub(super) fn index_key(&self) -> IndexKey {
         let &Self { state, size, priority, group, .. } = self;
-        IndexKey { state, size, priority, group, unique: self.extra.unique }
+        let Extra { unique, damaged, .. } = self.extra;
+        IndexKey { state, size, priority, group, unique, damaged }
     }
 }

@@ -23,6 +23,7 @@ mod parts;
 mod producers;
 mod queue;
 mod receipts;
+mod salvage;
 mod state;
 mod sweep;
 #[cfg(test)]
@@ -43,6 +44,7 @@ pub use parts::{Part, PartKey, Restore};
 pub use producers::Identity;
 pub use queue::{Labels, Ledger};
 pub use receipts::Receipt;
+pub use salvage::Loss;
 pub use state::{BlobEvent, State};
 pub use sweep::{Action, Skips, SweepId, SweepState};
 pub use tickets::Holder;

@@ -102,6 +102,18 @@ impl State {
         parts
     }
 
+    /// Makes [`Self::take_unsaved_parts`] give every part, for a store that has lost some.
+    pub fn mark_all_unsaved(&mut self) {
+        self.outcomes.notes.mark_all_unsaved();
+        self.producers.mark_all_unsaved();
+        self.sweeps.mark_all_unsaved();
+        self.unsaved_queues.extend(self.queues.keys());
+        for queue in self.queues.values_mut() {
+            queue.table.mark_all_unsaved();
+            queue.keys.mark_all_unsaved();
+        }
+    }
+
     /// Drops a deleted queue that is empty at last.
     pub(super) fn forget_queue(&mut self, id: QueueId) {
         let mut queue = self.queues.remove(&id).expect("a change names only queues that exist");

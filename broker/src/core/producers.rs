@@ -145,6 +145,10 @@ impl Producers {
         std::mem::take(&mut self.unsaved).into_iter().map(|id| (id, self.all.get(&id)))
     }
 
+    pub fn mark_all_unsaved(&mut self) {
+        self.unsaved.extend(self.all.keys());
+    }
+
     pub fn restore(&mut self, id: ProducerId, producer: Producer) {
         self.by_silence.insert((producer.seen, id));
         self.ids += producer.ids;

@@ -93,6 +93,8 @@ pub struct Queue {
     pub index_growth_bytes: u64,
     depth: [u64; MessageState::ALL.len()],
     bytes: u64,
+    /// How many of its held messages are damaged.
+    damaged: u64,
     /// The messages under each unique key, except held ones, which no longer count as copies.
     copies: SeqSet<Key>,
 }
@@ -121,6 +123,10 @@ impl Queue {
 
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    pub fn damaged(&self) -> u64 {
+        self.damaged
     }
 
     /// Whether a message of this size fits within the bounds as things are.
@@ -196,6 +202,7 @@ impl Queue {
         if let Some(before) = before {
             self.depth[before.state as usize] -= 1;
             self.bytes -= u64::from(before.size);
+            self.damaged -= u64::from(before.damaged);
             self.scheduler.remove(seq, &before);
             if let Some(key) = before.unique {
                 self.copies.remove(key, seq);
@@ -205,6 +212,7 @@ impl Queue {
             self.depth[after.state as usize] += 1;
             self.activity.readied += u64::from(after.state == MessageState::Ready);
             self.bytes += u64::from(after.size);
+            self.damaged += u64::from(after.damaged);
             self.scheduler.insert(seq, &after);
             if let Some(key) = after.unique.filter(|_| after.state != MessageState::Held) {
                 self.copies.insert(key, seq);

@@ -118,6 +118,8 @@ pub struct Skips {
     /// It alone is over the target's `max_bytes`.
     #[n(2)]
     pub too_large: u64,
+    #[n(3)]
+    pub damaged: u64,
 }
 
 impl Progress {
@@ -174,6 +176,10 @@ impl Sweeps {
         let oldest = self.ended.first().filter(|_| self.ended.len() > max_count)?;
         let mut older = self.ended[..max_count / 2].iter();
         Some(older.find(|(_, sweep)| sweep.action == Action::Purge).unwrap_or(oldest).0)
+    }
+
+    pub fn mark_all_unsaved(&mut self) {
+        self.unsaved.extend(self.running.keys());
     }
 
     /// Each sweep that changed since the last call, or `None` if it is no longer running.

@@ -82,6 +82,11 @@ pub fn nacks(count: usize, nack: &Nack) -> usize {
     count * failure(nack.reason.len() + nack.detail.len())
 }
 
+/// So many damaged messages, each with its release.
+pub fn set_aside(count: usize) -> usize {
+    count * failure(Failure::DAMAGED_BYTES)
+}
+
 /// Creating, updating or deleting a queue, with its dead-letter queue.
 pub fn queue() -> usize {
     (2 * LARGEST.new_queue).max(MAX_SWEEPS * ended_sweep() + LARGEST.message_change)
@@ -184,7 +189,7 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
     };
     let ticket = TicketId([0; 16]);
     let holder = Arc::new(Holder { job: text(), host: text(), pid: u32::MAX, command: text() });
-    let skips = Skips { leased: N, no_queue: N, too_large: N };
+    let skips = Skips { leased: N, no_queue: N, too_large: N, damaged: N };
     let progress = Progress {
         state: SweepState::Cancelled,
         next: Seq(N),

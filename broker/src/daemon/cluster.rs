@@ -11,9 +11,9 @@ use crate::{
     access::{Peer, Secret},
     cluster::{Node, Settings},
     config::{ClusterConfig, read_text},
-    core::Format,
+    core::{BlobId, Format},
     service::Cluster,
-    store::Folder,
+    store::{BlobCopy, Folder},
     transport::{Socket, Transport},
 };
 
@@ -66,6 +66,10 @@ impl Cluster for Node {
 
     fn allow_format(&self, format: Format) -> BoxFuture<'_, Result<(), String>> {
         Box::pin(self.allow_format(format))
+    }
+
+    fn fetch_blobs<'a>(&'a self, ids: &'a [BlobId]) -> BoxFuture<'a, Vec<BlobCopy>> {
+        Box::pin(self.fetch_blobs(ids))
     }
 
     fn tunnel<'a>(&'a self, address: &'a str, client: Peer) -> BoxFuture<'a, io::Result<Socket>> {

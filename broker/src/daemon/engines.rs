@@ -8,6 +8,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use tokio::{task::spawn_blocking, time::sleep};
 
+use super::damage::lead_until_damaged;
 use crate::{
     cluster::Node,
     config::Declared,
@@ -15,7 +16,7 @@ use crate::{
     journal::{self, Index, Journal},
     memory::Plan,
     service::Service,
-    store::{Folder, Sled, Space},
+    store::{Folder, Repairing, Space},
 };
 
 pub struct Engines {
@@ -90,7 +91,13 @@ impl Engines {
                 }
                 Err(error) => error,
             };
-            if !is_superseded(&ending) {
+            if ending.is_store_damage() {
+                tracing::error!(error = %ending, "asking the other nodes for a store");
+                sled = None;
+                if !node.fetch_store().await {
+                    return Err(ending.into());
+                }
+            } else if !is_superseded(&ending) {
                 return Err(ending.into());
             }
             tracing::info!(why = %ending, "recovering");
@@ -118,9 +125,13 @@ impl Engines {
                 });
             }
             service.open(handle.clone());
+            tokio::spawn(service.clone().keep_setting_aside(handle.clone()));
             tokio::spawn(service.keep_histories(handle));
             tracing::info!("ready");
-            event = engine.next_event().await;
+            event = match self.node {
+                Some(_) => lead_until_damaged(engine, &self.service).await,
+                None => engine.next_event().await,
+            };
         }
         self.current = None;
         self.service.close();
@@ -155,7 +166,7 @@ fn is_superseded(error: &engine::Error) -> bool {
 }
 
 /// Puts all that a single broker had into its store, and gives the last commit of that.
-fn save_own_data(folder: &Folder) -> Result<Index, engine::Error> {
+fn save_own_data(folder: &Arc<Folder>) -> Result<Index, engine::Error> {
     if folder.is_replica() {
         return Ok(0);
     }
@@ -166,10 +177,10 @@ fn save_own_data(folder: &Folder) -> Result<Index, engine::Error> {
 
 /// `sled` stays open from one engine to the next, unless the leader has sent another store.
 fn recover_node(
-    folder: &Folder,
+    folder: &Arc<Folder>,
     journal: impl Journal + 'static,
     plan: Plan,
-    sled: &mut Option<Arc<Sled>>,
+    sled: &mut Option<Arc<Repairing>>,
 ) -> Result<Running, engine::Error> {
     let checkpoint = journal.indexes().start - 1;
     if folder.has_received(checkpoint) {
@@ -178,7 +189,7 @@ fn recover_node(
     }
     let sled = match sled {
         Some(sled) => sled,
-        None => sled.insert(Arc::new(Sled::open(folder, &folder.store())?)),
+        None => sled.insert(Arc::new(Repairing::open(folder.clone(), checkpoint)?)),
     };
     let (mut engine, store) = Engine::recover(Box::new(journal), sled.clone())?;
     engine.set_memory_plan(plan);

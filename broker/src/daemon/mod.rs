@@ -3,6 +3,7 @@
 //! The ports open before recovery, so that a health check gets an answer however long that takes.
 
 mod cluster;
+mod damage;
 mod engines;
 mod guards;
 mod listen;

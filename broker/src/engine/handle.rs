@@ -110,9 +110,14 @@ impl Handle {
         self.request(class, weight, |cx, _| command(&mut cx.txn, cx.backpressure)).await
     }
 
-    /// Reads blobs, off the engine's thread. One that has been freed may be `None`.
+    /// Whoever keeps them keeps the next engine from starting.
+    pub fn blobs(&self) -> Result<Arc<Blobs>> {
+        self.0.blobs.upgrade().ok_or(()).or_else(stopped)
+    }
+
+    /// Reads blobs, off the engine's thread, as [`Blobs::read`] does.
     pub async fn read(&self, ids: Vec<BlobId>) -> Result<Vec<Option<Bytes>>> {
-        let blobs = self.0.blobs.upgrade().ok_or(()).or_else(stopped)?;
+        let blobs = self.blobs()?;
         if let Some(blobs) = blobs.read_from_memory(&ids) {
             return Ok(blobs);
         }

@@ -20,9 +20,7 @@ mod tests;
 mod threads;
 mod waiters;
 
-#[cfg(test)]
-use calls::Received;
-pub use calls::{POLL_BYTES, Poll, Renewal, SendRequest};
+pub use calls::{POLL_BYTES, Poll, Received, Renewal, SendRequest};
 pub use clock::wall_ms;
 pub use handle::Handle;
 pub use inbox::RequestClass;
@@ -45,4 +43,10 @@ pub enum Error {
     Journal(#[from] journal::Error),
     #[error(transparent)]
     Store(#[from] store::Error),
+}
+
+impl Error {
+    pub fn is_store_damage(&self) -> bool {
+        matches!(self, Self::Store(error) if error.is_damage())
+    }
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use super::{Engine, Error};
 use crate::{
     journal::{Journal, LocalJournal, replica::OfflineJournal},
-    store::{self, Folder, Kv, Recovered, Sled, Store},
+    store::{self, Folder, Kv, Recovered, Repairing, Store},
 };
 
 impl Engine {
     /// Recovers a data folder that no broker runs on. That of a cluster node must be a copy, since
     /// this takes in commits that the cluster may yet take back.
-    pub fn open(folder: &Folder) -> Result<(Self, Store), Error> {
+    pub fn open(folder: &Arc<Folder>) -> Result<(Self, Store), Error> {
         let journal: Box<dyn Journal> = if folder.is_replica() {
             let journal = OfflineJournal::open(&folder.replica())?;
             folder.adopt_received(journal.base())?;
@@ -19,7 +19,8 @@ impl Engine {
         } else {
             Box::new(LocalJournal::open(&folder.journal())?)
         };
-        Self::recover(journal, Arc::new(Sled::open(folder, &folder.store())?))
+        let sled = Repairing::open(folder.clone(), journal.indexes().start - 1)?;
+        Self::recover(journal, Arc::new(sled))
     }
 
     /// An engine that knows all that the journal has confirmed, and the store for its checkpoints.

@@ -193,7 +193,8 @@ impl Engine {
     /// Saves a checkpoint of everything, on this thread.
     pub fn save_all(&mut self, store: &mut Store) -> Result<(), Error> {
         let checkpoint = self.checkpoint();
-        self.save(store, checkpoint)
+        self.save(store, checkpoint)?;
+        if self.blobs.damage().has_lost_parts() { self.save_all(store) } else { Ok(()) }
     }
 
     pub(super) fn save(&mut self, store: &mut Store, checkpoint: Checkpoint) -> Result<(), Error> {
@@ -216,6 +217,9 @@ impl Engine {
     pub(super) fn checkpoint(&mut self) -> Checkpoint {
         (self.saving, self.checkpoint_due) = (true, None);
         (self.unsaved_changes, self.unsaved_background) = (0, 0);
+        if self.blobs.damage().take_lost_parts() {
+            self.state.mark_all_unsaved();
+        }
         Checkpoint {
             index: self.applied,
             parts: self.state.take_unsaved_parts(),

@@ -13,6 +13,7 @@ mod ring;
 use std::{io, ops::Range, path::PathBuf};
 
 pub use local::LocalJournal;
+pub use ring::cut_at_damage;
 
 use crate::core::{Commit, DiskLevel, DiskStatus};
 
@@ -27,7 +28,9 @@ pub const BYTES: usize = 64 << 20;
 pub enum Error {
     #[error("cannot {doing} the journal {path}: {cause}")]
     Io { doing: &'static str, path: PathBuf, cause: io::Error },
-    #[error("the journal {path} is damaged: {what}; restore the data folder from a backup")]
+    #[error(
+        "the journal {path} is damaged: {what}; restore a backup, or run `leaseq check --salvage`"
+    )]
     Damaged { path: PathBuf, what: String },
     /// The state in memory is not to be trusted, but nothing is wrong with the disk.
     #[error("{0}")]

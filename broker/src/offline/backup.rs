@@ -75,6 +75,13 @@ fn put_record(record: &[u8], chain: &mut Hasher, out: &mut BytesMut) {
     out.put_u32(chain.clone().finalize());
 }
 
+/// Whether a record after the first stands for blobs that were damaged when it was written.
+pub fn is_of_lost_blobs(record: &[u8]) -> bool {
+    // Any larger piece is of another kind, and would only be copied by decoding it.
+    const LARGEST: usize = 32;
+    record.len() <= LARGEST && matches!(postcard::from_bytes(record), Ok(Piece::Lost { .. }))
+}
+
 /// Splits the bytes of a backup into checked records, as they arrive.
 #[derive(Default)]
 pub struct Records {

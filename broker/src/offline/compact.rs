@@ -6,7 +6,8 @@ use std::{path::Path, sync::Arc};
 use super::{Error, Progress, verify_store};
 use crate::{
     engine::Engine,
-    store::{self, Folder, Import, Sled, Snapshot, Store},
+    journal::replica::OfflineJournal,
+    store::{self, Folder, Import, Repairing, Sled, Snapshot, Store},
 };
 
 /// The disk space that the data folder took.
@@ -17,23 +18,28 @@ pub struct Compacted {
 
 /// Changes nothing that a client can see: ids, receipts and leases all stay.
 pub fn compact(path: &Path, mut progress: impl FnMut(Progress)) -> Result<Compacted, Error> {
-    let folder = Folder::existing(path)?;
+    let folder = Arc::new(Folder::existing(path)?);
     folder.check_owner()?;
     let before_bytes = folder.disk_bytes()?;
     folder.prepare()?;
     // The old state is let go of here, so that it and the new are never in memory together.
-    let Some(snapshot) = open(&folder)?.snapshot() else {
+    let store = open(&folder)?;
+    let Some(snapshot) = store.snapshot() else {
         return Ok(Compacted { before_bytes, after_bytes: before_bytes });
     };
+    // A repair replaces the store too, so any that is needed must come first.
+    verify_store(&store, &mut progress)?;
+    drop(store);
     folder.check_room(snapshot.total_bytes())?;
     folder.replace_store(|draft| copy(snapshot, Sled::open(&folder, draft)?, &mut progress))?;
     Ok(Compacted { before_bytes, after_bytes: folder.disk_bytes()? })
 }
 
 /// A cluster node's journal is left to its cluster, which knows how much of it counts.
-fn open(folder: &Folder) -> Result<Store, Error> {
+fn open(folder: &Arc<Folder>) -> Result<Store, Error> {
     if folder.is_replica() {
-        return Ok(Store::recover(Arc::new(Sled::open(folder, &folder.store())?))?.store);
+        let saved = OfflineJournal::open(&folder.replica())?.base();
+        return Ok(Store::recover(Arc::new(Repairing::open(folder.clone(), saved)?))?.store);
     }
     let (mut engine, mut store) = Engine::open(folder)?;
     engine.save_all(&mut store)?;
@@ -52,5 +58,5 @@ fn copy(
         progress(Progress { stage: "copying", done_bytes: snapshot.read_bytes(), total_bytes });
     }
     import.finish()?;
-    verify_store(&Store::recover(to)?.store, progress)
+    verify_store(&Store::recover(to)?.store, progress).map(drop)
 }

@@ -1,7 +1,7 @@
-//! Reading a data folder without changing it. Opening sled rewrites its files, and erases what
-//! follows damage, so this works on a copy.
+//! Reading a data folder without changing it. Opening the store rewrites its files, and
+//! rebuilds it if it is damaged, so this works on a copy.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use super::{BackupWriter, Contents, Error, Progress, verify};
 use crate::{
@@ -38,5 +38,5 @@ fn open_copy(
     let copy = Folder::existing(path)?.copy_to(scratch, |done_bytes, total_bytes| {
         progress(Progress { stage: "copying", done_bytes, total_bytes });
     })?;
-    Ok(Engine::open(&copy)?)
+    Ok(Engine::open(&Arc::new(copy))?)
 }

@@ -1,21 +1,25 @@
 //! Work on a data folder that no broker has open, and the backup file.
 //!
 //! Each operation holds the folder's lock throughout, and may be killed at any point: a check
-//! writes only to its copy, a compaction swaps in a store that is whole, and a restore marks its
-//! folder until it is done.
+//! writes only to its copy, a compaction swaps in a store that is whole, and a restore or a salvage
+//! marks its new folder until it is done.
 
 mod backup;
 mod compact;
 mod copy;
 mod restore;
+mod salvage;
 
 use std::{io, time::Duration};
 
-pub use backup::{BackupReader, BackupWriter, Records};
+pub use backup::{BackupReader, BackupWriter, Records, is_of_lost_blobs};
 pub use compact::{Compacted, compact};
 pub use copy::{back_up, check};
 pub use restore::restore;
+use roaring::RoaringTreemap;
+pub use salvage::{Salvaged, salvage};
 
+pub use crate::core::Loss;
 use crate::{
     core::{Format, MessageState, Now},
     engine::{self, Engine},
@@ -66,6 +70,8 @@ pub struct Contents {
     pub bytes: u64,
     /// The wall time of the last commit since 1970, unless there never was one.
     pub last_commit: Option<Duration>,
+    /// The bodies and the texts of failures that are damaged.
+    pub losses: Vec<Loss>,
 }
 
 /// Reads every stored byte that a message needs, and counts the messages.
@@ -75,22 +81,32 @@ fn verify(
     progress: &mut impl FnMut(Progress),
 ) -> Result<Contents, Error> {
     engine.save_all(store)?;
-    verify_store(store, progress)?;
+    let lost = verify_store(store, progress)?;
     let Some(now @ Now { wall_ms, .. }) = engine.last_commit() else {
         return Ok(Contents::default());
     };
-    let mut queues = Vec::new();
-    engine.run_alone(store, now, |txn| queues = txn.queue_infos())?;
+    let (mut queues, mut losses) = (Vec::new(), Vec::new());
+    engine.run_alone(store, now, |txn| {
+        queues = txn.queue_infos();
+        if !lost.is_empty() {
+            losses = txn.losses(|id| lost.contains(id.0));
+        }
+    })?;
     Ok(Contents {
         queues: queues.len() as u64,
         messages: queues.iter().flat_map(|queue| queue.depth).sum(),
         leased: queues.iter().map(|queue| queue.depth[MessageState::Leased as usize]).sum(),
         bytes: queues.iter().map(|queue| queue.bytes).sum(),
         last_commit: Some(Duration::from_millis(wall_ms)),
+        losses,
     })
 }
 
-fn verify_store(store: &Store, progress: &mut impl FnMut(Progress)) -> Result<(), store::Error> {
+/// Gives the ids of the damaged blobs.
+fn verify_store(
+    store: &Store,
+    progress: &mut impl FnMut(Progress),
+) -> Result<RoaringTreemap, store::Error> {
     let snapshot = store.snapshot().expect("a checkpoint has been saved");
     let total_bytes = snapshot.total_bytes();
     snapshot.verify(|done_bytes| progress(Progress { stage: "verifying", done_bytes, total_bytes }))

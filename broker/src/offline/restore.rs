@@ -17,30 +17,37 @@ pub fn restore(
     path: &Path,
     mut progress: impl FnMut(Progress),
 ) -> Result<Contents, Error> {
-    let backup = BackupReader::open(backup)?;
+    let mut backup = BackupReader::open(backup)?;
+    let total_bytes = backup.total_bytes();
     Folder::restore(path, backup.format(), |folder| {
-        fill(folder, backup, &mut progress).map_err(|error| match error {
+        let filled = fill(folder, total_bytes, &mut progress, |import, progress| {
+            while let Some(piece) = backup.next_piece()? {
+                import.add(piece)?;
+                let done_bytes = backup.read_bytes();
+                progress(Progress { stage: "restoring", done_bytes, total_bytes });
+            }
+            Ok(())
+        });
+        filled.map_err(|error| match error {
             Error::Store(store::Error::Damaged(what)) => Error::Damaged(what),
             error => error,
         })
     })
 }
 
-fn fill(
+/// Gives a new folder the pieces that `feed` imports, and begins a new epoch there.
+pub(super) fn fill<P: FnMut(Progress)>(
     folder: &Folder,
-    mut backup: BackupReader<impl Read>,
-    progress: &mut impl FnMut(Progress),
+    total_bytes: u64,
+    progress: &mut P,
+    feed: impl FnOnce(&mut Import, &mut P) -> Result<(), Error>,
 ) -> Result<Contents, Error> {
-    let total_bytes = backup.total_bytes();
     folder.check_room(total_bytes.saturating_add(journal::BYTES as u64))?;
     let journal = Box::new(LocalJournal::open(&folder.journal())?);
     let sled = Arc::new(Sled::open(folder, &folder.store())?);
     let mut import = Import::new(sled.clone(), 0)?;
-    while let Some(piece) = backup.next_piece()? {
-        import.add(piece)?;
-        progress(Progress { stage: "restoring", done_bytes: backup.read_bytes(), total_bytes });
-    }
-    if import.finish()? > backup.format() {
+    feed(&mut import, progress)?;
+    if import.finish()? > folder.format() {
         return Err(Error::Damaged("its data has a later format than it names".into()));
     }
 

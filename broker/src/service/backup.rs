@@ -15,8 +15,8 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Caller, Response, Service};
-use crate::offline::BackupWriter;
+use super::{Caller, Cluster, Response, Service, damage::are_lost_everywhere};
+use crate::{engine::BlobId, offline::BackupWriter};
 
 const MAX_BACKUPS: usize = 2;
 /// Long enough for a backup that was just abandoned to give up its place.
@@ -70,19 +70,23 @@ impl Service {
         engine.run(|_| Ok(())).await?;
         let writer = BackupWriter::new(engine.snapshot().await?);
         let (sender, chunks) = mpsc::channel(1);
-        tokio::spawn(read_ahead(writer, sender, place));
+        tokio::spawn(read_ahead(writer, self.cluster.clone(), sender, place));
         Ok(Stream { id: rand::random_range(1..=u64::MAX), offset: 0, chunks })
     }
 }
 
 async fn read_ahead(
     mut writer: BackupWriter,
+    cluster: Option<Arc<dyn Cluster>>,
     chunks: mpsc::Sender<Result<wire::BackupChunk>>,
     _place: OwnedSemaphorePermit,
 ) {
     while let Ok(Ok(room)) = timeout(IDLE_TIME, chunks.reserve()).await
-        && let Ok((chunk, rest)) = spawn_blocking(|| (next_chunk(&mut writer), writer)).await
+        && let Ok((mut chunk, rest)) = spawn_blocking(|| (next_chunk(&mut writer), writer)).await
     {
+        if let Some(cluster) = cluster.as_deref().filter(|_| rest.is_finished()) {
+            chunk = check_nothing_better(cluster, &rest).await.and(chunk);
+        }
         let goes_on = chunk.as_ref().is_ok_and(|chunk| !chunk.last);
         room.send(chunk);
         if !goes_on {
@@ -90,6 +94,14 @@ async fn read_ahead(
         }
         writer = rest;
     }
+}
+
+/// A cluster's backup may lack only what every node has lost.
+async fn check_nothing_better(cluster: &dyn Cluster, writer: &BackupWriter) -> Result<()> {
+    let lost = Vec::from_iter(writer.snapshot().lost().iter().map(BlobId));
+    let message = "this node has damaged messages that another may still have; start a new backup";
+    let is_best = are_lost_everywhere(cluster, &lost).await;
+    is_best.then_some(()).ok_or_else(|| Error::new(ErrorCode::BackupInterrupted, message))
 }
 
 fn next_chunk(writer: &mut BackupWriter) -> Result<wire::BackupChunk> {

@@ -6,7 +6,12 @@ use futures_util::future::BoxFuture;
 use leaseq_proto::{Error, ErrorCode, Result, wire};
 
 use super::Service;
-use crate::{access::Peer, engine::Format, transport::Socket};
+use crate::{
+    access::Peer,
+    engine::{BlobId, Format},
+    store::BlobCopy,
+    transport::Socket,
+};
 
 /// This broker's place among its fellow nodes.
 pub trait Cluster: Send + Sync {
@@ -29,6 +34,9 @@ pub trait Cluster: Send + Sync {
     /// Asks every member, and if all allow this format, raises that of this node's folder. The error
     /// says what to do about each that does not.
     fn allow_format(&self, format: Format) -> BoxFuture<'_, Result<(), String>>;
+
+    /// The best copy of each blob among the other nodes. It is `Lost` only if they all say so.
+    fn fetch_blobs<'a>(&'a self, ids: &'a [BlobId]) -> BoxFuture<'a, Vec<BlobCopy>>;
 
     /// A way for this client's HTTP requests to the node at `address`.
     fn tunnel<'a>(&'a self, address: &'a str, client: Peer) -> BoxFuture<'a, io::Result<Socket>>;

@@ -10,6 +10,7 @@ mod backup;
 mod budget;
 mod caller;
 mod cluster;
+mod damage;
 mod declare;
 mod forecasts;
 mod format;

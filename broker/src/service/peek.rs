@@ -139,8 +139,8 @@ impl Service {
 
     async fn latest_failures(&self, messages: &[(Seq, Message)]) -> Result<Vec<Option<Failure>>> {
         let latest = || messages.iter().map(|(_, message)| message.failures().last());
-        let mut blobs = self.engine()?.read(latest().flatten().collect()).await?.into_iter();
-        let blobs = latest().map(|id| id.and_then(|_| blobs.next().flatten()));
-        blobs.map(|blob| blob.as_deref().map(payload::decode_failure).transpose()).collect()
+        let mut blobs = self.read_blobs(&Vec::from_iter(latest().flatten())).await?.into_iter();
+        let blobs = latest().map(|id| id.and_then(|_| blobs.next()));
+        blobs.map(|blob| blob.map_or(Ok(None), payload::decode_failure)).collect()
     }
 }

@@ -1,6 +1,12 @@
 //! Receiving: a poll, and then the bodies of what it leased.
 
+use std::{
+    pin::pin,
+    time::{Duration, Instant},
+};
+
 use bytes::Bytes;
+use futures_util::{FutureExt, future::FusedFuture};
 use leaseq_proto::{
     Result, millis,
     wire::{self, Reply},
@@ -8,6 +14,9 @@ use leaseq_proto::{
 
 use super::{Caller, Dialect, Response, Service, check_batch, lease, wait};
 use crate::engine::{Poll, Receipt, ReceiveParams, Runs};
+
+/// How long past its wait a receive goes on while all that it leases is damaged.
+const DAMAGE_TIME: Duration = Duration::from_secs(5);
 
 impl Service {
     pub(super) async fn receive(
@@ -29,18 +38,30 @@ impl Service {
                 (true, Dialect::Sqs) => Runs::Overlapping,
             },
         };
-        let poll = Poll { queue: call.queue, params, wait: wait(call.wait_ms)? };
-        let _memory = caller.reserve_poll(poll.wait, call.ack.len())?;
-        let mut received = self.engine()?.receive(poll, call.ack, cancelled).await?;
+        let (began, wait) = (Instant::now(), wait(call.wait_ms)?);
+        let _memory = caller.reserve_poll(wait, call.ack.len())?;
+        let poll = |wait| Poll { queue: call.queue.clone(), params: params.clone(), wait };
+        let (engine, mut cancelled) = (self.engine()?, pin!(cancelled.fuse()));
+        let mut received = engine.receive(poll(wait), call.ack, &mut cancelled).await?;
         let acked = self.acked(std::mem::take(&mut received.acked));
 
-        if caller.version == 1 {
-            received.deliveries.iter_mut().for_each(|it| it.message.keep_outer_failures());
-        }
-        let leased = received.deliveries.iter().map(|delivery| &delivery.message);
-        let bytes = leased.clone().map(|message| message.reply_bytes()).sum();
-        let permits = caller.reserve_reply(bytes).await;
-        let loaded = self.load(leased).await?;
+        let (permits, loaded) = loop {
+            if caller.version == 1 {
+                received.deliveries.iter_mut().for_each(|it| it.message.keep_outer_failures());
+            }
+            let bytes = received.deliveries.iter().map(|it| it.message.reply_bytes()).sum();
+            let permits = caller.reserve_reply(bytes).await;
+            let loaded = self.load_leased(&received).await?;
+            // An empty reply would say that nothing is ready.
+            let is_in_vain = !loaded.is_empty() && loaded.iter().all(Option::is_none);
+            if !is_in_vain || cancelled.is_terminated() || began.elapsed() > wait + DAMAGE_TIME {
+                break (permits, loaded);
+            }
+            drop(permits);
+            received.deliveries.clear();
+            let poll = poll(wait.saturating_sub(began.elapsed()));
+            received = Box::pin(engine.receive(poll, Vec::new(), &mut cancelled)).await?;
+        };
 
         // From here on the leases are the caller's, and dropping `received` releases none.
         let deliveries = std::mem::take(&mut received.deliveries);

@@ -27,8 +27,13 @@ fn to_wire(sweep: SweepInfo) -> Option<wire::Redrive> {
         SweepState::Done => wire::RedriveState::Done,
         SweepState::Cancelled => wire::RedriveState::Cancelled,
     };
-    let Skips { leased, no_queue, too_large } = sweep.skips;
-    let causes = [("leased", leased), ("no_queue", no_queue), ("too_large", too_large)];
+    let Skips { leased, no_queue, too_large, damaged } = sweep.skips;
+    let causes = [
+        ("leased", leased),
+        ("no_queue", no_queue),
+        ("too_large", too_large),
+        ("damaged", damaged),
+    ];
     let causes = causes.into_iter().filter(|&(_, count)| count > 0);
     Some(wire::Redrive {
         id: sweep.id,

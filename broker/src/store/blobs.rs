@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 use quick_cache::{Weighter, sync::Cache};
 
 use super::{
-    Error,
+    Damage, Error,
     packs::{self, Catalog, PackInfo},
     values::{CHUNK_BYTES, Digest, Keyspace, Serial, Values},
 };
@@ -25,6 +25,7 @@ pub struct Blobs {
     pub(super) catalog: RwLock<Catalog>,
     cache: Cache<Serial, Pack, PackBytes>,
     pub(super) values: Values,
+    pub(super) damage: Arc<Damage>,
 }
 
 /// What has happened to the blobs since the last checkpoint began.
@@ -79,7 +80,8 @@ fn find(pack: &Pack, id: BlobId) -> Option<Bytes> {
 impl Blobs {
     pub(super) fn new(values: Values, catalog: Catalog) -> Self {
         let cache = Cache::with_weighter(CACHE_BYTES / CHUNK_BYTES, CACHE_BYTES as u64, PackBytes);
-        Self { fresh: Mutex::default(), catalog: RwLock::new(catalog), cache, values }
+        let (catalog, damage) = (RwLock::new(catalog), values.0.damage());
+        Self { fresh: Mutex::default(), catalog, cache, values, damage }
     }
 
     pub fn set_cache_bytes(&self, bytes: usize) {
@@ -131,34 +133,56 @@ impl Blobs {
         self.read_with(ids, |(serial, _), _| self.cache.get(&serial).map(Some).ok_or(())).ok()
     }
 
-    /// The blobs. One that has been freed may be `None`. This blocks.
+    /// The blobs. One that has been freed may be `None`, and a damaged one is [`Self::LOST`]. This
+    /// blocks.
     pub fn read(&self, ids: &[BlobId]) -> Result<Vec<Option<Bytes>>, Error> {
-        self.read_with(ids, |(mut serial, mut info), id| {
-            loop {
-                let load = || self.load(serial, &info);
-                let error = match self.cache.get_or_insert_with(&serial, load) {
-                    Ok(pack) => return Ok(Some(pack)),
-                    Err(error) => error,
-                };
-                // A checkpoint may have just deleted or rewritten the pack.
-                match self.catalog.read().find(id) {
-                    None => return Ok(None),
-                    Some((now, _)) if now == serial => return Err(error),
-                    Some(now) => (serial, info) = now,
-                }
-            }
-        })
+        self.read_with(ids, |stored, id| self.pack_of(stored, id))
     }
 
-    pub(super) fn load(&self, serial: Serial, info: &PackInfo) -> Result<Pack, Error> {
-        let value = match self.values.read(Keyspace::Packs, serial) {
-            Err(Error::Damaged(_)) => None,
-            read => read?.filter(|value| Digest::of(value) == info.digest),
-        };
-        value.as_ref().and_then(packs::unpack).map(Pack::from).ok_or_else(|| {
-            let (first, last) = (info.first.0, info.last.0);
-            Error::Damaged(format!("the store has lost messages {first:016x} to {last:016x}"))
-        })
+    /// Like [`Self::read`], for one blob with its size.
+    pub(super) fn read_sized(&self, id: BlobId) -> Result<Option<(Blob, Bytes)>, Error> {
+        if let Some((size, bytes)) = self.fresh.lock().slot(id).and_then(|slot| slot.clone()) {
+            return Ok(Some((Blob { id, size }, bytes)));
+        }
+        let Some(stored) = self.catalog.read().find(id) else { return Ok(None) };
+        let pack = self.pack_of(stored, id)?.unwrap_or_default();
+        Ok(pack.binary_search_by_key(&id, |(blob, _)| blob.id).ok().map(|at| pack[at].clone()))
+    }
+
+    /// The pack that has blob `id`, through the cache.
+    fn pack_of(
+        &self,
+        (mut serial, mut info): (Serial, PackInfo),
+        id: BlobId,
+    ) -> Result<Option<Pack>, Error> {
+        loop {
+            let load = || self.load(serial, &info).transpose().ok_or(None)?.map_err(Some);
+            match self.cache.get_or_insert_with(&serial, load) {
+                Ok(pack) => return Ok(Some(pack)),
+                Err(Some(error)) => return Err(error),
+                Err(None) => {}
+            }
+            // A checkpoint may have just deleted or rewritten the pack.
+            match self.catalog.read().find(id) {
+                None => return Ok(None),
+                Some((now, _)) if now == serial => return Ok(Some(Self::stand_in(id))),
+                Some(now) => (serial, info) = now,
+            }
+        }
+    }
+
+    /// `None` if the pack is lost, or has been deleted.
+    pub(super) fn load(&self, serial: Serial, info: &PackInfo) -> Result<Option<Pack>, Error> {
+        if self.damage.is_lost(serial) {
+            return Ok(None);
+        }
+        let value = self.values.read(Keyspace::Packs, serial)?;
+        let value = value.filter(|value| Digest::of(value) == info.digest);
+        let pack = value.as_ref().and_then(packs::unpack).map(Pack::from);
+        if pack.is_none() {
+            self.note_lost(serial, info);
+        }
+        Ok(pack)
     }
 
     /// Memory is asked before the catalog, and a checkpoint adds to the catalog before it takes

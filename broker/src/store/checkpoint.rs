@@ -98,8 +98,14 @@ impl Store {
         drop(blobs);
         catalog.0.values().for_each(|(_, info)| liveness.review(info));
 
+        let lost =
+            Vec::from_iter(catalog.0.values().filter(|it| it.1.was_imported_lost()).copied());
+        let blobs = Arc::new(Blobs::new(values.clone(), catalog));
+        lost.iter().for_each(|(serial, info)| blobs.note_lost(*serial, info));
+        blobs.report_lost();
+
         let store = Self {
-            blobs: Arc::new(Blobs::new(values.clone(), catalog)),
+            blobs,
             next_serial,
             values,
             manifests,
@@ -133,9 +139,12 @@ impl Store {
         self.manifests.older().chain([&self.manifest]).map(|it| it.digest.bytes).sum()
     }
 
-    /// Whether another checkpoint may give space back, even with nothing new in it.
+    /// Whether another checkpoint may give space back or replace lost parts, even with nothing new
+    /// in it.
     pub fn can_shrink(&self) -> bool {
-        !self.liveness.sparse.is_empty() || self.manifests.older().next().is_some()
+        !self.liveness.sparse.is_empty()
+            || self.manifests.older().next().is_some()
+            || self.blobs.damage().has_lost_parts()
     }
 
     /// Makes a checkpoint durable.
@@ -159,6 +168,8 @@ impl Store {
         let live_bytes = if self.disk_level == DiskLevel::Normal { self.live_bytes() } else { 0 };
         self.values.0.reclaim(live_bytes, live_values)?;
         self.values.0.flush()?;
+        self.inspect_after_repair()?;
+        self.blobs.report_lost();
         for reader in readers {
             reader(self.snapshot().expect("a checkpoint was just saved"));
         }
@@ -206,19 +217,35 @@ impl Store {
         drop(catalog);
 
         for run in runs {
-            let mut alive = Vec::new();
+            let (mut alive, mut replaced) = (Vec::new(), Vec::new());
             for (serial, info) in &run {
-                let pack = self.blobs.load(*serial, info)?;
+                let Some(pack) = self.blobs.load(*serial, info)? else {
+                    // A lost pack keeps its ids, so no new pack may span it.
+                    self.liveness.sparse.remove(&info.first);
+                    break;
+                };
+                replaced.push(info.first);
                 let living = pack.iter().filter(|(blob, _)| self.liveness.is_alive(blob.id));
                 // Copied, so that they do not keep their whole packs in memory.
                 alive.extend(living.map(|(blob, bytes)| (*blob, Bytes::copy_from_slice(bytes))));
             }
-            self.write_packs(&alive, &run.iter().map(|(_, it)| it.first).collect::<Vec<_>>())?;
+            self.write_packs(&alive, &replaced)?;
         }
         Ok(())
     }
 
-    fn write_packs(&mut self, blobs: &[(Blob, Bytes)], replacing: &[BlobId]) -> Result<(), Error> {
+    pub(super) fn write_lost_pack(&mut self, first: BlobId, last: BlobId) -> Result<(), Error> {
+        let (serial, info) = (self.take_serial(), PackInfo::lost(first, last));
+        self.values.write(Keyspace::Catalog, &[(serial, encode(&info))])?;
+        self.replace_packs(&[], &[(serial, info)]);
+        Ok(())
+    }
+
+    pub(super) fn write_packs(
+        &mut self,
+        blobs: &[(Blob, Bytes)],
+        replacing: &[BlobId],
+    ) -> Result<(), Error> {
         let mut packs = packs::pack(blobs).peekable();
         let mut written = Vec::new();
         while packs.peek().is_some() {

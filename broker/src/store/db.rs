@@ -5,17 +5,18 @@ use std::{
     io,
     ops::Range,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use rustix::fs::Advice;
 
-use super::{Error, Folder, failed, space, sync_fix};
+use super::{Damage, Error, Folder, failed, space, sync_fix};
 
 /// sled writes a leaf of over a quarter of this to a file of its own, which it never syncs. A leaf
 /// has at most 17 values, so values of 64 KiB stay well clear. Fixed when the store is made.
-const SEGMENT_BYTES: usize = 8 << 20;
+pub(super) const SEGMENT_BYTES: usize = 8 << 20;
 /// Small, since `Blobs` has a cache of its own.
 const CACHE_BYTES: u64 = 8 << 20;
 /// What sled's open segments take, however little is alive.
@@ -46,6 +47,11 @@ pub trait Kv: Send + Sync {
     /// Keeps the space that it takes in proportion to the bytes of the values that are alive.
     fn reclaim(&self, _live_bytes: u64, _live_values: u64) -> Result<(), Error> {
         Ok(())
+    }
+
+    /// The record of its damage, if it keeps one.
+    fn damage(&self) -> Arc<Damage> {
+        Arc::default()
     }
 }
 

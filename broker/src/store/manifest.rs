@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Error,
-    values::{Digest, Keyspace, Serial, Values, encode, unreadable},
+    values::{Digest, Keyspace, Serial, Values, encode, starts_value, unreadable},
 };
 
 /// Names every value of a checkpoint. It has the highest serial number of them all.
@@ -22,6 +22,13 @@ pub struct Manifest {
     /// The sum over its parts and packs. sled checks each record that it reads, but after damage
     /// it may skip some, and show an older value under the same key.
     pub digest: Digest,
+}
+
+impl Manifest {
+    /// The manifest's index, if this key and value are the start of one.
+    pub fn index_in(key: &[u8], value: &[u8]) -> Option<u64> {
+        starts_value(key, Keyspace::Manifests).then(|| postcard::from_bytes(value).ok())?
+    }
 }
 
 /// A manifest that has been written. A clone pins it.

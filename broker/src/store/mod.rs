@@ -4,14 +4,22 @@
 //! and never changed. A checkpoint writes its new values, then a manifest that names all that it
 //! needs, then deletes what only the last one needed. sled keeps writes in order over a crash, so
 //! the newest whole manifest always has its values, and recovery tidies up around it.
+//!
+//! sled's checksums guard its records, and our own guard each value. `repair` turns a bad record
+//! into missing values, and `damage` deals with those.
 
 mod blobs;
 mod checkpoint;
 mod cow;
+mod damage;
 mod db;
 mod folder;
 mod manifest;
 mod packs;
+mod repair;
+mod salvage;
+mod sled_log;
+mod sled_record;
 mod snapshot;
 mod space;
 mod sync_fix;
@@ -22,8 +30,12 @@ use std::{io, path::PathBuf};
 pub use blobs::{Blobs, Unsaved};
 use bytesize::ByteSize;
 pub use checkpoint::{Checkpoint, Reader, Recovered, Store};
+pub use damage::{BlobCopy, Damage};
 pub use db::{Kv, Sled};
 pub use folder::Folder;
+pub use repair::Repairing;
+pub use salvage::{Parts, Remains};
+pub use sled_log::Intact;
 pub use snapshot::{Import, Piece, Snapshot};
 pub use space::{Reading, Space, room_for_commits};
 
@@ -40,8 +52,15 @@ pub enum Error {
          a larger one"
     )]
     DiskFull,
-    #[error("the data folder is damaged: {0}; restore it from a backup")]
+    #[error("the data folder is damaged: {0}; restore a backup, or run `leaseq check --salvage`")]
     Damaged(String),
+    #[error("the store is damaged, and could not be rebuilt: {0}")]
+    NotRepaired(String),
+    #[error(
+        "some messages are damaged, and data format 1 cannot record that; purge them, or raise the \
+         format"
+    )]
+    LostInFormat1,
     #[error(
         "the data folder {0} is in use by another leaseq process; stop that one, or choose \
          another with --data-dir"

@@ -6,6 +6,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     iter::Peekable,
+    ops::RangeInclusive,
 };
 
 use bytes::Bytes;
@@ -105,6 +106,12 @@ impl Liveness {
 
     pub fn is_alive(&self, id: BlobId) -> bool {
         self.blobs.contains(id.0)
+    }
+
+    pub fn alive_in(&self, ids: RangeInclusive<BlobId>) -> impl Iterator<Item = BlobId> {
+        let mut alive = self.blobs.iter();
+        alive.advance_to(ids.start().0);
+        alive.map(BlobId).take_while(move |id| ids.contains(id))
     }
 
     pub fn weight(&self, pack: BlobId) -> u64 {

@@ -26,6 +26,11 @@ pub enum Piece {
     Part(PartKey, Bytes),
     /// In order of id, over all pieces.
     Blobs(Vec<(Blob, Bytes)>),
+    /// In place of the damaged blobs with these ids. Format 1 has no such piece.
+    Lost {
+        first: BlobId,
+        last: BlobId,
+    },
 }
 
 /// One checkpoint, which stays in the store for as long as this lives. Reading it blocks.
@@ -36,6 +41,7 @@ pub struct Snapshot {
     parts: vec::IntoIter<(Serial, Digest)>,
     packs: vec::IntoIter<(Serial, PackInfo)>,
     alive: RoaringTreemap,
+    lost: RoaringTreemap,
     read_bytes: u64,
 }
 
@@ -49,6 +55,7 @@ impl Store {
             parts: Vec::from_iter(self.parts.values().copied()).into_iter(),
             packs: Vec::from_iter(self.blobs().catalog.read().0.values().copied()).into_iter(),
             alive: self.liveness.blobs().clone(),
+            lost: RoaringTreemap::new(),
             read_bytes: 0,
         })
     }
@@ -75,13 +82,29 @@ impl Snapshot {
         self.read_bytes
     }
 
-    /// Reads it all, which shows that every message has its body and that every checksum holds.
+    /// The ids of the damaged blobs that it has passed.
+    pub fn lost(&self) -> &RoaringTreemap {
+        &self.lost
+    }
+
+    /// Reads it all, and gives the ids of the blobs that are damaged. Any other damage is an error.
     /// `progress` is told how many bytes have been read.
-    pub fn verify(mut self, mut progress: impl FnMut(u64)) -> Result<(), Error> {
-        while self.next().transpose()?.is_some() {
+    pub fn verify(mut self, mut progress: impl FnMut(u64)) -> Result<RoaringTreemap, Error> {
+        while self.read_piece().transpose()?.is_some() {
             progress(self.read_bytes);
         }
-        Ok(())
+        Ok(self.lost)
+    }
+
+    fn read_piece(&mut self) -> Option<Result<Piece, Error>> {
+        if let Some((serial, digest)) = self.parts.next() {
+            return Some(self.read_part(serial, digest));
+        }
+        if let Some((serial, info)) = self.packs.next() {
+            return Some(self.read_pack(serial, info));
+        }
+        let missing = std::mem::take(&mut self.alive).min()?;
+        Some(Err(Error::no_pack_has(BlobId(missing))))
     }
 
     fn read_part(&mut self, serial: Serial, digest: Digest) -> Result<Piece, Error> {
@@ -93,9 +116,16 @@ impl Snapshot {
     }
 
     fn read_pack(&mut self, serial: Serial, info: PackInfo) -> Result<Piece, Error> {
-        let pack = self.blobs.load(serial, &info)?;
-        let living = pack.iter().filter(|(blob, _)| self.alive.remove(blob.id.0)).cloned();
         self.read_bytes += info.digest.bytes;
+        let Some(pack) = self.blobs.load(serial, &info)? else {
+            let PackInfo { first, last, .. } = info;
+            let mut alive = self.alive.iter();
+            alive.advance_to(first.0);
+            self.lost.extend(alive.take_while(|&id| id <= last.0));
+            self.alive -= &self.lost;
+            return Ok(Piece::Lost { first, last });
+        };
+        let living = pack.iter().filter(|(blob, _)| self.alive.remove(blob.id.0)).cloned();
         Ok(Piece::Blobs(living.collect()))
     }
 }
@@ -104,14 +134,10 @@ impl Iterator for Snapshot {
     type Item = Result<Piece, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if let Some((serial, digest)) = self.parts.next() {
-            return Some(self.read_part(serial, digest));
+        match self.read_piece()? {
+            Ok(Piece::Lost { .. }) if self.format == Format::V1 => Some(Err(Error::LostInFormat1)),
+            piece => Some(piece),
         }
-        if let Some((serial, info)) = self.packs.next() {
-            return Some(self.read_pack(serial, info));
-        }
-        let missing = std::mem::take(&mut self.alive).min()?;
-        Some(Err(Error::no_pack_has(BlobId(missing))))
     }
 }
 
@@ -141,14 +167,17 @@ impl Import {
             }
             Piece::Blobs(blobs) => {
                 for (blob, bytes) in blobs {
-                    if self.last_blob.replace(blob.id) >= Some(blob.id) {
-                        let id = blob.id.0;
-                        return Err(Error::Damaged(format!("message {id:016x} is out of order")));
-                    }
+                    self.check_order(blob.id, blob.id)?;
                     self.unsaved_bytes += ITEM_BYTES + bytes.len();
                     // Copied, so that it does not keep its whole pack in memory.
                     self.blobs.push((blob, Bytes::copy_from_slice(&bytes)));
                 }
+            }
+            Piece::Lost { first, last } => {
+                self.check_order(first, last)?;
+                // So that no pack spans these ids.
+                self.store.write_packs(&std::mem::take(&mut self.blobs), &[])?;
+                self.store.write_lost_pack(first, last)?;
             }
         }
         if self.unsaved_bytes >= IMPORT_BYTES { self.save() } else { Ok(()) }
@@ -157,6 +186,13 @@ impl Import {
     /// Gives the format of what it has imported.
     pub fn finish(mut self) -> Result<Format, Error> {
         self.save().map(|()| self.store.format)
+    }
+
+    fn check_order(&mut self, first: BlobId, last: BlobId) -> Result<(), Error> {
+        if self.last_blob.replace(last) >= Some(first) || last < first {
+            return Err(Error::Damaged(format!("message {:016x} is out of order", first.0)));
+        }
+        Ok(())
     }
 
     fn save(&mut self) -> Result<(), Error> {

@@ -34,7 +34,7 @@ const EXTENT_BYTES: u64 = 8 << 20;
 const LEFT_FREE: u64 = 4 << 20;
 
 pub struct Space {
-    file: File,
+    file: Mutex<File>,
     path: PathBuf,
     reserve: Option<Reserve>,
     last_reading: Arc<Mutex<Option<Reading>>>,
@@ -103,7 +103,7 @@ pub(super) fn release_headroom(file: &File) -> io::Result<()> {
 impl Space {
     pub fn open(folder: &Folder) -> Result<Self, Error> {
         let path = folder.store_file();
-        let file = open_for_writing(&path)?;
+        let file = Mutex::new(open_for_writing(&path)?);
         let reserve = Reserve::open(folder.path()).map_err(failed("measure", folder.path()))?;
         Ok(Self { file, path, reserve, last_reading: folder.last_reading.clone() })
     }
@@ -116,18 +116,23 @@ impl Space {
 
     /// Tops up the headroom, as far as there is space for that, and measures the disk.
     pub fn secure(&self, store: &Store, index_growth_bytes: u64) -> Result<Reading, Error> {
-        let reading = self.top_up(store, index_growth_bytes);
+        let mut file = self.file.lock();
+        // A repair replaces the file, which has no name for an instant.
+        if let Ok(current) = open_for_writing(&self.path) {
+            *file = current;
+        }
+        let reading = self.top_up(&file, store, index_growth_bytes);
         let reading = reading.map_err(failed("measure", &self.path))?;
         *self.last_reading.lock() = Some(reading);
         Ok(reading)
     }
 
-    fn top_up(&self, store: &Store, index_growth_bytes: u64) -> io::Result<Reading> {
+    fn top_up(&self, db: &File, store: &Store, index_growth_bytes: u64) -> io::Result<Reading> {
         let (free_bytes, reserve_bytes, left_free) = match &self.reserve {
             Some(reserve) => (reserve.top_up()?, reserve.bytes, reserve.bytes + Reserve::MARGIN),
-            None => (free_bytes(&self.file)?, 0, LEFT_FREE),
+            None => (free_bytes(db)?, 0, LEFT_FREE),
         };
-        let (file, live_bytes) = (self.file.metadata()?, store.live_bytes());
+        let (file, live_bytes) = (db.metadata()?, store.live_bytes());
         let allocated = file.blocks() * 512;
         let available = allocated + free_bytes.saturating_sub(left_free);
         let used = file.len().min(file_bytes_for(live_bytes));
@@ -138,7 +143,7 @@ impl Space {
         let wanted = wanted.next_multiple_of(EXTENT_BYTES).min(available);
         if wanted > allocated {
             // A file system that cannot allocate ahead is still measured.
-            _ = self.allocate(file.len(), wanted);
+            _ = allocate(db, file.len(), wanted);
             self.reserve.iter().try_for_each(Reserve::refresh_free_space)?;
         }
         Ok(Reading {
@@ -152,16 +157,16 @@ impl Space {
             lacks_free_space: free_bytes < reserve_bytes + LEFT_FREE / 2,
         })
     }
+}
 
-    /// Allocates the first `bytes` of the file, whose length is `length`.
-    fn allocate(&self, length: u64, bytes: u64) -> io::Result<()> {
-        let mut start = 0;
-        for end in (length.max(1)..bytes).step_by(EXTENT_BYTES as usize).chain([bytes]) {
-            rustix::fs::fallocate(&self.file, FallocateFlags::KEEP_SIZE, start, end - start)?;
-            start = end;
-        }
-        Ok(())
+/// Allocates the first `bytes` of a file whose length is `length`.
+fn allocate(file: &File, length: u64, bytes: u64) -> io::Result<()> {
+    let mut start = 0;
+    for end in (length.max(1)..bytes).step_by(EXTENT_BYTES as usize).chain([bytes]) {
+        rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, start, end - start)?;
+        start = end;
     }
+    Ok(())
 }
 
 impl Folder {

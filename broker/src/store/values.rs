@@ -69,6 +69,11 @@ fn key(keyspace: Keyspace, serial: Serial, chunk: u16, filler: u8) -> [u8; 12] {
     key
 }
 
+/// Whether this is the key of the start of a value in that keyspace.
+pub fn starts_value(key: &[u8], keyspace: Keyspace) -> bool {
+    matches!(*key, [first, .., 0, 0, 0] if first == keyspace as u8)
+}
+
 fn chunks(value: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
     let end = value.len().is_multiple_of(CHUNK_BYTES).then_some(&[][..]);
     (0..).zip(value.chunks(CHUNK_BYTES).chain(end))
@@ -100,6 +105,18 @@ impl Values {
             }
         }
         Ok(None)
+    }
+
+    pub fn write_if_missing(
+        &self,
+        keyspace: Keyspace,
+        serial: Serial,
+        value: Vec<u8>,
+    ) -> Result<(), Error> {
+        match self.read(keyspace, serial)? {
+            Some(_) => Ok(()),
+            None => self.write(keyspace, &[(serial, value)]),
+        }
     }
 
     /// A value that a manifest names.

@@ -101,6 +101,7 @@ layouts! {
         DeadLettered(QueueId),
         Redriven(QueueId),
         Removed(Exit),
+        #[serde(skip)] Damaged,
     }
     enum HandBack { Nacked, Released, LeaseExpired }
     enum Exit { Acked, Dropped, Expired, Purged }
@@ -145,6 +146,7 @@ layouts! {
         retry_at: Time, expires: Option<Time>, deliveries: u32, receive_count: u32,
         lease: Option<Arc<Lease>>, failures: Option<Failures>, source: Option<Arc<str>>,
         earlier_receive_count: u32, first_leased: Option<Time>, unique: Option<Key>,
+        #[serde(skip)] damaged: bool,
         #[serde(skip)] first_source: Option<Arc<str>>, #[serde(skip)] is_replaced: bool,
     }
     struct Failures {

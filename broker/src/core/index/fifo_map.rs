@@ -85,6 +85,10 @@ impl<K: Copy + Ord, V: Copy> FifoMap<K, V> {
         })
     }
 
+    pub fn mark_all_unsaved(&mut self) {
+        self.unsaved.extend(self.first / CHUNK_ENTRIES..self.end().div_ceil(CHUNK_ENTRIES));
+    }
+
     pub fn restore(mut chunks: Vec<Chunk<K, V>>) -> Self {
         chunks.sort_by_key(|chunk| chunk.first);
         let mut map = Self { first: chunks.first().map_or(0, |c| c.first), ..Self::default() };

@@ -29,7 +29,7 @@ pub enum Measure {
     ReadyAt,
     /// Zero if it is ready, which ranks the pages that have such messages by their number.
     Ready,
-    /// Zero if it is held.
+    /// Zero if it is held for a dead-letter queue.
     Held,
 }
 
@@ -113,6 +113,9 @@ impl Slot {
         match self.state() {
             MessageState::Ready => [expires, arrived, due, ready_at, 0, NEVER],
             MessageState::Delayed => [expires.min(ready_at), arrived, due, NEVER, NEVER, NEVER],
+            MessageState::Held if extra.is_some_and(|extra| extra.damaged) => {
+                [NEVER, NEVER, due, NEVER, NEVER, NEVER]
+            }
             MessageState::Held => [NEVER, NEVER, due, NEVER, NEVER, 0],
             MessageState::Leased => {
                 let lease = extra.and_then(|extra| extra.lease.as_ref());

@@ -117,7 +117,7 @@ impl Table {
         })
     }
 
-    /// The ready messages, or the held ones, oldest first.
+    /// The ready messages, or those held for a dead-letter queue, oldest first.
     pub fn oldest(&mut self, state: MessageState) -> impl Iterator<Item = (Seq, Message)> {
         let measure = match state {
             MessageState::Ready => Measure::Ready,
@@ -139,6 +139,10 @@ impl Table {
         let pages = &self.pages;
         let unsaved = std::mem::take(&mut self.unsaved).into_iter();
         unsaved.map(|number| (number, pages.get(&number).map(|ranked| ranked.page.to_rows())))
+    }
+
+    pub fn mark_all_unsaved(&mut self) {
+        self.unsaved.extend(self.pages.keys());
     }
 
     pub fn restore(&mut self, number: u64, page: Page) {

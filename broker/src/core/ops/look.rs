@@ -20,6 +20,8 @@ pub struct QueueInfo {
     pub paused: bool,
     /// In the order of [`MessageState::ALL`].
     pub depth: [u64; MessageState::ALL.len()],
+    /// How many of the held messages are damaged.
+    pub damaged: u64,
     pub bytes: u64,
     pub oldest_age: Duration,
     pub oldest_ready_age: Duration,
@@ -91,6 +93,7 @@ impl Txn<'_> {
             labels: queue.record.labels.clone(),
             paused: queue.record.paused,
             depth: MessageState::ALL.map(|state| queue.depth(state)),
+            damaged: queue.damaged(),
             bytes: queue.bytes(),
             oldest_age,
             oldest_ready_age,

@@ -2,6 +2,7 @@
 
 mod ack;
 mod admission;
+mod damage;
 mod dead_letter;
 mod extend;
 mod fence;

@@ -193,6 +193,9 @@ impl Txn<'_> {
             self.record_message(id, seq, MessageChange::Removed(Exit::Purged));
             return Step::Swept;
         };
+        if message.extra.damaged {
+            return Step::Skipped(|skips| &mut skips.damaged);
+        }
         if message.state == MessageState::Leased {
             return Step::Skipped(|skips| &mut skips.leased);
         }

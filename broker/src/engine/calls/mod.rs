@@ -7,8 +7,6 @@ mod send;
 mod survey;
 mod ticket;
 
-#[cfg(test)]
-pub use receive::Received;
-pub use receive::{POLL_BYTES, Poll};
+pub use receive::{POLL_BYTES, Poll, Received};
 pub use send::SendRequest;
 pub use ticket::Renewal;

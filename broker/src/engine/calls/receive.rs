@@ -31,7 +31,7 @@ pub struct Poll {
 pub struct Received {
     pub acked: Vec<Result<Acked>>,
     pub deliveries: Vec<Delivery>,
-    queue: QueueId,
+    pub queue: QueueId,
     engine: Handle,
 }
 

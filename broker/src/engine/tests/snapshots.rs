@@ -123,9 +123,10 @@ fn a_value_that_is_changed_or_gone_is_damage_whichever_it_is() {
         for stand_in in [Some(&changed), None] {
             disk.remove(&key).unwrap();
             stand_in.inspect(|value| disk.insert(&key, value).unwrap());
-            assert!(matches!(read_all(), Err(Error::Damaged(_))), "{key:?}");
+            let is_noticed = read_all().map(|lost| !lost.is_empty());
+            assert!(matches!(is_noticed, Ok(true) | Err(Error::Damaged(_))), "{key:?}");
         }
         disk.insert(&key, &value).unwrap();
     }
-    read_all().unwrap();
+    assert!(read_all().unwrap().is_empty());
 }

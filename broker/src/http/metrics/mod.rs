@@ -56,6 +56,9 @@ impl Metrics {
         describe_gauge!("leaseq_connections", "Open client connections");
         describe_gauge!("leaseq_disk_free_bytes", "Free space on the data folder's disk");
         describe_gauge!("leaseq_storage_full", "1 while sends are refused for lack of disk space");
+        describe_counter!("leaseq_store_repairs_total", "Times that the store was found damaged");
+        describe_gauge!("leaseq_store_lost_packs", "Packs of stored bodies that cannot be read");
+        metrics::counter!("leaseq_store_repairs_total").absolute(0);
         describe_gauge!("leaseq_data_format", "The data format in force");
         describe_gauge!("leaseq_memory_limit_bytes", "The memory that the budgets are sized for");
         describe_gauge!("leaseq_memory_budget_bytes", "The size of each budget");

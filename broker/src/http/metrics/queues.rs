@@ -18,7 +18,10 @@ const STATES: [&str; 4] = ["ready", "leased", "delayed", "held"];
 
 type GaugeLine = (&'static str, &'static str, fn(&QueueInfo) -> Option<f64>);
 
-const GAUGES: [GaugeLine; 8] = [
+const GAUGES: [GaugeLine; 9] = [
+    ("leaseq_queue_damaged", "Held messages whose stored bytes are damaged", |it| {
+        Some(it.damaged as f64)
+    }),
     ("leaseq_queue_bytes", "Stored bytes of bodies and headers", |it| Some(it.bytes as f64)),
     ("leaseq_queue_index_bytes", "What it counts for in the memory budget of the index", |it| {
         Some(it.index_bytes as f64)

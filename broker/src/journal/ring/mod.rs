@@ -9,6 +9,8 @@
 //! metadata. Entries start on a block, so a torn write cannot touch a confirmed one. Only one
 //! write is ever unsynced, so a bad entry with a good one after it is damage and not a crash.
 
+mod salvage;
+
 use std::{
     collections::VecDeque,
     fs::{self, File},
@@ -23,6 +25,7 @@ use std::{
 use bytes::{Buf, BufMut};
 use rustix::fs::Advice;
 
+pub use self::salvage::cut_at_damage;
 use super::{Error, Index};
 
 pub const BLOCK: usize = 4096;

@@ -35,6 +35,7 @@ impl Situation<'_> {
             }
             _ if self.ready > 0 && !self.has_workers() => Diagnosis::NoWorkers,
             _ if self.is_retrying() => Diagnosis::Retrying,
+            _ if !self.has_backlog() && self.queue.damaged > 0 => Diagnosis::Damaged,
             _ if !self.has_backlog() => Diagnosis::KeepingUp,
             Estimate::About(_) => Diagnosis::Draining,
             Estimate::Never => Diagnosis::Overloaded,
@@ -78,8 +79,24 @@ impl Situation<'_> {
         self.ready > 0 && (is_filling || !is_brief)
     }
 
-    /// The cause, and then the remedy.
+    /// The cause, and then the remedy. Damage is told of whatever the diagnosis.
     pub(super) fn explain(&self, forecast: &Forecast, advice: Advice) -> String {
+        let (name, count) = (&self.queue.name, self.queue.damaged);
+        let damage = || {
+            let messages = if count == 1 { "message, which is" } else { "messages, which are" };
+            format!(
+                "The broker's disk has damaged {count} {messages} held. See which with \
+                 `leaseq peek {name} --reason storage_damaged`."
+            )
+        };
+        match forecast.diagnosis {
+            Diagnosis::Damaged => damage(),
+            _ if count > 0 => format!("{} {}", self.explain_flow(forecast, advice), damage()),
+            _ => self.explain_flow(forecast, advice),
+        }
+    }
+
+    fn explain_flow(&self, forecast: &Forecast, advice: Advice) -> String {
         let name = &self.queue.name;
         let coming = words::rate(self.rates.map_or(0.0, |rates| rates.readied));
         let capacity = words::rate(self.capacity().unwrap_or(0.0));

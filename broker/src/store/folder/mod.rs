@@ -7,6 +7,7 @@
 //! first such record is written, so an older leaseq refuses the folder before it reads any.
 
 mod replica;
+mod salvage;
 mod upkeep;
 
 use std::{

@@ -37,7 +37,7 @@ pub fn changes_in_format_2() -> Vec<Change> {
     let retention = Setting::Retention(Some(Duration::from_hours(1)));
     let replacing =
         Admitted { unique: Some(Key([7, 0])), replaces_leased: true, ..admitted(13, None) };
-    let skips = Skips { leased: 4, no_queue: 5, too_large: 6 };
+    let skips = Skips { leased: 4, no_queue: 5, too_large: 6, damaged: 7 };
     let (state, due) = (SweepState::Blocked, Duration::ZERO);
     let failed = Change::Message(DEAD, Seq(0), MessageChange::Failed("d".into()));
     let added = vec![
@@ -52,6 +52,7 @@ pub fn changes_in_format_2() -> Vec<Change> {
         Change::Evicted(Eviction::Producers(1)),
         Change::Evicted(Eviction::Outcomes(1)),
         Change::Evicted(Eviction::Sweep(1)),
+        Change::Message(JOBS, Seq(0), MessageChange::Damaged),
         Change::Queue(DEAD, QueueChange::Updated(Settings::default().with([retention]).into())),
     ];
     [vec![Change::FormatRaised(Format::V2)], changes(), added].concat()

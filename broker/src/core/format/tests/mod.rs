@@ -95,6 +95,18 @@ fn each_format_reads_its_golden_bytes() {
 }
 
 #[test]
+fn a_state_can_give_every_part_again() {
+    let kept = |state: &mut State| {
+        let parts = state.take_unsaved_parts().into_iter();
+        Vec::from_iter(parts.filter_map(|part| Some((part.key, part.bytes?))))
+    };
+    let mut state = replayed(Format::V1);
+    let all = kept(&mut state);
+    state.mark_all_unsaved();
+    assert_eq!(kept(&mut state), all);
+}
+
+#[test]
 fn lengths_are_those_of_the_encoding() {
     fn check(format: Format, value: &impl Stored) {
         assert_eq!(format.record_len(value), format.encode(value).len());

@@ -3,6 +3,7 @@
 mod bounds;
 mod bulk;
 mod capacity;
+mod damage;
 mod dead_letters;
 mod duplicates;
 mod evictions;

@@ -44,7 +44,7 @@ fn those_that_cannot_go_back_are_skipped_with_their_causes_and_block_no_other() 
     let redrive = broker.redrive(DLQ, NOW);
 
     assert_eq!((redrive.state, redrive.swept), (SweepState::Done, 1));
-    assert_eq!(redrive.skips, Skips { leased: 1, no_queue: 1, too_large: 1 });
+    assert_eq!(redrive.skips, Skips { leased: 1, no_queue: 1, too_large: 1, damaged: 0 });
     assert_eq!(broker.receive_bodies(Q), ["small"]);
 }
 

@@ -139,7 +139,7 @@ impl Model {
         assert!(if is_forgotten { age >= mins(15) } else { age < mins(30) }, "gone for {age:?}");
     }
 
-    fn fence(&self, id: QueueId, delivery: usize) -> Reply<Seq> {
+    pub(super) fn fence(&self, id: QueueId, delivery: usize) -> Reply<Seq> {
         let held = self.queue(id).jobs.iter().find(|job| job.holder == Some(delivery));
         held.map(|job| job.seq).ok_or(ErrorCode::StaleReceipt)
     }

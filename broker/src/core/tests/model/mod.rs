@@ -4,6 +4,7 @@
 //! told what was chosen, panics unless that was allowed, and works out the effect for itself.
 
 mod background;
+mod damage;
 mod leases;
 mod queues;
 mod sends;
@@ -66,6 +67,7 @@ pub struct Job {
     pub failures: Vec<Failure>,
     pub failures_left_out: u32,
     pub source: Option<Rc<str>>,
+    pub damaged: bool,
     first_source: Option<Rc<str>>,
     is_replaced: bool,
     arrived: Time,
@@ -126,7 +128,7 @@ impl Queue {
     }
 
     fn oldest_held(&self) -> Option<&Job> {
-        self.jobs.iter().find(|job| job.state == Held)
+        self.jobs.iter().find(|job| job.state == Held && !job.damaged)
     }
 
     /// When the shorter of its own ttl and the queue's ends.

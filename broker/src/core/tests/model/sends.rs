@@ -232,6 +232,7 @@ impl Job {
             expires: message.ttl.map(|ttl| now + ttl),
             unique: message.unique.as_ref().map(|unique| unique.key.as_str().into()),
             holder: None,
+            damaged: false,
         }
     }
 }

@@ -122,6 +122,7 @@ impl Model {
         let home = job.source.as_deref().or((job.state == Held).then_some(&*queue.name));
         let target = to.as_deref().or(home).and_then(|name| self.find(name).ok());
         let fate = match target {
+            _ if job.damaged => Fate::Skipped(|skips| &mut skips.damaged),
             _ if job.state == Leased => Fate::Skipped(|skips| &mut skips.leased),
             None => Fate::Skipped(|skips| &mut skips.no_queue),
             Some(to) if to != queue.id && !self.queue(to).can_ever_hold(job) => {

@@ -60,6 +60,7 @@ fn compare_figures(info: &QueueInfo, queue: &Queue, now: Time) {
         labels: Default::default(),
         paused: queue.paused,
         depth: MessageState::ALL.map(|state| queue.depth(state)),
+        damaged: queue.jobs.iter().filter(|job| job.damaged).count() as u64,
         bytes: queue.bytes(),
         oldest_age: age(queue.jobs.iter().map(|job| job.due).min()),
         oldest_ready_age: age(ready.map(|job| job.ready_at).min()),

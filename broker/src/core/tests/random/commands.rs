@@ -45,6 +45,7 @@ impl Commands<'_, '_> {
             78..82 => self.start_sweep(id),
             82 if !self.model.sweeps.is_empty() => self.cancel_sweep(),
             83..92 => self.manage(name),
+            92 => self.set_aside(id),
             _ => self.run_timers(),
         }
     }
@@ -213,6 +214,11 @@ impl Commands<'_, '_> {
                 let got = self.run(weight::late_acks(1), |txn| txn.late_ack(id, receipt, message));
                 self.compare(held, got, |model| model.late_ack(held));
             }
+            8 if self.model.has_format_2 && self.dice.one_in(4) => {
+                let set_aside = |txn: &mut Txn<'_>| txn.set_aside_undelivered(id, receipt);
+                let got = self.run(weight::set_aside(1), set_aside);
+                self.compare(held, got, |model| model.set_aside_undelivered(held));
+            }
             _ => {
                 let nack = self.dice.nack();
                 let (got, changes) =
@@ -220,6 +226,18 @@ impl Commands<'_, '_> {
                 self.compare(held, got, |model| model.nack(held, &nack, &changes));
             }
         }
+    }
+
+    /// Now and then with the body of another message, as when one has been replaced.
+    fn set_aside(&mut self, id: QueueId) {
+        let jobs = &self.model.queue(id).jobs;
+        if jobs.is_empty() {
+            return;
+        }
+        let job = &jobs[self.dice.recent(jobs.len())];
+        let (seq, blob) = (job.seq, BlobId(job.id.0 + u64::from(self.dice.one_in(8))));
+        let got = self.run(weight::set_aside(1), |txn| txn.set_aside(id, seq, blob));
+        assert_eq!(code(got), self.model.set_aside(id, seq, blob));
     }
 
     fn compare<T: PartialEq + std::fmt::Debug>(

@@ -1,0 +1,112 @@
+//! Naming what damage has cost a state, and making a consistent state of what is left.
+//!
+//! This is for a copy that no journal follows, so it may edit the state without a change.
+
+use std::sync::Arc;
+
+use roaring::RoaringTreemap;
+
+use super::{
+    BlobId, Format, Message, Now, QueueId, Secret, Seq, State, Txn,
+    change::{Exit, MessageChange},
+    queue::{Ledger, Queue},
+    state::Root,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Loss {
+    /// A message's body and headers.
+    Message { queue: Arc<str>, id: BlobId },
+    /// The text of one or more of a message's failures.
+    FailureText { queue: Arc<str>, id: BlobId },
+    /// Messages that the ledger counts and the index lacks, so that their ids are unknown.
+    Unlisted { queue: Arc<str>, count: u64 },
+    /// A queue's name, settings and ledger. Its messages are now in a queue of this name.
+    Settings { queue: Arc<str> },
+    /// The secret by which groups and keys were hashed.
+    Secret,
+}
+
+impl Txn<'_> {
+    /// What the messages lack without these blobs.
+    pub fn losses(&self, is_lost: impl Fn(BlobId) -> bool) -> Vec<Loss> {
+        let messages = self.state.messages().filter(|(.., queue, _)| !queue.record.deleted);
+        let losses = messages.filter_map(|(.., queue, message)| {
+            let (queue, id) = (|| queue.record.name.clone(), message.id);
+            if is_lost(id) {
+                Some(Loss::Message { queue: queue(), id })
+            } else {
+                message.failures().any(&is_lost).then(|| Loss::FailureText { queue: queue(), id })
+            }
+        });
+        losses.collect()
+    }
+
+    /// Purges the messages whose bodies are among these blobs.
+    pub fn purge_lost(&mut self, is_lost: impl Fn(BlobId) -> bool) {
+        let lost = self.state.messages().filter(|(.., message)| is_lost(message.id));
+        for (id, seq) in Vec::from_iter(lost.map(|(id, seq, ..)| (id, seq))) {
+            self.record_message(id, seq, MessageChange::Removed(Exit::Purged));
+        }
+    }
+}
+
+impl State {
+    /// Makes a state consistent that was restored from only some of its parts. The arguments are
+    /// used if the root is among the lost.
+    pub fn mend(&mut self, format: Format, secret: Secret, wall_ms: u64) -> Vec<Loss> {
+        let mut losses = Vec::new();
+        if self.last_commit().is_none() {
+            let now = Now { wall_ms, ..Now::default() };
+            self.root = Root { now, secret, receipt_secret: secret, ..Root::default() };
+            self.format = format;
+            losses.push(Loss::Secret);
+        }
+        let (root, mut seen) = (&mut self.root, RoaringTreemap::new());
+        root.next_blob = root.next_blob.max(BlobId::first_at(0));
+        for (&id, queue) in &mut self.queues {
+            root.next_queue = root.next_queue.max(QueueId(id.0 + 1));
+            let mut repeated = Vec::new();
+            for (seq, message) in queue.table.iter_from(Seq(0)) {
+                queue.record.next_seq = queue.record.next_seq.max(seq.next());
+                root.now.time = root.now.time.max(message.arrived);
+                for blob in message.blobs() {
+                    root.next_blob = root.next_blob.max(BlobId(blob.id.0 + 1));
+                }
+                // An old version of a page may have a message that has since moved.
+                repeated.extend((!seen.insert(message.id.0)).then_some(seq));
+            }
+            repeated.into_iter().for_each(|seq| _ = queue.remove(seq));
+
+            if queue.record.name.is_empty() {
+                queue.record.name = format!("salvaged-{}", id.0).into();
+                self.names.remove("");
+                self.names.insert(queue.record.name.clone(), id);
+                losses.push(Loss::Settings { queue: queue.record.name.clone() });
+            }
+            let count = balance_ledger(queue);
+            if count > 0 && !queue.record.deleted {
+                losses.push(Loss::Unlisted { queue: queue.record.name.clone(), count });
+            }
+        }
+        self.sweeps.running.retain(|_, sweep| self.queues.contains_key(&sweep.queue));
+        losses
+    }
+
+    fn messages(&self) -> impl Iterator<Item = (QueueId, Seq, &Queue, Message)> {
+        self.queues.iter().flat_map(|(&id, queue)| {
+            queue.table.iter_from(Seq(0)).map(move |(seq, message)| (id, seq, &**queue, message))
+        })
+    }
+}
+
+/// Counts the messages that the queue lacks as purged, and says how many there are.
+fn balance_ledger(queue: &mut Queue) -> u64 {
+    let Ledger { accepted, moved_in, acked, moved_out, dropped, expired, purged, .. } =
+        queue.record.ledger;
+    let came = accepted + moved_in;
+    let counted = queue.len() + acked + moved_out + dropped + expired + purged;
+    queue.record.ledger.accepted += counted.saturating_sub(came);
+    queue.record.ledger.purged += came.saturating_sub(counted);
+    came.saturating_sub(counted)
+}

@@ -1,0 +1,144 @@
+//! sled, rebuilt from its good records whenever it meets a bad one.
+//!
+//! sled cannot go on with a bad record. Its leaf can be neither read nor removed, a merge with that
+//! leaf makes all of their parent's leaves unreadable, and opening drops the good records that
+//! follow it. After a repair, all that is left of the damage is that some keys are missing.
+
+#[cfg(test)]
+mod tests;
+
+use std::{
+    ops::Range,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use parking_lot::RwLock;
+
+use super::{Damage, Error, Folder, Intact, Kv, Sled, sled_log::Log};
+
+/// A repair reads the whole file, so one that failed is not tried again for every call.
+const RETRY_AFTER: Duration = Duration::from_secs(30);
+
+pub struct Repairing {
+    current: RwLock<Current>,
+    folder: Arc<Folder>,
+    damage: Arc<Damage>,
+}
+
+struct Current {
+    /// `None` after a repair that failed between closing the old store and opening the new.
+    sled: Option<Sled>,
+    /// How many repairs have been tried.
+    attempts: u64,
+    /// When the last repair failed and why, if it did.
+    failure: Option<(Instant, String)>,
+}
+
+impl Repairing {
+    /// Opens a folder's store, whose newest checkpoint has at least commit `saved`.
+    pub fn open(folder: Arc<Folder>, saved: u64) -> Result<Self, Error> {
+        let damage = Arc::new(Damage::default());
+        let sled = match open_unless_damaged(&folder, saved) {
+            Err(Error::Damaged(what)) => {
+                damage.note_repair(&what);
+                rebuild(&folder, saved, &mut None)?
+            }
+            opened => opened?,
+        };
+        let current = RwLock::new(Current { sled: Some(sled), attempts: 0, failure: None });
+        Ok(Self { current, folder, damage })
+    }
+
+    /// Every call of [`Kv`] is safe to repeat, even if it has had its effect.
+    fn with_sled<T>(&self, call: impl Fn(&Sled) -> Result<T, Error>) -> Result<T, Error> {
+        let current = self.current.read();
+        let what = match call(current.sled()?) {
+            Err(Error::Damaged(what)) => what,
+            result => return result,
+        };
+        let attempts = current.attempts;
+        drop(current);
+
+        let mut current = self.current.write();
+        let may_try = current.failure.as_ref().is_none_or(|(at, _)| at.elapsed() >= RETRY_AFTER);
+        if current.attempts == attempts && may_try {
+            self.damage.note_repair(&what);
+            current.attempts += 1;
+            let repaired = current.repair(&self.folder);
+            current.failure = repaired.err().map(|error| (Instant::now(), error.to_string()));
+        }
+        match &current.failure {
+            Some((_, why)) => Err(Error::NotRepaired(why.clone())),
+            None => call(current.sled()?),
+        }
+    }
+}
+
+impl Current {
+    fn sled(&self) -> Result<&Sled, Error> {
+        let why = || self.failure.as_ref().map(|(_, why)| why.clone()).unwrap_or_default();
+        self.sled.as_ref().ok_or_else(|| Error::NotRepaired(why()))
+    }
+
+    fn repair(&mut self, folder: &Folder) -> Result<(), Error> {
+        // All that sled has is then in its file, so every gap there is damage.
+        self.sled()?.flush()?;
+        self.sled = Some(rebuild(folder, u64::MAX, &mut self.sled)?);
+        Ok(())
+    }
+}
+
+fn open_unless_damaged(folder: &Folder, saved: u64) -> Result<Sled, Error> {
+    if folder.store_file().exists() {
+        let log = Log::open(&folder.store())?;
+        if log.has_recent_gap()? && log.read_intact(saved)?.has_damage {
+            return Err(Error::Damaged("a record in store/db fails its checksum".into()));
+        }
+    }
+    Sled::open(folder, &folder.store())
+}
+
+/// `old` is closed only once the new store is whole.
+fn rebuild(folder: &Folder, saved: u64, old: &mut Option<Sled>) -> Result<Sled, Error> {
+    let intact = Intact::read(&folder.store(), saved)?;
+    folder.check_room(intact.bytes())?;
+    folder.replace_store(|draft| {
+        intact.copy_to(&Sled::open(folder, draft)?)?;
+        *old = None;
+        Ok(())
+    })?;
+    tracing::warn!(bytes = intact.bytes(), "rebuilt the store");
+    Sled::open(folder, &folder.store())
+}
+
+impl Kv for Repairing {
+    fn get(&self, key: &[u8]) -> Result<Option<Bytes>, Error> {
+        self.with_sled(|sled| sled.get(key))
+    }
+
+    fn keys(&self, range: Range<&[u8]>) -> Result<Vec<Vec<u8>>, Error> {
+        self.with_sled(|sled| sled.keys(range.clone()))
+    }
+
+    fn insert(&self, key: &[u8], value: &[u8]) -> Result<(), Error> {
+        self.with_sled(|sled| sled.insert(key, value))
+    }
+
+    fn remove(&self, key: &[u8]) -> Result<(), Error> {
+        self.with_sled(|sled| sled.remove(key))
+    }
+
+    fn flush(&self) -> Result<(), Error> {
+        self.with_sled(Sled::flush)
+    }
+
+    fn reclaim(&self, live_bytes: u64, live_values: u64) -> Result<(), Error> {
+        self.with_sled(|sled| sled.reclaim(live_bytes, live_values))
+    }
+
+    fn damage(&self) -> Arc<Damage> {
+        self.damage.clone()
+    }
+}

@@ -1,0 +1,287 @@
+//! Reads sled's file without sled, so as to get past a bad record.
+//!
+//! The file is a log in segments, which are numbered in the order of their writing. A record holds
+//! either a whole page of the tree or one edit to it, and has a checksum of its own. This follows
+//! the layout of sled 0.34.7, and never writes.
+//!
+//! A *position* counts bytes along the log, and an *offset* counts them along the file.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io,
+    ops::{ControlFlow, Range},
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
+
+use bytes::{Buf, Bytes};
+
+use super::{
+    Error, Kv,
+    db::SEGMENT_BYTES,
+    failed,
+    manifest::Manifest,
+    sled_record::{Content, Key, Record, SEGMENT_HEADER, whole_key},
+};
+
+const SEGMENT: u64 = SEGMENT_BYTES as u64;
+
+pub(super) struct Log {
+    file: File,
+    path: PathBuf,
+    /// By number.
+    segments: BTreeMap<u64, Segment>,
+    /// The position from which sled reads the log when it opens.
+    snapshot: u64,
+    /// The position up to which sled's own notes show that the log was synced.
+    synced: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Segment {
+    offset: u64,
+    has_header: bool,
+}
+
+enum Item<'a> {
+    /// With the offset of its body.
+    Record(Record<'a>, u64),
+    /// Bytes that are no record, where there should be one.
+    Gap,
+}
+
+/// The keys and values that the log's good records add up to. It cannot be written to.
+pub struct Intact {
+    log: Log,
+    places: BTreeMap<Key, Place>,
+    /// Whether sled would lose good records if it opened this file.
+    pub(super) has_damage: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    position: u64,
+    offset: u64,
+    length: usize,
+}
+
+#[derive(Default)]
+struct Page {
+    lowest_key: Vec<u8>,
+    places: BTreeMap<Key, Place>,
+    /// The numbers of the segments that its records are in.
+    segments: Vec<u64>,
+}
+
+impl Log {
+    pub fn open(store: &Path) -> Result<Self, Error> {
+        let path = store.join("db");
+        let open = || {
+            let names = fs::read_dir(store)?.flatten().map(|entry| entry.file_name());
+            let snapshots = names.filter_map(|name| {
+                u64::from_str_radix(name.to_str()?.strip_prefix("snap.")?, 16).ok()
+            });
+            let (file, snapshot) = (File::open(&path)?, snapshots.max().unwrap_or(0));
+            let (path, segments) = (path.clone(), BTreeMap::new());
+            let mut log = Self { file, path, segments, snapshot, synced: snapshot };
+            log.find_segments().map(|()| log)
+        };
+        open().map_err(failed("read", &path))
+    }
+
+    fn find_segments(&mut self) -> io::Result<()> {
+        for offset in (0..self.file.metadata()?.len()).step_by(SEGMENT_BYTES) {
+            if let Some((position, synced)) = segment_header(&self.read(offset, SEGMENT_HEADER)?) {
+                self.segments.insert(position / SEGMENT, Segment { offset, has_header: true });
+                self.synced = self.synced.max(synced);
+            } else if let Some(first) = Record::find(&self.read(offset, SEGMENT_BYTES)?, 0, None) {
+                self.segments.entry(first.segment).or_insert(Segment { offset, has_header: false });
+            }
+        }
+        Ok(())
+    }
+
+    /// Fewer bytes if the file ends sooner.
+    fn read(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let left = self.file.metadata()?.len().saturating_sub(offset);
+        let mut bytes = vec![0; left.min(length as u64) as usize];
+        self.file.read_exact_at(&mut bytes, offset).map(|()| bytes)
+    }
+
+    /// Gives `visit` each item with its position, in order, from the segment that has `from`.
+    fn walk(
+        &self,
+        from: u64,
+        mut visit: impl FnMut(u64, Item<'_>) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>, Error> {
+        let mut segments = self.segments.range(from / SEGMENT..).peekable();
+        while let Some((&number, &Segment { offset, has_header })) = segments.next() {
+            let bytes = self.read(offset, SEGMENT_BYTES).map_err(failed("read", &self.path))?;
+            let (start, next) = (number * SEGMENT, segments.peek().map(|&(&next, _)| next));
+            let mut walk_segment = || {
+                if !has_header {
+                    visit(start, Item::Gap)?;
+                }
+                let mut at = SEGMENT_HEADER;
+                while Record::can_start_at(at) {
+                    let found = Record::at_or_after(&bytes, at, number);
+                    // The log's end is no gap.
+                    if found.as_ref().map_or(next.is_some(), |record| record.start != at) {
+                        visit(start + at as u64, Item::Gap)?;
+                    }
+                    let Some(record) = found.filter(|it| !it.ends_segment()) else { break };
+                    at = record.end;
+                    let body_offset = offset + (at - record.body.len()) as u64;
+                    visit(start + record.start as u64, Item::Record(record, body_offset))?;
+                }
+                // Earlier segments are reused once they are dead, but these never were.
+                if start + SEGMENT > self.synced && next.is_some_and(|next| next != number + 1) {
+                    visit(start + SEGMENT, Item::Gap)?;
+                }
+                ControlFlow::Continue(())
+            };
+            if walk_segment().is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Whether the part that sled reads on opening has a gap, be it from damage or from a crash.
+    pub fn has_recent_gap(&self) -> Result<bool, Error> {
+        let stop_at_gap = |_, item: Item<'_>| match item {
+            Item::Gap => ControlFlow::Break(()),
+            Item::Record(..) => ControlFlow::Continue(()),
+        };
+        Ok(self.walk(self.snapshot, stop_at_gap)?.is_break())
+    }
+
+    /// Reads the whole log. A checkpoint of commit `saved` or later is known to have been synced, so
+    /// a gap before that checkpoint is damage, and is skipped. A later gap may be where a crash cut
+    /// the log, and ends it.
+    pub fn read_intact(self, saved: u64) -> Result<Intact, Error> {
+        let (mut pages, mut damaged) = (BTreeMap::<u64, Page>::new(), Vec::new());
+        let mut is_past_saved = saved == 0;
+        _ = self.walk(0, |position, item| {
+            match item {
+                Item::Gap if is_past_saved && position >= self.synced => {
+                    return ControlFlow::Break(());
+                }
+                Item::Gap => damaged.push(position / SEGMENT),
+                Item::Record(record, offset) => {
+                    let page = pages.entry(record.page).or_default();
+                    page.apply(&record, position, offset, |key, value| {
+                        is_past_saved |= Manifest::index_in(key, value) >= Some(saved);
+                    });
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+
+        // A crash can leave a dead segment half overwritten, which sled knows to pass over.
+        damaged.dedup();
+        let has_damage = damaged.last() >= Some(&(self.synced / SEGMENT))
+            || pages.values().flat_map(|it| &it.segments).any(|it| damaged.contains(it));
+        let mut places = BTreeMap::<Key, Place>::new();
+        for (key, place) in pages.into_values().flat_map(|page| page.places) {
+            // A page whose last version was lost may overlap its neighbour.
+            if places.get(&key).is_none_or(|other| other.position < place.position) {
+                places.insert(key, place);
+            }
+        }
+        Ok(Intact { log: self, places, has_damage })
+    }
+}
+
+/// The segment's position, and how far the log was synced when the segment was begun.
+fn segment_header(mut bytes: &[u8]) -> Option<(u64, u64)> {
+    let is_good = !bytes.try_get_u32_le().ok()? == crc32fast::hash(bytes);
+    let mut position = || Some((bytes.try_get_i64_le().ok()? ^ i64::MAX).max(0) as u64);
+    is_good.then_some((position()?, position()?))
+}
+
+impl Page {
+    fn apply(
+        &mut self,
+        record: &Record<'_>,
+        position: u64,
+        body_offset: u64,
+        mut on_value: impl FnMut(&Key, &[u8]),
+    ) {
+        let values = match record.content() {
+            None => return,
+            Some(Content::Page { lowest_key, values }) => {
+                *self = Self { lowest_key: lowest_key.into(), ..Self::default() };
+                values
+            }
+            Some(Content::Set(key_end, value)) => vec![(key_end, value)],
+            Some(Content::Remove(key_end)) => {
+                whole_key(&self.lowest_key, key_end).map(|key| self.places.remove(&key));
+                Vec::new()
+            }
+        };
+        for (key_end, span) in values {
+            if let Some(key) = whole_key(&self.lowest_key, key_end) {
+                let (offset, length) = (body_offset + span.start as u64, span.len());
+                self.places.insert(key, Place { position, offset, length });
+                on_value(&key, &record.body[span]);
+            }
+        }
+        if self.segments.last() != Some(&record.segment) {
+            self.segments.push(record.segment);
+        }
+    }
+}
+
+impl Intact {
+    /// Reads the store in the folder `store`. Its newest checkpoint has at least commit `saved`.
+    pub fn read(store: &Path, saved: u64) -> Result<Self, Error> {
+        Log::open(store)?.read_intact(saved)
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        self.places.values().map(|place| place.length as u64).sum()
+    }
+
+    pub(super) fn copy_to(&self, to: &impl Kv) -> Result<(), Error> {
+        // Empty values go first, for the reason that `Values::write` gives.
+        for is_empty in [true, false] {
+            for (key, place) in self.places.iter().filter(|(_, it)| (it.length == 0) == is_empty) {
+                to.insert(key, &self.value(place)?)?;
+            }
+        }
+        to.flush()
+    }
+
+    fn value(&self, place: &Place) -> Result<Vec<u8>, Error> {
+        self.log.read(place.offset, place.length).map_err(failed("read", &self.log.path))
+    }
+
+    fn refuse_write(&self) -> Result<(), Error> {
+        Err(failed("write", &self.log.path)(io::ErrorKind::ReadOnlyFilesystem))
+    }
+}
+
+impl Kv for Intact {
+    fn get(&self, key: &[u8]) -> Result<Option<Bytes>, Error> {
+        self.places.get(key).map(|place| self.value(place).map(Bytes::from)).transpose()
+    }
+
+    fn keys(&self, range: Range<&[u8]>) -> Result<Vec<Vec<u8>>, Error> {
+        let keys = self.places.keys().filter(|key| range.contains(&&key[..]));
+        Ok(keys.map(|key| key.to_vec()).collect())
+    }
+
+    fn insert(&self, _: &[u8], _: &[u8]) -> Result<(), Error> {
+        self.refuse_write()
+    }
+
+    fn remove(&self, _: &[u8]) -> Result<(), Error> {
+        self.refuse_write()
+    }
+
+    fn flush(&self) -> Result<(), Error> {
+        Ok(())
+    }
+}
