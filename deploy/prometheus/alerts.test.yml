@@ -84,6 +84,27 @@ tests:
           - { labels: '{alertname="LeaseqNoWorkers",queue="bad",owner="mail"}', value: 1 }
           - { labels: '{alertname="LeaseqHeldMessages",queue="bad",owner="mail"}', value: 1 }
 
+  - name: damaged messages, which are not dead letters, and damaged stores for an hour
+    interval: 1m
+    input_series:
+      - { series: 'leaseq_queue_depth{queue="bad",state="held"}', values: 3x10 stale }
+      - { series: 'leaseq_queue_damaged{queue="bad"}', values: 3x10 stale }
+      - { series: 'leaseq_queue_damaged{queue="fine"}', values: 0x10 }
+      - { series: 'leaseq_queue_info{queue="bad",owner="mail"}', values: 1x10 }
+      - { series: 'leaseq_queue_info{queue="fine"}', values: 1x10 }
+      - { series: 'leaseq_store_repairs_total{instance="running"}', values: 0x2 1x80 }
+      - { series: 'leaseq_store_repairs_total{instance="starting"}', values: 1x80 }
+      - { series: 'leaseq_store_repairs_total{instance="fine"}', values: 0x80 }
+      - { series: 'leaseq_store_lost_packs{instance="lacking"}', values: 1x20 0x60 }
+      - *up
+    promql_expr_test:
+      - eval_time: 8m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="LeaseqDamagedMessages",queue="bad",owner="mail"}', value: 1 }
+          - { labels: '{alertname="LeaseqStoreDamaged"}', value: 3 }
+      - { eval_time: 70m, expr: *firing, exp_samples: [] }
+
   - name: a backlog that grows for hours, but not a burst or a steady one
     interval: 1m
     input_series:

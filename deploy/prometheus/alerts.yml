@@ -100,16 +100,38 @@ groups:
 
       - alert: LeaseqHeldMessages
         expr: |
-          max without (state) (leaseq_queue_depth{state="held"} > 0)
-            * ignoring (owner) group_left (owner) leaseq_queue_info
+          (
+            (
+              max without (state) (leaseq_queue_depth{state="held"}) - leaseq_queue_damaged
+                or max without (state) (leaseq_queue_depth{state="held"})
+            ) > 0
+          ) * ignoring (owner) group_left (owner) leaseq_queue_info
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.queue }} holds {{ $value }} dead letters that have nowhere to go"
           runbook: docs/operations.md#leaseqheldmessages
 
+      - alert: LeaseqDamagedMessages
+        expr: (leaseq_queue_damaged > 0) * ignoring (owner) group_left (owner) leaseq_queue_info
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.queue }} has {{ $value }} messages whose stored bytes are damaged"
+          runbook: docs/operations.md#leaseqdamagedmessages
+
   - name: leaseq-broker
     rules:
+      # A repair at the start comes before the first scrape, so the last line looks for a new series.
+      - alert: LeaseqStoreDamaged
+        expr: |
+          leaseq_store_lost_packs > 0
+            or increase(leaseq_store_repairs_total[1h]) > 0
+            or leaseq_store_repairs_total > 0 unless leaseq_store_repairs_total offset 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has found damage on its disk"
+          runbook: docs/operations.md#leaseqstoredamaged
+
       - alert: LeaseqDiskLow
         expr: |
           leaseq_disk_free_bytes < 2^30

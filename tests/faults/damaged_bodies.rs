@@ -54,6 +54,7 @@ pub async fn drain(client: &Client) -> BTreeSet<usize> {
 enum When {
     /// sled reads the record as it opens.
     SinceTheLastStart,
+    BeforeTheLastStart,
     Running,
 }
 
@@ -64,7 +65,11 @@ async fn damaged(mut broker: Broker, count: usize, number: usize, when: When) ->
     client.create_queue("jobs", []).await.unwrap();
     send_numbered(&client, count).await;
     broker.stop().await;
-    if when == When::SinceTheLastStart {
+    if when == When::BeforeTheLastStart {
+        broker.start().await;
+        broker.stop().await;
+    }
+    if when != When::Running {
         flip(&broker, body(number));
     }
     broker.start().await;
@@ -100,7 +105,17 @@ async fn the_rest_flow(count: usize, number: usize, when: When) {
 
 #[tokio::test]
 async fn at_the_head_of_a_queue() {
-    the_rest_flow(20_000, 0, When::Running).await;
+    the_rest_flow(20_000, 0, When::BeforeTheLastStart).await;
+}
+
+#[tokio::test]
+async fn in_a_store_so_small_that_the_index_is_in_the_same_leaf() {
+    the_rest_flow(3, 0, When::SinceTheLastStart).await;
+}
+
+#[tokio::test]
+async fn further_back_while_the_broker_runs() {
+    the_rest_flow(3_000, 1_500, When::Running).await;
 }
 
 #[tokio::test]
@@ -154,15 +169,14 @@ async fn a_backup_has_the_rest_and_says_that_it_lacks_some() {
 async fn a_damaged_failure_does_not_cost_its_message() {
     let (mut broker, client) = Broker::with_queue("jobs", []).await;
     client.fill("jobs", [NewMessage::new(body(1))]).await;
-    // So that the body and the failure are in different packs and leaves.
-    client.create_queue("other", []).await.unwrap();
-    client.fill("other", vec!["x".repeat(60_000); 3]).await;
+    // So that the body and the failure are in different packs.
     broker.restart().await;
     let (receipt, detail) = (client.lease("jobs").await.receipt, "<the detail>");
     let nack = Nack::new("timeout").detail(detail).delay(std::time::Duration::ZERO);
     client.nack("jobs", &receipt, nack).await.unwrap();
-    broker.restart().await;
+    broker.stop().await;
     flip(&broker, detail);
+    broker.start().await;
 
     assert_mentions(&broker.cli("peek jobs --summary").await.ok(), "text_lost");
     broker.cli("queue purge jobs --reason storage_damaged --yes").await.ok();
@@ -192,7 +206,7 @@ async fn a_running_broker_writes_a_damaged_part_of_its_index_again() {
 async fn in_format_1_the_damaged_are_put_off_until_the_format_is_raised() {
     let broker = Broker::stopped();
     broker.configure("keep_format = true");
-    let (mut broker, client) = damaged(broker, 2_000, 0, When::Running).await;
+    let (mut broker, client) = damaged(broker, 2_000, 0, When::SinceTheLastStart).await;
     let lost = 2_000 - drain(&client).await.len() as u64;
     let stats = client.stats("jobs").await;
     assert!(lost > 0 && (stats.delayed, stats.held) == (lost, 0), "{stats:?}");

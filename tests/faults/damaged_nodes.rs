@@ -3,7 +3,7 @@
 use leaseq_client::Client;
 
 use crate::{
-    damaged_bodies::{IN_A_PACK, body, drain, flip, send_numbered},
+    damaged_bodies::{body, drain, flip, send_numbered},
     harness::*,
 };
 
@@ -35,7 +35,7 @@ async fn saved_cluster() -> (Cluster, Client) {
 async fn a_damaged_leader_serves_from_the_others_steps_down_and_is_refilled() {
     let (mut cluster, client) = saved_cluster().await;
     let leader = cluster.leader().await;
-    flip(&cluster.nodes[leader], body(0));
+    flip(&cluster.nodes[leader], body(1_400));
     assert_eq!(client.bodies("jobs").await, Vec::from_iter((0..MESSAGES).map(body)));
 
     assert!(cluster.nodes[leader].logs("refilled damaged messages").await);
@@ -48,23 +48,19 @@ async fn a_damaged_leader_serves_from_the_others_steps_down_and_is_refilled() {
 #[tokio::test]
 async fn only_what_every_node_has_lost_is_set_aside() {
     let (cluster, client) = saved_cluster().await;
-    for (node, own) in cluster.nodes.iter().zip([1_400, 2_200, MESSAGES - 1]) {
-        flip(node, body(0));
+    let (everywhere, somewhere) = (1_400, [800, 2_000, 2_500]);
+    for (node, own) in cluster.nodes.iter().zip(somewhere) {
+        flip(node, body(everywhere));
         flip(node, body(own));
     }
-    let bodies = async || {
-        let page = client.peek("jobs", leaseq_client::PeekOptions::new()).await.ok()?;
-        (client.stats("jobs").await.held > 0).then_some(page)
-    };
-    eventually("messages to be set aside", bodies).await;
     // A peek fails if the leader steps down during it.
-    let messages = eventually("a listing", async || {
+    let listing = eventually("messages to be set aside", async || {
         let exit = cluster.cli("peek jobs --max 3000 --json").await;
-        (exit.status == Some(0)).then_some(exit.stdout)
+        (exit.status == Some(0) && exit.stdout.contains(r#""held""#)).then_some(exit.stdout)
     });
-    let messages = messages.await;
-    assert!(!messages.contains(&body(0)));
-    assert!((IN_A_PACK..MESSAGES).all(|number| messages.contains(&body(number))));
+    let listing = listing.await;
+    assert!(!listing.contains(&body(everywhere)));
+    assert!(somewhere.iter().all(|&number| listing.contains(&body(number))));
 }
 
 #[tokio::test]

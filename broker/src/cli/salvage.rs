@@ -51,7 +51,7 @@ fn losses(salvaged: &Salvaged) -> impl Iterator<Item = (Value, String)> {
     let commits = match salvaged.lost_commits {
         Some(0) => None,
         Some(count) => Some(format!("the last {}", counted(count, "commit"))),
-        None => Some("the journal, and so any commits after the last checkpoint".into()),
+        None => Some("any commits that were in the unreadable part of the journal".into()),
     };
     let commits =
         commits.map(|words| (json!({ "kind": "commits", "count": salvaged.lost_commits }), words));

@@ -66,11 +66,13 @@ impl Node {
         }
     }
 
-    /// Says whether no lost pack is left. It fails while the node has no store.
+    /// Says whether no lost pack is left. It fails while the node has no store that works.
     async fn refill_packs(&self) -> io::Result<bool> {
         let mut is_whole = true;
         let store = self.store.lock().clone();
-        for lost in with_store(&store, |store| store.blobs().lost()).await? {
+        let find_lost =
+            |store: &mut Store| store.inspect_after_repair().map(|()| store.blobs().lost());
+        for lost in with_store(&store, find_lost).await?.map_err(peer_error)? {
             let [first, last] = [lost.start(), lost.end()].map(|id| format!("{:016x}", id.0));
             let ids = lost.clone();
             let ids = with_store(&store, move |store| store.needed_of(&ids)).await?;

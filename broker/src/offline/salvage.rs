@@ -19,7 +19,7 @@ use crate::{
 pub struct Salvaged {
     pub contents: Contents,
     pub losses: Vec<Loss>,
-    /// How many of the last commits are left out. `None` if the journal cannot be read at all.
+    /// How many of the last commits are left out. `None` if that cannot be told.
     pub lost_commits: Option<u64>,
     /// Whether the last checkpoint's index was read whole. If not, it may also have had keys, and
     /// queues of which no trace is left.
@@ -45,10 +45,10 @@ pub fn salvage(
     let lost_commits = match (journal, whole_at) {
         (None, _) => None,
         (Some((journal, cut)), Some(index)) => {
-            replay(&*journal, index, &mut state, &mut unsaved).map(|()| Some(cut))?
+            replay(&*journal, index, &mut state, &mut unsaved).map(|()| cut)?
         }
         // Commits cannot be applied to a state that lacks what they refer to.
-        (Some((journal, cut)), None) => Some(cut + journal.indexes().count() as u64),
+        (Some((journal, cut)), None) => cut.map(|cut| cut + journal.indexes().count() as u64),
     };
     let mut losses = state.mend(folder.format(), Secret(rand::random()), wall_ms());
 
@@ -84,8 +84,8 @@ pub fn salvage(
     Ok(Salvaged { contents, losses, lost_commits, is_index_whole: whole_at.is_some() })
 }
 
-/// A journal, and how many commits were cut from its end.
-type Readable = (Box<dyn Journal>, u64);
+/// A journal, and how many commits were cut from its end if that is known.
+type Readable = (Box<dyn Journal>, Option<u64>);
 
 /// A copy of the journal up to its first damage. A cluster node's is read whole or not at all, since
 /// only its last record says which entries count.
@@ -96,7 +96,7 @@ fn open_journal(folder: &Folder, copy: &Path) -> Result<Option<Readable>, Error>
     }
     fs::copy(&path, copy).map_err(|cause| store::Error::Io { doing: "copy", path, cause })?;
     let opened = if folder.is_replica() {
-        OfflineJournal::open(copy).map(|journal| (Box::new(journal) as _, 0))
+        OfflineJournal::open(copy).map(|journal| (Box::new(journal) as _, Some(0)))
     } else {
         let cut = journal::cut_at_damage(copy)?;
         LocalJournal::open(copy).map(|journal| (Box::new(journal) as _, cut))

@@ -75,8 +75,12 @@ impl Store {
 
         let mut catalog = Catalog::default();
         for serial in &manifest.packs {
-            let info: PackInfo = postcard::from_bytes(&values.require(Keyspace::Catalog, serial)?)
-                .map_err(|_| unreadable(Keyspace::Catalog, serial))?;
+            let info = match values.read(Keyspace::Catalog, serial)? {
+                Some(line) => postcard::from_bytes(&line).ok(),
+                // The manifest's digest checks this too.
+                None => PackInfo::of(&values.require(Keyspace::Packs, serial)?),
+            };
+            let info = info.ok_or_else(|| unreadable(Keyspace::Catalog, serial))?;
             catalog.0.insert(info.first, (serial, info));
         }
         let mut digest = Digest::default();

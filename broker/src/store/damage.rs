@@ -147,7 +147,7 @@ impl Blobs {
 
 impl Store {
     /// Finds out what a repair has cost, if there has been one since the last call.
-    pub(super) fn inspect_after_repair(&mut self) -> Result<(), Error> {
+    pub fn inspect_after_repair(&mut self) -> Result<(), Error> {
         let blobs = self.blobs().clone();
         let (damage, values) = (blobs.damage(), &blobs.values);
         let repairs = damage.repairs();

@@ -80,6 +80,16 @@ pub fn unpack(value: &Bytes) -> Option<Vec<(Blob, Bytes)>> {
     Some(blobs.collect())
 }
 
+impl PackInfo {
+    /// Works out a pack's line from the pack.
+    pub fn of(value: &Bytes) -> Option<Self> {
+        let blobs = unpack(value)?;
+        let (first, last) = (blobs.first()?.0.id, blobs.last()?.0.id);
+        let weight = blobs.iter().map(|&(blob, _)| weight(blob)).sum();
+        Some(Self { first, last, weight, digest: Digest::of(value) })
+    }
+}
+
 /// Where each stored blob is, for readers.
 #[derive(Default)]
 pub struct Catalog(pub BTreeMap<BlobId, (Serial, PackInfo)>);

@@ -47,7 +47,7 @@ struct Segment {
 enum Item<'a> {
     /// With the offset of its body.
     Record(Record<'a>, u64),
-    /// Bytes that are no record, where there should be one.
+    /// Bytes that are no good record, where there should be one.
     Gap,
 }
 
@@ -65,6 +65,10 @@ struct Place {
     offset: u64,
     length: usize,
 }
+
+/// By number.
+#[derive(Default)]
+struct Pages(BTreeMap<u64, Page>);
 
 #[derive(Default)]
 struct Page {
@@ -126,8 +130,10 @@ impl Log {
                 let mut at = SEGMENT_HEADER;
                 while Record::can_start_at(at) {
                     let found = Record::at_or_after(&bytes, at, number);
+                    let is_bad =
+                        |record: &Record<'_>| record.start != at || record.bad_byte.is_some();
                     // The log's end is no gap.
-                    if found.as_ref().map_or(next.is_some(), |record| record.start != at) {
+                    if found.as_ref().map_or(next.is_some(), is_bad) {
                         visit(start + at as u64, Item::Gap)?;
                     }
                     let Some(record) = found.filter(|it| !it.ends_segment()) else { break };
@@ -161,7 +167,7 @@ impl Log {
     /// a gap before that checkpoint is damage, and is skipped. A later gap may be where a crash cut
     /// the log, and ends it.
     pub fn read_intact(self, saved: u64) -> Result<Intact, Error> {
-        let (mut pages, mut damaged) = (BTreeMap::<u64, Page>::new(), Vec::new());
+        let (mut pages, mut damaged) = (Pages::default(), Vec::new());
         let mut is_past_saved = saved == 0;
         _ = self.walk(0, |position, item| {
             match item {
@@ -170,8 +176,7 @@ impl Log {
                 }
                 Item::Gap => damaged.push(position / SEGMENT),
                 Item::Record(record, offset) => {
-                    let page = pages.entry(record.page).or_default();
-                    page.apply(&record, position, offset, |key, value| {
+                    pages.apply(&record, position, offset, |key, value| {
                         is_past_saved |= Manifest::index_in(key, value) >= Some(saved);
                     });
                 }
@@ -182,9 +187,9 @@ impl Log {
         // A crash can leave a dead segment half overwritten, which sled knows to pass over.
         damaged.dedup();
         let has_damage = damaged.last() >= Some(&(self.synced / SEGMENT))
-            || pages.values().flat_map(|it| &it.segments).any(|it| damaged.contains(it));
+            || pages.0.values().flat_map(|it| &it.segments).any(|it| damaged.contains(it));
         let mut places = BTreeMap::<Key, Place>::new();
-        for (key, place) in pages.into_values().flat_map(|page| page.places) {
+        for (key, place) in pages.0.into_values().flat_map(|page| page.places) {
             // A page whose last version was lost may overlap its neighbour.
             if places.get(&key).is_none_or(|other| other.position < place.position) {
                 places.insert(key, place);
@@ -201,7 +206,7 @@ fn segment_header(mut bytes: &[u8]) -> Option<(u64, u64)> {
     is_good.then_some((position()?, position()?))
 }
 
-impl Page {
+impl Pages {
     fn apply(
         &mut self,
         record: &Record<'_>,
@@ -209,27 +214,42 @@ impl Page {
         body_offset: u64,
         mut on_value: impl FnMut(&Key, &[u8]),
     ) {
-        let values = match record.content() {
-            None => return,
-            Some(Content::Page { lowest_key, values }) => {
-                *self = Self { lowest_key: lowest_key.into(), ..Self::default() };
-                values
+        let Some(content) = record.content() else { return };
+        let mut before = BTreeMap::new();
+        if let Content::Page(image) = &content {
+            let new = Page { lowest_key: image.lowest_key.into(), ..Page::default() };
+            before = self.0.insert(record.page, new).unwrap_or_default().places;
+            // A split writes the right half first. If that was lost, this page had the same keys.
+            if image.next != 0
+                && let right = self.0.entry(image.next).or_default()
+                && right.lowest_key.is_empty()
+            {
+                right.lowest_key = image.next_key.into();
+                right.places = before.split_off(image.next_key);
             }
-            Some(Content::Set(key_end, value)) => vec![(key_end, value)],
-            Some(Content::Remove(key_end)) => {
-                whole_key(&self.lowest_key, key_end).map(|key| self.places.remove(&key));
+        }
+        let page = self.0.entry(record.page).or_default();
+        let values = match content {
+            Content::Page(image) => image.values,
+            Content::Set(key_end, value) => vec![(key_end, value)],
+            Content::Remove(key_end) => {
+                whole_key(&page.lowest_key, key_end).map(|key| page.places.remove(&key));
                 Vec::new()
             }
         };
         for (key_end, span) in values {
-            if let Some(key) = whole_key(&self.lowest_key, key_end) {
+            let Some(key) = whole_key(&page.lowest_key, key_end) else { continue };
+            if record.bad_byte.is_some_and(|byte| span.contains(&byte)) {
+                // Values never change, so an earlier copy is as good.
+                page.places.extend(before.remove_entry(&key));
+            } else {
                 let (offset, length) = (body_offset + span.start as u64, span.len());
-                self.places.insert(key, Place { position, offset, length });
+                page.places.insert(key, Place { position, offset, length });
                 on_value(&key, &record.body[span]);
             }
         }
-        if self.segments.last() != Some(&record.segment) {
-            self.segments.push(record.segment);
+        if page.segments.last() != Some(&record.segment) {
+            page.segments.push(record.segment);
         }
     }
 }

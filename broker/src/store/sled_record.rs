@@ -14,6 +14,7 @@ pub const SEGMENT_HEADER: usize = 20;
 /// No record starts closer than this to the end of its segment.
 const LARGEST_HEADER: usize = 32;
 const CHECKSUM_BYTES: usize = 4;
+const CRC_POLYNOMIAL: u32 = 0xEDB8_8320;
 
 /// The kinds of record.
 const PADDING: u8 = 2;
@@ -35,17 +36,25 @@ pub struct Record<'a> {
     pub segment: u64,
     pub page: u64,
     pub body: &'a [u8],
+    /// The one byte of its body that is wrong, in a record that fails its checksum.
+    pub bad_byte: Option<usize>,
 }
 
 /// A page stores only the end of each key: see [`whole_key`]. Values are spans of the body.
 pub enum Content<'a> {
-    /// A new version of the page. Only a leaf has values.
-    Page {
-        lowest_key: &'a [u8],
-        values: Vec<(&'a [u8], Range<usize>)>,
-    },
+    Page(PageImage<'a>),
     Set(&'a [u8], Range<usize>),
     Remove(&'a [u8]),
+}
+
+#[derive(Default)]
+pub struct PageImage<'a> {
+    pub lowest_key: &'a [u8],
+    /// The number of the page to its right, or 0, and the lowest key of that.
+    pub next: u64,
+    pub next_key: &'a [u8],
+    /// Only a leaf has any.
+    pub values: Vec<(&'a [u8], Range<usize>)>,
 }
 
 /// A key starts as the lowest key of its page does.
@@ -59,11 +68,12 @@ impl<'a> Record<'a> {
         at + LARGEST_HEADER <= SEGMENT_BYTES
     }
 
-    /// The first good record from `at` on, where a record of segment `number` should start.
+    /// The first usable record from `at` on, where a record of segment `number` should start.
     pub fn at_or_after(bytes: &'a [u8], at: usize, number: u64) -> Option<Self> {
         // A bad record's own length is tried first, since its body may look like records.
         let following = || Self::good(bytes, Self::unchecked(bytes, at)?.end, Some(number));
         Self::good(bytes, at, Some(number))
+            .or_else(|| Self::with_one_bad_value(bytes, at, number))
             .or_else(following)
             .or_else(|| Self::find(bytes, at, Some(number)))
     }
@@ -79,14 +89,32 @@ impl<'a> Record<'a> {
 
     fn good(bytes: &'a [u8], at: usize, number: Option<u64>) -> Option<Self> {
         let record = Self::unchecked(bytes, at)?;
-        if number.is_some_and(|number| number != record.segment) {
-            return None;
-        }
-        let mut header = &bytes[at..record.end - record.body.len()];
+        let is_good = number.is_none_or(|it| it == record.segment) && record.mismatch(bytes) == 0;
+        is_good.then_some(record)
+    }
+
+    /// A page has many values, and a CRC can tell where a single flipped bit is. If that is within
+    /// a value, the others can be kept. The bit is not flipped back: wider damage may pass for one
+    /// bit, and would then be served.
+    fn with_one_bad_value(bytes: &'a [u8], at: usize, number: u64) -> Option<Self> {
+        let record = Self::unchecked(bytes, at).filter(|it| it.segment == number)?;
+        let Content::Page(page) = record.content()? else { return None };
+        let (mismatch, checked_bytes) = (record.mismatch(bytes), record.end - at - CHECKSUM_BYTES);
+        // What flipping each bit does to the CRC, from the last bit back.
+        let shift = |crc: &u32| Some((crc >> 1) ^ ((crc & 1) * CRC_POLYNOMIAL));
+        let mut effects = std::iter::successors(shift(&1), shift).take(8 * checked_bytes);
+        let byte = checked_bytes - 1 - effects.position(|effect| effect == mismatch)? / 8;
+        let is_in_value = page.values.iter().any(|(_, span)| span.contains(&byte));
+        is_in_value.then_some(Self { bad_byte: Some(byte), ..record })
+    }
+
+    /// The bits in which its checksum is wrong. That covers the body, and then the header.
+    fn mismatch(&self, bytes: &[u8]) -> u32 {
+        let mut header = &bytes[self.start..self.end - self.body.len()];
         let (checksum, mut hasher) = (!header.get_u32_le(), crc32fast::Hasher::new());
-        hasher.update(record.body);
+        hasher.update(self.body);
         hasher.update(header);
-        (hasher.finalize() == checksum).then_some(record)
+        hasher.finalize() ^ checksum
     }
 
     fn unchecked(bytes: &'a [u8], start: usize) -> Option<Self> {
@@ -94,7 +122,7 @@ impl<'a> Record<'a> {
         let mut fields = Fields { bytes, at: start + CHECKSUM_BYTES + 1 };
         let (length, segment, page) = (fields.number()?, fields.number()?, fields.number()?);
         let body = &bytes[fields.span(length)?];
-        Some(Self { start, end: fields.at, kind, segment, page, body })
+        Some(Self { start, end: fields.at, kind, segment, page, body, bad_byte: None })
     }
 
     pub fn ends_segment(&self) -> bool {
@@ -105,7 +133,7 @@ impl<'a> Record<'a> {
     pub fn content(&self) -> Option<Content<'a>> {
         let mut fields = Fields { bytes: self.body, at: 0 };
         match self.kind {
-            FREE | COUNTER | TREE_LIST => Some(Content::Page { lowest_key: &[], values: vec![] }),
+            FREE | COUNTER | TREE_LIST => Some(Content::Page(PageImage::default())),
             PAGE => fields.page(),
             EDIT => match fields.byte()? {
                 0 => Some(Content::Set(fields.string()?, fields.string_span()?)),
@@ -124,14 +152,16 @@ struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     fn page(&mut self) -> Option<Content<'a>> {
-        // Its right sibling, the child that is being merged, whether it is, and its prefix's length.
-        _ = (self.number()?, self.number()?, self.byte()?, self.byte()?);
-        let (lowest_key, _highest_key) = (self.string()?, self.string()?);
+        let next = self.number()?;
+        // The child that is being merged, whether the page itself is, and its prefix's length.
+        _ = (self.number()?, self.byte()?, self.byte()?);
+        let (lowest_key, next_key) = (self.string()?, self.string()?);
         let is_leaf = self.byte()? == 0;
         let count = if is_leaf { self.number()? } else { 0 };
         let keys = (0..count).map(|_| self.string()).collect::<Option<Vec<_>>>()?;
         let values = keys.into_iter().map(|key| Some((key, self.string_span()?)));
-        Some(Content::Page { lowest_key, values: values.collect::<Option<_>>()? })
+        let values = values.collect::<Option<_>>()?;
+        Some(Content::Page(PageImage { lowest_key, next, next_key, values }))
     }
 
     fn span(&mut self, length: u64) -> Option<Range<usize>> {

@@ -47,7 +47,8 @@ impl Drop for Received {
             move |cx, _| {
                 if cx.txn.check_exists(queue).is_ok() {
                     for delivery in deliveries {
-                        _ = cx.txn.release(queue, delivery.receipt.as_ref(), Duration::ZERO);
+                        let receipt = delivery.receipt.as_ref();
+                        _ = cx.txn.put_off_undelivered(queue, receipt, Duration::ZERO);
                     }
                 }
             },

@@ -107,6 +107,7 @@ fn ids_are_not_given_out_twice_whatever_the_clock_says_at_a_restore() {
 
 #[test]
 fn a_value_that_is_changed_or_gone_is_damage_whichever_it_is() {
+    const CATALOG: u8 = 3;
     let mut rig = Rig::with_queue([]);
     rig.send((0..300).map(numbered));
     rig.checkpoint();
@@ -124,6 +125,10 @@ fn a_value_that_is_changed_or_gone_is_damage_whichever_it_is() {
             disk.remove(&key).unwrap();
             stand_in.inspect(|value| disk.insert(&key, value).unwrap());
             let is_noticed = read_all().map(|lost| !lost.is_empty());
+            if key[0] == CATALOG && stand_in.is_none() {
+                assert!(matches!(is_noticed, Ok(false)), "a line is worked out from its pack");
+                continue;
+            }
             assert!(matches!(is_noticed, Ok(true) | Err(Error::Damaged(_))), "{key:?}");
         }
         disk.insert(&key, &value).unwrap();

@@ -8,12 +8,13 @@ use std::{
 
 use super::{BLOCK, EntryHeader, Error, HEADS, Head, Ring, entry_bytes, failed};
 
-/// Ends the ring at `path` before its first bad entry, and says how many entries that drops.
-/// It changes the file, so give it a copy.
-pub fn cut_at_damage(path: &Path) -> Result<u64, Error> {
+/// Ends the ring at `path` before its first bad entry, and says how many entries that drops,
+/// unless the file has been cut short. It changes the file, so give it a copy.
+pub fn cut_at_damage(path: &Path) -> Result<Option<u64>, Error> {
     let mut contents = fs::read(path).map_err(failed("read", path))?;
     let heads = contents.chunks_exact(BLOCK).take(2).filter_map(Head::decode);
-    let Some(head) = heads.max_by_key(|head| head.first) else { return Ok(0) };
+    let Some(head) = heads.max_by_key(|head| head.first) else { return Ok(None) };
+    let is_cut_short = (contents.len() as u64) < HEADS + head.ring_bytes;
     contents.resize((HEADS + head.ring_bytes) as usize, 0);
     let entries = &mut contents[HEADS as usize..];
 
@@ -36,5 +37,6 @@ pub fn cut_at_damage(path: &Path) -> Result<u64, Error> {
             block.fill(0);
         }
     }
-    fs::write(path, contents).map_err(failed("write", path)).map(|()| dropped)
+    fs::write(path, contents).map_err(failed("write", path))?;
+    Ok((!is_cut_short).then_some(dropped))
 }

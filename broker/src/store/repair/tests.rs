@@ -17,7 +17,7 @@ fn folder() -> (tempfile::TempDir, Arc<Folder>) {
 }
 
 fn value(serial: u64) -> Vec<u8> {
-    format!("<{serial:06}>").repeat(5_000).into()
+    format!("<{serial:06}>{}", ".".repeat(40_000)).into()
 }
 
 /// Writes these values and then the manifest of commit `index`, as a checkpoint does.
@@ -30,11 +30,14 @@ fn save(kv: &Arc<Repairing>, serials: Range<u64>, index: u64) {
 }
 
 fn flip_every_copy(folder: &Folder, serial: u64) {
+    harm_every_copy(folder, serial, 1);
+}
+
+fn harm_every_copy(folder: &Folder, serial: u64, bits: u8) {
     let (mut bytes, value) = (fs::read(folder.store_file()).unwrap(), value(serial));
-    let mut from = 0;
-    while let Some(at) = bytes[from..].windows(64).position(|it| *it == value[..64]) {
-        bytes[from + at + 100] ^= 1;
-        from += at + value.len();
+    let starts = bytes.windows(8).enumerate().filter(|(_, it)| **it == value[..8]);
+    for at in Vec::from_iter(starts.map(|(at, _)| at)) {
+        bytes[at + 100] ^= bits;
     }
     fs::write(folder.store_file(), bytes).unwrap();
 }
@@ -113,6 +116,26 @@ fn a_hole_in_a_checkpoint_that_was_never_synced_is_a_crash_and_not_damage() {
     let kv = open(&folder, 1);
     assert_eq!((missing(&kv, 0..10), kv.damage().repairs()), (vec![], 0));
     assert_eq!(Values(kv).serials(Keyspace::Manifests).unwrap(), [10]);
+}
+
+#[test]
+fn one_flipped_bit_spares_the_other_values_of_its_page_and_more_spare_the_other_pages() {
+    let small = |serial: u64| value(serial)[..200].to_vec();
+    for (serial, bits) in (0..40).step_by(13).flat_map(|serial| [(serial, 0x10), (serial, 0xFF)]) {
+        let (_temp, folder) = folder();
+        let kv = open(&folder, 0);
+        let values = Vec::from_iter((0..40).map(|it| (it, small(it))));
+        Values(kv.clone()).write(Keyspace::Packs, &values).unwrap();
+        kv.flush().unwrap();
+        harm_every_copy(&folder, serial, bits);
+
+        let intact = Values(Arc::new(Intact::read(&folder.store(), u64::MAX).unwrap()));
+        let read = |at: u64| intact.read(Keyspace::Packs, at).unwrap();
+        let lost =
+            (0..40).filter(|&at| read(at).inspect(|it| assert_eq!(*it, small(at))).is_none());
+        let (lost, most) = (Vec::from_iter(lost), if bits == 0xFF { 17 } else { 1 });
+        assert!(lost.contains(&serial) && lost.len() <= most, "{serial} {bits}: {lost:?}");
+    }
 }
 
 #[test]
