@@ -47,7 +47,7 @@ async fn a_damaged_leader_serves_from_the_others_steps_down_and_is_refilled() {
 
 #[tokio::test]
 async fn only_what_every_node_has_lost_is_set_aside() {
-    let (cluster, client) = saved_cluster().await;
+    let (cluster, _) = saved_cluster().await;
     let (everywhere, somewhere) = (1_400, [800, 2_000, 2_500]);
     for (node, own) in cluster.nodes.iter().zip(somewhere) {
         flip(node, body(everywhere));

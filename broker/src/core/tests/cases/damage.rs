@@ -9,7 +9,6 @@ fn set_aside(broker: &mut Broker, got: &Delivery) -> Result<()> {
 #[test]
 fn a_damaged_message_is_held_until_it_is_purged_and_lets_its_group_go_on() {
     let mut broker = Broker::with("ordered=true ttl=1h max_receive_count=1");
-    broker.txn(|txn| txn.raise_format(Format::V2));
     for body in ["damaged", "sound"] {
         broker.send(Q, in_group("g", body));
     }
@@ -32,7 +31,9 @@ fn a_damaged_message_is_held_until_it_is_purged_and_lets_its_group_go_on() {
 
 #[test]
 fn format_1_records_no_damage() {
-    let mut broker = Broker::with("");
+    let mut broker = Broker::blank();
+    broker.txn(|txn| txn.start(Secret::default()));
+    broker.create(Q, "");
     broker.send(Q, message("damaged"));
     let got = broker.receive_one(Q);
     assert_eq!(refusal(set_aside(&mut broker, &got)), Some(ErrorCode::Unsupported));
@@ -47,7 +48,7 @@ fn mended(is_lost: impl Fn(PartKey) -> bool) -> (Broker, Vec<Loss>) {
     broker.checkpoint();
     broker.parts.retain(|&key, _| !is_lost(key));
     broker.state = broker.restore();
-    let losses = broker.state.mend(Format::V1, Secret([9; 16]), broker.now.wall_ms);
+    let losses = broker.state.mend(Format::NEWEST, Secret([9; 16]), broker.now.wall_ms);
     (broker, losses)
 }
 

@@ -109,7 +109,8 @@ impl Model {
 
     fn movable_held<'a>(&self, queue: &'a Queue) -> Option<&'a Job> {
         let dlq = self.dlq(queue.id)?;
-        let oldest = queue.jobs.iter().find(|job| job.state == Held && dlq.can_ever_hold(job));
+        let mut held = queue.jobs.iter().filter(|job| job.state == Held && !job.damaged);
+        let oldest = held.find(|job| dlq.can_ever_hold(job));
         oldest.filter(|job| dlq.has_room(job.size))
     }
 
