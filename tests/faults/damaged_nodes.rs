@@ -67,9 +67,11 @@ async fn only_what_every_node_has_lost_is_set_aside() {
 async fn nothing_is_set_aside_while_the_only_sound_copy_is_down() {
     let (mut cluster, client) = saved_cluster().await;
     let sound = cluster.follower().await;
-    cluster.nodes[sound].stop().await;
+    // All stop first, or the first to be damaged would be refilled by the second.
+    for node in &mut cluster.nodes {
+        node.stop().await;
+    }
     for node in [(sound + 1) % 3, (sound + 2) % 3] {
-        cluster.nodes[node].stop().await;
         flip(&cluster.nodes[node], body(0));
         cluster.nodes[node].spawn();
     }
