@@ -136,6 +136,9 @@ impl Node {
                 let release: Vec<u8> = signer.verify(Side::Callee, &connection.receive().await?)?;
                 info.release = minicbor::decode(&release).map_err(peer_error)?;
             }
+            if let Purpose::Raft { with } = purpose {
+                self.note_memory_limit(with, info.release.memory_limit);
+            }
             connection.trust();
             Ok((connection, info))
         })

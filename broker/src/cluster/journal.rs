@@ -176,6 +176,10 @@ impl Journal for SharedJournal {
         })
     }
 
+    fn least_memory_limit(&self) -> Option<usize> {
+        Some(self.node.least_memory_limit())
+    }
+
     fn fullest_disk(&self, own: DiskLevel) -> DiskStatus {
         self.node.fullest_disk(own)
     }

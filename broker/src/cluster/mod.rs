@@ -13,6 +13,7 @@ mod journal;
 mod link;
 mod log;
 mod members;
+mod memory;
 mod node_info;
 mod protocol;
 mod refill;
@@ -88,6 +89,7 @@ pub struct Settings {
     pub secret: String,
     /// This node does not allow the data format to rise.
     pub keep_format: bool,
+    pub memory_limit: usize,
 }
 
 pub struct Node {
@@ -111,6 +113,8 @@ pub struct Node {
     snapshot_threshold: AtomicU64,
     checkpointed: Notify,
     disks: disk::Disks,
+    /// Those of the other nodes that have less memory than this one.
+    lower_memory_limits: Mutex<BTreeMap<RaftId, usize>>,
     links: Semaphore,
     /// One at a time of each: taking in entries, taking in a snapshot, and changing the members.
     appending: tokio::sync::Mutex<()>,
@@ -148,6 +152,7 @@ impl Node {
             snapshot_threshold: AtomicU64::new(0),
             checkpointed: Notify::new(),
             disks: Default::default(),
+            lower_memory_limits: Mutex::default(),
             links: Semaphore::new(MAX_LINKS),
             appending: Default::default(),
             receiving: Default::default(),

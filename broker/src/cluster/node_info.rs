@@ -26,7 +26,7 @@ pub struct NodeInfo {
     pub release: Release,
 }
 
-/// The leaseq that a node runs. It is sent as CBOR, so fields can be added.
+/// The leaseq that a node runs, and how. It is sent as CBOR, so fields can be added.
 #[derive(Encode, Decode)]
 pub struct Release {
     #[n(0)]
@@ -37,12 +37,14 @@ pub struct Release {
     /// It runs with `--keep-format`.
     #[n(2)]
     pub keeps_format: bool,
+    #[n(3)]
+    pub memory_limit: Option<usize>,
 }
 
 /// The only release whose newest peer version is 1.
 impl Default for Release {
     fn default() -> Self {
-        Self { version: "0.1.0".into(), newest_format: 1, keeps_format: false }
+        Self { version: "0.1.0".into(), newest_format: 1, keeps_format: false, memory_limit: None }
     }
 }
 
@@ -69,6 +71,7 @@ impl Node {
                 version: env!("CARGO_PKG_VERSION").into(),
                 newest_format: Format::NEWEST.number(),
                 keeps_format: self.settings.keep_format,
+                memory_limit: Some(self.settings.memory_limit),
             },
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! A queue may grow for as long as it has no more than three times what is still free. So one queue
 //! can have three quarters of all, two busy ones three sevenths each, and a newcomer finds room.
-//! Only the leader's capacity counts: it decides what is admitted, and `apply` refuses nothing.
+//! The leader alone decides what is admitted, and `apply` refuses nothing.
 
 use std::time::Duration;
 

@@ -20,6 +20,7 @@ use crate::{
 pub async fn open_node(
     config: &ClusterConfig,
     keep_format: bool,
+    memory_limit: usize,
     folder: Arc<Folder>,
     transport: Arc<Transport>,
 ) -> Result<Arc<Node>> {
@@ -28,7 +29,13 @@ pub async fn open_node(
         secret.with_context(|| format!("cannot load the cluster's secret: {}", path.display()))
     });
     let secret = secret.transpose()?.unwrap_or_default();
-    let settings = Settings { node: config.node, peers: config.peers.clone(), secret, keep_format };
+    let settings = Settings {
+        node: config.node,
+        peers: config.peers.clone(),
+        secret,
+        keep_format,
+        memory_limit,
+    };
     Ok(spawn_blocking(move || Node::open(settings, folder, transport)).await??)
 }
 

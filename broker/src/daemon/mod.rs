@@ -72,8 +72,14 @@ async fn serve(mut config: Config) -> Result<()> {
     let (metrics, transport) = (Metrics::install()?, guards.transport.clone());
     let node = match &config.cluster {
         Some(cluster) => Some(
-            cluster::open_node(cluster, config.keep_format, folder.clone(), transport.clone())
-                .await?,
+            cluster::open_node(
+                cluster,
+                config.keep_format,
+                budgets.plan.limit,
+                folder.clone(),
+                transport.clone(),
+            )
+            .await?,
         ),
         None if folder.is_replica() => bail!(
             "{} is a cluster node's; give it its --node-id and --peers, \

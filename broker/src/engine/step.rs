@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use bytesize::ByteSize;
 use leaseq_proto::limits;
 use metrics::{Counter, Histogram, counter, gauge, histogram};
 use tokio::sync::watch;
@@ -20,7 +21,7 @@ use super::{
 use crate::{
     core::{Backpressure, Commit, DiskLevel, DiskStatus, Format, Now, State, Time, Txn, weight},
     journal::{Index, Journal},
-    memory::Plan,
+    memory::{Plan, Role},
     store::{Blobs, Checkpoint, Store},
 };
 
@@ -62,6 +63,8 @@ pub struct Engine {
     unsaved_changes: usize,
     unsaved_background: usize,
     plan: Plan,
+    /// The memory limit that the state's capacity is sized for.
+    capacity_limit: usize,
     gauges: Gauges,
     commits: Counter,
     commit_seconds: Histogram,
@@ -91,6 +94,7 @@ impl Engine {
             unsaved_changes: 0,
             unsaved_background: 0,
             plan: Plan::default(),
+            capacity_limit: Plan::default().limit,
             gauges: Gauges::new(&Plan::default()),
             commits: counter!("leaseq_commits_total"),
             commit_seconds: histogram!("leaseq_commit_seconds"),
@@ -99,9 +103,25 @@ impl Engine {
 
     /// Call it before [`Self::handle`].
     pub fn set_memory_plan(&mut self, plan: Plan) {
-        self.state.set_capacity(plan.capacity);
+        self.plan = plan;
         self.blobs.set_cache_bytes(plan.cache);
-        (self.plan, self.gauges) = (plan, Gauges::new(&plan));
+        self.set_capacity(plan);
+    }
+
+    /// A leader admits no more than every node has memory for.
+    pub(super) fn fit_smallest_node(&mut self) {
+        if let Some(limit) = self.journal.least_memory_limit()
+            && limit != self.capacity_limit
+        {
+            tracing::info!(limit = %ByteSize(limit as u64), "admitting what the smallest node holds");
+            self.set_capacity(Plan::new(limit, Role::Node));
+        }
+    }
+
+    fn set_capacity(&mut self, Plan { limit, capacity, .. }: Plan) {
+        self.capacity_limit = limit;
+        self.state.set_capacity(capacity);
+        self.gauges = Gauges::new(&Plan { capacity, ..self.plan });
         self.gauges.record(&self.state, self.journal.used());
     }
 

@@ -147,6 +147,7 @@ fn run(
         shared.disk.inform(engine);
         if leads {
             engine.keep_lead(clock.now())?;
+            engine.fit_smallest_node();
             engine.step(|| clock.now())?;
         }
         if let Some(checkpoint) = engine.checkpoint_if_due(clock.now().time) {

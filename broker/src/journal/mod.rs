@@ -77,6 +77,11 @@ pub trait Journal: Send {
         DiskStatus { level: own, node: None }
     }
 
+    /// The least memory limit among the nodes that share it.
+    fn least_memory_limit(&self) -> Option<usize> {
+        None
+    }
+
     /// Lets somebody else lead.
     fn resign(&mut self) {}
 }

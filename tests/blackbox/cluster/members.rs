@@ -158,3 +158,22 @@ async fn a_folder_is_refused_to_another_node_and_a_single_broker_has_no_cluster(
 
     node.try_start().await.unwrap_err().failed("is node 1's, not node 2's");
 }
+
+#[tokio::test]
+async fn the_leader_admits_what_its_smallest_member_has_memory_for() {
+    let (mut cluster, client) = Cluster::with_jobs().await;
+    let (leader, small) = (cluster.leader().await, cluster.follower().await);
+    let key_limit =
+        async |node: &Broker| node.metrics().await.value("leaseq_idempotency_keys_limit");
+    let before = key_limit(&cluster.nodes[leader]).await;
+
+    cluster.nodes[small].configure("memory_limit = '512MiB'");
+    cluster.nodes[small].restart().await;
+    cluster.until_whole().await;
+    let least = key_limit(&cluster.nodes[small]).await;
+    assert!(least < before);
+    until("the lower limit", async || key_limit(&cluster.nodes[leader]).await == least).await;
+
+    client.remove_node(small as u32).await.unwrap();
+    until("its own limit", async || key_limit(&cluster.nodes[leader]).await == before).await;
+}

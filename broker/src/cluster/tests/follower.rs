@@ -41,7 +41,13 @@ struct Follower {
 
 fn open(node: u32, home: &TempDir) -> Arc<Node> {
     let peers = [(node, String::new())].into();
-    let settings = Settings { node, peers, secret: String::new(), keep_format: false };
+    let settings = Settings {
+        node,
+        peers,
+        secret: String::new(),
+        keep_format: false,
+        memory_limit: usize::MAX,
+    };
     Node::open(settings, Arc::new(Folder::open(home.path()).unwrap()), Arc::default()).unwrap()
 }
 
