@@ -58,13 +58,19 @@ enum When {
     Running,
 }
 
-/// A running broker with `count` messages in `jobs`, of which one is damaged.
-async fn damaged(mut broker: Broker, count: usize, number: usize, when: When) -> (Broker, Client) {
+/// A stopped broker with `count` messages in `jobs`.
+async fn with_messages(mut broker: Broker, count: usize) -> (Broker, Client) {
     broker.start().await;
     let client = broker.client().await;
     client.create_queue("jobs", []).await.unwrap();
     send_numbered(&client, count).await;
     broker.stop().await;
+    (broker, client)
+}
+
+/// A running broker with `count` messages in `jobs`, of which one is damaged.
+async fn damaged(broker: Broker, count: usize, number: usize, when: When) -> (Broker, Client) {
+    let (mut broker, client) = with_messages(broker, count).await;
     if when == When::BeforeTheLastStart {
         broker.start().await;
         broker.stop().await;
@@ -101,6 +107,26 @@ async fn the_rest_flow(count: usize, number: usize, when: When) {
     assert_eq!(client.stats("jobs").await.ledger.purged, lost as u64);
     broker.stop().await;
     broker.cli("check --data-dir data").await.ok();
+}
+
+#[tokio::test]
+async fn on_a_disk_that_another_program_has_filled() {
+    for when in [When::SinceTheLastStart, When::BeforeTheLastStart] {
+        let Some(disk) = Disk::of(320 * MIB).await else { return };
+        let (mut broker, client) = with_messages(disk.broker(), 5_000).await;
+        if when == When::BeforeTheLastStart {
+            broker.start().await;
+            broker.stop().await;
+        }
+        flip(&broker, body(0));
+        let _hog = disk.fill();
+        broker.start().await;
+
+        let lost = 5_000 - drain(&client).await.len();
+
+        assert!((1..=IN_A_PACK).contains(&lost), "{lost} are lost");
+        assert_eq!(client.stats("jobs").await.held, lost as u64);
+    }
 }
 
 #[tokio::test]

@@ -55,17 +55,25 @@ async fn clients_wait_out_a_failed_read_and_it_uses_no_attempt() -> Result {
     client.fill("jobs", vec![Bytes::from(vec![7; MIB]); 48]).await;
     broker.restart().await;
     let store = broker.data_dir.join("store/db");
-    // sled tries a read again before it gives up.
-    let fault = "pread64:error=EIO:when=1..6";
-    let Some(_strace) = Strace::inject(&mut broker, &store, fault).await else { return Ok(()) };
+    // A checkpoint whose read fails ends the broker, so the fault falls between two of them.
 
-    for _ in 0..48 {
-        let job = client.lease("jobs").await;
-        assert_eq!((job.message.receive_count, job.message.body.len()), (1, MIB));
-        client.ack("jobs", &job.receipt).await?;
-    }
+    until("a checkpoint", async || broker.metrics().await.checkpoints() > 0).await;
+    let fault = "pread64:error=EIO";
+    let Some(strace) = Strace::inject(&mut broker, &store, fault).await else { return Ok(()) };
 
-    assert!(broker.process().stderr().contains("cannot read a stored message"));
+    let drain = async {
+        for _ in 0..48 {
+            let job = client.lease("jobs").await;
+            assert_eq!((job.message.receive_count, job.message.body.len()), (1, MIB));
+            client.ack("jobs", &job.receipt).await.unwrap();
+        }
+    };
+    let end_fault = async {
+        assert!(broker.process().says("cannot read a stored message").await);
+        drop(strace);
+    };
+
+    tokio::join!(drain, end_fault);
     Ok(())
 }
 

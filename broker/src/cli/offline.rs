@@ -100,7 +100,7 @@ pub async fn check(args: CheckArgs, context: &mut Context) -> Result<()> {
     if let Some(damage) = damage(&contents) {
         bail!(
             "the data is damaged, and lacks {damage}; a broker serves the rest, and \
-             `leaseq check --salvage` lists each"
+             `leaseq check --data-dir DIR --salvage` lists each"
         );
     }
     report(&mut context.out, "no damage found in", &contents);

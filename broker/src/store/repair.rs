@@ -43,7 +43,10 @@ impl Repairing {
         let sled = match open_unless_damaged(&folder, saved) {
             Err(Error::Damaged(what)) => {
                 damage.note_repair(&what);
-                rebuild(&folder, saved, &mut None)?
+                rebuild(&folder, saved, &mut None).map_err(|error| match error {
+                    Error::NoRoom { .. } => Error::NotRepaired(error.to_string()),
+                    other => other,
+                })?
             }
             opened => opened?,
         };
@@ -103,7 +106,7 @@ fn open_unless_damaged(folder: &Folder, saved: u64) -> Result<Sled, Error> {
 /// `old` is closed only once the new store is whole.
 fn rebuild(folder: &Folder, saved: u64, old: &mut Option<Sled>) -> Result<Sled, Error> {
     let intact = Intact::read(&folder.store(), saved)?;
-    folder.check_room(intact.bytes())?;
+    let _room = folder.make_room_for_repair(intact.bytes())?;
     folder.replace_store(|draft| {
         intact.copy_to(&Sled::open(folder, draft)?)?;
         *old = None;

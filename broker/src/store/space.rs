@@ -12,7 +12,7 @@ use std::{
     sync::Arc,
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::FallocateFlags;
 
 use super::{Error, Folder, Store, cow::Reserve, db::file_bytes_for, failed};
@@ -38,6 +38,7 @@ pub struct Space {
     path: PathBuf,
     reserve: Option<Reserve>,
     last_reading: Arc<Mutex<Option<Reading>>>,
+    headroom: Arc<Mutex<()>>,
 }
 
 /// The disk, with one checkpoint on it.
@@ -103,9 +104,16 @@ pub(super) fn release_headroom(file: &File) -> io::Result<()> {
 impl Space {
     pub fn open(folder: &Folder) -> Result<Self, Error> {
         let path = folder.store_file();
+
         let file = Mutex::new(open_for_writing(&path)?);
         let reserve = Reserve::open(folder.path()).map_err(failed("measure", folder.path()))?;
-        Ok(Self { file, path, reserve, last_reading: folder.last_reading.clone() })
+        Ok(Self {
+            file,
+            path,
+            reserve,
+            last_reading: folder.last_reading.clone(),
+            headroom: folder.headroom.clone(),
+        })
     }
 
     /// Called before each checkpoint.
@@ -116,8 +124,9 @@ impl Space {
 
     /// Tops up the headroom, as far as there is space for that, and measures the disk.
     pub fn secure(&self, store: &Store, index_growth_bytes: u64) -> Result<Reading, Error> {
+        let _headroom = self.headroom.lock();
         let mut file = self.file.lock();
-        // A repair replaces the file, which has no name for an instant.
+        // A repair may have replaced the file. A lack of descriptors is no reason to fail.
         if let Ok(current) = open_for_writing(&self.path) {
             *file = current;
         }
@@ -178,6 +187,19 @@ impl Folder {
     /// Frees the headroom of its store, until that is next topped up. Having the store shows that
     /// nothing is writing to it.
     pub fn release_headroom(&self, _: &mut Store) -> Result<(), Error> {
+        self.free_headroom()
+    }
+
+    /// Makes room for a second store with values of so many bytes, from the headroom if need be. That
+    /// is not topped up until the guard is dropped. sled must not be writing.
+    pub(super) fn make_room_for_repair(&self, bytes: u64) -> Result<MutexGuard<'_, ()>, Error> {
+        let headroom = self.headroom.lock();
+        self.check_room(bytes)
+            .or_else(|_| self.free_headroom().and_then(|()| self.check_room(bytes)))?;
+        Ok(headroom)
+    }
+
+    fn free_headroom(&self) -> Result<(), Error> {
         let path = self.store_file();
         release_headroom(&open_for_writing(&path)?).map_err(failed("free space in", &path))
     }

@@ -168,7 +168,8 @@ async fn the_leader_admits_what_its_smallest_member_has_memory_for() {
     let before = key_limit(&cluster.nodes[leader]).await;
 
     cluster.nodes[small].configure("memory_limit = '512MiB'");
-    cluster.nodes[small].restart().await;
+    cluster.nodes[small].stop().await;
+    cluster.nodes[small].spawn();
     cluster.until_whole().await;
     let least = key_limit(&cluster.nodes[small]).await;
     assert!(least < before);

@@ -118,7 +118,9 @@ async fn a_limit_that_is_too_low_is_refused_and_one_that_works_lowers_the_option
 
 #[tokio::test]
 async fn clients_that_never_read_large_replies_hold_up_no_smaller_one_and_no_scrape() -> Result {
-    let broker = limited_to(256).await;
+    let mut broker = Broker::stopped();
+    broker.configure("memory_limit = '256MiB'\nmax_body_bytes = '8MiB'");
+    broker.start().await;
     let client = broker.client().await;
     for queue in 0..10 {
         client.create_queue(&format!("q{queue}"), []).await?;

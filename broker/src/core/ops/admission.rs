@@ -309,7 +309,9 @@ fn queue_full(queue: &Queue, obstacle: Obstacle) -> Error {
         Obstacle::Waiters => "owes its room to sends that were waiting first".to_owned(),
     };
     let remedy = match obstacle {
-        Obstacle::Memory => "work off the deepest queues, or raise that limit",
+        Obstacle::Memory => {
+            "work off the deepest queues, or raise that limit wherever it is lowest"
+        }
         _ => "add workers, or raise the bound",
     };
     let message = format!("queue {name:?} {why}; retry later, {remedy}");

@@ -32,6 +32,8 @@ pub struct Folder {
     /// What the file `format` says.
     format: Mutex<Format>,
     pub(super) last_reading: Arc<Mutex<Option<Reading>>>,
+    /// Held to top the headroom up, and for as long as a repair uses it.
+    pub(super) headroom: Arc<Mutex<()>>,
 }
 
 impl Folder {
@@ -95,6 +97,7 @@ impl Folder {
             lock,
             format: Mutex::default(),
             last_reading: Arc::default(),
+            headroom: Arc::default(),
         })
     }
 
