@@ -17,7 +17,7 @@ use crate::{
 const LOADS: [(&str, Load, u64); 8] = [
     ("840 sends of 60 KiB wait for a full queue", Load::WaitingSends(Duration::from_secs(15)), 256),
     ("the same", Load::WaitingSends(Duration::from_secs(15)), 4_096),
-    ("12 workers receive from 12,000 groups", Load::ScatteredReceives(12_000), 256),
+    ("12 workers receive from 12,000 groups", Load::ScatteredReceives(12_000), 512),
     ("scrapes of 10,000 queues are abandoned", Load::AbandonedScrapes(10_000), 1_024),
     ("a million groups get new rules", Load::NewRules(1_000_000), 2_048),
     ("one queue takes all the keys that it can", Load::AllKeys, 2_048),
