@@ -72,7 +72,8 @@ impl Client {
         queue: &str,
         receipts: impl IntoIterator<Item = Receipt>,
     ) -> Vec<Result<Acked>> {
-        let to_call = |queue, receipts| Call::Ack(wire::Ack { queue, receipts });
+        let to_call =
+            |queue, receipts| Call::Ack(wire::Ack { queue, receipts, results: Vec::new() });
         self.call_in_frames(queue, entries(receipts), to_call, Acked::from_wire).await
     }
 
@@ -128,7 +129,8 @@ impl Client {
         by: Duration,
     ) -> Vec<Result<()>> {
         let by_ms = millis(by);
-        let to_call = |queue, receipts| Call::Extend(wire::Extend { queue, receipts, by_ms });
+        let to_call =
+            |queue, receipts| Call::Extend(wire::Extend { queue, receipts, by_ms, progress: None });
         self.call_in_frames(queue, entries(receipts), to_call, drop).await
     }
 }

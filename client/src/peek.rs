@@ -228,7 +228,7 @@ impl Client {
     pub async fn peek(&self, queue: &str, options: PeekOptions) -> Result<Page> {
         let call = Call::Peek(wire::Peek {
             queue: queue.to_owned(),
-            filter: Some(options.filter.0),
+            filter: Some(options.filter.0.into()),
             max_messages: options.max.clamp(1, limits::BATCH) as u32,
             cursor: options.after.map_or(0, |cursor| cursor.0),
         });
@@ -243,7 +243,10 @@ impl Client {
     ///
     /// The broker reads the whole queue, for which it gets 15 minutes beyond the timeout.
     pub async fn failure_summary(&self, queue: &str) -> Result<FailureSummary> {
-        let call = Call::SummarizeFailures(wire::SummarizeFailures { queue: queue.to_owned() });
+        let call = Call::SummarizeFailures(wire::SummarizeFailures {
+            queue: queue.to_owned(),
+            filter: None,
+        });
         let Reply::FailureSummary(summary) = self.connection.call(call).await? else {
             return Err(unexpected_reply());
         };
@@ -260,7 +263,11 @@ impl Client {
     /// The broker gets 15 minutes beyond the timeout. A repeat would remove newer messages too, so
     /// a lost reply is `outcome_unknown`.
     pub async fn purge(&self, queue: &str, filter: Filter) -> Result<u64> {
-        let call = Call::Purge(wire::Purge { queue: queue.to_owned(), filter: Some(filter.0) });
+        let call = Call::Purge(wire::Purge {
+            queue: queue.to_owned(),
+            filter: Some(filter.0.into()),
+            dry_run: false,
+        });
         match self.connection.call(call).await? {
             Reply::Purged(purged) => Ok(purged.count),
             _ => Err(unexpected_reply()),

@@ -141,6 +141,7 @@ impl Client {
             visibility_timeout_ms: options.visibility_timeout.map(millis),
             ack: receipts.into_iter().map(|receipt| receipt.0).collect(),
             in_runs: false,
+            results: Vec::new(),
         });
         let received = match self.connection.call_until(call, stop).await? {
             Reply::Received(received) if received.acked.len() == receipt_count => received,

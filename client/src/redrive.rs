@@ -22,7 +22,7 @@ impl RedriveOptions {
 
     /// Only these messages.
     pub fn filter(mut self, filter: Filter) -> Self {
-        self.0.filter = Some(filter.0);
+        self.0.filter = Some(filter.0.into());
         self
     }
 

@@ -122,7 +122,8 @@ impl Client {
             return Err(Error::new(ErrorCode::BatchTooLarge, message));
         }
         let (queue, receipt) = (queue.to_owned(), receipt.0.clone());
-        let call = Call::AckAndSend(wire::AckAndSend { queue, receipt, messages, targets });
+        let call =
+            Call::AckAndSend(wire::AckAndSend { queue, receipt, messages, targets, result: None });
         let mut results = self.call_for_results(call).await?.into_iter().map(succeeded);
         let acked = Acked::from_wire(results.next().ok_or_else(unexpected_reply)??);
         let sent = results.map(|result| result.map(Sent::from_wire)).collect::<Result<_>>()?;

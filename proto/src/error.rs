@@ -51,7 +51,7 @@ codes! {
     Forbidden = "forbidden", retry: false;
     /// A call has too many entries.
     BatchTooLarge = "batch_too_large", retry: false;
-    /// A body or its headers are over the limit.
+    /// A body, its headers, a result or a progress is over the limit.
     MessageTooLarge = "message_too_large", retry: false;
     /// No queue has this name.
     QueueNotFound = "queue_not_found", retry: false;
@@ -101,6 +101,14 @@ codes! {
     StorageFailed = "storage_failed", retry: false;
     /// A code from a newer broker, which the message names.
     Other = "other", retry: false;
+    /// The queue does not have that message, as unfinished, finished or a dead letter.
+    MessageNotFound = "message_not_found", retry: false;
+    /// The message has ended already.
+    MessageEnded = "message_ended", retry: false;
+    /// The message is leased or held, and so cannot be rescheduled.
+    MessageNotWaiting = "message_not_waiting", retry: false;
+    /// The queue keeps no finished messages, so a result has nowhere to stay.
+    NoRetention = "no_retention", retry: false;
 }
 
 impl fmt::Display for ErrorCode {

@@ -18,6 +18,9 @@ const MOST_FIELDS: usize = limits::BATCH * (limits::HEADERS + 16);
 /// The calls that carry `NewMessage`s, and the field in which they do.
 const NEW_MESSAGE_FIELDS: [(u32, u32); 2] = [(5, 2), (11, 3)];
 
+/// The same for filters, which have headers too.
+const FILTER_FIELDS: [(u32, u32); 4] = [(22, 2), (23, 2), (24, 2), (25, 2)];
+
 /// Splits a byte stream into frames.
 pub fn codec() -> LengthDelimitedCodec {
     LengthDelimitedCodec::builder().max_frame_length(limits::FRAME_BYTES).new_codec()
@@ -79,7 +82,7 @@ struct Outline {
     id: u64,
     /// The fields of the call itself.
     entries: usize,
-    /// The fields of its new messages.
+    /// The fields of its new messages, or of its filter.
     fields: usize,
 }
 
@@ -97,7 +100,7 @@ impl Outline {
     fn count_call(&mut self, call: u32, bytes: &[u8]) -> Result<(), DecodeError> {
         for_each_field(bytes, |field, value, _| {
             self.entries += 1;
-            if !NEW_MESSAGE_FIELDS.contains(&(call, field)) {
+            if !NEW_MESSAGE_FIELDS.iter().chain(&FILTER_FIELDS).any(|&it| it == (call, field)) {
                 return Ok(());
             }
             for_each_field(value, |_, _, _| {

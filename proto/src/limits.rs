@@ -21,8 +21,8 @@ pub const HEADERS: usize = 64;
 pub const HEADER_BYTES: usize = 64 * KIB;
 /// The entries of one call.
 pub const BATCH: usize = 1_000;
-/// The unanswered calls on one connection.
-pub const CALLS_IN_FLIGHT: usize = 16_384;
+/// The unanswered calls on one connection. A broker of version 1 allows half as many.
+pub const CALLS_IN_FLIGHT: usize = 32_768;
 /// A queue's name, before any `.dlq`.
 pub const QUEUE_NAME_BYTES: usize = 200;
 /// A group, an idempotency key, a unique key, an owner, or the name of a worker or a job.
@@ -31,6 +31,8 @@ pub const KEY_BYTES: usize = 512;
 pub const REASON_BYTES: usize = 256;
 /// A failure's detail. A longer one is cut.
 pub const DETAIL_BYTES: usize = 8 * KIB;
+/// A message's progress.
+pub const PROGRESS_BYTES: usize = 4 * KIB;
 /// The highest priority.
 pub const PRIORITY: u8 = 9;
 /// The copies that a unique key may allow.
@@ -41,7 +43,7 @@ pub const TICKETS: usize = 1_000;
 pub const LEASE: Duration = Duration::from_secs(12 * 3600);
 /// A delay, a backoff, a ttl or a window.
 pub const DELAY: Duration = Duration::from_secs(365 * 24 * 3600);
-/// A long poll, or a send's wait for room.
+/// Any wait that one call asks for.
 pub const WAIT: Duration = Duration::from_secs(5 * 60);
 
 /// What a queue's name is given to make the name of its dead-letter queue.

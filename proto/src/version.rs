@@ -12,13 +12,52 @@ pub const VERSION: u32 = 2;
 impl Call {
     /// The lowest protocol version in which this call means what it says.
     pub fn version(&self) -> u32 {
-        match self {
+        let needs_2 = match self {
             Self::CreateQueue(wire::CreateQueue { settings: Some(settings), .. })
             | Self::UpdateQueue(wire::UpdateQueue { settings: Some(settings), .. }) => {
                 let present = wire::QueueSettings::clone(settings).present().flatten();
-                present.map(|setting| setting.version()).max().unwrap_or(1)
+                return present.map(|setting| setting.version()).max().unwrap_or(1);
             }
-            _ => 1,
-        }
+            Self::Send(send) => send.messages.iter().any(wire::NewMessage::needs_version_2),
+            Self::AckAndSend(call) => {
+                call.result.is_some() || call.messages.iter().any(wire::NewMessage::needs_version_2)
+            }
+            Self::Ack(wire::Ack { results, .. }) | Self::Receive(wire::Receive { results, .. }) => {
+                !results.is_empty()
+            }
+            Self::Extend(extend) => extend.progress.is_some(),
+            Self::Purge(wire::Purge { dry_run: true, .. }) => true,
+            Self::Peek(wire::Peek { filter: Some(filter), .. })
+            | Self::Purge(wire::Purge { filter: Some(filter), .. })
+            | Self::StartRedrive(wire::StartRedrive { filter: Some(filter), .. }) => {
+                filter.needs_version_2()
+            }
+            Self::SummarizeFailures(call) => call.filter.is_some(),
+            Self::GetMessage(_)
+            | Self::WatchLeases(_)
+            | Self::CancelMessage(_)
+            | Self::RescheduleMessage(_)
+            | Self::AdvanceClock(_) => true,
+            _ => false,
+        };
+        if needs_2 { 2 } else { 1 }
+    }
+}
+
+impl wire::NewMessage {
+    fn needs_version_2(&self) -> bool {
+        let is_debounced = |it: &wire::Unique| it.debounce_ms > 0 || it.debounce_max_ms > 0;
+        self.due_at_ms.is_some() || self.awaited || self.unique.as_deref().is_some_and(is_debounced)
+    }
+}
+
+impl wire::Filter {
+    fn needs_version_2(&self) -> bool {
+        let Self { id: _, reason: _, state, exact, group, headers, source_queue } = self;
+        *state > wire::MessageState::Held.into()
+            || *exact
+            || group.is_some()
+            || !headers.is_empty()
+            || source_queue.is_some()
     }
 }

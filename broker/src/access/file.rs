@@ -164,9 +164,9 @@ send = ["a", "b.*"]
             let [token] = parse(&form).unwrap().try_into().unwrap();
             assert_eq!((&*token.name, &token.secret), ("Mailer", &Secret::new(SECRET).unwrap()));
             let held = |queue| Right::ALL.map(|right| token.rights.hold_on(right, queue));
-            assert_eq!(held("Emails"), [false, true, false, false]);
-            assert_eq!(held("b.c"), [true, false, false, false]);
-            assert_eq!(held("emails"), [false; 4]);
+            assert_eq!(held("Emails"), [false, true, false, false, false]);
+            assert_eq!(held("b.c"), [true, false, false, false, false]);
+            assert_eq!(held("emails"), [false; 5]);
             assert!(!format!("{token:?}").contains("hunter"));
         }
     }

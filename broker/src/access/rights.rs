@@ -9,12 +9,15 @@ pub enum Right {
     Send,
     Consume,
     Observe,
-    /// Includes the other three.
+    /// Getting, cancelling and rescheduling one message.
+    Follow,
+    /// Includes the others.
     Admin,
 }
 
 impl Right {
-    pub const ALL: [Self; 4] = [Self::Send, Self::Consume, Self::Observe, Self::Admin];
+    pub const ALL: [Self; 5] =
+        [Self::Send, Self::Consume, Self::Observe, Self::Follow, Self::Admin];
 }
 
 impl fmt::Display for Right {
@@ -23,6 +26,7 @@ impl fmt::Display for Right {
             Self::Send => "send",
             Self::Consume => "consume",
             Self::Observe => "observe",
+            Self::Follow => "follow",
             Self::Admin => "admin",
         })
     }

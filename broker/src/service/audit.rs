@@ -7,7 +7,7 @@ use std::{
 
 use leaseq_proto::{
     Error, ErrorCode, MessageId, Result, limits,
-    wire::{self, Call},
+    wire::{self, Call, message_key::Key},
 };
 use parking_lot::Mutex;
 
@@ -60,10 +60,14 @@ impl<'a> AdminAction<'a> {
             Call::DeleteQueue(it) => ("delete", Some(&it.name), vec![]),
             Call::PauseQueue(it) if it.paused => ("pause", Some(&it.name), vec![]),
             Call::PauseQueue(it) => ("resume", Some(&it.name), vec![]),
-            Call::Purge(it) => ("purge", Some(&it.queue), filter(it.filter.as_ref())),
+            Call::Purge(it) if it.dry_run => return None,
+            Call::Purge(it) => ("purge", Some(&it.queue), filter(it.filter.as_deref())),
+            Call::CancelMessage(it) => ("cancel", Some(&it.queue), key(it.key.as_ref())),
+            Call::RescheduleMessage(it) => ("reschedule", Some(&it.queue), key(it.key.as_ref())),
+            Call::AdvanceClock(it) => ("advance_clock", None, vec![format!("by_ms={}", it.by_ms)]),
             Call::StartRedrive(it) if it.dry_run => return None,
             Call::StartRedrive(it) => {
-                let mut detail = filter(it.filter.as_ref());
+                let mut detail = filter(it.filter.as_deref());
                 detail.extend((!it.to.is_empty()).then(|| format!("to={}", it.to)));
                 ("redrive", Some(&it.queue), detail)
             }
@@ -95,6 +99,8 @@ impl<'a> AdminAction<'a> {
             | Call::GetQueue(_)
             | Call::ListQueues(_)
             | Call::Peek(_)
+            | Call::GetMessage(_)
+            | Call::WatchLeases(_)
             | Call::SummarizeFailures(_)
             | Call::ListRedrives(_) => return None,
         };
@@ -136,5 +142,18 @@ fn filter(filter: Option<&wire::Filter>) -> Vec<String> {
     let id = filter.id.map(|id| format!("id={}", MessageId::from(id)));
     let state = (filter.state != 0).then(|| format!("state={:?}", filter.state()).to_lowercase());
     let reason = filter.reason.as_ref().map(|reason| format!("reason={reason}"));
-    [id, state, reason].into_iter().flatten().collect()
+    let exact = filter.exact.then(|| "exact=true".into());
+    let group = filter.group.as_ref().map(|group| format!("group={group}"));
+    let source = filter.source_queue.as_ref().map(|source| format!("source={source}"));
+    // A header's value may be the very data that a purge is to delete.
+    let headers = filter.headers.keys().map(|name| format!("header={name}"));
+    [id, state, reason, exact, group, source].into_iter().flatten().chain(headers).collect()
+}
+
+fn key(key: Option<&wire::MessageKey>) -> Vec<String> {
+    Vec::from_iter(key.and_then(|it| it.key.as_ref()).map(|key| match key {
+        Key::Id(id) => format!("id={}", MessageId::from(*id)),
+        Key::UniqueKey(key) => format!("unique_key={key}"),
+        Key::IdempotencyKey(key) => format!("idempotency_key={key}"),
+    }))
 }

@@ -10,7 +10,7 @@ use leaseq_proto::{
 };
 
 use super::Caller;
-use crate::access::Right::{Admin, Consume, Observe, Send};
+use crate::access::Right::{Admin, Consume, Follow, Observe, Send};
 
 #[deny(clippy::wildcard_enum_match_arm)]
 pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
@@ -22,6 +22,7 @@ pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
         | Call::Nack(wire::Nack { queue, .. })
         | Call::Release(wire::Release { queue, .. })
         | Call::Extend(wire::Extend { queue, .. })
+        | Call::WatchLeases(wire::WatchLeases { queue, .. })
         | Call::RenewTicket(wire::RenewTicket { queue, .. })
         | Call::ReturnTicket(wire::ReturnTicket { queue, .. }) => caller.needs(Consume, queue),
         Call::TakeTicket(call) => {
@@ -32,12 +33,18 @@ pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
             call.targets.iter().try_for_each(|target| caller.needs(Send, target))
         }
 
+        Call::GetMessage(call) => caller.needs_to_get(&call.queue),
+        Call::CancelMessage(wire::CancelMessage { queue, .. })
+        | Call::RescheduleMessage(wire::RescheduleMessage { queue, .. }) => {
+            caller.needs(Follow, queue)
+        }
+
         // A worker asks for its own queue, to learn whether there is work left.
         Call::GetQueue(wire::GetQueue { name: queue }) | Call::GetLine(wire::GetLine { queue }) => {
             caller.needs(Consume, queue).or_else(|_| caller.needs(Observe, queue))
         }
         Call::Peek(wire::Peek { queue, .. })
-        | Call::SummarizeFailures(wire::SummarizeFailures { queue }) => {
+        | Call::SummarizeFailures(wire::SummarizeFailures { queue, .. }) => {
             caller.needs(Observe, queue)
         }
         // A list has only what the caller may observe.
@@ -65,10 +72,18 @@ pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
         Call::CancelRedrive(_) => caller.needs_somewhere(Admin),
         // It holds every message, and the secret behind receipts.
         Call::Backup(_) => caller.needs_everywhere(Admin),
-        Call::AddNode(_) | Call::RemoveNode(_) => caller.needs_everywhere(Admin),
+        Call::AddNode(_) | Call::RemoveNode(_) | Call::AdvanceClock(_) => {
+            caller.needs_everywhere(Admin)
+        }
 
         Call::Hello(_) | Call::Ping(_) | Call::Cancel(_) => {
             Err(Error::invalid("that call makes no sense after the handshake"))
         }
+    }
+}
+
+impl Caller {
+    pub(super) fn needs_to_get(&self, queue: &str) -> Result<()> {
+        self.needs(Observe, queue).or_else(|_| self.needs(Follow, queue))
     }
 }

@@ -177,6 +177,21 @@ impl Service {
             Call::GetCluster(_) => Reply::Cluster(self.get_cluster().await?),
             Call::AddNode(call) => Reply::Cluster(self.add_node(call).await?),
             Call::RemoveNode(call) => Reply::Cluster(self.remove_node(call).await?),
+            Call::AdvanceClock(_) => {
+                return Err(Error::new(
+                    ErrorCode::Unsupported,
+                    "this broker's clock cannot be moved",
+                ));
+            }
+            Call::GetMessage(_)
+            | Call::WatchLeases(_)
+            | Call::CancelMessage(_)
+            | Call::RescheduleMessage(_) => {
+                return Err(Error::new(
+                    ErrorCode::Unsupported,
+                    "this broker cannot follow a message",
+                ));
+            }
             Call::Hello(_) | Call::Ping(_) | Call::Cancel(_) => {
                 unreachable!("`authorize` refuses it")
             }
@@ -221,7 +236,7 @@ fn delay(ms: u64) -> Result<Duration> {
 /// One entry's result, from its id and whether it was a duplicate.
 fn entry(result: Result<(u64, bool)>) -> wire::EntryResult {
     match result {
-        Ok((id, duplicate)) => wire::EntryResult { error: None, id, duplicate },
+        Ok((id, duplicate)) => wire::EntryResult { id, duplicate, ..Default::default() },
         Err(error) => {
             wire::EntryResult { error: Some(Box::new(error.into())), ..Default::default() }
         }

@@ -36,6 +36,7 @@ fn to_wire(info: QueueInfo, forecast: Forecast) -> wire::Queue {
         oldest_age_ms: millis(info.oldest_age),
         oldest_ready_age_ms: millis(info.oldest_ready_age),
         ledger: Some(ledger),
+        ..Default::default()
     };
     wire::Queue {
         name: info.name.to_string(),

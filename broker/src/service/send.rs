@@ -47,7 +47,7 @@ impl Service {
         &self,
         call: wire::AckAndSend,
     ) -> Result<Vec<wire::EntryResult>> {
-        let wire::AckAndSend { queue, receipt, messages, targets } = call;
+        let wire::AckAndSend { queue, receipt, messages, targets, .. } = call;
         check_batch(messages.len())?;
         if messages.len() != targets.len() {
             return Err(Error::invalid("each follow-up message needs one target queue"));
@@ -108,7 +108,7 @@ impl Service {
 }
 
 fn unique(unique: wire::Unique) -> Result<Unique> {
-    let wire::Unique { key, max_copies, count_running, replace } = unique;
+    let wire::Unique { key, max_copies, count_running, replace, .. } = unique;
 
     if key.is_empty() {
         return Err(Error::invalid("the unique key is empty; give one, or leave it out"));

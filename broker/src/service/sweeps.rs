@@ -63,7 +63,7 @@ impl Service {
             })?;
         }
         tracing::info!(queue = &*queue.name, messages = sweep.swept, "purged");
-        Ok(wire::Purged { count: sweep.swept })
+        Ok(wire::Purged { count: sweep.swept, ..Default::default() })
     }
 
     pub(super) async fn start_redrive(
@@ -131,11 +131,11 @@ impl Service {
     async fn select(
         &self,
         queue: &QueueInfo,
-        filter: Option<wire::Filter>,
+        filter: Option<Box<wire::Filter>>,
         sender: Option<&Caller>,
     ) -> Result<Selection> {
         let filter = filter.unwrap_or_default();
-        if filter == wire::Filter::default() && sender.is_none() {
+        if *filter == wire::Filter::default() && sender.is_none() {
             return Ok(Selection::All);
         }
         let _turn = self.surveys.acquire().await;

@@ -196,6 +196,8 @@ impl<'a> Connection<'a> {
                         Call::Send(wire::Send { wait_ms: 1.., .. })
                             | Call::Receive(wire::Receive { wait_ms: 1.., .. })
                             | Call::RenewTicket(wire::RenewTicket { wait_ms: 1.., .. })
+                            | Call::GetMessage(wire::GetMessage { wait_ms: 1.., .. })
+                            | Call::WatchLeases(wire::WatchLeases { wait_ms: 1.., .. })
                     );
                     let cancelled = waits.then(oneshot::channel).map(|(cancel, cancelled)| {
                         self.waits.insert(id, cancel);

@@ -198,7 +198,7 @@ impl Dispatcher {
         let waiting = self.unanswered_bytes[CallClass::WaitingSend];
         let for_sends = left(self.send_credit, waiting + self.unanswered_bytes[CallClass::Send]);
         match class {
-            CallClass::Prompt | CallClass::Receive => usize::MAX,
+            CallClass::Prompt | CallClass::Receive | CallClass::Following => usize::MAX,
             CallClass::Send => for_sends,
             // Sends stuck at one full queue must leave credit for the others.
             CallClass::WaitingSend => for_sends.min(left(self.send_credit / 2, waiting)),

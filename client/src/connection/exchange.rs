@@ -36,8 +36,10 @@ const RELEASE_TIME: Duration = Duration::from_secs(10);
 pub enum CallClass {
     /// Acks, extends and all else that neither waits nor needs credit.
     Prompt,
-    /// Polls, for messages or for a ticket's turn.
+    /// Polls: for messages, a ticket's turn or a cancel.
     Receive,
+    /// Waits for a message's end.
+    Following,
     /// Sends that wait for room in their queue.
     WaitingSend,
     Send,
@@ -45,11 +47,19 @@ pub enum CallClass {
 
 impl CallClass {
     /// In the order of writing, so that an ack makes room for the receive or the send beside it.
-    pub const ALL: [Self; 4] = [Self::Prompt, Self::Receive, Self::WaitingSend, Self::Send];
+    pub const ALL: [Self; 5] =
+        [Self::Prompt, Self::Receive, Self::Following, Self::WaitingSend, Self::Send];
+
+    /// How many calls it may have at once. Together the classes keep under the broker's limit, with
+    /// room for pings. Version 1 allows half of that, and has no call of the largest class.
+    pub fn permits(self) -> usize {
+        limits::CALLS_IN_FLIGHT / if self == Self::Following { 2 } else { 8 } - 16
+    }
 
     pub fn of(call: &Call) -> Self {
         match call {
-            Call::Receive(_) | Call::RenewTicket(_) => Self::Receive,
+            Call::Receive(_) | Call::RenewTicket(_) | Call::WatchLeases(_) => Self::Receive,
+            Call::GetMessage(get) if get.wait_ms > 0 => Self::Following,
             Call::Send(send) if send.wait_ms > 0 => Self::WaitingSend,
             Call::Send(_) => Self::Send,
             _ => Self::Prompt,
@@ -61,8 +71,8 @@ impl CallClass {
 pub struct PerClass<T>([T; CallClass::ALL.len()]);
 
 impl<T> PerClass<T> {
-    pub fn new(make: impl Fn() -> T) -> Self {
-        Self(CallClass::ALL.map(|_| make()))
+    pub fn new(make: impl Fn(CallClass) -> T) -> Self {
+        Self(CallClass::ALL.map(make))
     }
 }
 
@@ -86,6 +96,8 @@ pub fn wait_of(call: &Call) -> Duration {
         Call::Receive(receive) => receive.wait_ms,
         Call::RenewTicket(renew) => renew.wait_ms,
         Call::Send(send) => send.wait_ms,
+        Call::GetMessage(get) => get.wait_ms,
+        Call::WatchLeases(watch) => watch.wait_ms,
         _ => 0,
     })
 }
@@ -192,7 +204,14 @@ impl Exchange {
     pub fn is_safe_to_repeat(&self) -> bool {
         use Call::*;
         match &self.call {
-            Purge(_) | DeleteQueue(_) | RemoveNode(_) => false,
+            DeleteQueue(_) | RemoveNode(_) | AdvanceClock(_) => false,
+            Purge(purge) => purge.dry_run,
+            // By now the key may name another message.
+            CancelMessage(wire::CancelMessage { key, .. }) => !matches!(
+                key,
+                Some(wire::MessageKey { key: Some(wire::message_key::Key::UniqueKey(_)) })
+            ),
+            GetMessage(_) | WatchLeases(_) | RescheduleMessage(_) => true,
             StartRedrive(redrive) => redrive.dry_run,
             Hello(_) | Ping(_) | Cancel(_) | Send(_) | Receive(_) | Ack(_) | Nack(_) => true,
             Release(_) | Extend(_) | AckAndSend(_) | CreateQueue(_) | UpdateQueue(_) => true,
@@ -235,6 +254,8 @@ impl Exchange {
         match &mut self.call {
             Call::Receive(receive) => receive.wait_ms = wait_ms,
             Call::RenewTicket(renew) => renew.wait_ms = wait_ms,
+            Call::GetMessage(get) => get.wait_ms = wait_ms,
+            Call::WatchLeases(watch) => watch.wait_ms = wait_ms,
             Call::Send(send) => {
                 send.wait_ms = wait_ms;
                 if let Some(identity) = &mut send.identity {
@@ -256,7 +277,7 @@ impl Exchange {
     /// Whether to send a Cancel, since no caller waits for the reply any more. True at most once.
     pub fn should_cancel(&mut self) -> bool {
         let cancel = matches!(self.stage, Stage::Written { .. })
-            && matches!(self.class, CallClass::Receive | CallClass::WaitingSend)
+            && !matches!(self.class, CallClass::Prompt | CallClass::Send)
             && !self.is_wanted();
         if cancel {
             self.stage = Stage::Cancelled;

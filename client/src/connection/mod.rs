@@ -34,9 +34,6 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-/// Together these keep under the broker's limit on unanswered calls, with room for pings.
-const PERMITS_PER_CLASS: usize = limits::CALLS_IN_FLIGHT / CallClass::ALL.len() - 16;
-
 /// A handle on the socket task, which winds up once every handle is gone.
 #[derive(Clone)]
 pub struct Connection {
@@ -67,12 +64,12 @@ impl Connection {
         let socket = dialer.dial_first(Instant::now() + timeout).await?;
         let shared = Arc::new(Shared {
             timeout,
-            permits: PerClass::new(|| Arc::new(Semaphore::new(PERMITS_PER_CLASS))),
+            permits: PerClass::new(|class| Arc::new(Semaphore::new(class.permits()))),
             max_body_bytes: AtomicUsize::new(0),
             abandoned: Notify::new(),
         });
         shared.welcomed(socket.welcome());
-        let (exchanges, inbox) = mpsc::channel(PERMITS_PER_CLASS * CallClass::ALL.len());
+        let (exchanges, inbox) = mpsc::channel(limits::CALLS_IN_FLIGHT);
         tokio::spawn(task::run(socket, dialer, inbox, Arc::clone(&shared)));
         Ok(Self { exchanges, shared })
     }

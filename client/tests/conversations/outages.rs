@@ -157,7 +157,7 @@ async fn a_purge_that_the_broker_says_it_never_read_is_repeated() {
         peer.reply(0, wire::Reply::Done(wire::Done {})).await;
         let mut peer = broker.accept().await;
         let (id, _) = next_call!(peer, Purge);
-        peer.reply(id, wire::Reply::Purged(wire::Purged { count: 3 })).await;
+        peer.reply(id, wire::Reply::Purged(wire::Purged { count: 3, ..Default::default() })).await;
         peer
     };
     let (purged, _peer) = join!(client.purge("q", Filter::all()), script);

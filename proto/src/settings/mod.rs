@@ -183,7 +183,7 @@ settings! {
     owner, Owner(Option<String>) as Name, owner = None;
     /// The most workers that its forecast advises, or "unlimited".
     worker_ceiling, WorkerCeiling(Option<u64>) as Count, worker_ceiling = Some(1_000);
-    /// How long a finished message is kept, or "none". It is stored, but has no effect yet.
+    /// How long a finished message is kept, with its result, or "none".
     retention, Retention(Option<Duration>) as OptionalSpan, retention_ms = None, since 2;
 }
 

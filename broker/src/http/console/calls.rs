@@ -37,13 +37,18 @@ struct Filter {
 }
 
 impl Filter {
-    fn into_wire(self) -> Result<Option<wire::Filter>, Error> {
+    fn into_wire(self) -> Result<Option<Box<wire::Filter>>, Error> {
         let id = self.id.map(|id| id.parse::<MessageId>()).transpose()?.map(u64::from);
         let state = self.state.map_or(Some(Default::default()), |name| {
             wire::MessageState::from_str_name(&format!("MESSAGE_STATE_{}", name.to_uppercase()))
         });
         let state = state.ok_or_else(|| Error::invalid("the filter names an unknown state"))?;
-        Ok(Some(wire::Filter { id, reason: self.reason, state: state.into() }))
+        Ok(Some(Box::new(wire::Filter {
+            id,
+            reason: self.reason,
+            state: state.into(),
+            ..Default::default()
+        })))
     }
 }
 
@@ -98,7 +103,7 @@ pub async fn failures(
     caller: Caller,
     Json(request): Json<Request>,
 ) -> JsonResult {
-    let call = wire::SummarizeFailures { queue: request.queue };
+    let call = wire::SummarizeFailures { queue: request.queue, filter: None };
     let summary = it.service.ask(&caller, call).await?;
     let reasons = Vec::from_iter(summary.reasons.iter().map(views::reason));
     Ok(Json(json!({ "reasons": reasons, "others": summary.others })))

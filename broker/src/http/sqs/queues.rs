@@ -100,7 +100,7 @@ impl Context<'_> {
                 "Only one PurgeQueue operation on {queue} is allowed every 60 seconds."
             )));
         }
-        self.service.ask(self.caller, wire::Purge { queue, filter: None }).await?;
+        self.service.ask(self.caller, wire::Purge { queue, ..Default::default() }).await?;
         let mut changes = Changes::default();
         changes.set_label(PURGED_AT, now);
         self.change(&profile.name, Configuring::Update, changes).await

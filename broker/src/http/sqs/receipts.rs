@@ -90,7 +90,7 @@ impl Context<'_> {
         let handles = Vec::from_iter(entries.iter().map(|entry| entry.handle(queue)));
         let (receipts, ids) =
             handles.iter().flatten().map(|it| (it.receipt.clone(), it.message_id)).unzip();
-        let call = wire::Ack { queue: queue.name.clone(), receipts };
+        let call = wire::Ack { queue: queue.name.clone(), receipts, results: Vec::new() };
         let mut acked = self.service.late_ack(self.caller, call, ids).await?.into_iter();
         let results = handles.into_iter().map(|handle| {
             handle?;
@@ -115,8 +115,10 @@ impl Context<'_> {
             return Err(fault::bad_value("VisibilityTimeout", seconds, reason));
         }
         let (queue, receipts, by_ms) = (queue.name.clone(), vec![receipt], lease_ms(seconds));
-        let mut results =
-            self.service.ask(self.caller, wire::Extend { queue, receipts, by_ms }).await?;
+        let mut results = self
+            .service
+            .ask(self.caller, wire::Extend { queue, receipts, by_ms, progress: None })
+            .await?;
         if seconds == 0 {
             // The shortest lease must have ended before the client can receive again.
             sleep(Duration::from_millis(by_ms)).await;

@@ -100,6 +100,7 @@ impl Context<'_> {
         let lease =
             fault::within("VisibilityTimeout", request.visibility_timeout, VISIBILITY_SECONDS)?;
         let call = wire::Receive {
+            results: Vec::new(),
             queue: queue.name.clone(),
             max_messages: most.unwrap_or(1) as u32,
             wait_ms: wait.unwrap_or(queue.wait_seconds) * 1_000,
@@ -131,7 +132,7 @@ impl Context<'_> {
         }
         let receipts = earlier.messages.iter().map(|message| message.receipt.clone()).collect();
         let by_ms = call.visibility_timeout_ms.unwrap_or(earlier.messages[0].lease_ms);
-        let extend = wire::Extend { queue: call.queue.clone(), receipts, by_ms };
+        let extend = wire::Extend { queue: call.queue.clone(), receipts, by_ms, progress: None };
         let results = self.service.ask(self.caller, extend).await?.entries;
         Ok(results.iter().all(|result| result.error.is_none()))
     }
