@@ -1,0 +1,29 @@
+"""Every call, written once, as coroutines that await nothing but `Caller._call`.
+
+`AsyncClient` has them as its methods. For `Client`, `_call` blocks and never suspends, so the same
+coroutines run to their end without an event loop.
+"""
+
+from .backup import BackupCalls
+from .cluster import ClusterCalls
+from .follow import FollowCalls
+from .peek import PeekCalls
+from .queue import QueueCalls
+from .receive import ReceiveCalls
+from .redrive import RedriveCalls
+from .send import SendCalls
+from .ticket import TicketCalls
+
+
+class Calls(
+    SendCalls,
+    ReceiveCalls,
+    FollowCalls,
+    QueueCalls,
+    PeekCalls,
+    RedriveCalls,
+    TicketCalls,
+    BackupCalls,
+    ClusterCalls,
+):
+    """The calls of all the modules beside this one."""

@@ -1,0 +1,15 @@
+"""The limits that every broker enforces, as docs/protocol.md gives them."""
+
+FRAME_BYTES = 32 << 20
+HANDSHAKE_FRAME_BYTES = 64 << 10
+BODY_BYTES = 16 << 20
+HEADERS = 64
+HEADER_BYTES = 64 << 10
+BATCH = 1_000
+CALLS_IN_FLIGHT = 32_768
+KEY_BYTES = 512
+REASON_BYTES = 256
+DETAIL_BYTES = 8 << 10
+PROGRESS_BYTES = 4 << 10
+WAIT_SECONDS = 300
+PRIORITY = 9
