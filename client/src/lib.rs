@@ -46,6 +46,7 @@
 mod backup;
 mod batch;
 mod client;
+mod clock;
 mod cluster;
 mod connection;
 mod lease;

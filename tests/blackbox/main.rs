@@ -20,6 +20,7 @@ mod metrics;
 mod restarts;
 mod security;
 mod sqs;
+mod temporary;
 mod typing;
 mod waiting;
 mod workers;

@@ -25,7 +25,7 @@ pub struct GlobalArgs {
     url: String,
     /// Print one JSON object per line
     #[arg(long, global = true)]
-    json: bool,
+    pub json: bool,
     /// How long each call may take, beyond any --wait; a shorter outage is ridden out. If this is
     /// given, a broker that is not there yet is waited for too [default: 30s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = values::duration)]

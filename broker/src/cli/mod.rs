@@ -7,6 +7,7 @@
 mod backup;
 mod bench;
 mod chart;
+mod clock;
 mod cluster;
 mod completions;
 mod context;
@@ -24,6 +25,7 @@ mod receive;
 mod redrive;
 mod salvage;
 mod send;
+mod serve;
 mod settings;
 mod signals;
 mod stats;
@@ -34,10 +36,10 @@ mod work;
 use std::{env, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use context::{Context, GlobalArgs};
 
-use crate::daemon::{self, ServeArgs};
+use crate::daemon::ServeArgs;
 
 /// A durable work-queue broker with leases and dead letters
 #[derive(Parser)]
@@ -78,6 +80,7 @@ enum Command {
     Qjob(qjob::Args),
     Plan(plan::Args),
     Bench(bench::Args),
+    AdvanceClock(clock::Args),
     #[command(subcommand)]
     Cluster(cluster::Command),
     Backup(backup::Args),
@@ -103,7 +106,7 @@ pub fn main() -> ExitCode {
     let outcome = match program.file_name().and_then(|name| name.to_str()) {
         Some(watchdog::NAME) => watchdog::main(),
         Some(qjob::NAME) => run(Cli::parse_from(qjob::linked_arguments())),
-        _ => run(Cli::parse()),
+        _ => run(parse_arguments()),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     if let Some(&Status(status)) = error.downcast_ref() {
@@ -113,13 +116,18 @@ pub fn main() -> ExitCode {
     if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
 }
 
+fn parse_arguments() -> Cli {
+    let mut parser = Cli::command();
+    // This is settled first, since a variable with a bad value would fail the parse.
+    if env::args_os().any(|argument| argument == "--temporary") {
+        parser = parser.mut_subcommand("serve", ServeArgs::without_variables);
+    }
+    Cli::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
 fn run(Cli { command, global }: Cli) -> Result<()> {
     match command {
-        // The two flags differ by one letter, and ignoring this one would leave the broker open.
-        Command::Serve(_) if global.credentials.token_file.is_some() => {
-            Err(Usage("--token-file is for clients; the broker takes --tokens-file").into())
-        }
-        Command::Serve(args) => daemon::run(args),
+        Command::Serve(args) => serve::run(args, global),
         Command::Queue(command) => as_client(global, command, queue::run),
         Command::Send(args) => as_client(global, args, send::run),
         Command::Receive(args) => as_client(global, args, receive::run),
@@ -134,6 +142,7 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
         Command::Qjob(args) => as_client(global, args, qjob::run),
         Command::Plan(args) => as_client(global, args, plan::run),
         Command::Bench(args) => as_client(global, args, bench::run),
+        Command::AdvanceClock(args) => as_client(global, args, clock::run),
         Command::Cluster(command) => as_client(global, command, cluster::run),
         Command::Backup(args) => as_client(global, args, backup::run),
         Command::Restore(args) => as_client(global, args, offline::restore),
@@ -159,8 +168,6 @@ fn as_client<A>(
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     fn parse(line: &str) -> Result<Cli, clap::Error> {

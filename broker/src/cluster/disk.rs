@@ -102,9 +102,9 @@ impl Node {
         let fuller = self.reports_where(|report| !report.is_out_of_room && report.level > own);
         match fuller.into_iter().max_by_key(|(_, report)| report.level) {
             Some((id, DiskReport { level, .. })) => {
-                DiskStatus { level, node: self.member(id).map(|member| member.node) }
+                DiskStatus { level, node: self.member(id).map(|it| it.node), is_memory: false }
             }
-            None => DiskStatus { level: own, node: Some(self.settings.node) },
+            None => DiskStatus { level: own, node: Some(self.settings.node), is_memory: false },
         }
     }
 

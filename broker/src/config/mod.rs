@@ -8,6 +8,7 @@ mod text;
 
 use std::{
     collections::BTreeMap,
+    env,
     path::{Path, PathBuf},
 };
 
@@ -16,8 +17,8 @@ use bytesize::ByteSize;
 pub use file::Declared;
 use file::File;
 use leaseq_proto::limits;
-use options::check_environment;
 pub use options::{LogFormat, ServeArgs};
+use options::{Options, check_environment};
 pub use paths::expand_home;
 pub use text::{decode_text, read_text};
 
@@ -25,7 +26,9 @@ use crate::cluster;
 
 #[derive(Debug, PartialEq)]
 pub struct Config {
-    pub data_dir: PathBuf,
+    /// `None` for a temporary broker.
+    pub data_dir: Option<PathBuf>,
+    pub until_stdin_closes: bool,
     pub listen: String,
     pub http_listen: String,
     pub log: String,
@@ -62,14 +65,24 @@ pub struct ClusterConfig {
 }
 
 impl Config {
+    pub fn is_temporary(&self) -> bool {
+        self.data_dir.is_none()
+    }
+
     pub fn load(args: ServeArgs) -> Result<Self> {
-        check_environment(std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()))?;
+        if !args.temporary {
+            check_environment(env::vars_os().filter_map(|(name, _)| name.into_string().ok()))?;
+        }
         let read = |path: &Path| file::parse(&read_text(path)?);
         let File { options: file, queues, mut warnings } = match &args.config.map(expand_home) {
             Some(path) => read(path).with_context(|| format!("config file {}", path.display()))?,
             None => Default::default(),
         };
         let given = args.options;
+        if args.temporary {
+            [&given, &file].into_iter().try_for_each(Options::check_temporary)?;
+        }
+        let loopback = |port: u16| format!("127.0.0.1:{}", if args.temporary { 0 } else { port });
         let log = given.log.or(file.log);
         let log = log.map_or("info".into(), |log| log_filter::correct(&log, &mut warnings));
         let mut path = |key, given: Option<PathBuf>, from_file| {
@@ -109,9 +122,10 @@ impl Config {
         let http_hosts = given.http_hosts.or(file.http_hosts).unwrap_or_default();
         Ok(Self {
             data_dir: path("data_dir", given.data_dir, file.data_dir)
-                .unwrap_or("./leaseq-data".into()),
-            listen: given.listen.or(file.listen).unwrap_or("127.0.0.1:7411".into()),
-            http_listen: given.http_listen.or(file.http_listen).unwrap_or("127.0.0.1:7412".into()),
+                .or((!args.temporary).then(|| "./leaseq-data".into())),
+            until_stdin_closes: args.until_stdin_closes,
+            listen: given.listen.or(file.listen).unwrap_or(loopback(7411)),
+            http_listen: given.http_listen.or(file.http_listen).unwrap_or(loopback(7412)),
             log,
             log_format: given.log_format.or(file.log_format).unwrap_or(LogFormat::Text),
             max_body_bytes,

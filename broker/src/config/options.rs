@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum, builder::BoolishValueParser};
 
@@ -11,17 +11,36 @@ use clap::{Args, ValueEnum, builder::BoolishValueParser};
 #[command(after_help = "Examples:
   leaseq serve
   leaseq serve --data-dir /var/lib/leaseq --config /etc/leaseq.toml
+  leaseq serve --temporary --json
   LEASEQ_LOG_FORMAT=json leaseq serve --listen 127.0.0.1:7500
   leaseq serve --config node.toml --node-id 1 --peers 1=q1:7411,2=q2:7411,3=q3:7411
 
-Each option is also a key of the config file, in snake_case. A table such as [queues.emails]
-declares a queue, which is made or updated at start.")]
+Each option that has a variable is also a key of the config file, in snake_case. A table such as
+[queues.emails] declares a queue, which is made or updated at start.")]
 pub struct ServeArgs {
     /// A TOML file of options and queues
     #[arg(long, env = "LEASEQ_CONFIG", value_name = "FILE")]
     pub(super) config: Option<PathBuf>,
+    /// For tests: keep nothing, listen on free loopback ports and print them, allow advance-clock,
+    /// and ignore the variables of all options but those of the log
+    #[arg(long)]
+    pub(super) temporary: bool,
+    /// Stop a temporary broker when standard input closes, as a pipe does when its test ends
+    #[arg(long, requires = "temporary")]
+    pub(super) until_stdin_closes: bool,
     #[command(flatten)]
     pub(super) options: Options,
+}
+
+impl ServeArgs {
+    /// Has `serve` read only the log's variables. A temporary broker inherits the environment of a
+    /// test, where the others are meant for a real broker.
+    pub fn without_variables(serve: clap::Command) -> clap::Command {
+        serve.mut_args(|option| match option.get_id().as_str() {
+            "log" | "log_format" => option,
+            _ => option.env(None),
+        })
+    }
 }
 
 #[derive(Args, Default)]
@@ -87,6 +106,22 @@ pub(super) struct Options {
     /// The memory to stay within, such as 2GiB [default: the container's limit, or else the machine's]
     #[arg(long, env = "LEASEQ_MEMORY_LIMIT", value_name = "SIZE")]
     pub memory_limit: Option<ByteSize>,
+}
+
+impl Options {
+    /// Refuses those that a temporary broker cannot have.
+    pub fn check_temporary(&self) -> Result<()> {
+        ensure!(self.data_dir.is_none(), "--temporary keeps nothing, so it takes no data_dir");
+        for (option, is_set) in [
+            ("node_id", self.node_id.is_some()),
+            ("peers", self.peers.is_some()),
+            ("cluster_secret_file", self.cluster_secret_file.is_some()),
+            ("cluster_ca", self.cluster_ca.is_some()),
+        ] {
+            ensure!(!is_set, "--temporary runs a single broker, so it takes no {option}");
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]

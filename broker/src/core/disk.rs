@@ -36,10 +36,17 @@ pub struct DiskStatus {
     pub level: DiskLevel,
     /// The node that has it, in a cluster.
     pub node: Option<u32>,
+    /// A temporary broker has memory in place of a disk.
+    pub is_memory: bool,
 }
 
 impl DiskStatus {
     pub(super) fn refusal(self) -> Error {
+        if self.is_memory {
+            let message = "a broker that runs with --temporary keeps its messages in memory, and \
+                           that is full; drain or purge queues, or run one with a data folder";
+            return Error::new(ErrorCode::StorageFull, message);
+        }
         let disk = self.node.map_or("the broker's disk".into(), |it| format!("node {it}'s disk"));
         let message = format!("{disk} is nearly full; drain or purge queues, or free space");
         Error::new(ErrorCode::StorageFull, message)

@@ -6,7 +6,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use tokio::{task::spawn_blocking, time::sleep};
+use tokio::{sync::Notify, task::spawn_blocking, time::sleep};
 
 use super::damage::lead_until_damaged;
 use crate::{
@@ -14,45 +14,50 @@ use crate::{
     config::Declared,
     engine::{self, Engine, Event, Handle, Running},
     journal::{self, Index, Journal},
-    memory::Plan,
+    memory::{Plan, TEMPORARY_STORE_BYTES},
     service::Service,
-    store::{Folder, Repairing, Space},
+    store::{Folder, Medium, Repairing, Space},
 };
 
+/// Where a broker's data is.
+#[derive(Clone)]
+pub enum Storage {
+    Temporary,
+    Single(Arc<Folder>),
+    Node(Arc<Folder>, Arc<Node>),
+}
+
 pub struct Engines {
-    folder: Arc<Folder>,
-    node: Option<Arc<Node>>,
+    storage: Storage,
     service: Arc<Service>,
     queues: Vec<Declared>,
     current: Option<Running>,
+    /// Notified when the service opens.
+    pub ready: Arc<Notify>,
 }
 
 impl Engines {
-    pub fn new(
-        folder: Arc<Folder>,
-        node: Option<Arc<Node>>,
-        service: Arc<Service>,
-        queues: Vec<Declared>,
-    ) -> Self {
-        Self { folder, node, service, queues, current: None }
+    pub fn new(storage: Storage, service: Arc<Service>, queues: Vec<Declared>) -> Self {
+        Self { storage, service, queues, current: None, ready: Arc::default() }
     }
 
     /// Runs until the broker cannot go on. It may be cancelled at any point.
     pub async fn run(&mut self) -> Result<Infallible> {
-        let Some(node) = self.node.clone() else {
-            let (folder, plan) = (self.folder.clone(), self.service.budgets().plan);
-            let engine = spawn_blocking(move || {
-                let (mut engine, store) = Engine::open(&folder)?;
-                engine.set_memory_plan(plan);
-                engine::start(engine, store, Space::open(&folder)?)
-            });
-            return Err(self.serve_with(engine.await??).await?.into());
+        let plan = self.service.budgets().plan;
+        let engine = match self.storage.clone() {
+            Storage::Temporary => start_temporary(plan)?,
+            Storage::Single(folder) => {
+                spawn_blocking(move || recover_single(&folder, plan)).await??
+            }
+            Storage::Node(folder, node) => {
+                return tokio::select! {
+                    biased;
+                    error = node.failed() => Err(error.into()),
+                    ended = self.run_node(&folder, &node) => ended,
+                };
+            }
         };
-        tokio::select! {
-            biased;
-            error = node.failed() => Err(error.into()),
-            ended = self.run_node(&node) => ended,
-        }
+        Err(self.serve_with(engine).await?.into())
     }
 
     /// Has the engine, if there is one, hand the lead over and save everything.
@@ -68,16 +73,16 @@ impl Engines {
         }
     }
 
-    async fn run_node(&mut self, node: &Arc<Node>) -> Result<Infallible> {
-        let folder = self.folder.clone();
-        node.start(spawn_blocking(move || save_own_data(&folder)).await??).await?;
+    async fn run_node(&mut self, folder: &Arc<Folder>, node: &Arc<Node>) -> Result<Infallible> {
+        let own = folder.clone();
+        node.start(spawn_blocking(move || save_own_data(&own)).await??).await?;
         let mut sled = None;
         loop {
             // The last engine's threads, and whoever reads its snapshots, must be done.
             while sled.as_ref().is_some_and(|sled| Arc::strong_count(sled) > 1) {
                 sleep(Duration::from_millis(5)).await;
             }
-            let (folder, journal) = (self.folder.clone(), node.journal());
+            let (folder, journal) = (folder.clone(), node.journal());
             let plan = self.service.budgets().plan;
             let recovered;
             (recovered, sled) =
@@ -106,11 +111,12 @@ impl Engines {
 
     /// Keeps the service open for as long as this engine leads, and gives the error that ends it.
     async fn serve_with(&mut self, engine: Running) -> Result<engine::Error> {
+        let is_node = matches!(self.storage, Storage::Node(..));
         let engine = self.current.insert(engine);
         let mut event = engine.next_event().await;
         if let Event::Leads = event {
             let (service, handle) = (self.service.clone(), engine.handle.clone());
-            if self.node.is_none() {
+            if !is_node {
                 service.raise_format_unless_kept(&handle).await?;
                 declare(&service, &handle, &self.queues).await?;
             } else {
@@ -128,9 +134,11 @@ impl Engines {
             tokio::spawn(service.clone().keep_setting_aside(handle.clone()));
             tokio::spawn(service.keep_histories(handle));
             tracing::info!("ready");
-            event = match self.node {
-                Some(_) => lead_until_damaged(engine, &self.service).await,
-                None => engine.next_event().await,
+            self.ready.notify_one();
+            event = if is_node {
+                lead_until_damaged(engine, &self.service).await
+            } else {
+                engine.next_event().await
             };
         }
         self.current = None;
@@ -165,6 +173,18 @@ fn is_superseded(error: &engine::Error) -> bool {
     matches!(error, engine::Error::Journal(journal::Error::Superseded(_)))
 }
 
+fn start_temporary(plan: Plan) -> Result<Running, engine::Error> {
+    let (mut engine, store) = Engine::temporary()?;
+    engine.set_memory_plan(plan);
+    engine::start(engine, store, Medium::Memory { bytes: TEMPORARY_STORE_BYTES as u64 })
+}
+
+fn recover_single(folder: &Arc<Folder>, plan: Plan) -> Result<Running, engine::Error> {
+    let (mut engine, store) = Engine::open(folder)?;
+    engine.set_memory_plan(plan);
+    engine::start(engine, store, Medium::Disk(Space::open(folder)?))
+}
+
 /// Puts all that a single broker had into its store, and gives the last commit of that.
 fn save_own_data(folder: &Arc<Folder>) -> Result<Index, engine::Error> {
     if folder.is_replica() {
@@ -193,5 +213,5 @@ fn recover_node(
     };
     let (mut engine, store) = Engine::recover(Box::new(journal), sled.clone())?;
     engine.set_memory_plan(plan);
-    engine::start(engine, store, Space::open(folder)?)
+    engine::start(engine, store, Medium::Disk(Space::open(folder)?))
 }

@@ -68,6 +68,10 @@ impl Guards {
 /// Refuses to serve other machines without authentication, unless that was asked for.
 pub fn check_exposure(config: &Config, address: SocketAddr) -> Result<()> {
     ensure!(
+        !config.is_temporary() || is_loopback(address),
+        "--temporary listens only on loopback, and {address} is not"
+    );
+    ensure!(
         authenticates(config) || may_be_open(config, address),
         "anybody who can reach {address} could read and delete every message; \
          set --tokens-file or --tls-client-ca, or else --allow-anonymous"
@@ -90,7 +94,11 @@ fn authenticates(config: &Config) -> bool {
 }
 
 fn may_be_open(config: &Config, address: SocketAddr) -> bool {
-    config.allow_anonymous || address.ip().to_canonical().is_loopback()
+    config.allow_anonymous || is_loopback(address)
+}
+
+fn is_loopback(address: SocketAddr) -> bool {
+    address.ip().to_canonical().is_loopback()
 }
 
 fn channel(config: &Config) -> Channel {

@@ -9,11 +9,14 @@ use crate::{
 };
 
 pub fn plan(config: &mut Config) -> Result<Plan> {
-    let role = if config.cluster.is_some() { Role::Node } else { Role::Single };
+    let (role, whose) = match config.cluster {
+        Some(_) => (Role::Node, "a cluster's node"),
+        None if config.is_temporary() => (Role::Temporary, "a temporary broker"),
+        None => (Role::Single, "a single broker"),
+    };
     let least = ByteSize(role.least_bytes() as u64);
     let Limit { bytes, source } = match config.memory_limit {
         Some(given) => {
-            let whose = if role == Role::Node { "a cluster's node" } else { "a single broker" };
             ensure!(given >= least, "memory_limit is {given}, and {whose} needs at least {least}");
             Limit { bytes: given.0, source: "memory_limit" }
         }

@@ -15,7 +15,7 @@ mod router;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
-use engines::Engines;
+use engines::{Engines, Storage};
 use guards::Guards;
 use listen::Listener;
 pub use process::{Signals, prepare_offline};
@@ -44,25 +44,32 @@ const OWN_FILES: usize = 64;
 /// And a cluster's node, for its links to the others.
 const NODE_FILES: usize = 192;
 
-/// Runs the broker until it is told to stop, or cannot go on.
-pub fn run(args: ServeArgs) -> Result<()> {
+/// Where a broker listens.
+pub struct Urls {
+    pub clients: String,
+    pub http: String,
+}
+
+/// Runs the broker until it is told to stop, or cannot go on. A temporary one calls `announce` once
+/// it is ready.
+pub fn run(args: ServeArgs, announce: impl FnOnce(Urls) -> Result<()>) -> Result<()> {
     let config = Config::load(args)?;
     process::start_logging(&config)?;
     process::exit_on_panic();
     // The engine has a thread of its own, and a core is left for it.
     let workers = (std::thread::available_parallelism()?.get() - 1).max(1);
     let runtime = Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
-    let outcome = runtime.block_on(serve(config));
+    let outcome = runtime.block_on(serve(config, announce));
     // Recovery may still be running, and it is safe to interrupt.
     runtime.shutdown_background();
     outcome
 }
 
-async fn serve(mut config: Config) -> Result<()> {
+async fn serve(mut config: Config, announce: impl FnOnce(Urls) -> Result<()>) -> Result<()> {
     let budgets = Budgets::new(memory::plan(&mut config)?);
     let mut signals = Signals::listen()?;
     let (guards, entrance) = Guards::load(&config)?;
-    let folder = Arc::new(Folder::open(&config.data_dir)?);
+    let folder = config.data_dir.as_deref().map(Folder::open).transpose()?.map(Arc::new);
     let allowed = |address| guards::check_exposure(&config, address);
     let for_nodes_too = |address| allowed(address).and(guards::check_secret(&config, address));
     let clients = Listener::bind("--listen", &config.listen, for_nodes_too).await?;
@@ -70,23 +77,25 @@ async fn serve(mut config: Config) -> Result<()> {
     let (listen, http_listen) = (clients.address(), browsers.address());
 
     let (metrics, transport) = (Metrics::install()?, guards.transport.clone());
-    let node = match &config.cluster {
-        Some(cluster) => Some(
-            cluster::open_node(
+    let (storage, node) = match (folder.clone(), &config.cluster) {
+        (None, _) => (Storage::Temporary, None),
+        (Some(folder), Some(cluster)) => {
+            let node = cluster::open_node(
                 cluster,
                 config.keep_format,
                 budgets.plan.limit,
                 folder.clone(),
                 transport.clone(),
             )
-            .await?,
-        ),
-        None if folder.is_replica() => bail!(
+            .await?;
+            (Storage::Node(folder, node.clone()), Some(node))
+        }
+        (Some(folder), None) if folder.is_replica() => bail!(
             "{} is a cluster node's; give it its --node-id and --peers, \
              or save what it holds with `leaseq backup --from-data-dir`",
             folder.path().display()
         ),
-        None => None,
+        (Some(folder), None) => (Storage::Single(folder), None),
     };
     let (stopping, cluster) = (CancellationToken::new(), node.clone().map(|node| node as _));
     let format_policy = FormatPolicy { folder: folder.clone(), keep: config.keep_format };
@@ -116,12 +125,21 @@ async fn serve(mut config: Config) -> Result<()> {
     let places = Arc::new(Semaphore::new(most + REFUSALS));
     let client_port = tokio::spawn(clients.accept(places, router.clone(), Router::client_port));
     tokio::spawn(browsers.accept(router.http_places.clone(), router.clone(), Router::http_port));
-    let data_dir = folder.path().display();
-    tracing::info!(%listen, %http_listen, %data_dir, version = env!("CARGO_PKG_VERSION"), "listening");
+    let data_dir = folder.as_ref().map(|folder| tracing::field::display(folder.path().display()));
+    tracing::info!(%listen, %http_listen, data_dir, version = env!("CARGO_PKG_VERSION"), "listening");
 
-    let mut engines = Engines::new(folder, node, service, config.queues);
+    let mut engines = Engines::new(storage, service, config.queues);
+    let ready = engines.ready.clone();
+    let announced = async {
+        ready.notified().await;
+        let s = if config.tls.is_some() { "s" } else { "" };
+        let clients = format!("leaseq{s}://{listen}");
+        announce(Urls { clients, http: format!("http{s}://{http_listen}") })
+    };
     let failure = tokio::select! {
         () = signals.stop() => None,
+        () = process::stdin_closes(), if config.until_stdin_closes => None,
+        Err(error) = announced, if folder.is_none() => Some(error),
         Err(error) = engines.run() => Some(error),
     };
     match &failure {

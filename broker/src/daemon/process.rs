@@ -63,6 +63,11 @@ pub fn fit_open_files(connections: usize, others: usize, relays: bool) -> [usize
     [native, http]
 }
 
+/// Waits until standard input has ended, or cannot be read.
+pub async fn stdin_closes() {
+    _ = tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await;
+}
+
 pub struct Signals([Signal; 2]);
 
 impl Signals {

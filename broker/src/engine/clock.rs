@@ -1,16 +1,28 @@
 //! Broker time, which runs with the monotonic clock from where the last commit left off.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::{Duration, Instant, SystemTime},
+};
 
 use crate::core::{Now, Time};
+
+/// How far a temporary broker's clock has been advanced. Like the system's clock, it holds for the
+/// whole process.
+static SKIPPED_MS: AtomicU64 = AtomicU64::new(0);
 
 pub struct Clock {
     started: Instant,
     start: Time,
 }
 
+/// The wall time that the broker goes by.
 pub fn wall_ms() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+    (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + skipped()).as_millis() as u64
+}
+
+pub fn skipped() -> Duration {
+    Duration::from_millis(SKIPPED_MS.load(Relaxed))
 }
 
 impl Clock {
@@ -28,6 +40,12 @@ impl Clock {
 
     pub fn now(&self) -> Now {
         Now { time: self.start + self.started.elapsed(), wall_ms: wall_ms() }
+    }
+
+    /// Moves broker time and wall time on by the same whole milliseconds.
+    pub fn skip(&mut self, time: Duration) {
+        self.start = self.start + time;
+        SKIPPED_MS.fetch_add(leaseq_proto::millis(time), Relaxed);
     }
 
     pub fn until(&self, time: Time) -> Duration {

@@ -9,30 +9,30 @@ use parking_lot::Mutex;
 use super::Engine;
 use crate::{
     core::DiskLevel,
-    store::{self, Reading, Space, Store},
+    store::{self, Medium, Reading, Store},
 };
 
 pub struct DiskWatch {
-    space: Space,
+    medium: Medium,
     reading: Mutex<Reading>,
     index_growth_bytes: AtomicU64,
 }
 
 impl DiskWatch {
-    pub fn start(space: Space, engine: &Engine, store: &mut Store) -> Result<Self, store::Error> {
+    pub fn start(medium: Medium, engine: &Engine, store: &mut Store) -> Result<Self, store::Error> {
         let index_growth_bytes = engine.state.index_growth_bytes();
-        let reading = space.secure(store, index_growth_bytes)?;
+        let reading = medium.secure(store, index_growth_bytes)?;
         act_on(&reading, DiskLevel::Normal, store);
-        Ok(Self { space, reading: reading.into(), index_growth_bytes: index_growth_bytes.into() })
+        Ok(Self { medium, reading: reading.into(), index_growth_bytes: index_growth_bytes.into() })
     }
 
     /// Called before each checkpoint.
     pub fn prepare_to_write(&self) -> Result<(), store::Error> {
-        self.space.prepare_to_write()
+        self.medium.prepare_to_write()
     }
 
     pub fn measure(&self, store: &mut Store) -> Result<(), store::Error> {
-        let reading = self.space.secure(store, self.index_growth_bytes.load(Relaxed))?;
+        let reading = self.medium.secure(store, self.index_growth_bytes.load(Relaxed))?;
         let before = std::mem::replace(&mut *self.reading.lock(), reading);
         act_on(&reading, before.level(0), store);
         Ok(())

@@ -35,6 +35,7 @@ struct Shared {
     blobs: Weak<Blobs>,
     format: watch::Receiver<Format>,
     plan: Plan,
+    is_temporary: bool,
     reads: Arc<Semaphore>,
     next_waiter: AtomicU64,
 }
@@ -57,7 +58,7 @@ impl Drop for EndWait<'_> {
 }
 
 /// The hint tells a client that repeating the call may settle the doubt.
-fn stopped<T>(_: impl Sized) -> Result<T> {
+pub(super) fn stopped<T>(_: impl Sized) -> Result<T> {
     let message = "the broker stopped, or lost the lead, before it could answer; see its log";
     Err(Error::new(ErrorCode::OutcomeUnknown, message).with_retry_after(Duration::from_millis(50)))
 }
@@ -68,12 +69,14 @@ impl Handle {
         blobs: Weak<Blobs>,
         format: watch::Receiver<Format>,
         plan: Plan,
+        is_temporary: bool,
     ) -> Self {
         Self(Arc::new(Shared {
             inbox,
             blobs,
             format,
             plan,
+            is_temporary,
             reads: Arc::new(Semaphore::new(MAX_READS)),
             next_waiter: AtomicU64::new(0),
         }))
@@ -86,6 +89,14 @@ impl Handle {
 
     pub(super) fn plan(&self) -> &Plan {
         &self.0.plan
+    }
+
+    pub(super) fn is_temporary(&self) -> bool {
+        self.0.is_temporary
+    }
+
+    pub(super) fn inbox(&self) -> &Inbox {
+        &self.0.inbox
     }
 
     pub fn has_ended(&self) -> bool {

@@ -11,7 +11,7 @@ use std::{
 
 use parking_lot::{Condvar, Mutex};
 
-use super::{context::Context, waiters::Waiters};
+use super::{advance::Advance, context::Context, waiters::Waiters};
 use crate::store::Reader;
 
 /// Requests of one class run in order. Sends have classes of their own, so that when those to one
@@ -46,6 +46,8 @@ pub struct Requests {
     pub sends: VecDeque<Request>,
     /// These wait for the next checkpoint.
     pub snapshots: Vec<Reader>,
+    /// Of the clock. They run between steps, one at a time.
+    pub advances: VecDeque<Advance>,
 }
 
 #[derive(Default)]
@@ -78,9 +80,17 @@ impl Inbox {
     }
 
     pub fn push_reader(&self, reader: Reader) {
+        self.push_with(|requests| requests.snapshots.push(reader));
+    }
+
+    pub fn push_advance(&self, advance: Advance) {
+        self.push_with(|requests| requests.advances.push_back(advance));
+    }
+
+    fn push_with(&self, push: impl FnOnce(&mut Requests)) {
         let mut contents = self.contents.lock();
         if !contents.closed {
-            contents.requests.snapshots.push(reader);
+            push(&mut contents.requests);
         }
         drop(contents);
         self.wake();
@@ -108,6 +118,7 @@ impl Inbox {
         requests.control.append(&mut contents.requests.control);
         requests.sends.append(&mut contents.requests.sends);
         requests.snapshots.append(&mut contents.requests.snapshots);
+        requests.advances.append(&mut contents.requests.advances);
     }
 
     pub fn close(&self) {

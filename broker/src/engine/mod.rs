@@ -4,6 +4,7 @@
 //! [`Engine::step`] is all of the logic, and reads no clock. `threads` gives it real time and a
 //! second thread for checkpoints. Others reach it through a [`Handle`].
 
+mod advance;
 mod calls;
 mod clock;
 mod context;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Engine, Error};
 use crate::{
-    journal::{Journal, LocalJournal, replica::OfflineJournal},
-    store::{self, Folder, Kv, Recovered, Repairing, Store},
+    journal::{Journal, LocalJournal, TemporaryJournal, replica::OfflineJournal},
+    store::{self, Folder, Kv, MemoryKv, Recovered, Repairing, Store},
 };
 
 impl Engine {
@@ -21,6 +21,11 @@ impl Engine {
         };
         let sled = Repairing::open(folder.clone(), journal.indexes().start - 1)?;
         Self::recover(journal, Arc::new(sled))
+    }
+
+    /// An empty engine that keeps everything in memory.
+    pub fn temporary() -> Result<(Self, Store), Error> {
+        Self::recover(Box::new(TemporaryJournal::default()), Arc::new(MemoryKv::default()))
     }
 
     /// An engine that knows all that the journal has confirmed, and the store for its checkpoints.

@@ -12,6 +12,7 @@ use tokio::sync::watch;
 
 use super::{
     Error, Handle,
+    advance::Advance,
     context::Context,
     dispatch,
     gauges::Gauges,
@@ -53,15 +54,17 @@ pub struct Engine {
     /// The state's format as of the last durable commit, for handles to read.
     format: watch::Sender<Format>,
     pub(super) inbox: Arc<Inbox>,
-    requests: Requests,
-    waiters: Waiters,
-    backpressure: Backpressure,
+    pub(super) requests: Requests,
+    pub(super) waiters: Waiters,
+    /// The advance of the clock that is under way.
+    pub(super) advance: Option<Advance>,
+    pub(super) backpressure: Backpressure,
     /// The last step left work that only a checkpoint can make room for.
     pub(super) out_of_room: bool,
     saving: bool,
     checkpoint_due: Option<Time>,
     unsaved_changes: usize,
-    unsaved_background: usize,
+    pub(super) unsaved_background: usize,
     plan: Plan,
     /// The memory limit that the state's capacity is sized for.
     capacity_limit: usize,
@@ -86,6 +89,7 @@ impl Engine {
             blobs,
             requests: Requests::default(),
             waiters: Waiters::default(),
+            advance: None,
             inbox: Arc::default(),
             backpressure: Backpressure::None,
             out_of_room: false,
@@ -131,6 +135,7 @@ impl Engine {
             Arc::downgrade(&self.blobs),
             self.format.subscribe(),
             self.plan,
+            self.journal.is_temporary(),
         )
     }
 
@@ -149,6 +154,9 @@ impl Engine {
     pub fn next_wake(&self) -> Option<Time> {
         // With no room at all, nothing can happen until a checkpoint ends.
         self.room()?;
+        if self.advance.is_some() || !self.requests.advances.is_empty() {
+            return Some(Time(0));
+        }
         let work = (self.has_work() && !self.out_of_room).then_some(Time(0));
         let checkpoint = self.checkpoint_due.filter(|_| !self.saving);
         // Overdue waiters that are short of room are served when the checkpoint ends.

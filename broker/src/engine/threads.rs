@@ -21,7 +21,7 @@ use super::{Engine, Error, Handle, clock::Clock, disk::DiskWatch, inbox::Inbox};
 use crate::{
     core::{Secret, Txn},
     journal::Index,
-    store::{self, Checkpoint, Space, Store},
+    store::{self, Checkpoint, Medium, Store},
 };
 
 const DISK_WATCH: Duration = Duration::from_millis(250);
@@ -56,11 +56,11 @@ struct Saved {
 }
 
 /// Starts a recovered engine.
-pub fn start(mut engine: Engine, mut store: Store, space: Space) -> Result<Running, Error> {
+pub fn start(mut engine: Engine, mut store: Store, medium: Medium) -> Result<Running, Error> {
     let shared = Arc::new(Shared {
         inbox: engine.inbox.clone(),
         stopping: AtomicBool::new(false),
-        disk: DiskWatch::start(space, &engine, &mut store)?,
+        disk: DiskWatch::start(medium, &engine, &mut store)?,
     });
     let store = Arc::new(Mutex::new(store));
     let (tell, events) = tokio::sync::mpsc::channel(2);
@@ -148,7 +148,7 @@ fn run(
         if leads {
             engine.keep_lead(clock.now())?;
             engine.fit_smallest_node();
-            engine.step(|| clock.now())?;
+            engine.step_or_advance(&mut clock)?;
         }
         if let Some(checkpoint) = engine.checkpoint_if_due(clock.now().time) {
             // If the saver has failed, its report is on the way.

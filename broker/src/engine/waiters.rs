@@ -4,7 +4,10 @@
 //! that a condition may have come true, its waiters are tried in that order, until one cannot
 //! finish. So a waiter is answered in the same commit as the change that it waited for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use leaseq_proto::Result;
 
@@ -180,6 +183,22 @@ impl Waiters {
         for id in Vec::from_iter(due) {
             self.end_wait(cx, id);
         }
+    }
+
+    /// Serves the waiters that only wait to hear of a change. Sends and receives stay to be tried.
+    pub fn serve_observers(&mut self, cx: &mut Context<'_>) {
+        self.note_woken(cx);
+        let observed = |it: &Condition| !matches!(it, Condition::Room(_) | Condition::Ready(_));
+        for condition in Vec::from_iter(self.to_try.extract_if(.., observed)) {
+            if let Attempt::Postponed = self.serve_list(cx, condition) {
+                self.to_try.insert(condition);
+            }
+        }
+    }
+
+    pub fn postpone_deadlines(&mut self, by: Duration) {
+        self.all.values_mut().for_each(|waiting| waiting.deadline = waiting.deadline + by);
+        self.deadlines = self.all.iter().map(|(&id, waiting)| (waiting.deadline, id)).collect();
     }
 
     fn note_woken(&mut self, cx: &mut Context<'_>) {

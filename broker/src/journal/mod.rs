@@ -9,11 +9,13 @@
 mod local;
 pub mod replica;
 mod ring;
+mod temporary;
 
 use std::{io, ops::Range, path::PathBuf};
 
 pub use local::LocalJournal;
 pub use ring::cut_at_damage;
+pub use temporary::TemporaryJournal;
 
 use crate::core::{Commit, DiskLevel, DiskStatus};
 
@@ -61,6 +63,11 @@ pub trait Journal: Send {
         false
     }
 
+    /// Whether its commits end with this process.
+    fn is_temporary(&self) -> bool {
+        false
+    }
+
     /// Whether this broker may append, now that [`Self::indexes`] has every earlier commit. Once
     /// that is so it stays so, or this fails.
     fn leads(&mut self) -> Result<bool, Error> {
@@ -74,7 +81,7 @@ pub trait Journal: Send {
 
     /// The fullest of the disks that must store its commits. This broker's is at `own`.
     fn fullest_disk(&self, own: DiskLevel) -> DiskStatus {
-        DiskStatus { level: own, node: None }
+        DiskStatus { level: own, ..DiskStatus::default() }
     }
 
     /// The least memory limit among the nodes that share it.

@@ -20,6 +20,10 @@ const MIB: usize = 1 << 20;
 const FIXED_BYTES: usize = 112 * MIB;
 /// A cluster's node also keeps Raft's log in memory, and as a follower all that the leader sends.
 const NODE_BYTES: usize = 256 * MIB;
+/// A temporary broker refuses sends once it has stored this much.
+pub const TEMPORARY_STORE_BYTES: usize = 192 * MIB;
+/// Its store is in memory, and may pass that bound by the sends in its journal.
+const TEMPORARY_BYTES: usize = TEMPORARY_STORE_BYTES + 64 * MIB;
 /// The least for messages on their way in and out. They get a fifth of any further memory.
 const LEAST_TRANSIT_BYTES: usize = 88 * MIB;
 /// The least for connections and for the state.
@@ -38,6 +42,7 @@ const REMEMBERED_BYTES: usize = 80 * MIB;
 pub enum Role {
     Single,
     Node,
+    Temporary,
 }
 
 impl Role {
@@ -47,7 +52,11 @@ impl Role {
     }
 
     fn fixed_bytes(self) -> usize {
-        FIXED_BYTES + if self == Self::Node { NODE_BYTES } else { 0 }
+        match self {
+            Self::Single => FIXED_BYTES,
+            Self::Node => FIXED_BYTES + NODE_BYTES,
+            Self::Temporary => FIXED_BYTES + TEMPORARY_BYTES,
+        }
     }
 }
 
@@ -133,7 +142,7 @@ mod tests {
 
     #[test]
     fn the_budgets_fit_any_limit_and_none_shrinks_as_it_grows() {
-        for role in [Role::Single, Role::Node] {
+        for role in [Role::Single, Role::Node, Role::Temporary] {
             let mut before = [0; 5];
             for limit in (0..64 << 30).step_by(64 * MIB).map(|more| role.least_bytes() + more) {
                 let plan = Plan::new(limit, role);
@@ -154,7 +163,8 @@ mod tests {
 
     #[test]
     fn the_least_memory_is_as_the_manual_says_and_takes_the_clients_batches() {
-        assert_eq!([Role::Single, Role::Node].map(Role::least_bytes), [256 * MIB, 512 * MIB]);
+        let least = [Role::Single, Role::Node, Role::Temporary].map(Role::least_bytes);
+        assert_eq!(least, [256 * MIB, 512 * MIB, 512 * MIB]);
         assert!(Plan::new(0, Role::Single).max_frame_bytes >= 8 * MIB);
         assert!(Plan::new(2 << 30, Role::Node).max_connections >= 10_000);
     }

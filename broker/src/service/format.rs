@@ -16,7 +16,8 @@ const INTERVAL: Duration = Duration::from_millis(500);
 
 /// What a single broker needs to raise its format.
 pub struct FormatPolicy {
-    pub folder: Arc<Folder>,
+    /// A temporary broker has none.
+    pub folder: Option<Arc<Folder>>,
     /// It runs with `--keep-format`.
     pub keep: bool,
 }
@@ -34,11 +35,11 @@ impl Service {
             return Ok(());
         }
         let FormatPolicy { folder, keep } = &self.format_policy;
-        let allowed = match self.cluster() {
-            Some(cluster) => cluster.allow_format(needed).await,
-            None if *keep => Err("restart the broker without --keep-format".into()),
-            None => {
-                let folder = folder.clone();
+        let allowed = match (self.cluster(), folder.clone()) {
+            (Some(cluster), _) => cluster.allow_format(needed).await,
+            (None, _) if *keep => Err("restart the broker without --keep-format".into()),
+            (None, None) => Ok(()),
+            (None, Some(folder)) => {
                 let raised = spawn_blocking(move || folder.raise_format(needed)).await;
                 raised.expect("a panic ends the broker").map_err(|error| error.to_string())
             }

@@ -177,11 +177,9 @@ impl Service {
             Call::GetCluster(_) => Reply::Cluster(self.get_cluster().await?),
             Call::AddNode(call) => Reply::Cluster(self.add_node(call).await?),
             Call::RemoveNode(call) => Reply::Cluster(self.remove_node(call).await?),
-            Call::AdvanceClock(_) => {
-                return Err(Error::new(
-                    ErrorCode::Unsupported,
-                    "this broker's clock cannot be moved",
-                ));
+            Call::AdvanceClock(call) => {
+                self.engine()?.advance_clock(Duration::from_millis(call.by_ms)).await?;
+                Reply::Done(wire::Done {})
             }
             Call::GetMessage(_)
             | Call::WatchLeases(_)

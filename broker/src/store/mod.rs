@@ -23,6 +23,7 @@ mod sled_record;
 mod snapshot;
 mod space;
 mod sync_fix;
+mod temporary;
 mod values;
 
 use std::{io, path::PathBuf};
@@ -37,7 +38,8 @@ pub use repair::Repairing;
 pub use salvage::{Parts, Remains};
 pub use sled_log::Intact;
 pub use snapshot::{Import, Piece, Snapshot};
-pub use space::{Reading, Space, room_for_commits};
+pub use space::{Medium, Reading, Space, room_for_commits};
+pub use temporary::MemoryKv;
 
 use crate::core::{BlobId, Format};
 

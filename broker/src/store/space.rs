@@ -33,6 +33,33 @@ const EXTENT_BYTES: u64 = 8 << 20;
 /// Never allocated. With under half of this free, the disk is full whatever room the store has.
 const LEFT_FREE: u64 = 4 << 20;
 
+/// What a store is kept on.
+pub enum Medium {
+    Disk(Space),
+    /// It counts as a disk that is full when the store has so many bytes.
+    Memory {
+        bytes: u64,
+    },
+}
+
+impl Medium {
+    /// Called before each checkpoint.
+    pub fn prepare_to_write(&self) -> Result<(), Error> {
+        match self {
+            Self::Disk(space) => space.prepare_to_write(),
+            Self::Memory { .. } => Ok(()),
+        }
+    }
+
+    /// Measures it, having topped up a disk's headroom.
+    pub fn secure(&self, store: &Store, index_growth_bytes: u64) -> Result<Reading, Error> {
+        match self {
+            Self::Disk(space) => space.secure(store, index_growth_bytes),
+            Self::Memory { bytes } => Ok(Reading::of_memory(*bytes, store, index_growth_bytes)),
+        }
+    }
+}
+
 pub struct Space {
     file: Mutex<File>,
     path: PathBuf,
@@ -59,6 +86,21 @@ pub struct Reading {
 }
 
 impl Reading {
+    fn of_memory(bytes: u64, store: &Store, index_growth_bytes: u64) -> Self {
+        let live_bytes = store.live_bytes();
+        let free_bytes = bytes.saturating_sub(live_bytes);
+        Self {
+            checkpoint: store.last_checkpoint(),
+            live_bytes,
+            free_bytes,
+            unused_bytes: free_bytes,
+            index_growth_bytes,
+            index_bytes: store.index_bytes(),
+            spare_bytes: (bytes + HEADROOM).saturating_sub(live_bytes),
+            lacks_free_space: false,
+        }
+    }
+
     /// The level, when commits of `unsaved_bytes` have been made since the checkpoint.
     pub fn level(&self, unsaved_bytes: u64) -> DiskLevel {
         let for_backlog = backlog_headroom(self.index_bytes, self.index_growth_bytes);
@@ -145,7 +187,7 @@ impl Space {
         let allocated = file.blocks() * 512;
         let available = allocated + free_bytes.saturating_sub(left_free);
         let used = file.len().min(file_bytes_for(live_bytes));
-        let index_bytes = store.parts.values().map(|(_, digest)| digest.bytes).sum();
+        let index_bytes = store.index_bytes();
 
         let headroom = HEADROOM + backlog_headroom(index_bytes, index_growth_bytes);
         let wanted = (used + headroom).max(file.len() + MIN_PAST_END);
@@ -156,7 +198,7 @@ impl Space {
             self.reserve.iter().try_for_each(Reserve::refresh_free_space)?;
         }
         Ok(Reading {
-            checkpoint: store.manifests.newest().map_or(0, |newest| newest.1.index),
+            checkpoint: store.last_checkpoint(),
             live_bytes,
             free_bytes,
             unused_bytes: (available + LEFT_FREE).saturating_sub(file.len()),
@@ -165,6 +207,16 @@ impl Space {
             spare_bytes: available.saturating_sub(used),
             lacks_free_space: free_bytes < reserve_bytes + LEFT_FREE / 2,
         })
+    }
+}
+
+impl Store {
+    fn last_checkpoint(&self) -> u64 {
+        self.manifests.newest().map_or(0, |newest| newest.1.index)
+    }
+
+    fn index_bytes(&self) -> u64 {
+        self.parts.values().map(|(_, digest)| digest.bytes).sum()
     }
 }
 

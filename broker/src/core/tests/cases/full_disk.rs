@@ -6,7 +6,7 @@ use super::*;
 
 impl Broker {
     fn set_disk(&mut self, level: DiskLevel) {
-        self.state.set_disk(DiskStatus { level, node: None });
+        self.state.set_disk(DiskStatus { level, ..DiskStatus::default() });
     }
 
     /// Leases one message under the longest name.
