@@ -3,9 +3,10 @@
 //! Every entry gets exactly one result, in order. The frames go one after another, and none follows
 //! a frame that failed as a whole, so a later entry never overtakes an earlier one.
 
+use bytes::Bytes;
 use leaseq_proto::{
     Error, ErrorCode, Result, limits,
-    wire::{Call, EntryResult, Reply},
+    wire::{self, Call, EntryResult, Reply},
 };
 
 use crate::{Client, connection::unexpected_reply};
@@ -13,9 +14,27 @@ use crate::{Client, connection::unexpected_reply};
 /// A frame takes no more entries once it is this large.
 const FULL_BYTES: usize = 4 << 20;
 
+/// What a call has a list of.
+pub trait Entry {
+    /// About how much it adds to a frame.
+    fn bytes(&self) -> usize;
+}
+
+impl Entry for Bytes {
+    fn bytes(&self) -> usize {
+        self.len()
+    }
+}
+
+impl Entry for wire::NewMessage {
+    fn bytes(&self) -> usize {
+        prost::Message::encoded_len(self)
+    }
+}
+
 impl Client {
     /// Sends `entries` in calls made by `to_call`. One that is already an error fails alone.
-    pub(crate) async fn call_in_frames<E: prost::Message, T>(
+    pub(crate) async fn call_in_frames<E: Entry, T>(
         &self,
         queue: &str,
         entries: Vec<Result<E>>,
@@ -54,7 +73,7 @@ impl Client {
 }
 
 /// Takes a frame's worth: the good entries, and for every entry taken, its refusal if it has one.
-fn next_frame<E: prost::Message>(
+fn next_frame<E: Entry>(
     entries: &mut impl ExactSizeIterator<Item = Result<E>>,
 ) -> (Vec<E>, Vec<Option<Error>>) {
     let most = entries.len().min(limits::BATCH);
@@ -64,10 +83,21 @@ fn next_frame<E: prost::Message>(
         && bytes < FULL_BYTES
         && let Some(entry) = entries.next()
     {
-        bytes += entry.as_ref().map_or(0, E::encoded_len);
+        bytes += entry.as_ref().map_or(0, E::bytes);
         refusals.push(entry.map(|entry| frame.push(entry)).err());
     }
     (frame, refusals)
+}
+
+/// Takes as many of the last entries as one frame is sure to hold.
+pub fn split_off_frame<E: Entry>(entries: &mut Vec<E>) -> Vec<E> {
+    let mut bytes = 0;
+    let fitting = entries.iter().rev().take(limits::BATCH).take_while(|entry| {
+        bytes += entry.bytes();
+        bytes <= FULL_BYTES
+    });
+    let start = entries.len() - fitting.count();
+    entries.split_off(start)
 }
 
 /// The error for entries that were held back, and so certainly did not happen.

@@ -1,26 +1,30 @@
-//! What the holder of a lease can do with it: ack, nack, release and extend.
+//! What the holder of a lease can do short of an ack: nack, release and extend.
 
 use std::time::Duration;
 
 use bytes::Bytes;
 use leaseq_proto::{
-    Result, limits, millis,
+    Error, Result, limits, millis,
     wire::{self, Call},
 };
 
 use crate::{Client, Receipt, batch::only};
 
-/// A message that is done and gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A lease that was extended.
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Acked {
-    /// This receipt had been acked before: perhaps by this very call, if a reply was lost.
-    pub duplicate: bool,
+pub struct Extended {
+    /// The message was cancelled, so its work should stop. An ack still counts, and any other end
+    /// of the lease leaves it cancelled.
+    pub cancel_requested: bool,
+    /// Why the progress was not stored, such as `message_too_large`.
+    pub progress_error: Option<Error>,
 }
 
-impl Acked {
-    pub(crate) fn from_wire(entry: wire::EntryResult) -> Self {
-        Self { duplicate: entry.duplicate }
+impl Extended {
+    fn from_wire(entry: wire::EntryResult) -> Self {
+        let progress_error = entry.not_stored.map(|error| (*error).into());
+        Self { cancel_requested: entry.cancel_requested, progress_error }
     }
 }
 
@@ -61,22 +65,6 @@ impl Nack {
 }
 
 impl Client {
-    /// Removes a message whose work is done. A late ack works until the message is delivered again.
-    pub async fn ack(&self, queue: &str, receipt: &Receipt) -> Result<Acked> {
-        only(self.ack_batch(queue, [receipt.clone()]).await)
-    }
-
-    /// Acks messages, with a result for each.
-    pub async fn ack_batch(
-        &self,
-        queue: &str,
-        receipts: impl IntoIterator<Item = Receipt>,
-    ) -> Vec<Result<Acked>> {
-        let to_call =
-            |queue, receipts| Call::Ack(wire::Ack { queue, receipts, results: Vec::new() });
-        self.call_in_frames(queue, entries(receipts), to_call, Acked::from_wire).await
-    }
-
     /// Records a failed attempt, after which the message is retried or dead-lettered.
     ///
     /// This ends the receipt. If the reply is lost, the client's repeat therefore fails with
@@ -128,10 +116,39 @@ impl Client {
         receipts: impl IntoIterator<Item = Receipt>,
         by: Duration,
     ) -> Vec<Result<()>> {
+        let results = self.extend_all(queue, receipts, by, None).await;
+        results.into_iter().map(|result| result.map(drop)).collect()
+    }
+
+    /// Like [`extend`](Self::extend), but tells of a cancel, and can replace the message's progress.
+    ///
+    /// Progress is text of up to 4 KiB, which the next attempt is given too. It is durable when
+    /// this returns. One that cannot be stored does not fail the extend.
+    pub async fn extend_with(
+        &self,
+        queue: &str,
+        receipt: &Receipt,
+        by: Duration,
+        progress: Option<&str>,
+    ) -> Result<Extended> {
+        // One character past the limit is enough for the broker to refuse it.
+        let progress = progress.map(|it| &it[..it.ceil_char_boundary(limits::PROGRESS_BYTES + 1)]);
+        only(self.extend_all(queue, [receipt.clone()], by, progress).await)
+    }
+
+    pub(crate) async fn extend_all(
+        &self,
+        queue: &str,
+        receipts: impl IntoIterator<Item = Receipt>,
+        by: Duration,
+        progress: Option<&str>,
+    ) -> Vec<Result<Extended>> {
         let by_ms = millis(by);
-        let to_call =
-            |queue, receipts| Call::Extend(wire::Extend { queue, receipts, by_ms, progress: None });
-        self.call_in_frames(queue, entries(receipts), to_call, drop).await
+        let to_call = |queue, receipts| {
+            let progress = progress.map(str::to_owned);
+            Call::Extend(wire::Extend { queue, receipts, by_ms, progress })
+        };
+        self.call_in_frames(queue, entries(receipts), to_call, Extended::from_wire).await
     }
 }
 

@@ -43,6 +43,7 @@
 
 #![warn(missing_docs)]
 
+mod ack;
 mod backup;
 mod batch;
 mod client;
@@ -62,11 +63,12 @@ mod tls;
 mod url;
 mod worker;
 
+pub use ack::{Ack, AckOutcome, Acked};
 pub use backup::Backup;
 pub use bytes::Bytes;
 pub use client::{Client, ClientBuilder};
 pub use cluster::{Cluster, Node, NodeRole};
-pub use lease::{Acked, Nack};
+pub use lease::{Extended, Nack};
 pub use leaseq_proto::{
     Diagnosis, Error, ErrorCode, Estimate, Forecast, MessageId, OnExpiry, Overflow, Rate, Result,
     Setting, Settings,

@@ -9,8 +9,8 @@ use leaseq_proto::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Acked, Client, Message, Receipt,
-    batch::succeeded,
+    Ack, AckOutcome, Acked, Client, Message, Receipt, ack,
+    batch::{split_off_frame, succeeded},
     connection::{check_wait, unexpected_reply},
 };
 
@@ -70,12 +70,12 @@ impl Delivery {
     }
 }
 
-/// The outcome of [`Client::ack_and_receive`].
+/// The outcome of [`Client::ack_and_receive`] or [`Client::ack_and_receive_with`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct AckedAndReceived {
+pub struct AckedAndReceived<A = Acked> {
     /// A result for each receipt, in order.
-    pub acked: Vec<Result<Acked>>,
+    pub acked: Vec<Result<A>>,
     /// The newly leased messages.
     pub deliveries: Vec<Delivery>,
 }
@@ -116,7 +116,20 @@ impl Client {
         receipts: impl IntoIterator<Item = Receipt>,
         options: ReceiveOptions,
     ) -> Result<AckedAndReceived> {
-        self.poll(queue, receipts, options, None).await
+        let acks = receipts.into_iter().map(Ack::new);
+        let AckedAndReceived { acked, deliveries } = self.poll(queue, acks, options, None).await?;
+        let acked = acked.into_iter().map(|outcome| outcome.map(Acked::from)).collect();
+        Ok(AckedAndReceived { acked, deliveries })
+    }
+
+    /// Like [`ack_and_receive`](Self::ack_and_receive), with [results](Ack::result).
+    pub async fn ack_and_receive_with(
+        &self,
+        queue: &str,
+        acks: impl IntoIterator<Item = Ack>,
+        options: ReceiveOptions,
+    ) -> Result<AckedAndReceived<AckOutcome>> {
+        self.poll(queue, acks, options, None).await
     }
 
     /// `stop` ends the wait early. Unlike a dropped call, this one still gets its reply, so a process
@@ -124,14 +137,17 @@ impl Client {
     pub(crate) async fn poll(
         &self,
         queue: &str,
-        receipts: impl IntoIterator<Item = Receipt>,
+        acks: impl IntoIterator<Item = Ack>,
         options: ReceiveOptions,
         stop: Option<&CancellationToken>,
-    ) -> Result<AckedAndReceived> {
+    ) -> Result<AckedAndReceived<AckOutcome>> {
         check_wait(options.wait)?;
-        let mut receipts: Vec<_> = receipts.into_iter().collect();
-        let beyond_one_frame = receipts.len().saturating_sub(limits::BATCH);
-        let mut acked = self.ack_batch(queue, receipts.drain(..beyond_one_frame)).await;
+        let max_result_bytes = self.max_body_bytes();
+        let mut acks = acks.into_iter().map(|ack| ack.into_wire(max_result_bytes)).collect();
+        let (receipts, results) = ack::unzip(split_off_frame(&mut acks));
+        let earlier = acks.into_iter().map(Ok).collect();
+        let mut acked =
+            self.call_in_frames(queue, earlier, ack::to_call, AckOutcome::from_wire).await;
 
         let receipt_count = receipts.len();
         let call = Call::Receive(wire::Receive {
@@ -139,15 +155,17 @@ impl Client {
             max_messages: options.max.clamp(1, limits::BATCH) as u32,
             wait_ms: millis(options.wait),
             visibility_timeout_ms: options.visibility_timeout.map(millis),
-            ack: receipts.into_iter().map(|receipt| receipt.0).collect(),
+            ack: receipts,
             in_runs: false,
-            results: Vec::new(),
+            results,
         });
         let received = match self.connection.call_until(call, stop).await? {
             Reply::Received(received) if received.acked.len() == receipt_count => received,
             _ => return Err(unexpected_reply()),
         };
-        acked.extend(received.acked.into_iter().map(|ack| succeeded(ack).map(Acked::from_wire)));
+        acked.extend(
+            received.acked.into_iter().map(|ack| succeeded(ack).map(AckOutcome::from_wire)),
+        );
         let deliveries = received.messages.into_iter().map(Delivery::from_wire).collect();
         Ok(AckedAndReceived { acked, deliveries })
     }

@@ -9,9 +9,10 @@ use leaseq_proto::{
 use tokio::time::Instant;
 
 use crate::{
-    Acked, Client, NewMessage, Receipt,
+    Ack, AckOutcome, Acked, Client, NewMessage, Receipt,
+    ack::{WireAck, omitted},
     batch::{only, succeeded},
-    connection::{check_wait, unexpected_reply},
+    connection::{check_wait, fits_frame, unexpected_reply},
 };
 
 /// A message that the broker has made durable.
@@ -38,6 +39,8 @@ pub struct AckedAndSent {
     pub acked: Acked,
     /// The follow-ups, in order. Empty if the ack was a repeat, which sends nothing.
     pub sent: Vec<Sent>,
+    /// Why the ack's [result](Ack::result) was not stored.
+    pub result_error: Option<Error>,
 }
 
 impl Client {
@@ -112,6 +115,16 @@ impl Client {
         receipt: &Receipt,
         follow_ups: impl IntoIterator<Item = (impl Into<String>, impl Into<NewMessage>)>,
     ) -> Result<AckedAndSent> {
+        self.ack_and_send_with(queue, Ack::new(receipt.clone()), follow_ups).await
+    }
+
+    /// Like [`ack_and_send`](Self::ack_and_send), with a [result](Ack::result).
+    pub async fn ack_and_send_with(
+        &self,
+        queue: &str,
+        ack: Ack,
+        follow_ups: impl IntoIterator<Item = (impl Into<String>, impl Into<NewMessage>)>,
+    ) -> Result<AckedAndSent> {
         let (mut targets, mut messages) = (Vec::new(), Vec::new());
         for (target, message) in follow_ups {
             targets.push(target.into());
@@ -121,12 +134,19 @@ impl Client {
             let message = format!("an ack may have at most {} follow-ups", limits::BATCH);
             return Err(Error::new(ErrorCode::BatchTooLarge, message));
         }
-        let (queue, receipt) = (queue.to_owned(), receipt.0.clone());
-        let call =
-            Call::AckAndSend(wire::AckAndSend { queue, receipt, messages, targets, result: None });
-        let mut results = self.call_for_results(call).await?.into_iter().map(succeeded);
-        let acked = Acked::from_wire(results.next().ok_or_else(unexpected_reply)??);
+        let WireAck { receipt, result } = ack.into_wire(self.max_body_bytes());
+        let mut call = wire::AckAndSend { queue: queue.into(), receipt, messages, targets, result };
+        // A result never fails its ack, so it gives way to follow-ups that fill the frame.
+        if !fits_frame(&call)
+            && let Some(result) = call.result.as_mut().filter(|result| !result.data.is_empty())
+        {
+            *result = omitted(result.data.len());
+        }
+        let results = self.call_for_results(Call::AckAndSend(call)).await?;
+        let mut results = results.into_iter().map(succeeded);
+        let AckOutcome { duplicate, result_error } =
+            AckOutcome::from_wire(results.next().ok_or_else(unexpected_reply)??);
         let sent = results.map(|result| result.map(Sent::from_wire)).collect::<Result<_>>()?;
-        Ok(AckedAndSent { acked, sent })
+        Ok(AckedAndSent { acked: Acked { duplicate }, sent, result_error })
     }
 }

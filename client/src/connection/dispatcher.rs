@@ -128,7 +128,7 @@ impl Dispatcher {
         }
         for class in CallClass::ALL {
             while let Some(mut exchange) = self.next_frame(class, now, out.len()) {
-                if let Err(error) = self.check_version(&exchange.call) {
+                if let Err(error) = self.check_version(exchange.version) {
                     self.finish_send(&exchange);
                     exchange.refuse(&error);
                     continue;
@@ -145,8 +145,8 @@ impl Dispatcher {
     }
 
     /// An older broker would ignore the fields that it does not know, and do something else.
-    fn check_version(&self, call: &Call) -> Result<()> {
-        let (needed, Self { version, broker_release, .. }) = (call.version(), self);
+    fn check_version(&self, needed: u32) -> Result<()> {
+        let Self { version, broker_release, .. } = self;
         if needed <= *version {
             return Ok(());
         }
@@ -180,7 +180,7 @@ impl Dispatcher {
         {
             if later.merge_key() != first.merge_key() || !is_live(later, now) {
                 passed += 1;
-            } else if first.has_room_for(later, most_bytes) {
+            } else if first.can_absorb(later, most_bytes) {
                 first.absorb(backlog.remove(passed).expect("it was just looked at"));
             } else {
                 break;

@@ -90,6 +90,12 @@ impl<T> IndexMut<CallClass> for PerClass<T> {
     }
 }
 
+/// Whether a call with these contents is within the limit of a frame.
+pub fn fits_frame(contents: &impl prost::Message) -> bool {
+    const TAG_AND_LENGTH_BYTES: usize = 8;
+    contents.encoded_len() + TAG_AND_LENGTH_BYTES + ENVELOPE_BYTES <= limits::FRAME_BYTES
+}
+
 /// How long the call asks the broker to wait.
 pub fn wait_of(call: &Call) -> Duration {
     Duration::from_millis(match call {
@@ -107,6 +113,8 @@ pub struct Exchange {
     pub id: Option<u64>,
     pub call: Call,
     pub class: CallClass,
+    /// The lowest protocol version that it may be written in.
+    pub version: u32,
     /// Once this is cancelled the call is not worth making, though its reply is still awaited.
     pub stop: Option<CancellationToken>,
     bytes: usize,
@@ -137,6 +145,7 @@ impl Exchange {
         Self {
             id: None,
             class: CallClass::of(&call),
+            version: call.version(),
             stop: None,
             bytes: call.encoded_len() + ENVELOPE_BYTES,
             callers: Vec::new(),
@@ -231,8 +240,10 @@ impl Exchange {
         }
     }
 
-    pub fn has_room_for(&self, later: &Self, most_bytes: usize) -> bool {
-        self.entries() + later.entries() <= limits::BATCH
+    /// Calls of different versions stay apart, or an older broker's limits would fail them both.
+    pub fn can_absorb(&self, later: &Self, most_bytes: usize) -> bool {
+        self.version == later.version
+            && self.entries() + later.entries() <= limits::BATCH
             && self.bytes + later.bytes <= most_bytes
             && later.deadline <= self.deadline + DEADLINE_SLACK
     }
@@ -241,7 +252,13 @@ impl Exchange {
     pub fn absorb(&mut self, later: Self) {
         match (&mut self.call, later.call) {
             (Call::Send(send), Call::Send(more)) => send.messages.extend(more.messages),
-            (Call::Ack(ack), Call::Ack(more)) => ack.receipts.extend(more.receipts),
+            (Call::Ack(ack), Call::Ack(more)) => {
+                let offset = ack.receipts.len() as u32;
+                let moved =
+                    |it: wire::AckResult| wire::AckResult { index: it.index + offset, ..it };
+                ack.results.extend(more.results.into_iter().map(moved));
+                ack.receipts.extend(more.receipts);
+            }
             _ => unreachable!("within a class, only one kind of call has a merge key"),
         }
         self.bytes += later.bytes;

@@ -22,6 +22,7 @@ use std::{
 };
 
 pub use dialer::{Dialer, pauses};
+pub use exchange::fits_frame;
 use exchange::{CallClass, Exchange, PerClass};
 use futures_util::future::OptionFuture;
 use leaseq_proto::{

@@ -9,7 +9,7 @@ use leaseq_proto::{DEFAULT_PORT, Error, ErrorCode, Result};
 use tokio::{select, time::sleep};
 
 use super::shutdown::Shutdown;
-use crate::{Acked, Client, Delivery, Receipt, ReceiveOptions, connection::pauses};
+use crate::{Client, Delivery, Receipt, ReceiveOptions, connection::pauses};
 
 /// How long a call may go on once the grace period is over.
 const FINAL_CALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -30,7 +30,12 @@ impl Link {
     ) -> Result<Vec<Delivery>> {
         let stop = &self.shutdown.begun;
         let polled = self.retry(|| async {
-            let poll = self.client.poll(&self.queue, done.clone(), options, Some(stop));
+            let poll = self.client.poll(
+                &self.queue,
+                done.iter().cloned().map(crate::Ack::new),
+                options,
+                Some(stop),
+            );
             match poll.await {
                 Err(_) if stop.is_cancelled() => Ok(None),
                 polled => polled.map(Some),
@@ -56,7 +61,7 @@ impl Link {
         });
         match acked.await {
             Ok(results) => results.iter().for_each(log_failed_ack),
-            Err(error) => log_failed_ack(&Err(error)),
+            Err(error) => log_failed_ack::<()>(&Err(error)),
         }
     }
 
@@ -112,7 +117,7 @@ async fn retry<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result
     }
 }
 
-fn log_failed_ack(result: &Result<Acked>) {
+fn log_failed_ack<T>(result: &Result<T>) {
     if let Err(error) = result {
         tracing::warn!(%error, "a finished job could not be acked, and may run again");
     }
