@@ -9,6 +9,8 @@ pub mod frame;
 mod id;
 pub mod limits;
 mod settings;
+#[cfg(feature = "time-zones")]
+mod time;
 mod version;
 
 use std::time::Duration;
@@ -18,6 +20,8 @@ pub use error::{Error, ErrorCode, Result};
 pub use forecast::{Diagnosis, Estimate, Forecast};
 pub use id::MessageId;
 pub use settings::{OnExpiry, Overflow, Rate, Setting, SettingInfo, Settings};
+#[cfg(feature = "time-zones")]
+pub use time::parse_time;
 pub use version::VERSION;
 
 /// The messages generated from the `.proto` files.
