@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from . import _wire as wire
 from ._calls import Calls
 from ._calls.backup import BackupChunk
-from ._connection.aio import AsyncConnections
-from ._connection.blocking import BlockingConnections
+from ._connection.aio import AsyncDrivers
+from ._connection.blocking import BlockingDrivers
 from ._connection.call import Call
 from ._connection.endpoint import BrokerInfo, ClientOptions, Endpoint
 
@@ -34,10 +34,10 @@ class AsyncClient(Calls):
 
     def __init__(self, url: str | None = None, **options: Unpack[ClientOptions]) -> None:
         self._endpoint = Endpoint(url, options)
-        self._connections = AsyncConnections(self._endpoint)
+        self._drivers = AsyncDrivers(self._endpoint)
 
     def _call(self, call: Call) -> Awaitable[wire.BrokerFrame]:
-        return self._connections.current().call(call)
+        return self._drivers.current().call(call)
 
     async def close(self) -> None:
         """Closes this event loop's connection, as the end of `asyncio.run` also does.
@@ -45,7 +45,7 @@ class AsyncClient(Calls):
         Calls that are waiting fail. Other calls, and the release of what a cancelled receive had
         leased, get two seconds to finish. A later call connects again.
         """
-        await self._connections.close()
+        await self._drivers.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -60,10 +60,10 @@ class AsyncClient(Calls):
 class _BlockingCalls(Calls):
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self.connections = BlockingConnections(endpoint)
+        self.drivers = BlockingDrivers(endpoint)
 
     async def _call(self, call: Call) -> wire.BrokerFrame:
-        return self.connections.current().call(call)
+        return self.drivers.current().call(call)
 
 
 def _run(call: Awaitable[T]) -> T:
@@ -171,7 +171,7 @@ class Client:
         Calls that are waiting fail. Other calls, and the release of what an interrupted receive had
         leased, get two seconds to finish. A later call connects again.
         """
-        self._calls.connections.close()
+        self._calls.drivers.close()
 
     def __enter__(self) -> Self:
         return self

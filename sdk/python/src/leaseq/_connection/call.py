@@ -100,6 +100,7 @@ class Call:
     def finish(self, outcome: wire.BrokerFrame | Error) -> None:
         if self.outcome is None:
             self.outcome = outcome
+            self.exchange = None  # With no cycle between them, both are freed at once.
             if self.on_outcome is not None:
                 self.on_outcome()
 

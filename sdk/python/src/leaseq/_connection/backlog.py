@@ -1,0 +1,68 @@
+"""The calls of one class that wait to be written, and how they are merged into frames."""
+
+import bisect
+from collections import deque
+
+from .. import _limits as limits
+from .call import Call, CallClass
+from .exchange import Exchange
+
+MERGE_LOOKAHEAD = 64
+"""How many calls to other queues a merge looks past."""
+DEADLINE_SLACK = 0.020
+"""A shared frame has the deadline of its first call, so no other's may be much later."""
+
+
+class Backlog:
+    def __init__(self, call_class: CallClass) -> None:
+        self.call_class = call_class
+        self.repeats: deque[Exchange] = deque()
+        """These go first, in the order in which they were first written."""
+        self.calls: deque[Call] = deque()
+        self.unanswered = 0
+        self.unanswered_bytes = 0
+        # Together the classes keep under the broker's limit, with room for pings. Version 1 allows
+        # half of that, and has no call of the largest class.
+        share = 2 if call_class is CallClass.FOLLOWING else 8
+        self.most_unanswered = limits.CALLS_IN_FLIGHT // share - 16
+
+    def repeat(self, exchange: Exchange) -> None:
+        if self.repeats and exchange.id < self.repeats[-1].id:
+            bisect.insort(self.repeats, exchange, key=lambda it: it.id)
+        else:
+            self.repeats.append(exchange)
+
+    def take_frame(self, now: float, most_bytes: int, version: int) -> list[Call]:
+        """Takes the first call, with the later ones that can share its frame in this version."""
+        calls = self.calls
+        first = calls.popleft()
+        taken = [first]
+        if not calls or (queue := _merge_key(first)) is None:
+            return taken
+        passed: list[Call] = []
+        entries, size = first.entries, first.size
+        while calls and len(passed) < MERGE_LOOKAHEAD:
+            later = calls[0]
+            if _merge_key(later) != queue or not later.is_wanted or later.deadline <= now:
+                passed.append(calls.popleft())
+                continue
+            entries, size = entries + later.entries, size + later.size
+            fits = entries <= limits.BATCH and size <= most_bytes
+            is_alike = (
+                later.version <= version and later.deadline <= first.deadline + DEADLINE_SLACK
+            )
+            if not (fits and is_alike):
+                break
+            taken.append(calls.popleft())
+        calls.extendleft(reversed(passed))
+        return taken
+
+
+def _merge_key(call: Call) -> str | None:
+    """The queue by which it may share a frame with others of its class.
+
+    A send that waits shares with none, since one caller's Cancel would end the wait of all.
+    """
+    if call.call_class is CallClass.SEND:
+        return call.frame.send.queue
+    return call.frame.ack.queue if call.kind == "ack" else None
