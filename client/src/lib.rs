@@ -18,7 +18,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! To do the work of a queue, start from [`Worker`], which looks after the leases for you.
+//! To do the work of a queue, start from [`Worker`], which looks after the leases for you. To
+//! see what became of a message, get its result or cancel it, start from [`MessageHandle`].
 //!
 //! # Deadlines and retries
 //!
@@ -26,7 +27,8 @@
 //! the call asks for. Until then the client rides out lost connections, restarts and failovers, and
 //! repeats each call that is safe to repeat. Sends are safe, since each carries an identity by
 //! which the broker knows it again. Only [`Client::purge`], [`Client::delete_queue`],
-//! [`Client::redrive`] and [`Client::remove_node`] are never repeated.
+//! [`Client::redrive`], [`Client::remove_node`] and a [`Client::cancel`] by unique key are never
+//! repeated.
 //!
 //! A call that runs out of time fails with [`ErrorCode::Unavailable`] if it certainly did not
 //! happen, and with [`ErrorCode::OutcomeUnknown`] if it may have.
@@ -50,14 +52,18 @@ mod client;
 mod clock;
 mod cluster;
 mod connection;
+mod follow;
+mod handle;
 mod lease;
 mod message;
 mod peek;
+mod purge;
 mod queue;
 mod receipt;
 mod receive;
 mod redrive;
 mod send;
+mod state;
 mod ticket;
 mod tls;
 mod url;
@@ -68,19 +74,21 @@ pub use backup::Backup;
 pub use bytes::Bytes;
 pub use client::{Client, ClientBuilder};
 pub use cluster::{Cluster, Node, NodeRole};
+pub use follow::{Cancellation, Due, MessageKey, Rescheduled};
+pub use handle::{MessageHandle, ResultError};
 pub use lease::{Extended, Nack};
 pub use leaseq_proto::{
     Diagnosis, Error, ErrorCode, Estimate, Forecast, MessageId, OnExpiry, Overflow, Rate, Result,
     Setting, Settings,
 };
 pub use message::{Failure, Message, NewMessage, Unique};
-pub use peek::{
-    Cursor, FailureSummary, Filter, MessageState, Page, PeekOptions, Peeked, ReasonCount,
-};
+pub use peek::{Cursor, FailureSummary, Filter, Page, PeekOptions, Peeked, ReasonCount};
+pub use purge::{PurgeOptions, Purged};
 pub use queue::{Ledger, Queue, QueueStats};
 pub use receipt::Receipt;
 pub use receive::{AckedAndReceived, Delivery, ReceiveOptions};
 pub use redrive::{Redrive, RedriveOptions, RedriveState};
 pub use send::{AckedAndSent, Sent};
+pub use state::MessageState;
 pub use ticket::{Line, Place, Ticket, TicketOptions, Turn};
 pub use worker::{Cancelled, Done, Job, JobError, Worker};

@@ -54,6 +54,13 @@ impl NewMessage {
         self
     }
 
+    /// In place of a delay, keeps it from being delivered before this time by the broker's wall
+    /// clock.
+    pub fn at(mut self, time: SystemTime) -> Self {
+        self.0.due_at_ms = Some(unix_millis(time));
+        self
+    }
+
     /// Expires it this long after the send, unless the queue's ttl is shorter.
     pub fn ttl(mut self, ttl: Duration) -> Self {
         self.0.ttl_ms = Some(millis(ttl));
@@ -82,6 +89,13 @@ impl NewMessage {
     /// Limits the copies of this job in the queue.
     pub fn unique(mut self, unique: Unique) -> Self {
         self.0.unique = Some(Box::new(unique.0));
+        self
+    }
+
+    /// Says that its result will be waited for. The send then fails, and adds nothing, unless the
+    /// queue has a retention and this client may get its messages.
+    pub fn awaited(mut self) -> Self {
+        self.0.awaited = true;
         self
     }
 
@@ -154,6 +168,20 @@ impl Unique {
         self.0.replace = true;
         self
     }
+
+    /// Replaces the waiting copy, and is due only after this delay, which each send starts again.
+    /// The message then takes no other delay or time.
+    pub fn debounce(mut self, delay: Duration) -> Self {
+        // On the wire, zero turns it off.
+        self.0.debounce_ms = millis(delay).max(1);
+        self
+    }
+
+    /// With [`debounce`](Self::debounce), is due no later than this after the first of the sends.
+    pub fn debounce_max(mut self, longest: Duration) -> Self {
+        self.0.debounce_max_ms = millis(longest).max(1);
+        self
+    }
 }
 
 /// A message that the broker has stored.
@@ -180,6 +208,8 @@ pub struct Message {
     pub failures_left_out: u32,
     /// The queue that dead-lettered it.
     pub source_queue: Option<String>,
+    /// The latest progress that a worker reported, in any attempt.
+    pub progress: Option<String>,
 }
 
 impl Message {
@@ -195,6 +225,7 @@ impl Message {
             failures: message.failures.into_iter().map(Failure::from_wire).collect(),
             failures_left_out: message.failures_left_out,
             source_queue: non_empty(message.source_queue),
+            progress: message.progress,
         }
     }
 }
@@ -222,7 +253,12 @@ impl Failure {
     }
 }
 
-fn wall_time(unix_ms: u64) -> SystemTime {
+/// A time before 1970 is as much in the past as 1970 is.
+pub(crate) fn unix_millis(time: SystemTime) -> u64 {
+    millis(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
+}
+
+pub(crate) fn wall_time(unix_ms: u64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(unix_ms)
 }
 

@@ -1,71 +1,18 @@
-//! Picking out stored messages without leasing them: to read, count or purge them.
+//! Picking out stored messages without leasing them, to read or count them.
 
-use std::{fmt, mem, str::FromStr};
+use std::{fmt, mem, str::FromStr, time::SystemTime};
 
+use bytes::Bytes;
 use leaseq_proto::{
     Error, MessageId, Result, limits,
     wire::{self, Call, Reply},
 };
 
-use crate::{Client, Message, connection::unexpected_reply, message::non_empty};
-
-/// Where a message is in its life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum MessageState {
-    /// Waiting for a worker.
-    Ready,
-    /// With a worker.
-    Leased,
-    /// Not yet due, or backing off.
-    Delayed,
-    /// A dead letter for which there is no room or no dead-letter queue, or a damaged message.
-    Held,
-    /// A state from a newer broker. A filter cannot ask for it.
-    Other,
-}
-
-impl MessageState {
-    const ALL: [Self; 4] = [Self::Ready, Self::Leased, Self::Delayed, Self::Held];
-
-    /// The state as the command line and the metrics spell it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Ready => "ready",
-            Self::Leased => "leased",
-            Self::Delayed => "delayed",
-            Self::Held => "held",
-            Self::Other => "other",
-        }
-    }
-
-    fn to_wire(self) -> i32 {
-        let known = match self {
-            Self::Ready => wire::MessageState::Ready,
-            Self::Leased => wire::MessageState::Leased,
-            Self::Delayed => wire::MessageState::Delayed,
-            Self::Held => wire::MessageState::Held,
-            // Not 0, which in a filter matches everything.
-            Self::Other => return -1,
-        };
-        known.into()
-    }
-}
-
-impl fmt::Display for MessageState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-impl FromStr for MessageState {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let found = Self::ALL.into_iter().find(|state| state.as_str().eq_ignore_ascii_case(text));
-        found.ok_or_else(|| Error::invalid("a state is ready, leased, delayed or held"))
-    }
-}
+use crate::{
+    Client, Message, MessageState,
+    connection::unexpected_reply,
+    message::{non_empty, wall_time},
+};
 
 /// Picks messages. Every condition that is set must hold.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -86,11 +33,36 @@ impl Filter {
 
     /// Only those whose latest failure has this text in its reason or detail.
     pub fn reason(mut self, text: impl Into<String>) -> Self {
-        self.0.reason = Some(text.into());
+        (self.0.reason, self.0.exact) = (Some(text.into()), false);
         self
     }
 
-    /// Only those in this state.
+    /// Only those whose latest failure has this as its whole reason.
+    pub fn exact_reason(mut self, reason: impl Into<String>) -> Self {
+        (self.0.reason, self.0.exact) = (Some(reason.into()), true);
+        self
+    }
+
+    /// Only those in this group. The empty one picks the messages that have no group.
+    pub fn group(mut self, group: impl Into<String>) -> Self {
+        self.0.group = Some(group.into());
+        self
+    }
+
+    /// Only those that have this header with this value.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.0.headers.insert(name.into(), value.into());
+        self
+    }
+
+    /// Only those that this queue dead-lettered.
+    pub fn source_queue(mut self, queue: impl Into<String>) -> Self {
+        self.0.source_queue = Some(queue.into());
+        self
+    }
+
+    /// Only those in this state. An ending picks among the finished messages, which otherwise only
+    /// a purge covers.
     pub fn state(mut self, state: MessageState) -> Self {
         self.0.state = state.to_wire();
         self
@@ -165,7 +137,7 @@ pub struct Page {
     pub next: Option<Cursor>,
 }
 
-/// A message, and where it was found.
+/// A message, where it was found, and what has become of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Peeked {
@@ -173,17 +145,43 @@ pub struct Peeked {
     pub message: Message,
     /// The queue that it is in.
     pub queue: String,
-    /// Its state there.
+    /// Its state there, or how it ended.
     pub state: MessageState,
+    /// When it is, or last became, ready; `None` once it has finished.
+    pub due_at: Option<SystemTime>,
+    /// Its unique key.
+    pub unique_key: Option<String>,
+    /// It is leased, and was cancelled.
+    pub cancel_requested: bool,
+    /// When it ended.
+    pub ended_at: Option<SystemTime>,
+    /// The result that came with its ack.
+    pub result: Option<Bytes>,
+    /// Why the result that its worker gave was not stored.
+    pub result_error: Option<String>,
+    /// The message that took its place.
+    pub replaced_by: Option<MessageId>,
+    /// Only its id, its state and how it ended are known, and the rest of `message` is blank. It
+    /// ended during a wait and was not kept, or it is in a dead-letter queue on which the caller has
+    /// no right. In that case its one failure has only the last reason.
+    pub partial: bool,
 }
 
 impl Peeked {
-    fn from_wire(mut message: wire::Message) -> Self {
-        let state = MessageState::ALL.into_iter().find(|state| state.to_wire() == message.state);
+    pub(crate) fn from_wire(mut message: wire::Message) -> Self {
+        let details = message.details.take().unwrap_or_default();
         Self {
-            state: state.unwrap_or(MessageState::Other),
+            state: MessageState::from_wire(message.state()),
             queue: mem::take(&mut message.queue),
             message: Message::from_wire(message),
+            due_at: details.due_at_ms.map(wall_time),
+            unique_key: non_empty(details.unique_key),
+            cancel_requested: details.cancel_requested,
+            ended_at: details.ended_at_ms.map(wall_time),
+            result: details.result,
+            result_error: non_empty(details.result_error),
+            replaced_by: details.replaced_by.map(MessageId::from),
+            partial: details.partial,
         }
     }
 }
@@ -196,6 +194,17 @@ pub struct FailureSummary {
     pub reasons: Vec<ReasonCount>,
     /// Messages that never failed, or whose reasons did not fit the list.
     pub others: u64,
+}
+
+impl FailureSummary {
+    pub(crate) fn from_wire(summary: wire::FailureSummary) -> Self {
+        let reasons = summary.reasons.into_iter().map(|row| ReasonCount {
+            reason: row.reason,
+            source_queue: non_empty(row.source_queue),
+            count: row.count,
+        });
+        Self { reasons: reasons.collect(), others: summary.others }
+    }
 }
 
 /// The messages from one queue that last failed for one reason.
@@ -243,33 +252,16 @@ impl Client {
     ///
     /// The broker reads the whole queue, for which it gets 15 minutes beyond the timeout.
     pub async fn failure_summary(&self, queue: &str) -> Result<FailureSummary> {
-        let call = Call::SummarizeFailures(wire::SummarizeFailures {
-            queue: queue.to_owned(),
-            filter: None,
-        });
-        let Reply::FailureSummary(summary) = self.connection.call(call).await? else {
-            return Err(unexpected_reply());
-        };
-        let reasons = summary.reasons.into_iter().map(|row| ReasonCount {
-            reason: row.reason,
-            source_queue: non_empty(row.source_queue),
-            count: row.count,
-        });
-        Ok(FailureSummary { reasons: reasons.collect(), others: summary.others })
+        self.failure_summary_of(queue, Filter::all()).await
     }
 
-    /// Removes the matching messages that are in the queue now, and says how many there were.
-    ///
-    /// The broker gets 15 minutes beyond the timeout. A repeat would remove newer messages too, so
-    /// a lost reply is `outcome_unknown`.
-    pub async fn purge(&self, queue: &str, filter: Filter) -> Result<u64> {
-        let call = Call::Purge(wire::Purge {
-            queue: queue.to_owned(),
-            filter: Some(filter.0.into()),
-            dry_run: false,
-        });
-        match self.connection.call(call).await? {
-            Reply::Purged(purged) => Ok(purged.count),
+    /// As [`failure_summary`](Self::failure_summary), for the messages that match.
+    pub async fn failure_summary_of(&self, queue: &str, filter: Filter) -> Result<FailureSummary> {
+        // A broker of version 1 can answer only a call that has no filter.
+        let filter = (filter != Filter::all()).then(|| filter.0.into());
+        let call = wire::SummarizeFailures { queue: queue.to_owned(), filter };
+        match self.connection.call(Call::SummarizeFailures(call)).await? {
+            Reply::FailureSummary(summary) => Ok(FailureSummary::from_wire(summary)),
             _ => Err(unexpected_reply()),
         }
     }

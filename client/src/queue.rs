@@ -39,6 +39,10 @@ pub struct QueueStats {
     pub held: u64,
     /// The size of their bodies and headers.
     pub bytes: u64,
+    /// The finished messages that its retention keeps. They are outside the ledger.
+    pub finished: u64,
+    /// The size of the finished messages, with their results.
+    pub finished_bytes: u64,
     /// The age of the oldest unfinished message, from when it was first due.
     pub oldest_age: Duration,
     /// How long the longest-waiting ready message has been ready.
@@ -68,7 +72,7 @@ pub struct Ledger {
     pub dropped: u64,
     /// Messages removed at their ttl.
     pub expired: u64,
-    /// Messages purged.
+    /// Messages purged or cancelled.
     pub purged: u64,
     /// Sends that were refused.
     pub rejected: u64,
@@ -99,6 +103,8 @@ impl QueueStats {
             delayed: stats.delayed,
             held: stats.held,
             bytes: stats.bytes,
+            finished: stats.finished,
+            finished_bytes: stats.finished_bytes,
             oldest_age: Duration::from_millis(stats.oldest_age_ms),
             oldest_ready_age: Duration::from_millis(stats.oldest_ready_age_ms),
             ledger: Ledger {
