@@ -1,23 +1,45 @@
-//! How `receive` and `peek` show a message.
+//! How `receive`, `peek` and `get` show a message.
 
 use std::time::SystemTime;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use leaseq_client::{Failure, Message};
+use leaseq_client::{Delivery, Failure, Message, Peeked};
 use serde_json::{Value, json};
 
-use super::output::{Output, printable};
+use super::output::printable;
 
-/// Prints a message with the fields that only this command knows, such as its receipt.
-pub fn print(out: &mut Output, message: &Message, more: &[(&str, String)]) {
-    out.print(|| to_json(message, more), || describe(message, more));
+pub fn delivery_json(delivery: &Delivery) -> Value {
+    let mut json = to_json(&delivery.message);
+    json["receipt"] = delivery.receipt.to_string().into();
+    json
 }
 
-fn to_json(message: &Message, more: &[(&str, String)]) -> Value {
-    let (body_field, body) = match str::from_utf8(&message.body) {
-        Ok(text) => ("body", text.to_owned()),
-        Err(_) => ("body_base64", BASE64_STANDARD.encode(&message.body)),
-    };
+pub fn peeked_json(peeked: &Peeked) -> Value {
+    let mut json = to_json(&peeked.message);
+    if peeked.partial {
+        // The broker left these blank, and a blank must not pass for a value.
+        for unknown in ["body", "headers", "receive_count", "sent_at", "priority"] {
+            json[unknown] = Value::Null;
+        }
+        let failure = |it: &Failure| json!({ "reason": it.reason, "detail": null, "attempt": null, "worker": null, "at": null });
+        json["failures"] = peeked.message.failures.iter().map(failure).collect();
+    }
+    json["queue"] = peeked.queue.as_str().into();
+    json["state"] = peeked.state.as_str().into();
+    json["due_at"] = peeked.due_at.map(timestamp).into();
+    json["unique_key"] = peeked.unique_key.as_deref().into();
+    json["cancel_requested"] = peeked.cancel_requested.into();
+    json["ended_at"] = peeked.ended_at.map(timestamp).into();
+    let (result_field, result) = bytes_field("result", peeked.result.as_deref());
+    json[result_field] = result;
+    json["result_error"] = peeked.result_error.as_deref().into();
+    json["replaced_by"] = peeked.replaced_by.map(|id| id.to_string()).into();
+    json["partial"] = peeked.partial.into();
+    json
+}
+
+fn to_json(message: &Message) -> Value {
+    let (body_field, body) = bytes_field("body", Some(&message.body));
     let failure = |failure: &Failure| {
         json!({
             "reason": failure.reason,
@@ -27,7 +49,7 @@ fn to_json(message: &Message, more: &[(&str, String)]) -> Value {
             "at": timestamp(failure.at),
         })
     };
-    let mut json = json!({
+    json!({
         "id": message.id.to_string(),
         body_field: body,
         "headers": message.headers,
@@ -38,39 +60,84 @@ fn to_json(message: &Message, more: &[(&str, String)]) -> Value {
         "priority": message.priority,
         "group": message.group,
         "source_queue": message.source_queue,
-    });
-    for (name, value) in more {
-        json[name] = value.as_str().into();
-    }
-    json
+        "progress": message.progress,
+    })
 }
 
-/// A line for each field that says something, and the body last.
-fn describe(message: &Message, more: &[(&str, String)]) -> String {
-    let mut fields = vec![("id", message.id.to_string())];
-    fields.extend_from_slice(more);
-    fields.push(("sent at", timestamp(message.sent_at)));
-    fields.push(("receive count", message.receive_count.to_string()));
-    fields.extend((message.priority > 0).then(|| ("priority", message.priority.to_string())));
-    fields.extend(message.group.clone().map(|group| ("group", group)));
-    fields.extend(message.source_queue.clone().map(|queue| ("source queue", queue)));
-    fields
-        .extend(message.headers.iter().map(|(name, value)| ("header", format!("{name}={value}"))));
-    for (number, Failure { at, reason, detail, worker, attempt, .. }) in
-        (0..).zip(&message.failures)
-    {
-        if number == 1 && message.failures_left_out > 0 {
-            fields.push(("failure", format!("({} more are left out)", message.failures_left_out)));
+/// Text goes under `name`, and other bytes under `name_base64`.
+fn bytes_field(name: &str, bytes: Option<&[u8]>) -> (String, Value) {
+    match bytes.map(|bytes| str::from_utf8(bytes).map_err(|_| bytes)).transpose() {
+        Ok(text) => (name.into(), text.into()),
+        Err(bytes) => (format!("{name}_base64"), BASE64_STANDARD.encode(bytes).into()),
+    }
+}
+
+pub fn describe_delivery(delivery: &Delivery) -> String {
+    let mut lines = Lines::default();
+    lines.add("id", delivery.message.id.to_string());
+    lines.add("receipt", delivery.receipt.to_string());
+    lines.add_message(&delivery.message);
+    lines.0
+}
+
+pub fn describe_peeked(peeked: &Peeked) -> String {
+    let mut lines = Lines::default();
+    lines.add("id", peeked.message.id.to_string());
+    lines.add("queue", &peeked.queue);
+    lines.add("state", peeked.state.as_str());
+    lines.add_each("cancel", peeked.cancel_requested.then_some("requested"));
+    lines.add_each("replaced by", peeked.replaced_by.map(|id| id.to_string()));
+    lines.add_each("due at", peeked.due_at.map(timestamp));
+    lines.add_each("ended at", peeked.ended_at.map(timestamp));
+    lines.add_each("unique key", &peeked.unique_key);
+    if peeked.partial {
+        lines.add_each("failure", peeked.message.failures.iter().map(|failure| &failure.reason));
+    } else {
+        lines.add_message(&peeked.message);
+    }
+    lines.add_each("result", &peeked.result);
+    lines.add_each("result error", &peeked.result_error);
+    lines.0
+}
+
+/// A line for each field that says something, with its value made [`printable`].
+#[derive(Default)]
+struct Lines(String);
+
+impl Lines {
+    fn add(&mut self, name: &str, value: impl AsRef<[u8]>) {
+        self.0 += &format!("{name:15}{}\n", printable(value));
+    }
+
+    fn add_each(&mut self, name: &str, values: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+        values.into_iter().for_each(|value| self.add(name, value));
+    }
+
+    fn add_message(&mut self, message: &Message) {
+        self.add("sent at", timestamp(message.sent_at));
+        self.add("receive count", message.receive_count.to_string());
+        self.add_each("priority", (message.priority > 0).then(|| message.priority.to_string()));
+        self.add_each("group", &message.group);
+        self.add_each("source queue", &message.source_queue);
+        let headers = message.headers.iter();
+        self.add_each("header", headers.map(|(name, value)| format!("{name}={value}")));
+        for (number, failure) in message.failures.iter().enumerate() {
+            if number == 1 && message.failures_left_out > 0 {
+                self.add("failure", format!("({} more are left out)", message.failures_left_out));
+            }
+            self.add_failure(failure);
         }
-        let by = if worker.is_empty() { String::new() } else { format!(", by {worker}") };
-        fields.push(("failure", format!("{reason} (attempt {attempt}, {}{by})", timestamp(*at))));
-        fields.extend(detail.lines().map(|line| ("", format!("  {line}"))));
+        self.add_each("progress", &message.progress);
+        self.add("body", &message.body);
     }
-    let fields = fields.iter().map(|(name, value)| (*name, value.as_bytes()));
-    let lines = fields.chain([("body", &message.body[..])]);
-    lines.map(|(name, value)| format!("{name:15}{}\n", printable(value))).collect()
+
+    fn add_failure(&mut self, Failure { at, reason, detail, worker, attempt, .. }: &Failure) {
+        let by = if worker.is_empty() { String::new() } else { format!(", by {worker}") };
+        self.add("failure", format!("{reason} (attempt {attempt}, {}{by})", timestamp(*at)));
+        self.add_each("", detail.lines().map(|line| format!("  {line}")));
+    }
 }
 
-fn timestamp(time: SystemTime) -> String {
+pub fn timestamp(time: SystemTime) -> String {
     humantime::format_rfc3339_millis(time).to_string()
 }

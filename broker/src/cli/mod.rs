@@ -10,8 +10,11 @@ mod chart;
 mod clock;
 mod cluster;
 mod completions;
+mod consent;
 mod context;
 mod credentials;
+mod filter;
+mod follow;
 mod lease;
 mod message;
 mod offline;
@@ -19,6 +22,7 @@ mod output;
 mod peek;
 mod plan;
 mod progress;
+mod purge;
 mod qjob;
 mod queue;
 mod receive;
@@ -73,6 +77,9 @@ enum Command {
     Nack(lease::NackArgs),
     Extend(lease::ExtendArgs),
     Release(lease::ReleaseArgs),
+    Get(follow::GetArgs),
+    Cancel(follow::CancelArgs),
+    Reschedule(follow::RescheduleArgs),
     Peek(peek::Args),
     Redrive(redrive::Args),
     Stats(stats::Args),
@@ -135,6 +142,9 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
         Command::Nack(args) => as_client(global, args, lease::nack),
         Command::Extend(args) => as_client(global, args, lease::extend),
         Command::Release(args) => as_client(global, args, lease::release),
+        Command::Get(args) => as_client(global, args, follow::get),
+        Command::Cancel(args) => as_client(global, args, follow::cancel),
+        Command::Reschedule(args) => as_client(global, args, follow::reschedule),
         Command::Peek(args) => as_client(global, args, peek::run),
         Command::Redrive(args) => as_client(global, args, redrive::run),
         Command::Stats(args) => as_client(global, args, stats::run),
@@ -202,6 +212,8 @@ mod tests {
             "leaseq send q body --header bare",
             "leaseq receive q --wait 5",
             "leaseq receive q --max 0",
+            "leaseq send q body --at 2027-01-05T09:00",
+            "leaseq get q 4711",
             "leaseq peek q --state lost",
             "leaseq redrive q --rate fast",
         ] {

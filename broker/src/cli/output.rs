@@ -5,7 +5,7 @@
 
 use std::{
     fmt::{Display, Write as _},
-    io::{self, Write as _},
+    io::{self, IsTerminal, Write as _},
 };
 
 use anyhow::{Context, Result};
@@ -22,14 +22,14 @@ pub enum Format {
 /// Standard output. It is written off the runtime's thread, so a slow reader stops no heartbeat.
 pub struct Output {
     format: Format,
-    pending: String,
+    pending: Vec<u8>,
     /// `None` once the reader has gone.
     stdout: Option<Stdout>,
 }
 
 impl Output {
     pub fn new(format: Format) -> Self {
-        Self { format, pending: String::new(), stdout: Some(tokio::io::stdout()) }
+        Self { format, pending: Vec::new(), stdout: Some(tokio::io::stdout()) }
     }
 
     /// Prints one result, in whichever form was asked for.
@@ -52,15 +52,27 @@ impl Output {
         }
     }
 
+    /// Prints other people's bytes exactly, unless that would be to a terminal.
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        if io::stdout().is_terminal() {
+            for line in bytes.split_inclusive(|&byte| byte == b'\n') {
+                self.line(&printable(line.strip_suffix(b"\n").unwrap_or(line)));
+            }
+        } else {
+            self.pending.extend(bytes);
+        }
+    }
+
     fn line(&mut self, line: &str) {
-        self.pending.extend([line, "\n"]);
+        self.pending.extend(line.as_bytes());
+        self.pending.push(b'\n');
     }
 
     /// Writes what has been printed. A reader that has gone, as `head` does, is no error.
     pub async fn flush(&mut self) -> Result<()> {
         let pending = std::mem::take(&mut self.pending);
         let Some(stdout) = &mut self.stdout else { return Ok(()) };
-        match stdout.write_all(pending.as_bytes()).await.and(stdout.flush().await) {
+        match stdout.write_all(&pending).await.and(stdout.flush().await) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.stdout = None,
             written => written.context("cannot write to standard output")?,
         }

@@ -1,15 +1,14 @@
 //! `leaseq queue`: makes, changes, shows and removes queues.
 
-use std::io::{self, IsTerminal, Write};
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use leaseq_client::{Queue, Setting};
 use serde_json::{Value, json};
 
 use super::{
-    Context, Usage,
-    output::{Output, counted, printable, table, titled_table},
-    peek::{FilterArgs, check_not_elsewhere},
+    Context,
+    consent::{self, Consent},
+    output::{Output, table, titled_table},
+    purge,
     settings::{SettingFlags, flag_name},
     stats,
 };
@@ -44,26 +43,22 @@ pub enum Command {
     /// Show a queue's settings and figures
     #[command(after_help = "Examples:
   leaseq queue show emails")]
-    Show { name: String },
+    Show {
+        name: String,
+    },
     /// Stop deliveries; the queue still takes sends
     #[command(after_help = "Examples:
   leaseq queue pause emails")]
-    Pause { name: String },
+    Pause {
+        name: String,
+    },
     /// Let a paused queue deliver again
     #[command(after_help = "Examples:
   leaseq queue resume emails")]
-    Resume { name: String },
-    /// Remove a queue's messages, or those that match
-    #[command(after_help = "Examples:
-  leaseq queue purge emails
-  leaseq queue purge emails.dlq --reason bad_address --yes")]
-    Purge {
+    Resume {
         name: String,
-        #[command(flatten)]
-        filter: FilterArgs,
-        #[command(flatten)]
-        consent: Consent,
     },
+    Purge(purge::Args),
     /// Delete a queue with its messages; its dead-letter queue stays
     #[command(after_help = "Examples:
   leaseq queue delete emails --yes")]
@@ -91,21 +86,11 @@ pub async fn run(command: Command, context: &mut Context) -> Result<()> {
             let queue = client.queue(&name).await?;
             out.print(|| to_json(&queue), || describe(&queue));
         }
-        Command::Purge { name, filter, consent } => {
-            let which = if filter.is_set() { "the matching" } else { "all" };
-            consent.obtain(format!("Remove {which} messages of {name} for good?")).await?;
-            let id = filter.id;
-            let purged = client.purge(&name, filter.into()).await?;
-            out.print(
-                || json!({ "queue": name, "purged": purged }),
-                || format!("purged {} from {name}", counted(purged, "message")),
-            );
-            if purged == 0 {
-                check_not_elsewhere(&client, &name, id).await?;
-            }
-        }
+        Command::Purge(args) => purge::run(args, &client, out).await?,
         Command::Delete { name, consent } => {
-            consent.obtain(format!("Delete {name} and all its messages for good?")).await?;
+            if consent.must_ask()? {
+                consent::ask(&format!("Delete {name} and all its messages for good?")).await?;
+            }
             client.delete_queue(&name).await?;
             out.print(|| json!({ "queue": name, "deleted": true }), || format!("deleted {name}"));
         }
@@ -159,29 +144,4 @@ fn describe(queue: &Queue) -> String {
     let settings = queue.settings.to_vec();
     let settings = settings.iter().map(|setting| [flag_name(setting.name()), setting.to_string()]);
     format!("{}\n\n{}", stats::describe(queue), table(settings))
-}
-
-/// The user's leave to destroy messages.
-#[derive(clap::Args)]
-pub struct Consent {
-    /// Do not ask; needed when there is no terminal to ask on
-    #[arg(long, short)]
-    yes: bool,
-}
-
-impl Consent {
-    async fn obtain(self, question: String) -> Result<()> {
-        if self.yes {
-            return Ok(());
-        }
-        ensure!(
-            io::stdin().is_terminal(),
-            Usage("this cannot be undone; pass --yes to confirm it")
-        );
-        write!(io::stderr(), "{} [y/N] ", printable(question))?;
-        let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?;
-        let answer = answer.transpose()?.unwrap_or_default().to_lowercase();
-        ensure!(matches!(answer.trim(), "y" | "yes"), "not confirmed; nothing was removed");
-        Ok(())
-    }
 }

@@ -37,7 +37,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     while wanted > 0 && out.has_reader() {
         let deliveries = client.receive(&args.queue, options.max(wanted)).await?;
         for delivery in &deliveries {
-            message::print(out, &delivery.message, &[("receipt", delivery.receipt.to_string())]);
+            out.print(|| message::delivery_json(delivery), || message::describe_delivery(delivery));
         }
         out.flush().await?;
         if deliveries.len() < limits::BATCH {

@@ -11,22 +11,24 @@ use serde_json::{Value, json};
 
 use super::{
     Context,
+    filter::{FilterArgs, check_not_elsewhere},
     output::{Output, counted, note, printable, titled_table},
-    peek::{FilterArgs, check_not_elsewhere},
     values,
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The flags that only go with starting a redrive.
-const START_FLAGS: [&str; 6] = ["id", "reason", "to", "rate", "dry_run", "detach"];
+const START_FLAGS: [&str; 10] =
+    ["id", "reason", "exact", "group", "headers", "source", "to", "rate", "dry_run", "detach"];
 
 /// Move dead letters back to their source queues, with fresh attempts
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("action").required(true))]
 #[command(after_help = "Examples:
-  leaseq redrive emails.dlq --reason smtp_timeout --dry-run
-  leaseq redrive emails.dlq --reason smtp_timeout --rate 50/s
+  leaseq redrive emails.dlq --reason smtp_timeout --exact --dry-run
+  leaseq redrive emails.dlq --reason smtp_timeout --exact --rate 50/s
+  leaseq redrive shared.dlq --source emails --group acme
   leaseq redrive --list
   leaseq redrive --cancel 7")]
 pub struct Args {
@@ -68,7 +70,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     };
 
     let message = args.filter.id;
-    let mut options = RedriveOptions::new().filter(args.filter.into());
+    let mut options = RedriveOptions::new().filter(args.filter.into_filter(None)?);
     if let Some(queue) = args.to {
         options = options.to(queue);
     }

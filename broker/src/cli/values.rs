@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use leaseq_client::{Error, Rate, Result};
 use leaseq_proto::limits;
-pub use leaseq_proto::parse_duration as duration;
+pub use leaseq_proto::{parse_duration as duration, parse_time as time};
 
 use crate::config;
 

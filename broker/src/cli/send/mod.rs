@@ -9,16 +9,20 @@ use std::{
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use bytes::Bytes;
-use leaseq_client::{Error, ErrorCode, NewMessage, Unique};
+use leaseq_client::{Error, ErrorCode, MessageHandle, NewMessage, ResultError, Unique};
 use leaseq_proto::limits;
 use serde_json::json;
 
-use super::{Context, output::note, values};
+use super::{
+    Context, message,
+    output::{Output, note},
+    values,
+};
 
 const STANDARD_INPUT: &str = "-";
 
@@ -30,7 +34,9 @@ const STANDARD_INPUT: &str = "-";
   leaseq send emails 'welcome ada@example.com' --header tenant=acme --delay 10m
   leaseq send thumbnails --file photo.jpg
   leaseq send emails --lines addresses.txt --idempotency-key spring-campaign
-  leaseq send reindex 'shop 7' --unique-key shop-7 --replace")]
+  leaseq send reindex 'shop 7' --unique-key shop-7 --debounce 30s --debounce-max 5m
+  leaseq send reminders 'call ada' --at '2027-01-05T09:00[Europe/Berlin]'
+  leaseq send exports 'account 7' --await 10m > export.csv")]
 pub struct Args {
     queue: String,
     /// The body, or - for standard input
@@ -45,6 +51,11 @@ pub struct Args {
     /// How long to wait in line for room in a full queue
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = values::duration)]
     wait: Duration,
+    /// Wait this long for its end, and print its result in place of its id; fails unless it is
+    /// acked. The queue needs a --retention
+    #[arg(long = "await", value_name = "DURATION", conflicts_with = "lines")]
+    #[arg(value_parser = values::duration)]
+    await_for: Option<Duration>,
     #[command(flatten)]
     flags: MessageFlags,
 }
@@ -58,6 +69,9 @@ struct MessageFlags {
     /// Do not deliver it for this long
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = values::duration)]
     delay: Duration,
+    /// Do not deliver it before this time: RFC 3339, or a local time with its zone in square brackets
+    #[arg(long, value_name = "TIME", conflicts_with = "delay", value_parser = values::time)]
+    at: Option<SystemTime>,
     /// Expire it after this long, unless the queue's ttl is shorter
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     ttl: Option<Duration>,
@@ -84,6 +98,13 @@ struct MessageFlags {
     /// At the limit, take the place of the newest waiting copy
     #[arg(long, requires = "unique_key")]
     replace: bool,
+    /// Replace the waiting copy, and be due only once no other has come for this long
+    #[arg(long, value_name = "DURATION", requires = "unique_key")]
+    #[arg(conflicts_with_all = ["delay", "at"], value_parser = values::duration)]
+    debounce: Option<Duration>,
+    /// But be due no later than this after the first of the sends
+    #[arg(long, value_name = "DURATION", requires = "debounce", value_parser = values::duration)]
+    debounce_max: Option<Duration>,
 }
 
 impl MessageFlags {
@@ -91,6 +112,9 @@ impl MessageFlags {
         let mut message = NewMessage::new(body).delay(self.delay).priority(self.priority);
         for (name, value) in &self.headers {
             message = message.header(name, value);
+        }
+        if let Some(time) = self.at {
+            message = message.at(time);
         }
         if let Some(ttl) = self.ttl {
             message = message.ttl(ttl);
@@ -116,6 +140,12 @@ impl MessageFlags {
         if self.replace {
             unique = unique.replace();
         }
+        if let Some(delay) = self.debounce {
+            unique = unique.debounce(delay);
+        }
+        if let Some(longest) = self.debounce_max {
+            unique = unique.debounce_max(longest);
+        }
         Some(unique)
     }
 
@@ -137,12 +167,35 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
             tokio::task::spawn_blocking(move || read_body(&path, most_bytes)).await??
         }
     };
-    let message = args.flags.message(body.into());
+    let mut message = args.flags.message(body.into());
+    if args.await_for.is_some() {
+        message = message.awaited();
+    }
     let sent = client.send_waiting(&args.queue, message, args.wait).await?;
-    let id = sent.id.to_string();
-    context.out.print(|| json!({ "id": id, "duplicate": sent.duplicate }), || id.clone());
     if sent.duplicate {
         note("duplicate: an earlier send made this message, and none was added");
+    }
+    if let Some(timeout) = args.await_for {
+        return print_result(&client.handle(&args.queue, sent.id), timeout, &mut context.out).await;
+    }
+    let id = sent.id.to_string();
+    context.out.print(|| json!({ "id": id, "duplicate": sent.duplicate }), || id.clone());
+    Ok(())
+}
+
+/// Every failure names the message, since it was sent and its id is printed nowhere else.
+async fn print_result(handle: &MessageHandle, timeout: Duration, out: &mut Output) -> Result<()> {
+    let lost_sight = || format!("message {} was sent, but could not be followed", handle.id());
+    let found = handle.wait(timeout).await.with_context(lost_sight)?;
+    let id = found.message.id;
+    out.json(|| message::peeked_json(&found));
+    match found.into_result() {
+        Ok(_) if out.is_json() => {}
+        Ok(result) => out.bytes(&result),
+        Err(error @ ResultError::Pending(_)) => {
+            bail!("{error}; follow it with `leaseq get {} {id}`", handle.queue())
+        }
+        Err(error) => bail!(error),
     }
     Ok(())
 }

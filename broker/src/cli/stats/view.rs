@@ -58,12 +58,19 @@ fn advice(queues: &[Queue]) -> String {
 /// One queue's figures, its forecast and its ledger, a line for each.
 pub fn describe(queue: &Queue) -> String {
     let figures = HEADINGS.map(str::to_lowercase).into_iter().zip(row(queue)).take(8);
+    let figures = figures.chain(finished(queue).map(|value| ("finished".into(), value)));
     let forecast = forecast(&queue.forecast).map(|(name, value)| (name.into(), value));
     let ledger = counters(&queue.stats.ledger).map(|(name, it)| (name.into(), it.to_string()));
     let gap = || [Default::default()];
     let lines = figures.chain(gap()).chain(forecast).chain(gap()).chain(ledger);
     let table = table(lines.map(<[String; 2]>::from));
     format!("{table}\n\n{}", printable(&queue.forecast.explanation))
+}
+
+/// The count and size of its finished messages, if it keeps any.
+fn finished(Queue { stats, settings, .. }: &Queue) -> Option<String> {
+    let keeps_any = settings.retention.is_some() || stats.finished > 0;
+    keeps_any.then(|| format!("{} ({})", stats.finished, ByteSize(stats.finished_bytes)))
 }
 
 fn forecast(forecast: &Forecast) -> [(&'static str, String); 8] {
@@ -95,6 +102,8 @@ pub fn to_json(queue: &Queue) -> Value {
         "delayed": stats.delayed,
         "held": stats.held,
         "bytes": stats.bytes,
+        "finished": stats.finished,
+        "finished_bytes": stats.finished_bytes,
         "oldest_age_seconds": stats.oldest_age.as_secs_f64(),
         "oldest_ready_age_seconds": stats.oldest_ready_age.as_secs_f64(),
         "ledger": Value::from_iter(counters(&stats.ledger)),
