@@ -1,7 +1,7 @@
 //! `leaseq queue`: makes, changes, shows and removes queues.
 
 use anyhow::Result;
-use leaseq_client::{Queue, Setting};
+use leaseq_client::Queue;
 use serde_json::{Value, json};
 
 use super::{
@@ -12,6 +12,7 @@ use super::{
     settings::{SettingFlags, flag_name},
     stats,
 };
+use crate::plan;
 
 /// Make, change, show and remove queues
 #[derive(clap::Subcommand)]
@@ -122,22 +123,8 @@ fn list(out: &mut Output, queues: &[Queue]) {
 
 fn to_json(queue: &Queue) -> Value {
     let mut json = stats::to_json(queue);
-    let settings = queue.settings.to_vec();
-    json["settings"] = settings.iter().map(|it| (it.name(), setting_to_json(it))).collect();
+    json["settings"] = plan::json::settings(&queue.settings);
     json
-}
-
-/// "Unlimited" and "none" are null. Durations, rates and choices are as their flags take them.
-fn setting_to_json(setting: &Setting) -> Value {
-    use Setting::*;
-    match setting {
-        MaxReceiveCount(count) | MaxMessages(count) | MaxBytes(count) => json!(count),
-        MaxLeased(count) | MaxLeasedPerGroup(count) | WorkerCeiling(count) => json!(count),
-        DeadLetterQueue(name) | Owner(name) => json!(name),
-        Ordered(switch) => json!(switch),
-        Ttl(None) | AgeTarget(None) | RateLimit(None) | Retention(None) => Value::Null,
-        other => json!(other.to_string()),
-    }
 }
 
 fn describe(queue: &Queue) -> String {

@@ -10,6 +10,7 @@ use axum::{
 };
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use leaseq_proto::limits;
 use tokio::time::{Instant, timeout};
 use tokio_io_timeout::TimeoutStream;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -23,8 +24,8 @@ const IDLE_TIME: Duration = Duration::from_secs(75);
 const WRITE_TIME: Duration = Duration::from_secs(15);
 /// At this age, a connection's next response says that it is the last.
 const MAX_AGE: Duration = Duration::from_mins(10);
-/// The time for that last request, which is longer than any poll. It bounds a slow reader.
-const LAST_REQUEST_TIME: Duration = Duration::from_mins(1);
+/// The time for that last request, which is longer than any wait. It bounds a slow reader.
+const LAST_REQUEST_TIME: Duration = limits::WAIT.saturating_add(Duration::from_mins(1));
 const REQUEST_HEAD_BYTES: usize = 32 << 10;
 
 /// How the connections take part in stopping the broker.

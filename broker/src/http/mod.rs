@@ -1,16 +1,18 @@
-//! The HTTP port: health, metrics, the console and SQS.
+//! The HTTP port: health, metrics, the console, the JSON API and SQS.
 
+mod api;
 mod auth;
+mod body;
 mod connection;
 mod console;
 mod metrics;
 mod origins;
+mod refusal;
 mod relay;
 mod sqs;
 
 use std::{convert::Infallible, sync::Arc};
 
-use auth::Refusal;
 use axum::{
     Router,
     extract::{Request, State},
@@ -23,6 +25,7 @@ use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
 pub use metrics::Metrics;
 use origins::KnownHosts;
+use refusal::Refusal;
 use relay::Relay;
 use sqs::Sqs;
 
@@ -34,6 +37,7 @@ use crate::{
 
 /// These reveal no data, so they are served whatever `Host` names.
 const HEALTH_CHECKS: [&str; 2] = ["/healthz", "/readyz"];
+const NOT_FOUND: &str = "try /, /v1/openapi.json, /metrics, /healthz or /readyz\n";
 
 pub struct Front {
     router: Router,
@@ -58,27 +62,41 @@ impl Front {
         let sqs = Sqs::new(&service);
         let (shared, hosts) = (Arc::new(Shared { service, metrics }), KnownHosts(hosts));
         let router = console::routes()
+            .merge(api::routes())
             .route("/metrics", get(scrape))
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(ready))
-            .fallback(async || (StatusCode::NOT_FOUND, "try /, /metrics, /healthz or /readyz\n"));
+            .fallback(async || (StatusCode::NOT_FOUND, NOT_FOUND));
         Self { router: router.with_state(shared.clone()), shared, sqs, hosts, shutdown }
     }
 
     async fn respond(&self, relay: &Relay, mut request: Request) -> Result<Response, Infallible> {
         let (service, is_sqs) = (&self.shared.service, sqs::is_sqs(&request));
         let path = request.uri().path();
-        // The node that relayed a request has checked its `Host` and `Origin` already.
-        let is_exempt = relay.is_relayed || (!is_sqs && HEALTH_CHECKS.contains(&path));
-        if !is_exempt && let Err(error) = self.hosts.check(request.method(), request.headers()) {
-            return Ok(Refusal::from(error).into_response());
+        let is_api = !is_sqs && api::has_path(path);
+        let is_exempt = match relay.is_relayed {
+            // The node that relayed it has checked its `Host` and `Origin` already.
+            true => true,
+            false if is_api => false,
+            false if !is_sqs && HEALTH_CHECKS.contains(&path) => true,
+            false => origins::is_from_program(request.method(), request.headers()),
+        };
+        if !is_exempt && let Err(error) = self.hosts.check(request.headers()) {
+            body::discard(request.into_body()).await;
+            return Ok(match is_api {
+                true => api::Refusal::from(error).into_response(),
+                false => Refusal::from(error).into_response(),
+            });
         }
-        if (is_sqs || path.starts_with(console::CALLS))
+        if (is_sqs || (is_api && path != api::DESCRIPTION) || path.starts_with(console::CALLS))
             && let Some(tunnel) = Box::pin(relay.find_leader(service, &self.shutdown)).await
         {
             let pass = |request| relay.pass(service, tunnel, request);
             return Ok(if is_sqs {
-                Box::pin(sqs::relay(request, pass, &self.shutdown.stopping)).await
+                let budget = &service.budgets().http_requests;
+                Box::pin(sqs::relay(request, pass, budget, &self.shutdown.stopping)).await
+            } else if is_api {
+                Box::pin(api::relay(request, pass, &self.shutdown.stopping)).await.into_response()
             } else {
                 Box::pin(pass(request)).await.map_err(Refusal::from).into_response()
             });

@@ -9,17 +9,18 @@ use std::net::IpAddr;
 use axum::http::{HeaderMap, Method, header, uri::Authority};
 use leaseq_proto::{Error, ErrorCode, Result};
 
+/// A browser gives every POST an origin, so one without is from a program, such as an SQS client.
+pub fn is_from_program(method: &Method, headers: &HeaderMap) -> bool {
+    method == Method::POST && !headers.contains_key(header::ORIGIN)
+}
+
 /// The DNS names by which this broker is known.
 pub struct KnownHosts(pub Vec<String>);
 
 impl KnownHosts {
-    pub fn check(&self, method: &Method, headers: &HeaderMap) -> Result<()> {
+    pub fn check(&self, headers: &HeaderMap) -> Result<()> {
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
         let (origin, host) = (text(header::ORIGIN), text(header::HOST).unwrap_or("localhost"));
-        // A browser gives every POST an origin, so this is a program, such as an SQS client.
-        if origin.is_none() && method == Method::POST {
-            return Ok(());
-        }
         let refuse = |message: String| Err(Error::new(ErrorCode::Forbidden, message));
         if !host.parse().is_ok_and(|host: Authority| self.include(host.host())) {
             return refuse(format!("this broker is not known as {host:?}; add it to --http-hosts"));

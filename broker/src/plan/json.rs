@@ -1,7 +1,9 @@
-//! Forecasts and plans as JSON, the same for the command line and the console.
+//! Forecasts, plans and queue settings as JSON, the same for the command line and over HTTP.
 
-use leaseq_proto::{Estimate, Forecast};
+use leaseq_proto::{Estimate, Forecast, Setting, Settings};
+use serde::Serialize;
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
 use super::Plan;
 
@@ -9,27 +11,76 @@ fn seconds(estimate: Estimate) -> Option<f64> {
     estimate.duration().map(|time| time.as_secs_f64())
 }
 
-/// Adds a forecast's fields to the object of its queue.
-pub fn with_forecast(mut queue: Value, forecast: &Forecast) -> Value {
-    let fields = [
-        ("diagnosis", json!(forecast.diagnosis.as_str())),
-        ("explanation", json!(forecast.explanation)),
-        ("arrival_rate", json!(forecast.arrival_rate)),
-        ("completion_rate", json!(forecast.completion_rate)),
-        ("job_seconds", json!(forecast.job_time.map(|time| time.as_secs_f64()))),
-        ("workers", json!(forecast.workers)),
-        ("utilisation", json!(forecast.utilisation)),
-        ("retry_share", json!(forecast.retry_share)),
-        ("expected_wait_seconds", json!(seconds(forecast.expected_wait))),
-        ("never_served", json!(forecast.expected_wait == Estimate::Never)),
-        ("drain_seconds", json!(seconds(forecast.drain_time))),
-        ("never_drains", json!(forecast.drain_time == Estimate::Never)),
-        ("workers_advised", json!(forecast.workers_advised)),
-    ];
-    for (name, value) in fields {
-        queue[name] = value;
+/// From recent rates. A figure is null while there is too little data for it.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Forecast)]
+pub struct ForecastFields {
+    /// Such as `keeping_up` or `no_workers`.
+    diagnosis: &'static str,
+    /// The cause and the remedy, for people.
+    explanation: String,
+    /// Messages a second.
+    arrival_rate: Option<f64>,
+    completion_rate: Option<f64>,
+    job_seconds: Option<f64>,
+    workers: Option<f64>,
+    /// From 0 to 1.
+    utilisation: Option<f64>,
+    retry_share: Option<f64>,
+    expected_wait_seconds: Option<f64>,
+    never_served: bool,
+    drain_seconds: Option<f64>,
+    never_drains: bool,
+    workers_advised: u64,
+}
+
+impl From<&Forecast> for ForecastFields {
+    fn from(forecast: &Forecast) -> Self {
+        Self {
+            diagnosis: forecast.diagnosis.as_str(),
+            explanation: forecast.explanation.clone(),
+            arrival_rate: forecast.arrival_rate,
+            completion_rate: forecast.completion_rate,
+            job_seconds: forecast.job_time.map(|time| time.as_secs_f64()),
+            workers: forecast.workers,
+            utilisation: forecast.utilisation,
+            retry_share: forecast.retry_share,
+            expected_wait_seconds: seconds(forecast.expected_wait),
+            never_served: forecast.expected_wait == Estimate::Never,
+            drain_seconds: seconds(forecast.drain_time),
+            never_drains: forecast.drain_time == Estimate::Never,
+            workers_advised: forecast.workers_advised,
+        }
     }
-    queue
+}
+
+/// Adds a forecast's fields to the object of its queue.
+pub fn with_forecast(queue: Value, forecast: &Forecast) -> Value {
+    #[derive(Serialize)]
+    struct Both {
+        #[serde(flatten)]
+        queue: Value,
+        #[serde(flatten)]
+        forecast: ForecastFields,
+    }
+    json!(Both { queue, forecast: forecast.into() })
+}
+
+pub fn settings(settings: &Settings) -> Value {
+    settings.to_vec().iter().map(|it| (it.name(), setting(it))).collect()
+}
+
+/// "Unlimited" and "none" are null. Durations, rates and choices are as their flags take them.
+fn setting(setting: &Setting) -> Value {
+    use Setting::*;
+    match setting {
+        MaxReceiveCount(count) | MaxMessages(count) | MaxBytes(count) => json!(count),
+        MaxLeased(count) | MaxLeasedPerGroup(count) | WorkerCeiling(count) => json!(count),
+        DeadLetterQueue(name) | Owner(name) => json!(name),
+        Ordered(switch) => json!(switch),
+        Ttl(None) | AgeTarget(None) | RateLimit(None) | Retention(None) => Value::Null,
+        other => json!(other.to_string()),
+    }
 }
 
 pub fn plan(plan: &Plan) -> Value {

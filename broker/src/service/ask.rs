@@ -6,6 +6,7 @@ use leaseq_proto::{
 };
 
 use super::{Caller, Service};
+use crate::memory::Permits;
 
 pub trait TypedCall {
     type Output;
@@ -42,6 +43,10 @@ typed_calls! {
     GetMessage => Message: Box<wire::Message>,
     CancelMessage => MessageCancelled: wire::MessageCancelled,
     RescheduleMessage => MessageRescheduled: wire::MessageRescheduled,
+    GetQueue => Queue: Box<wire::Queue>,
+    ListQueues => Queues: wire::Queues,
+    CreateQueue => Queue: Box<wire::Queue>,
+    UpdateQueue => Queue: Box<wire::Queue>,
     DeleteQueue => Done: wire::Done,
     PauseQueue => Queue: Box<wire::Queue>,
     Purge => Purged: wire::Purged,
@@ -50,15 +55,37 @@ typed_calls! {
     StartRedrive => Redrive: wire::Redrive,
     ListRedrives => Redrives: wire::Redrives,
     CancelRedrive => Redrive: wire::Redrive,
+    Backup => BackupChunk: wire::BackupChunk,
+    GetCluster => Cluster: wire::Cluster,
+    AddNode => Cluster: wire::Cluster,
+    RemoveNode => Cluster: wire::Cluster,
+    AdvanceClock => Done: wire::Done,
 }
 
 impl Service {
     /// [`Service::call`], which ends any wait when the broker stops. The answer counts against the
     /// budget for replies until the caller is dropped.
     pub async fn ask<C: TypedCall>(&self, caller: &Caller, call: C) -> Result<C::Output> {
-        self.check_ready()?;
-        let response = self.call(caller, call.into_call(), Vec::new(), caller.ended()).await?;
-        caller.reply_permits.lock().extend(response.permits);
-        Ok(C::from_reply(response.reply).expect("each call has one kind of reply"))
+        let (output, permits) = self.ask_with(caller, call, Permits::new()).await?;
+        caller.reply_permits.lock().extend(permits);
+        Ok(output)
+    }
+
+    /// Likewise, given the `memory` that the front has reserved for the call. It gives the answer's
+    /// share of the budget for replies, for the front to keep.
+    pub async fn ask_with<C: TypedCall>(
+        &self,
+        caller: &Caller,
+        call: C,
+        memory: Permits,
+    ) -> Result<(C::Output, Permits)> {
+        let call = call.into_call();
+        // A node can tell of its cluster also while there is no leader.
+        if !matches!(call, Call::GetCluster(_)) {
+            self.check_ready()?;
+        }
+        let response = self.call(caller, call, memory, caller.ended()).await?;
+        let output = C::from_reply(response.reply).expect("each call has one kind of reply");
+        Ok((output, response.permits))
     }
 }

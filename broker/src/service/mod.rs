@@ -27,6 +27,7 @@ mod tickets;
 
 use std::{sync::Arc, time::Duration};
 
+pub use ask::TypedCall;
 use audit::{AdminAction, Audit};
 use authorize::authorize;
 use caller::Grants;
@@ -206,7 +207,7 @@ impl Service {
     }
 }
 
-fn check_batch(entries: usize) -> Result<()> {
+pub fn check_batch(entries: usize) -> Result<()> {
     if entries <= limits::BATCH {
         return Ok(());
     }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Shared, views};
-use crate::{http::auth::Refusal, service::Caller};
+use crate::{http::refusal::Refusal, service::Caller};
 
 const QUEUES_SHOWN: usize = 50;
 const MESSAGES_SHOWN: u32 = 20;

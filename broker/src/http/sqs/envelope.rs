@@ -1,29 +1,23 @@
 //! The HTTP around an action: recognising a request, reading it in bounded memory, and replying.
 
-use std::time::Duration;
-
 use axum::{
-    body::{Body, to_bytes},
+    body::Body,
     extract::Request,
     http::{HeaderMap, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
-use hyper::body::Body as _;
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
 use super::{Fault, Result, fault, query};
 use crate::{
+    http::{api, body},
     memory::{Budget, Permits},
     service::Caller,
 };
 
 /// A mebibyte of text can take three as JSON or as a form.
 const REQUEST_BYTES: usize = 4 << 20;
-/// Requests up to this size bypass the budget, since the limit on connections bounds their total.
-const SMALL_REQUEST_BYTES: u64 = 16 << 10;
-const READ_TIME: Duration = Duration::from_secs(20);
 const TARGET: &str = "x-amz-target";
 
 pub fn text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
@@ -36,9 +30,12 @@ pub fn is_sqs(request: &Request) -> bool {
 
 fn is_query_protocol(request: &Request) -> bool {
     let is_form = text(request.headers(), "content-type").contains("x-www-form-urlencoded");
-    let mut query = request.uri().query().unwrap_or_default().split('&');
-    (is_form && request.method() == Method::POST && !request.uri().path().starts_with("/console"))
-        || query.any(|pair| pair.starts_with("Action="))
+    let (path, mut query) =
+        (request.uri().path(), request.uri().query().unwrap_or_default().split('&'));
+    let is_action = (is_form && request.method() == Method::POST && !path.starts_with("/console"))
+        || query.any(|pair| pair.starts_with("Action="));
+    // `curl -d` calls every body a form.
+    is_action && !api::has_path(path)
 }
 
 /// The two ways of writing the same actions.
@@ -105,13 +102,8 @@ fn too_long() -> Fault {
     fault::INVALID.because("A request must be whole, and at most 4 MiB.")
 }
 
-pub async fn read_body(body: Body) -> Result<Bytes> {
-    let body = timeout(READ_TIME, to_bytes(body, REQUEST_BYTES)).await;
-    body.ok().and_then(|body| body.ok()).ok_or_else(too_long)
-}
-
-pub fn is_small(body: &Body) -> bool {
-    body.size_hint().exact().is_some_and(|bytes| bytes <= SMALL_REQUEST_BYTES)
+pub async fn read_body(body: Body, budget: &Budget) -> Result<(Bytes, Permits)> {
+    body::read(body, REQUEST_BYTES, budget).await.map_err(|_| too_long())
 }
 
 pub struct Envelope {
@@ -128,12 +120,8 @@ impl Envelope {
         if head.method != Method::POST {
             return Err(fault::UNSUPPORTED.because("leaseq takes SQS's actions by POST only."));
         }
-        let bytes = body.size_hint().exact().unwrap_or(u64::MAX).min(REQUEST_BYTES as u64);
-        let memory = match is_small(&body) {
-            true => Permits::new(),
-            false => budget.account().reserve(bytes as usize).await,
-        };
-        Ok(Self { head, body: read_body(body).await?, memory })
+        let (body, memory) = read_body(body, budget).await?;
+        Ok(Self { head, body, memory })
     }
 }
 

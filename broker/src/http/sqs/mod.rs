@@ -28,6 +28,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     access::Peer,
+    http::body,
+    memory::Budget,
     service::{Caller, Service},
 };
 
@@ -80,6 +82,7 @@ impl Sqs {
 pub async fn relay<F>(
     request: Request,
     pass: impl FnOnce(Request) -> F,
+    budget: &Budget,
     stopping: &CancellationToken,
 ) -> Response
 where
@@ -90,8 +93,8 @@ where
         let (head, mut body) = request.into_parts();
         // A form names its action in its body. That of a poll is always small.
         let mut is_poll = false;
-        if envelope::is_small(&body) {
-            let bytes = envelope::read_body(body).await?;
+        if body::is_small(&body) {
+            let (bytes, _) = envelope::read_body(body, budget).await?;
             is_poll = protocol.decode(&head, bytes.clone()).is_ok_and(|(action, _)| action == POLL);
             body = bytes.into();
         }
