@@ -15,6 +15,7 @@ mod daemon;
 mod fixtures;
 mod forecasts;
 mod formats;
+mod http_api;
 mod manual;
 mod metrics;
 mod restarts;

@@ -37,6 +37,23 @@ pub async fn get(port: &Port, path: &str) -> Result<(u16, String)> {
     request(port, ("GET", path), &[], "").await.map(Reply::status_and_body)
 }
 
+/// A call of the JSON API, such as `GET /queues`, made as `curl -d` would. Gives the status and the
+/// reply, which must be JSON.
+pub async fn api(
+    broker: &Broker,
+    call: &str,
+    headers: &[(&str, &str)],
+    body: &str,
+) -> (u16, Value) {
+    let (method, path) = call.split_once(' ').unwrap();
+    let headers = [headers, &[("content-type", "application/x-www-form-urlencoded")]].concat();
+    let path = format!("/v1{path}");
+    let reply = request(&broker.http_port, (method, &path), &headers, body).await.unwrap();
+    assert_eq!(reply.0.headers()["content-type"], "application/json", "{call}: {}", reply.0.body());
+    let (status, body) = reply.status_and_body();
+    (status, body.parse().unwrap())
+}
+
 /// An SQS action that must succeed.
 pub async fn sqs(broker: &Broker, action: &str, body: &Value) -> Value {
     let (target, body) = (format!("AmazonSQS.{action}"), body.to_string());

@@ -31,7 +31,7 @@ pub use broker::{BINARY, Broker, leaseq};
 pub use calls::{Calls, refusal};
 pub use cluster::Cluster;
 pub use disk::Disk;
-pub use http::{Metrics, get, request, sqs};
+pub use http::{Metrics, api, get, request, sqs};
 pub use network::Network;
 pub use port::Port;
 pub use process::{Exit, Process, run};

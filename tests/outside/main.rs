@@ -9,6 +9,7 @@ mod burst;
 mod console;
 mod deploy;
 mod examples;
+mod openapi;
 mod openssl;
 mod prometheus;
 mod python;

@@ -1,7 +1,7 @@
 //! Making, changing, showing and removing queues.
 
 use bytes::Bytes;
-use leaseq_proto::{Error, Result, Setting, SettingInfo, wire};
+use leaseq_proto::{Error, Forecast, Result, Setting, SettingInfo, wire};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use utoipa::{
@@ -154,7 +154,7 @@ impl From<wire::Queue> for Queue {
                 rejected: ledger.rejected,
                 deduplicated: ledger.deduplicated,
             },
-            forecast: (&queue.forecast.unwrap_or_default().into()).into(),
+            forecast: (&Forecast::from(queue.forecast.unwrap_or_default())).into(),
             settings: plan::json::settings(&leaseq_proto::Settings::default().with(settings)),
         }
     }

@@ -1,6 +1,6 @@
 //! Sending one message with a raw body, or many as JSON.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::time::Instant;
 
 use axum::http::HeaderMap;
 use bytes::Bytes;
@@ -22,24 +22,28 @@ pub fn routes() -> Routes {
 }
 
 /// A message to send. The fields after its body mean what the parameters of a single send do.
-#[derive(Default, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NewMessage {
     body: Option<String>,
     /// In place of `body`.
     body_base64: Option<Base64>,
+    #[serde(default)]
     #[schema(value_type = BTreeMap<String, String>)]
     headers: Headers,
     delay: Option<Duration>,
     at: Option<Time>,
     ttl: Option<Duration>,
+    #[serde(default)]
     #[schema(maximum = 9)]
     priority: u32,
     group: Option<String>,
     idempotency_key: Option<Text>,
     unique_key: Option<Text>,
     max_copies: Option<Count>,
+    #[serde(default)]
     count_running: bool,
+    #[serde(default)]
     replace: bool,
     debounce: Option<Duration>,
     debounce_max: Option<Duration>,

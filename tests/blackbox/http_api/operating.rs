@@ -1,0 +1,125 @@
+//! What an operator calls.
+
+use super::*;
+
+/// Dead-letters one message of `jobs` for each query and reason.
+async fn fail(broker: &Broker, messages: &[(&str, &str)]) {
+    for (query, reason) in messages {
+        send(broker, query, reason).await;
+        let receipt = lease(broker).await["receipt"].take();
+        let nack = json!({ "receipt": receipt, "reason": reason, "permanent": true });
+        ok(broker, "POST /queues/jobs/nack", nack).await;
+    }
+}
+
+#[tokio::test]
+async fn a_queue_is_made_changed_paused_and_deleted_and_shown_as_the_command_shows_it() -> Result {
+    let mut broker = Broker::running().await;
+    let settings = json!({ "max_receive_count": 3, "max_bytes": "1MiB", "ttl": "1h" });
+
+    ok(&broker, "PUT /queues/jobs", &settings).await;
+    ok(&broker, "PUT /queues/jobs", &settings).await;
+    ok(&broker, "PATCH /queues/jobs", json!({ "ttl": null, "ordered": true })).await;
+    assert_eq!(ok(&broker, "POST /queues/jobs/pause", "").await["paused"], true);
+
+    let queue = ok(&broker, "GET /queues/jobs", "").await;
+    let settings = ["max_receive_count", "max_bytes", "ttl", "ordered"];
+    assert_eq!(json!(settings.map(|it| &queue["settings"][it])), json!([3, MIB, null, true]));
+    let shown: Value = broker.cli("queue show jobs --json").await.ok().parse()?;
+    for (name, value) in shown.as_object().unwrap() {
+        // These follow the recent past, and so may differ from one call to the next.
+        let may_differ = value.is_f64() || value.is_null() || name == "explanation";
+        assert!(queue.get(name).is_some_and(|it| may_differ || it == value), "{name}: {queue}");
+    }
+    ok(&broker, "PATCH /queues/jobs", &queue["settings"]).await;
+
+    assert_eq!(ok(&broker, "POST /queues/jobs/resume", "").await["paused"], false);
+    ok(&broker, "DELETE /queues/jobs", "").await;
+    let queues = ok(&broker, "GET /queues", "").await["queues"].take();
+    assert_eq!((text(&queues[0]["queue"]), queues.get(1)), ("jobs.dlq", None));
+    assert_mentions(&broker.stop().await, r#""action":"delete","queue":"jobs","outcome":"ok""#);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_list_of_messages_comes_in_pages() {
+    let (broker, client) = with_jobs().await;
+    client.fill("jobs", ["a", "b", "c"]).await;
+
+    let first = ok(&broker, "GET /queues/jobs/messages?max=2", "").await;
+    let call = format!("GET /queues/jobs/messages?after={}", text(&first["next_cursor"]));
+    let last = ok(&broker, &call, "").await;
+
+    assert_eq!(first["messages"][1]["body"], "b");
+    assert_eq!((text(&last["messages"][0]["body"]), &last["next_cursor"]), ("c", &Value::Null));
+    assert_eq!(client.stats("jobs").await.ready, 3);
+}
+
+#[tokio::test]
+async fn dead_letters_are_filtered_counted_purged_and_redriven() {
+    let (broker, client) = with_jobs().await;
+    let failures = [("group=a", "timeout"), ("header=x=1", "smtp_timeout"), ("group=a", "bounce")];
+    fail(&broker, &failures).await;
+
+    for (filter, expected) in [
+        ("reason=timeout", &["timeout", "smtp_timeout"][..]),
+        ("reason=timeout&exact", &["timeout"]),
+        ("group=a", &["timeout", "bounce"]),
+        ("header=x=1&source=jobs&state=ready", &["smtp_timeout"]),
+        ("source=other", &[]),
+        ("state=delayed", &[]),
+    ] {
+        let page = ok(&broker, &format!("GET /queues/jobs.dlq/messages?{filter}"), "").await;
+        let bodies = page["messages"].as_array().unwrap().iter().map(|it| text(&it["body"]));
+        assert_eq!(Vec::from_iter(bodies), expected, "{filter}");
+    }
+    let summary = ok(&broker, "GET /queues/jobs.dlq/failures?reason=bounce", "").await;
+    let bounces = json!([{ "reason": "bounce", "source_queue": "jobs", "count": 1 }]);
+    assert_eq!(summary, json!({ "reasons": bounces, "others": 0 }));
+
+    let dry_run = ok(&broker, "POST /queues/jobs.dlq/purge?reason=bounce&dry-run", "").await;
+    assert_eq!(dry_run, json!({ "matched": 1, "finished": 0, "purged": 0, "summary": summary }));
+    assert_eq!(ok(&broker, "POST /queues/jobs.dlq/purge?reason=bounce", "").await["purged"], 1);
+
+    let counted = ok(&broker, "POST /queues/jobs.dlq/redrive?dry-run=true", "").await;
+    assert_eq!((text(&counted["state"]), &counted["total"]), ("dry_run", &json!(2)));
+    let redrive = ok(&broker, "POST /queues/jobs.dlq/redrive?rate=1/h", "").await;
+    let path = format!("/redrives/{}", text(&redrive["id"]));
+    until("a move", async || ok(&broker, &format!("GET {path}"), "").await["moved"] == 1).await;
+    let cancelled = ok(&broker, &format!("DELETE {path}"), "").await;
+    assert_eq!(cancelled["state"], "cancelled");
+    assert_eq!(ok(&broker, "GET /redrives", "").await["redrives"], json!([cancelled]));
+    assert_eq!(client.bodies("jobs").await, ["timeout"]);
+    assert_eq!(client.bodies("jobs.dlq").await, ["smtp_timeout"]);
+}
+
+#[tokio::test]
+async fn a_backup_is_a_file_that_restores() -> Result {
+    let (broker, client) = with_jobs().await;
+    let bodies = Vec::from_iter(('a'..='l').map(|letter| letter.to_string().repeat(MIB)));
+    client.fill("jobs", bodies.clone()).await;
+
+    let (status, backup) = finish_raw(begin(&broker, "POST /backup", b"").await?).await?;
+
+    assert_eq!(status, 200);
+    let mut restored = Broker::stopped();
+    restored.file("jobs.backup", backup);
+    restored.cli("restore jobs.backup --data-dir data").await.ok();
+    restored.start().await;
+    assert!(restored.client().await.bodies("jobs").await == bodies);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_manual_has_every_call() {
+    let (broker, manual) = (Broker::running().await, include_str!("../../../docs/http.md"));
+    let description = ok(&broker, "GET /openapi.json", "").await;
+
+    for (path, calls) in description["paths"].as_object().unwrap() {
+        let path = path.replace("/v1/queues/{queue}/", "…/").replace("{queue}", "QUEUE");
+        for method in calls.as_object().unwrap().keys() {
+            let call = format!("`{} {}`", method.to_uppercase(), path.replace("{id}", "ID"));
+            assert_mentions(manual, &call);
+        }
+    }
+}
