@@ -1,0 +1,81 @@
+"""Makes each call succeed on a cluster, and checks its request and its reply against the description.
+
+Generated requests cannot do that, since they never have a real id or receipt.
+"""
+
+import sys
+
+import schemathesis
+
+schema = schemathesis.openapi.from_url(sys.argv[1])
+made = set()
+
+
+def call(name, path=None, query=None, **body):
+    operation = schema.find_operation_by_id(name)
+    case = operation.Case(path_parameters={"queue": "q", **(path or {})}, query=query, **body)
+    response = case.call()
+    assert response.status_code == 200, (name, response.text)
+    operation.validate_response(response)
+    made.add(name)
+    return response.content if name == "backup" else response.json()
+
+
+def send(body, **query):
+    query = {name.replace("_", "-"): value for name, value in query.items()}
+    return call("send", query=query, body=body, media_type="application/octet-stream")
+
+
+def receive():
+    return {"receipt": call("receive", query={"wait": "30s"})["messages"][0]["receipt"]}
+
+
+call("create_queue", body={"retention": "1h", "max_messages": None})
+call("update_queue", body={"visibility_timeout": "1h", "rate_limit": "1000/s"})
+call("pause_queue")
+call("resume_queue")
+
+job = {"id": send(b"\xff", delay="1h", group="g", header="a=b")["id"]}
+call("reschedule", job, {"delay": "0s"})
+call("release", body=receive())
+call("nack", body={**receive(), "reason": "busy", "delay": "0s"})
+lease = receive()
+call("extend", body={**lease, "by": "1h", "progress": "x" * 5000})
+call("watch", body=lease)
+follow_up = {"queue": "q", "message": {"body": "next"}}
+call("ack", body={**lease, "result_base64": "/w==", "send": [follow_up]})
+call("get", job)
+call("ack_batch", body={"acks": [{**receive(), "result": "done"}, {"receipt": "00"}]})
+
+key = {"unique-key": "k"}
+replaced = {"id": send(b"old", unique_key="k")["id"]}
+send(b"new", unique_key="k", replace="true", **{"await": "0s"})
+call("get", replaced)
+call("get_by_key", query=key)
+call("reschedule_by_key", query={**key, "delay": "1h"})
+call("cancel_by_key", query=key)
+call("cancel", {"id": send(b"")["id"]})
+
+call("send_batch", body={"messages": [{"body": "poison"}, {"group": "x" * 600}]})
+call("nack", body={**receive(), "permanent": True})
+dlq = {"queue": "q.dlq"}
+call("peek", dlq)
+call("summarize_failures", dlq)
+call("purge", dlq, {"dry-run": "true"})
+redrive = {"id": call("start_redrive", dlq)["id"]}
+call("get_redrive", redrive)
+call("cancel_redrive", redrive)
+call("list_redrives")
+call("purge")
+
+call("get_queue")
+call("list_queues")
+call("backup")
+call("delete_queue")
+node = next(it for it in call("get_cluster")["nodes"] if it["role"] == "follower")
+call("add_node", {"id": node["id"]}, body={"address": node["address"]})
+call("remove_node", {"id": node["id"]})
+
+described = {it["operationId"] for path in schema.raw_schema["paths"].values() for it in path.values()}
+# Only a temporary broker moves its clock.
+assert described - made == {"advance_clock"}, described - made
