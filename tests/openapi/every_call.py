@@ -1,4 +1,4 @@
-"""Makes each call succeed on a cluster, and checks its request and its reply against the description.
+"""Makes each call succeed on a cluster, and checks its reply against the description.
 
 Generated requests cannot do that, since they never have a real id or receipt.
 """
@@ -76,6 +76,7 @@ node = next(it for it in call("get_cluster")["nodes"] if it["role"] == "follower
 call("add_node", {"id": node["id"]}, body={"address": node["address"]})
 call("remove_node", {"id": node["id"]})
 
-described = {it["operationId"] for path in schema.raw_schema["paths"].values() for it in path.values()}
+paths = schema.raw_schema["paths"].values()
+described = {operation["operationId"] for path in paths for operation in path.values()}
 # Only a temporary broker moves its clock.
 assert described - made == {"advance_clock"}, described - made

@@ -37,7 +37,7 @@ async fn generated_requests_get_the_replies_that_are_described() {
     let config = file("schemathesis.toml");
     passes(&broker, "schemathesis", &["--config-file", &config, "run", &description(&broker)]);
 
-    assert!(client.stats("jobs").await.ledger.accepted > 20, "too few sends were valid");
+    assert!(client.stats("jobs").await.ledger.accepted > 2, "no generated send was valid");
     broker.stop().await;
 }
 

@@ -101,7 +101,7 @@ async fn peek(
     let call = wire::Peek {
         queue,
         filter: params.take_filter()?,
-        max_messages: params.max.map_or(DEFAULT_PAGE, |it| it.0.get()),
+        max_messages: params.max.map_or(DEFAULT_PAGE, |it| it.0),
         cursor: cursor.map_err(|_| Error::invalid("after must be the next_cursor of a page"))?,
     };
     let page = context.ask(call).await?;

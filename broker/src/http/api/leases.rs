@@ -13,7 +13,7 @@ use super::{
     message::Delivery,
     reply::{self, Answer, Done, Entry, ErrorFields},
     send::NewMessage,
-    values::{self, Base64, Count, Duration, Id},
+    values::{self, Base64, Count, Duration, Id, Receipt},
 };
 
 type Json<T> = Input<NoParams, Object<T>>;
@@ -64,7 +64,7 @@ async fn receive(
 ) -> Answer<Received> {
     let call = wire::Receive {
         queue,
-        max_messages: params.max.map_or(1, |it| it.0.get()),
+        max_messages: params.max.map_or(1, |it| it.0),
         wait_ms: params.wait.0,
         visibility_timeout_ms: params.visibility_timeout.map(|it| it.0),
         ..Default::default()
@@ -77,7 +77,7 @@ async fn receive(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Ack {
-    receipt: String,
+    receipt: Receipt,
     /// What the job gave. It is kept if the queue has a retention.
     result: Option<String>,
     /// In place of `result`.
@@ -141,7 +141,7 @@ async fn ack(
     Path(queue): Path<String>,
     Input { mut context, body: Object(ack), .. }: Json<Ack>,
 ) -> Answer<Acked> {
-    let (receipt, follow_ups) = (values::receipt(&ack.receipt)?, ack.send.into_vec()?);
+    let (receipt, follow_ups) = (ack.receipt.decode()?, ack.send.into_vec()?);
     let result = result(0, ack.result, ack.result_base64)?;
     let targets = Vec::from_iter(follow_ups.iter().map(|it| it.queue.clone()));
     // A plain ack passes the sends that wait for the disk, and one with follow-ups does not.
@@ -169,7 +169,8 @@ struct AckBatch {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct AckEntry {
-    receipt: String,
+    #[schema(value_type = String)]
+    receipt: Receipt,
     result: Option<String>,
     /// In place of `result`.
     result_base64: Option<Base64>,
@@ -197,7 +198,7 @@ async fn ack_batch(
     let mut call = wire::Ack { queue, ..Default::default() };
     for (index, ack) in batch.acks.into_vec()?.into_iter().enumerate() {
         // The broker refuses an empty receipt, so a malformed one fails alone.
-        call.receipts.push(values::receipt(&ack.receipt).unwrap_or_default());
+        call.receipts.push(ack.receipt.decode().unwrap_or_default());
         call.results.extend(result(index, ack.result, ack.result_base64)?);
     }
     let results = reply::entries(context.ask(call).await?).map(|it| it.map(Acked::from).into());
@@ -207,7 +208,7 @@ async fn ack_batch(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Nack {
-    receipt: String,
+    receipt: Receipt,
     /// A short reason, by which dead letters are counted.
     reason: Option<String>,
     /// The particulars, such as a stack trace.
@@ -234,7 +235,7 @@ async fn nack(
 ) -> Answer<Done> {
     let call = wire::Nack {
         queue,
-        receipts: vec![values::receipt(&nack.receipt)?],
+        receipts: vec![nack.receipt.decode()?],
         reason: nack.reason.unwrap_or_default(),
         detail: nack.detail.unwrap_or_default(),
         delay_ms: nack.delay.map(|it| it.0),
@@ -247,7 +248,7 @@ async fn nack(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Release {
-    receipt: String,
+    receipt: Receipt,
     /// How long until it is ready again.
     delay: Option<Duration>,
 }
@@ -265,7 +266,7 @@ async fn release(
     Path(queue): Path<String>,
     Input { mut context, body: Object(release), .. }: Json<Release>,
 ) -> Answer<Done> {
-    let receipts = vec![values::receipt(&release.receipt)?];
+    let receipts = vec![release.receipt.decode()?];
     let call = wire::Release { queue, receipts, delay_ms: release.delay.unwrap_or_default().0 };
     reply::only_entry(context.ask(call).await?)?;
     context.reply(Done {})
@@ -274,7 +275,7 @@ async fn release(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Extend {
-    receipt: String,
+    receipt: Receipt,
     /// The lease then ends this long from now.
     by: Duration,
     /// Replaces the message's progress. It may have 4 KiB.
@@ -300,7 +301,7 @@ async fn extend(
     Path(queue): Path<String>,
     Input { mut context, body: Object(extend), .. }: Json<Extend>,
 ) -> Answer<Extended> {
-    let receipts = vec![values::receipt(&extend.receipt)?];
+    let receipts = vec![extend.receipt.decode()?];
     let call = wire::Extend { queue, receipts, by_ms: extend.by.0, progress: extend.progress };
     let entry = reply::only_entry(context.ask(call).await?)?;
     let progress_error = entry.not_stored.map(Into::into);
@@ -310,7 +311,7 @@ async fn extend(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Watch {
-    receipt: String,
+    receipt: Receipt,
     /// How long to wait.
     wait: Option<Duration>,
 }
@@ -334,7 +335,7 @@ async fn watch(
     Path(queue): Path<String>,
     Input { mut context, body: Object(watch), .. }: Json<Watch>,
 ) -> Answer<Watched> {
-    let receipts = vec![values::receipt(&watch.receipt)?];
+    let receipts = vec![watch.receipt.decode()?];
     let call = wire::WatchLeases { queue, receipts, wait_ms: watch.wait.unwrap_or_default().0 };
     let entry = reply::only_entry(context.ask(call).await?)?;
     context.reply(Watched { cancel_requested: entry.cancel_requested })

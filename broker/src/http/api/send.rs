@@ -79,7 +79,7 @@ impl NewMessage {
         }
         let unique = wire::Unique {
             key: String::new(),
-            max_copies: self.max_copies.map_or(0, |it| it.0.get()),
+            max_copies: self.max_copies.map_or(0, |it| it.0),
             count_running: self.count_running,
             replace: self.replace,
             debounce_ms: self.debounce.unwrap_or_default().0,
@@ -190,10 +190,10 @@ impl From<wire::EntryResult> for Sent {
     post, path = "/v1/queues/{queue}/messages", tag = "messages",
     params(
         ("queue" = String, Path),
-        ("Idempotency-Key" = Option<Text>, Header, description = "As `idempotency-key`."),
+        ("Idempotency-Key" = Option<Text>, Header, nullable = false, description = "As `idempotency-key`."),
         SendParams,
     ),
-    request_body(content = Option<Binary>, content_type = "application/octet-stream"),
+    request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = OK, description = "It was sent.", body = Sent)),
 )]
 async fn send(
@@ -272,7 +272,7 @@ struct SentBatch {
     post, path = "/v1/queues/{queue}/send-batch", tag = "messages",
     params(
         ("queue" = String, Path),
-        ("Idempotency-Key" = Option<Text>, Header,
+        ("Idempotency-Key" = Option<Text>, Header, nullable = false,
          description = "Gives each message without a key this one, with `#` and its index."),
         BatchParams,
     ),

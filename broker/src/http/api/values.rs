@@ -1,6 +1,6 @@
 //! The values of parameters and fields, each spelled as on the command line.
 
-use std::{collections::BTreeMap, num::NonZeroU32, time::SystemTime};
+use std::{collections::BTreeMap, time::SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -72,6 +72,7 @@ impl Serialize for Id {
 
 /// Text that is not empty. An empty key or search, as from an unset variable, would mean "any".
 #[derive(ToSchema)]
+#[schema(min_length = 1)]
 pub struct Text(pub String);
 
 impl Text {
@@ -119,10 +120,21 @@ fn parse_switch(text: &str) -> Result<Switch> {
     }
 }
 
-/// A whole number from 1 to 1,000.
+/// A number of messages.
 #[derive(Clone, Copy, Deserialize, ToSchema)]
-#[schema(value_type = u32)]
-pub struct Count(pub NonZeroU32);
+#[serde(try_from = "u32")]
+#[schema(minimum = 1, maximum = 1000)]
+pub struct Count(pub u32);
+
+impl TryFrom<u32> for Count {
+    type Error = String;
+
+    fn try_from(count: u32) -> Result<Self, String> {
+        let fits = (1..=limits::BATCH).contains(&(count as usize));
+        fits.then_some(Self(count))
+            .ok_or_else(|| format!("write a whole number from 1 to {}", limits::BATCH))
+    }
+}
 
 /// Any bytes.
 #[derive(ToSchema)]
@@ -149,11 +161,19 @@ pub fn bytes(name: &str, text: Option<String>, base64: Option<Base64>) -> Result
     }
 }
 
-pub fn receipt(text: &str) -> Result<Bytes> {
-    let why = "this is not a receipt; pass the hex digits exactly as the receive gave them";
-    let bytes =
-        hex::decode(text).ok().filter(|bytes| (1..=limits::KEY_BYTES).contains(&bytes.len()));
-    bytes.map(Bytes::from).ok_or_else(|| Error::new(ErrorCode::InvalidReceipt, why))
+/// Names one lease. Pass it exactly as the receive gave it.
+#[derive(Deserialize, ToSchema)]
+#[schema(pattern = "^([0-9a-fA-F]{2})+$")]
+pub struct Receipt(pub String);
+
+impl Receipt {
+    /// This is apart from parsing, since its error has a code of its own.
+    pub fn decode(&self) -> Result<Bytes> {
+        let why = "this is not a receipt; pass the hex digits exactly as the receive gave them";
+        hex::decode(&self.0)
+            .map(Bytes::from)
+            .map_err(|_| Error::new(ErrorCode::InvalidReceipt, why))
+    }
 }
 
 /// Where a message is in its life: one of four states, or one of the endings after them.
