@@ -85,3 +85,22 @@ async fn the_table_has_every_call_of_the_description_which_needs_no_token() {
     let in_table = CALLS.iter().map(|(call, ..)| call.split('?').next().unwrap().to_owned());
     assert_eq!(BTreeSet::from_iter(in_table), BTreeSet::from_iter(described));
 }
+
+#[tokio::test]
+async fn the_follow_right_shows_no_more_of_a_dead_letter_than_the_command_does() -> Result {
+    let (broker, root) = guarded(&[("app", "follow = 'q'")]).await;
+    root.create_queue("q", []).await?;
+    let id = root.send("q", "private").await?.id;
+    let nack = leaseq_client::Nack::new("bounce").detail("private").permanent();
+    root.nack("q", &root.lease("q").await.receipt, nack).await?;
+
+    let (call, bearer) =
+        (format!("GET /queues/q/messages/{id}"), format!("Bearer {}", secret("app")));
+    let (_, message) = api(&broker, &call, &[("authorization", &bearer)], "").await;
+
+    let mut get = broker.command(&format!("get q {id} --json"));
+    let printed = run(get.env("LEASEQ_TOKEN", secret("app"))).await.ok();
+    assert_eq!(message, printed.parse::<serde_json::Value>()?);
+    assert!(message["partial"] == true && !printed.contains("private"), "{printed}");
+    Ok(())
+}

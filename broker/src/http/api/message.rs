@@ -9,25 +9,26 @@ use utoipa::ToSchema;
 
 use super::values::{Id, State, non_empty, timestamp};
 
-/// What every reply tells of a message.
+/// What every reply tells of a message. What is not known of a `partial` one is null.
 #[derive(Serialize, ToSchema)]
 struct Contents {
     id: Id,
     /// Absent unless the body is UTF-8.
     #[serde(skip_serializing_if = "Option::is_none")]
-    body: Option<String>,
+    #[schema(value_type = Option<String>)]
+    body: Option<Option<String>>,
     /// In place of `body`.
     #[serde(skip_serializing_if = "Option::is_none")]
     body_base64: Option<String>,
-    headers: BTreeMap<String, String>,
+    headers: Option<BTreeMap<String, String>>,
     /// The attempts used in this queue, counting a delivery that is under way.
-    receive_count: u32,
+    receive_count: Option<u32>,
     /// The first failure and the last nine.
     failures: Vec<Failure>,
     failures_left_out: u32,
     #[schema(format = DateTime)]
-    sent_at: String,
-    priority: u32,
+    sent_at: Option<String>,
+    priority: Option<u32>,
     group: Option<String>,
     /// The queue that dead-lettered it.
     source_queue: Option<String>,
@@ -38,41 +39,42 @@ struct Contents {
 #[derive(Serialize, ToSchema)]
 struct Failure {
     reason: String,
-    detail: String,
-    attempt: u32,
-    worker: String,
+    detail: Option<String>,
+    attempt: Option<u32>,
+    worker: Option<String>,
     #[schema(format = DateTime)]
-    at: String,
+    at: Option<String>,
 }
 
-/// The bytes as text, or else as base64.
-fn text_or_base64(bytes: &[u8]) -> (Option<String>, Option<String>) {
-    match str::from_utf8(bytes) {
-        Ok(text) => (Some(text.into()), None),
-        Err(_) => (None, Some(BASE64_STANDARD.encode(bytes))),
+/// The field for text, which may be null, or else its twin for base64.
+fn text_or_base64(bytes: Option<&[u8]>) -> (Option<Option<String>>, Option<String>) {
+    match bytes.map(|bytes| str::from_utf8(bytes).map_err(|_| bytes)).transpose() {
+        Ok(text) => (Some(text.map(Into::into)), None),
+        Err(bytes) => (None, Some(BASE64_STANDARD.encode(bytes))),
     }
 }
 
 impl From<wire::Message> for Contents {
     fn from(message: wire::Message) -> Self {
-        let (body, body_base64) = text_or_base64(&message.body);
+        let is_whole = !message.details.is_some_and(|details| details.partial);
+        let (body, body_base64) = text_or_base64(is_whole.then_some(&message.body));
         let failure = |wire::Failure { at_ms, reason, detail, worker, attempt }| Failure {
             reason,
-            detail,
-            attempt,
-            worker,
-            at: timestamp(at_ms),
+            detail: is_whole.then_some(detail),
+            attempt: is_whole.then_some(attempt),
+            worker: is_whole.then_some(worker),
+            at: is_whole.then(|| timestamp(at_ms)),
         };
         Self {
             id: Id(message.id),
             body,
             body_base64,
-            headers: message.headers,
-            receive_count: message.receive_count,
+            headers: is_whole.then_some(message.headers),
+            receive_count: is_whole.then_some(message.receive_count),
             failures: message.failures.into_iter().map(failure).collect(),
             failures_left_out: message.failures_left_out,
-            sent_at: timestamp(message.sent_at_ms),
-            priority: message.priority,
+            sent_at: is_whole.then(|| timestamp(message.sent_at_ms)),
+            priority: is_whole.then_some(message.priority),
             group: non_empty(message.group),
             source_queue: non_empty(message.source_queue),
             progress: message.progress,
@@ -132,15 +134,14 @@ pub struct Message {
 
 impl From<wire::Message> for Message {
     fn from(mut message: wire::Message) -> Self {
-        let details = message.details.take().unwrap_or_default();
-        let (result, result_base64) =
-            details.result.as_deref().map_or((None, None), text_or_base64);
+        let details = message.details.clone().unwrap_or_default();
+        let (result, result_base64) = text_or_base64(details.result.as_deref());
         Self {
             queue: std::mem::take(&mut message.queue),
             state: State::from_wire(message.state()),
             due_at: details.due_at_ms.map(timestamp),
             unique_key: non_empty(details.unique_key),
-            result: result_base64.is_none().then_some(result),
+            result,
             result_base64,
             result_error: non_empty(details.result_error),
             ended_at: details.ended_at_ms.map(timestamp),
