@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from .. import _limits as limits
 from .. import _wire as wire
-from .._connection.call import Call
+from .._connection.call import ENVELOPE_BYTES, Call
 from .._values import Duration, one_wait, show_id
 from ..errors import BatchTooLarge, Error
 from .caller import Caller, outcomes_of, succeeded
@@ -118,6 +118,10 @@ class SendCalls(Caller):
         if result is not None:
             request.result.SetInParent()
             encode_result(request.result, result, max_body_bytes)
+            # A result never fails its ack, so it gives way to follow-ups that fill the frame.
+            if request.ByteSize() + 2 * ENVELOPE_BYTES > limits.FRAME_BYTES:
+                request.result.ClearField("data")
+                encode_result(request.result, result, 0)
             version = 2
         call = Call(wire.ClientFrame(ack_and_send=request), "results", version=version)
         entries = (await self._call(call)).results.entries

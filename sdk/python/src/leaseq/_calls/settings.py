@@ -80,6 +80,12 @@ def _choice(**numbers: int) -> _Kind:
     return _Kind(encode, {number: word for word, number in by_word.items()}.__getitem__)
 
 
+def _switch(value: bool) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError("use True or False")
+    return value
+
+
 _SPAN = _Kind(
     lambda span: UNLIMITED if span is None else millis(span, "it"),
     lambda ms: None if ms == UNLIMITED else ms / 1000,
@@ -108,7 +114,7 @@ _KINDS = {
     "max_leased": _COUNT,
     "max_leased_per_group": _COUNT,
     "rate_limit": _RATE,
-    "ordered": _Kind(lambda ordered: ordered, bool),
+    "ordered": _Kind(_switch, bool),
     "idempotency_window": _SPAN,
     "age_target": _SPAN,
     "owner": _TEXT,

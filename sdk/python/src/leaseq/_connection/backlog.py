@@ -9,8 +9,8 @@ from .exchange import Exchange
 
 MERGE_LOOKAHEAD = 64
 """How many calls to other queues a merge looks past."""
-DEADLINE_SLACK = 0.020
-"""A shared frame has the deadline of its first call, so no other's may be much later."""
+DEADLINE_SLACK = 0.01
+"""A shared frame has its first call's deadline. Another may lose this share of its timeout."""
 
 
 class Backlog:
@@ -41,6 +41,7 @@ class Backlog:
             return taken
         passed: list[Call] = []
         entries, size = first.entries, first.size
+        latest_deadline = first.deadline + (first.deadline - first.wait_ends) * DEADLINE_SLACK
         while calls and len(passed) < MERGE_LOOKAHEAD:
             later = calls[0]
             if _merge_key(later) != queue or not later.is_wanted or later.deadline <= now:
@@ -48,10 +49,7 @@ class Backlog:
                 continue
             entries, size = entries + later.entries, size + later.size
             fits = entries <= limits.BATCH and size <= most_bytes
-            is_alike = (
-                later.version <= version and later.deadline <= first.deadline + DEADLINE_SLACK
-            )
-            if not (fits and is_alike):
+            if not fits or later.version > version or later.deadline > latest_deadline:
                 break
             taken.append(calls.popleft())
         calls.extendleft(reversed(passed))
