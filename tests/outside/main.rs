@@ -12,5 +12,4 @@ mod examples;
 mod openapi;
 mod openssl;
 mod prometheus;
-mod python;
 mod sqs;
