@@ -45,7 +45,8 @@ impl Call {
 }
 
 impl wire::NewMessage {
-    fn needs_version_2(&self) -> bool {
+    /// Whether it uses a field that version 1 lacks.
+    pub fn needs_version_2(&self) -> bool {
         let is_debounced = |it: &wire::Unique| it.debounce_ms > 0 || it.debounce_max_ms > 0;
         self.due_at_ms.is_some() || self.awaited || self.unique.as_deref().is_some_and(is_debounced)
     }

@@ -69,6 +69,11 @@ fn loss(loss: &Loss) -> (Value, String) {
             let words = format!("message {id} of {queue}");
             (json!({ "kind": "message", "queue": **queue, "id": id }), words)
         }
+        Loss::Finished { queue, id } => {
+            let id = MessageId::from(id.0).to_string();
+            let words = format!("finished message {id} of {queue}, with its result");
+            (json!({ "kind": "finished_message", "queue": **queue, "id": id }), words)
+        }
         Loss::FailureText { queue, id } => {
             let id = MessageId::from(id.0).to_string();
             let words = format!("the text of a failure of message {id} of {queue}");

@@ -118,6 +118,11 @@ pub enum QueueChange {
     Tickets(#[n(0)] TicketChange),
     #[n(8)]
     Labelled(#[cbor(n(0), with = "foreign")] Labels),
+    /// So many of the finished messages that ended first are forgotten.
+    #[n(9)]
+    FinishedForgotten(#[n(0)] usize),
+    #[n(10)]
+    FinishedPurged(#[n(0)] BlobId),
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
@@ -144,6 +149,25 @@ pub struct Admitted {
     /// The leased messages with its unique key are not to be delivered again.
     #[cbor(n(9), skip_if = "std::ops::Not::not")]
     pub replaces_leased: bool,
+    #[n(10)]
+    pub due_wall_ms: Option<u64>,
+    /// With this, it keeps its own `due` when it takes a message's place.
+    #[n(11)]
+    pub debounced_since: Option<Time>,
+    /// The message whose place it takes is kept as finished.
+    #[n(12)]
+    pub retains: Option<Box<Retained>>,
+}
+
+/// A message that has ended is kept.
+#[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
+pub struct Retained {
+    /// Among the finished messages of this queue.
+    #[n(0)]
+    pub queue: QueueId,
+    /// Encoded. It gets the next [`BlobId`].
+    #[cbor(n(1), with = "foreign")]
+    pub completion: Bytes,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
@@ -170,6 +194,23 @@ pub enum MessageChange {
     Redriven(#[n(0)] QueueId),
     #[n(8)]
     Removed(#[n(0)] Exit),
+    /// Like `Removed`, but it is kept.
+    #[n(9)]
+    Finished(#[n(0)] Exit, #[n(1)] Box<Retained>),
+    /// An encoded text replaces its progress, and gets the next [`BlobId`].
+    #[n(10)]
+    Progressed(#[cbor(n(0), with = "foreign")] Bytes),
+    /// It was cancelled while it is leased.
+    #[n(11)]
+    CancelRequested,
+    /// It waits until `due`, or else until that time by the wall clock. No earlier receipt works.
+    #[n(12)]
+    Rescheduled {
+        #[n(0)]
+        due: Time,
+        #[n(1)]
+        due_wall_ms: Option<u64>,
+    },
     /// Its body cannot be read, so it is held for good.
     #[n(20)]
     Damaged,
@@ -186,7 +227,7 @@ pub enum HandBack {
     LeaseExpired,
 }
 
-/// The ledger's line for a message that is gone for good.
+/// How a message has ended for good.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, CborLen)]
 #[cbor(index_only)]
 pub enum Exit {
@@ -198,6 +239,9 @@ pub enum Exit {
     Expired,
     #[n(3)]
     Purged,
+    /// The ledger counts it as purged.
+    #[n(4)]
+    Cancelled,
 }
 
 impl Commit {

@@ -17,13 +17,18 @@ const CUT_NOTE: &str = " [cut: disk full]";
 /// What deliveries and a lease with no worker's name can add to a message's row in a checkpoint.
 const ROW_GROWTH_BYTES: u64 = 64;
 
+/// As much as the journal holds, so that new messages cannot outrun it.
+const FREED_BYTES: u64 = 64 << 20;
+
 /// Nodes send this to each other by position, so new variants go last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum DiskLevel {
     #[default]
     Normal,
-    /// Only the headroom for draining is left. Sends and longer labels are refused, and details
-    /// and workers' names are cut.
+    /// It is close to full, so the oldest finished messages are forgotten.
+    Low,
+    /// Only the headroom for draining is left. Sends and longer labels are refused, details and
+    /// workers' names are cut, and no progress or finished message is stored.
     Full,
     /// The headroom is running out too. Failures and workers' names are not stored at all, and new
     /// tickets and filtered redrives are refused.
@@ -59,20 +64,28 @@ impl DiskStatus {
             DiskLevel::Full if text.len() > CUT_TEXT_BYTES + CUT_NOTE.len() => {
                 [limits::cut(text, CUT_TEXT_BYTES), CUT_NOTE].concat()
             }
-            DiskLevel::Normal | DiskLevel::Full => text.into(),
+            DiskLevel::Normal | DiskLevel::Low | DiskLevel::Full => text.into(),
         }
     }
 
     /// Like [`Self::shorten`], but a name that is stored whole stays shared.
     pub(super) fn shorten_worker(self, worker: &Arc<str>) -> Arc<str> {
-        if self.level == DiskLevel::Normal { worker.clone() } else { self.shorten(worker).into() }
+        if self.level < DiskLevel::Full { worker.clone() } else { self.shorten(worker).into() }
     }
 }
 
 impl State {
     /// Takes effect when this node leads.
     pub fn set_disk(&mut self, disk: DiskStatus) {
-        self.disk = disk;
+        let before = std::mem::replace(&mut self.disk, disk);
+        if (before.level == DiskLevel::Normal) != (disk.level == DiskLevel::Normal) {
+            self.note_checkpoint();
+        }
+    }
+
+    /// Only a checkpoint shows what forgetting has freed, so a short disk gets so much for each.
+    pub fn note_checkpoint(&mut self) {
+        self.bytes_to_free = if self.disk.level == DiskLevel::Normal { 0 } else { FREED_BYTES };
     }
 
     /// How much larger the index can grow in a checkpoint even at [`DiskLevel::Critical`], as its

@@ -3,7 +3,7 @@
 
 use super::{
     BlobId, MessageState, Secret, State, Time, Txn,
-    change::{Change, Exit, HandBack, MessageChange},
+    change::{Change, HandBack, MessageChange},
     ids::Purpose,
     index::Measure,
 };
@@ -36,14 +36,14 @@ impl Txn<'_> {
 impl State {
     pub(super) fn release_leases(&mut self, now: Time) {
         let release = MessageChange::HandedBack(HandBack::Released, now);
-        let drop = MessageChange::Removed(Exit::Dropped);
         for id in Vec::from_iter(self.queues.keys().copied()) {
             let timed = self.indexes(id).table.by(Measure::Timer, Time(u64::MAX - 1));
             for seq in Vec::from_iter(timed) {
                 let message = self.queue(id).message(seq);
                 if message.state == MessageState::Leased {
-                    let change = if message.extra.is_replaced { &drop } else { &release };
-                    self.apply(&Change::Message(id, seq, change.clone()), now);
+                    let exit = message.exit_after_lease();
+                    let change = exit.map_or(release.clone(), MessageChange::Removed);
+                    self.apply(&Change::Message(id, seq, change), now);
                 }
             }
         }

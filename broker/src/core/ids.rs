@@ -23,7 +23,7 @@ number! {
     QueueId(u32);
     /// A message's place in its queue. Never used twice.
     Seq(u64);
-    /// Names immutable bytes that live outside the state: a payload, or a failure's text.
+    /// Names immutable bytes that live outside the state: a payload, a failure or a result.
     /// A message's id is that of its payload.
     BlobId(u64);
     /// Broker time in milliseconds. It never goes back, whatever the wall clock does.
@@ -52,8 +52,8 @@ number! {
 #[cbor(transparent)]
 pub struct TicketId(#[cbor(with = "foreign")] pub [u8; 16]);
 
-/// An instant by both clocks. Rules use broker time; the wall clock is only shown to people, and
-/// measures the gap of a restart.
+/// An instant by both clocks. Rules use broker time, except for a message that is due at a time of
+/// day. The wall clock is also shown to people, and measures the gap of a restart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode, CborLen)]
 pub struct Now {
     #[n(0)]
@@ -67,6 +67,20 @@ pub struct Now {
 pub struct Blob {
     pub id: BlobId,
     pub size: u32,
+}
+
+impl Now {
+    /// What the wall clock shows at another time, unless it is set in between.
+    pub fn wall_ms_at(self, time: Time) -> u64 {
+        (self.wall_ms + time.0).saturating_sub(self.time.0)
+    }
+}
+
+impl Blob {
+    /// The index does not keep the size of a failure or a progress, so all count the same.
+    pub(super) fn of_text(id: BlobId) -> Self {
+        Self { id, size: 256 }
+    }
 }
 
 impl Seq {

@@ -1,4 +1,4 @@
-//! What the index knows of a message. Its payload and the text of its failures are blobs.
+//! What the index knows of a message. Its payload, its progress and its failures are blobs.
 
 use std::{collections::BTreeMap, num::NonZeroU16, sync::Arc, time::Duration};
 
@@ -6,9 +6,10 @@ use leaseq_proto::limits;
 use minicbor::{CborLen, Decode, Encode};
 
 use super::{
+    change::Exit,
     foreign,
     format::Format,
-    ids::{Blob, BlobId, Group, Key, Time},
+    ids::{Blob, BlobId, Group, Key, Now, Time},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, CborLen)]
@@ -84,9 +85,41 @@ pub struct Extra {
     /// If it was a dead letter in `source` too, the queue that it first failed in.
     #[cbor(n(11), with = "foreign")]
     pub first_source: Option<Arc<str>>,
-    /// While it was leased, a send replaced it. It is not delivered again.
-    #[cbor(n(12), skip_if = "std::ops::Not::not")]
-    pub is_replaced: bool,
+    #[n(12)]
+    pub rare: Option<Box<Rare>>,
+}
+
+/// What most leased messages lack too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode, CborLen)]
+pub struct Rare {
+    /// The latest text that a worker reported.
+    #[n(0)]
+    pub progress: Option<BlobId>,
+    /// It was cancelled while it was leased, and is not delivered again.
+    #[cbor(n(1), skip_if = "std::ops::Not::not")]
+    pub is_cancelled: bool,
+    /// It was replaced while it was leased, and is not delivered again.
+    #[n(2)]
+    pub replaced_by: Option<BlobId>,
+    /// It is delayed until this time by the wall clock, and its `due` is only an estimate.
+    #[n(3)]
+    pub due_wall_ms: Option<u64>,
+    /// When the first of the debounced sends was made of which it is the latest.
+    #[n(4)]
+    pub debounced_since: Option<Time>,
+}
+
+impl Extra {
+    pub fn rare(&self) -> Rare {
+        self.rare.as_deref().copied().unwrap_or_default()
+    }
+
+    pub(super) fn edit_rare<T>(&mut self, edit: impl FnOnce(&mut Rare) -> T) -> T {
+        let mut rare = self.rare();
+        let result = edit(&mut rare);
+        self.rare = (rare != Rare::default()).then(|| rare.into());
+        result
+    }
 }
 
 /// Shared by all the messages of one receive.
@@ -188,13 +221,8 @@ pub struct Envelope {
     pub group: String,
     #[n(2)]
     pub headers: BTreeMap<String, String>,
-}
-
-impl Failure {
-    /// The index does not keep the size of a failure's text, so all count the same.
-    pub(super) fn blob(id: BlobId) -> Blob {
-        Blob { id, size: 256 }
-    }
+    #[n(3)]
+    pub unique_key: Option<String>,
 }
 
 /// The part of a message that decides where its queue counts and files it.
@@ -212,6 +240,17 @@ impl Message {
     /// When it became ready, or will.
     pub fn ready_at(&self) -> Time {
         self.due.max(self.extra.retry_at)
+    }
+
+    /// The same by the wall clock.
+    pub fn ready_at_wall_ms(&self, now: Now) -> u64 {
+        self.extra.rare().due_wall_ms.unwrap_or(now.wall_ms_at(self.ready_at()))
+    }
+
+    /// How it ends in place of being delivered again, once its lease is over.
+    pub(super) fn exit_after_lease(&self) -> Option<Exit> {
+        let Rare { is_cancelled, replaced_by, .. } = self.extra.rare();
+        is_cancelled.then_some(Exit::Cancelled).or(replaced_by.map(|_| Exit::Dropped))
     }
 
     /// The blobs of its failures, oldest first.
@@ -237,9 +276,8 @@ impl Message {
 
     /// Every blob that lives as long as this message.
     pub(super) fn blobs(&self) -> impl Iterator<Item = Blob> + use<> {
-        [Blob { id: self.id, size: self.size }]
-            .into_iter()
-            .chain(self.failures().map(Failure::blob))
+        let texts = self.failures().chain(self.extra.rare().progress).map(Blob::of_text);
+        [Blob { id: self.id, size: self.size }].into_iter().chain(texts)
     }
 
     pub(super) fn deliver(&mut self, lease: &Arc<Lease>) {

@@ -27,6 +27,7 @@ pub enum PartKey {
     Outcomes(u64),
     Producer(ProducerId),
     Sweep(SweepId),
+    Finished(QueueId, u64),
 }
 
 /// A part's new contents, or `None` if it is gone.
@@ -67,7 +68,10 @@ fn take_unsaved_contents(
 ) -> impl Iterator<Item = Part> {
     let (pages, keys) = (queue.table.take_unsaved(), queue.keys.take_unsaved());
     let pages = pages.map(move |(n, rows)| Part::new(format, PartKey::Page(id, n), rows.as_ref()));
-    pages.chain(keys.map(move |(n, keys)| Part::new(format, PartKey::Keys(id, n), keys.as_ref())))
+    let keys = keys.map(move |(n, keys)| Part::new(format, PartKey::Keys(id, n), keys.as_ref()));
+    let finished = queue.finished.take_unsaved();
+    let finished = finished.map(move |(n, it)| Part::new(format, PartKey::Finished(id, n), it));
+    pages.chain(keys).chain(finished)
 }
 
 impl State {
@@ -111,6 +115,7 @@ impl State {
         for queue in self.queues.values_mut() {
             queue.table.mark_all_unsaved();
             queue.keys.mark_all_unsaved();
+            queue.finished.mark_all_unsaved();
         }
     }
 
@@ -122,6 +127,7 @@ impl State {
         self.gone_parts.push(PartKey::Queue(id));
         self.unsaved_queues.remove(&id);
         self.index_bytes -= queue.index_bytes;
+        self.finished_memory_bytes -= queue.finished_memory_bytes;
         self.index_growth_bytes -= queue.index_growth_bytes;
         queue.wake.inspect(|&wake| _ = self.wakeups.remove(&(wake, id)));
     }
@@ -155,6 +161,10 @@ impl Restore {
                 queues.entry(id).or_default().table.restore(n, page);
             }
             PartKey::Keys(id, _) => self.keys.entry(id).or_default().push(decode(bytes)?),
+            PartKey::Finished(id, n) => {
+                let finished = &mut queues.entry(id).or_default().finished;
+                finished.restore(n, decode(bytes)?).ok_or(Unreadable::Inconsistent)?;
+            }
             PartKey::Outcomes(_) => self.notes.push(decode(bytes)?),
             PartKey::Producer(id) => producers.restore(id, decode(bytes)?),
             PartKey::Sweep(id) => _ = sweeps.running.insert(id, decode(bytes)?),
@@ -177,7 +187,7 @@ impl Restore {
                 state.sources.entry(dlq.clone()).or_default().insert(id);
             }
         }
-        state.reschedule_edited(state.root.now.time);
+        state.reschedule_edited(state.root.now);
         state
     }
 }

@@ -11,9 +11,10 @@ use super::{
     activity::Activity,
     foreign,
     ids::{BlobId, Key, Seq, Time},
-    index::{FifoMap, Rules, Scheduler, SeqSet, Table, Window},
+    index::{FifoMap, FinishedLog, Rules, Scheduler, SeqSet, Table, Window},
     message::{IndexKey, Message, MessageState},
     tickets::Tickets,
+    watches::Watches,
 };
 
 /// Text that is kept with a queue, and that no rule reads.
@@ -74,6 +75,12 @@ pub struct Record {
     pub tickets: Tickets,
     #[cbor(n(8), with = "foreign")]
     pub labels: Labels,
+    /// The part of the ledger's `purged` that was cancelled.
+    #[cbor(n(9), default)]
+    pub cancelled: u64,
+    /// The finished messages that were forgotten before their retention was over.
+    #[cbor(n(10), default)]
+    pub finished_evicted: u64,
 }
 
 #[derive(Debug, Default)]
@@ -81,6 +88,8 @@ pub struct Queue {
     pub record: Record,
     pub table: Table,
     pub scheduler: Scheduler,
+    pub finished: FinishedLog,
+    pub watches: Watches,
     /// The id that each recent idempotency key got.
     pub keys: FifoMap<Key, BlobId>,
     /// When its timers must next run. [`State`](super::State) has the same in `wakeups`.
@@ -89,6 +98,8 @@ pub struct Queue {
     /// What it counts for against the index's memory. It rises with each new message, but falls
     /// only when the queue is rescheduled.
     pub index_bytes: usize,
+    /// What its finished messages took of memory when it was last rescheduled.
+    pub finished_memory_bytes: usize,
     /// Its part of [`State::index_growth_bytes`](super::State::index_growth_bytes).
     pub index_growth_bytes: u64,
     depth: [u64; MessageState::ALL.len()],
@@ -153,6 +164,12 @@ impl Queue {
         self.copies.range(key..=key).map(|(_, seq)| (seq, self.message(seq)))
     }
 
+    /// The message that was sent with this idempotency key, within the window.
+    pub fn sent_with(&self, key: Key, now: Time) -> Option<BlobId> {
+        let (used, id) = self.keys.get(&key)?;
+        (now < used + self.settings().idempotency_window).then_some(id)
+    }
+
     pub fn unique_key_count(&self) -> usize {
         self.copies.word_count()
     }
@@ -196,6 +213,7 @@ impl Queue {
             self.reindex(seq, None, Some(message.index_key()));
         }
         self.table = table;
+        self.table.index_ids();
     }
 
     fn reindex(&mut self, seq: Seq, before: Option<IndexKey>, after: Option<IndexKey>) {

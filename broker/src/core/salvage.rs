@@ -8,7 +8,7 @@ use roaring::RoaringTreemap;
 
 use super::{
     BlobId, Format, Message, Now, QueueId, Secret, Seq, State, Txn,
-    change::{Exit, MessageChange},
+    change::{Exit, MessageChange, QueueChange},
     queue::{Ledger, Queue},
     state::Root,
 };
@@ -17,6 +17,8 @@ use super::{
 pub enum Loss {
     /// A message's body and headers.
     Message { queue: Arc<str>, id: BlobId },
+    /// A finished message, with its result.
+    Finished { queue: Arc<str>, id: BlobId },
     /// The text of one or more of a message's failures.
     FailureText { queue: Arc<str>, id: BlobId },
     /// Messages that the ledger counts and the index lacks, so that their ids are unknown.
@@ -39,11 +41,28 @@ impl Txn<'_> {
                 message.failures().any(&is_lost).then(|| Loss::FailureText { queue: queue(), id })
             }
         });
-        losses.collect()
+        let finished = self.state.lost_finished(&is_lost).map(|(queue, id)| Loss::Finished {
+            queue: self.state.queue(queue).record.name.clone(),
+            id,
+        });
+        losses.chain(finished).collect()
     }
 
-    /// Purges the messages whose bodies are among these blobs.
+    /// Purges the messages whose bodies are among these blobs, and the finished ones that lack
+    /// their body or their result. A message whose progress is lost goes on without one.
     pub fn purge_lost(&mut self, is_lost: impl Fn(BlobId) -> bool) {
+        for (id, message) in Vec::from_iter(self.state.lost_finished(&is_lost)) {
+            self.record_queue(id, QueueChange::FinishedPurged(message));
+        }
+        for queue in self.state.queues.values_mut() {
+            let lacking = queue
+                .table
+                .iter_from(Seq(0))
+                .filter(|(_, it)| it.extra.rare().progress.is_some_and(&is_lost));
+            for seq in Vec::from_iter(lacking.map(|(seq, _)| seq)) {
+                queue.update(seq, |it| it.extra.edit_rare(|rare| rare.progress = None));
+            }
+        }
         let lost = self.state.messages().filter(|(.., message)| is_lost(message.id));
         for (id, seq) in Vec::from_iter(lost.map(|(id, seq, ..)| (id, seq))) {
             self.record_message(id, seq, MessageChange::Removed(Exit::Purged));
@@ -77,6 +96,10 @@ impl State {
                 repeated.extend((!seen.insert(message.id.0)).then_some(seq));
             }
             repeated.into_iter().for_each(|seq| _ = queue.remove(seq));
+            for finished in queue.finished.iter() {
+                root.now.time = root.now.time.max(finished.ended);
+                root.next_blob = root.next_blob.max(BlobId(finished.completion.id.0 + 1));
+            }
 
             if queue.record.name.is_empty() {
                 queue.record.name = format!("salvaged-{}", id.0).into();
@@ -89,8 +112,26 @@ impl State {
                 losses.push(Loss::Unlisted { queue: queue.record.name.clone(), count });
             }
         }
+        // An old version of a page may also have a message that has since finished. It runs again.
+        for queue in self.queues.values_mut() {
+            for id in
+                Vec::from_iter(queue.finished.ids_from(BlobId(0)).filter(|id| seen.contains(id.0)))
+            {
+                queue.finished.remove(id);
+            }
+        }
         self.sweeps.running.retain(|_, sweep| self.queues.contains_key(&sweep.queue));
         losses
+    }
+
+    fn lost_finished(
+        &self,
+        is_lost: impl Fn(BlobId) -> bool,
+    ) -> impl Iterator<Item = (QueueId, BlobId)> {
+        let all =
+            self.queues.iter().flat_map(|(&id, it)| it.finished.iter().map(move |it| (id, it)));
+        let lost = all.filter(move |(_, it)| is_lost(it.payload.id) || is_lost(it.completion.id));
+        lost.map(|(queue, finished)| (queue, finished.payload.id))
     }
 
     fn messages(&self) -> impl Iterator<Item = (QueueId, Seq, &Queue, Message)> {

@@ -13,10 +13,11 @@ use minicbor::{CborLen, Decode, Encode};
 use super::{
     capacity::Capacity,
     disk::DiskStatus,
+    finished::Finished,
     format::Format,
     ids::{Blob, BlobId, Now, QueueId, Secret, Seq, Time},
     index::Measure,
-    message::MessageState,
+    message::{Extra, Message, MessageState},
     parts::PartKey,
     producers::Producers,
     queue::{Queue, Tally},
@@ -29,6 +30,9 @@ pub const BACKGROUND_DELAY: Duration = Duration::from_secs(1);
 
 /// How many held messages that are too large for the dead-letter queue the others can pass.
 const HELD_LOOKAHEAD: usize = 256;
+
+/// How late a message that is due by the wall clock may be after that clock has drifted.
+const WALL_DRIFT_MS: u64 = 50;
 
 /// What the store must do to keep up with the state.
 #[derive(Debug, PartialEq)]
@@ -76,6 +80,12 @@ pub struct State {
     pub(super) key_count: usize,
     /// The sum of the queues' `index_bytes`.
     pub(super) index_bytes: usize,
+    /// The sum over all queues.
+    pub(super) finished_memory_bytes: usize,
+    /// How many bytes of finished messages are still to be forgotten, because a disk is short.
+    pub(super) bytes_to_free: u64,
+    /// How far the wall clock was ahead of broker time when the wake-ups were last all worked out.
+    pub(super) wall_offset_ms: Option<i64>,
     pub(super) wakeups: BTreeSet<(Time, QueueId)>,
     /// Queues whose entry in `wakeups` may be out of date.
     pub(super) edited: BTreeSet<QueueId>,
@@ -100,7 +110,8 @@ impl State {
     /// When a transaction should next run the timers, even if no command comes.
     pub fn next_wake(&self) -> Option<Time> {
         let queues = self.wakeups.first().map(|&(time, _)| time);
-        [queues, self.sweeps.next_wake(), self.tallies_due].into_iter().flatten().min()
+        let eviction = self.must_evict_finished().then_some(self.root.now.time);
+        [queues, self.sweeps.next_wake(), self.tallies_due, eviction].into_iter().flatten().min()
     }
 
     /// The blobs made and freed since the last call.
@@ -111,7 +122,8 @@ impl State {
     /// Every blob that some message needs.
     pub fn blobs(&self) -> impl Iterator<Item = Blob> {
         let messages = self.queues.values().flat_map(|queue| queue.table.iter_from(Seq(0)));
-        messages.flat_map(|(_, message)| message.blobs())
+        let finished = self.queues.values().flat_map(|queue| queue.finished.iter());
+        messages.flat_map(|(_, message)| message.blobs()).chain(finished.flat_map(Finished::blobs))
     }
 
     pub(super) fn find(&self, name: &str) -> Result<QueueId> {
@@ -138,6 +150,12 @@ impl State {
         self.names.get(name).copied()
     }
 
+    /// The queue that a dead letter first failed in, if there is still one of that name.
+    pub(super) fn origin_of(&self, message: &Message) -> Option<QueueId> {
+        let Extra { first_source, source, .. } = &message.extra;
+        self.names.get(first_source.as_ref().or(source.as_ref())?).copied()
+    }
+
     /// The oldest held message that can ever fit a queue's dead-letter queue, and that queue, if it
     /// has room now.
     pub(super) fn movable_held(&mut self, id: QueueId) -> Option<(Seq, QueueId)> {
@@ -153,8 +171,20 @@ impl State {
         self.queue(dlq).has_room(size).then_some((seq, dlq))
     }
 
+    /// Marks the queues whose wake-ups are wrong because the wall clock has been set, or has run
+    /// while broker time stood still.
+    pub(super) fn note_clocks(&mut self, now: Now) {
+        let offset = now.wall_ms.wrapping_sub(now.time.0) as i64;
+        if self.wall_offset_ms.is_none_or(|known| known.abs_diff(offset) > WALL_DRIFT_MS) {
+            self.wall_offset_ms = Some(offset);
+            for (&id, queue) in &mut self.queues {
+                self.edited.extend(queue.table.earliest(Measure::WallTimer).map(|_| id));
+            }
+        }
+    }
+
     /// Brings `wakeups` up to date for every edited queue, and gives those queues.
-    pub(super) fn reschedule_edited(&mut self, now: Time) -> BTreeSet<QueueId> {
+    pub(super) fn reschedule_edited(&mut self, now: Now) -> BTreeSet<QueueId> {
         let mut edited = std::mem::take(&mut self.edited);
         // Room in a dead-letter queue concerns the queues that hold messages for it.
         let names = edited.iter().filter_map(|id| Some(&*self.queues.get(id)?.record.name));
@@ -163,7 +193,7 @@ impl State {
             sources.filter(|&source| self.queue(source).depth(MessageState::Held) > 0).collect();
         edited.extend(holding);
         for &id in &edited {
-            self.sweeps.queue_changed_at = Some(now);
+            self.sweeps.queue_changed_at = Some(now.time);
             if self.queues.contains_key(&id) {
                 self.reschedule(id, now);
             }
@@ -171,14 +201,15 @@ impl State {
         edited
     }
 
-    fn reschedule(&mut self, id: QueueId, now: Time) {
+    fn reschedule(&mut self, id: QueueId, now: Now) {
         let Queue { scheduler, table, .. } = self.indexes(id);
         scheduler.review_outdated();
         scheduler.review_edited();
         table.rank_edited();
         self.recount(id);
         self.recount_index_growth(id);
-        let wake = self.next_timer(id, now);
+        self.recount_finished(id);
+        let (wake, now) = (self.next_timer(id, now), now.time);
         let queue = self.indexes(id);
         // Overdue queues are served in the order in which they were found so, and not by how
         // overdue they are, or one with a million expired messages would go first every time.
@@ -193,7 +224,7 @@ impl State {
         }
     }
 
-    fn next_timer(&mut self, id: QueueId, now: Time) -> Option<Time> {
+    fn next_timer(&mut self, id: QueueId, Now { time: now, wall_ms }: Now) -> Option<Time> {
         let queue = self.queue(id);
         if queue.record.deleted || queue.scheduler.is_outdated() || self.movable_held(id).is_some()
         {
@@ -201,6 +232,8 @@ impl State {
         }
         let queue = self.indexes(id);
         let timer = queue.table.earliest(Measure::Timer);
+        let wall_timer = queue.table.earliest(Measure::WallTimer);
+        let wall_timer = wall_timer.map(|due| now + due.since(Time(wall_ms)));
         let arrival = queue.table.earliest(Measure::Arrival);
         let settings = queue.settings();
         let expiry = arrival.zip(settings.ttl).map(|(arrival, ttl)| arrival + ttl);
@@ -208,6 +241,7 @@ impl State {
             queue.keys.times().next().map(|at| at + settings.idempotency_window + BACKGROUND_DELAY);
         let limit = settings.rate_limit.filter(|_| queue.depth(MessageState::Ready) > 0);
         let rate = limit.and_then(|rate| queue.record.deliveries.opens_at(now, rate));
-        [timer, expiry, key, rate, queue.record.tickets.next_lapse()].into_iter().flatten().min()
+        let (ticket, finished) = (queue.record.tickets.next_lapse(), queue.next_forgetting(now));
+        [timer, wall_timer, expiry, key, rate, ticket, finished].into_iter().flatten().min()
     }
 }

@@ -88,6 +88,9 @@ pub struct Sweep {
     pub started_wall_ms: u64,
     #[n(8)]
     pub progress: Progress,
+    /// A purge goes on to the finished messages. If it has a filter, these are their ids.
+    #[cbor(n(9), with = "foreign")]
+    pub only_finished: Option<RoaringTreemap>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, CborLen)]
@@ -105,6 +108,10 @@ pub struct Progress {
     pub due: Duration,
     #[cbor(n(5), default)]
     pub skips: Skips,
+    #[cbor(n(6), default)]
+    pub next_finished: BlobId,
+    #[cbor(n(7), default)]
+    pub swept_finished: u64,
 }
 
 /// Why a redrive has left messages where they were. In format 1 none of these is counted.
@@ -166,7 +173,7 @@ impl Sweeps {
         if progress.state.has_ended()
             && let Some(sweep) = self.running.remove(&id)
         {
-            self.ended.push((id, Sweep { only: None, ..sweep }));
+            self.ended.push((id, Sweep { only: None, only_finished: None, ..sweep }));
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     change::{Change, Commit, MessageChange, QueueChange},
-    ids::{Now, QueueId, Seq, TicketId, Time},
+    ids::{BlobId, Now, QueueId, Seq, TicketId, Time},
     queue::Tally,
     state::{BACKGROUND_DELAY, State},
     weight,
@@ -27,6 +27,17 @@ pub enum Condition {
     Ready(QueueId),
     /// The ticket is being served, or has ended.
     Turn(QueueId, TicketId),
+    /// The message has ended, is held or has left its queue.
+    End(BlobId),
+    /// A leased message of the queue was cancelled.
+    Cancel(QueueId),
+}
+
+impl Condition {
+    /// Whether its waiters each wait for something of their own, so that none holds up another.
+    pub fn is_broadcast(self) -> bool {
+        matches!(self, Self::Cancel(_))
+    }
 }
 
 #[must_use = "the state is ahead of the journal until the commit is written"]
@@ -48,6 +59,7 @@ impl State {
     /// Starts a transaction. `now.time` is never before that of the last.
     pub fn begin(&mut self, now: Now) -> Txn<'_> {
         debug_assert!(now.time >= self.root.now.time);
+        self.note_clocks(now);
         Txn {
             state: self,
             now: now.time,
@@ -64,6 +76,10 @@ impl State {
 impl Txn<'_> {
     pub fn now(&self) -> Time {
         self.now
+    }
+
+    pub fn clocks(&self) -> Now {
+        Now { time: self.now, wall_ms: self.wall_ms }
     }
 
     /// No less than the bytes that the changes so far take in the journal.
@@ -95,8 +111,8 @@ impl Txn<'_> {
         if !self.changes.is_empty() {
             self.record_evictions();
         }
-        self.state.reschedule_edited(self.now);
-        let now = Now { time: self.now, wall_ms: self.wall_ms };
+        let now = self.clocks();
+        self.state.reschedule_edited(now);
         (!self.changes.is_empty()).then(|| {
             self.state.root.now = now;
             Commit { now, changes: self.changes, format: self.state.format }
@@ -104,7 +120,7 @@ impl Txn<'_> {
     }
 
     pub(super) fn reschedule(&mut self) {
-        for queue in self.state.reschedule_edited(self.now) {
+        for queue in self.state.reschedule_edited(self.clocks()) {
             self.woken.extend([Condition::Room(queue), Condition::Ready(queue)]);
         }
     }
@@ -120,6 +136,10 @@ impl Txn<'_> {
     }
 
     pub(super) fn record_message(&mut self, id: QueueId, seq: Seq, change: MessageChange) {
+        use MessageChange::{Damaged, DeadLettered, Held, Redriven};
+        if matches!(change, DeadLettered(_) | Redriven(_) | Held | Damaged) {
+            self.wake_watchers(id, seq, None);
+        }
         self.record(Change::Message(id, seq, change));
     }
 

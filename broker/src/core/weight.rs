@@ -14,9 +14,10 @@ use leaseq_proto::{Rate, Setting, Settings, limits};
 use roaring::RoaringTreemap;
 
 use super::{
-    Action, BatchEntry, BlobId, Failure, Format, Holder, Identity, LABEL_BYTES, MAX_QUEUES, Nack,
-    NewMessage, QueueId, Selection, SendBatch, Seq, SweepState, TicketId, Time,
-    change::{Admitted, Change, Eviction, HandBack, MessageChange, QueueChange},
+    Action, BatchEntry, BlobId, Completion, Exit, Failure, Format, Holder, Identity, JobResult,
+    LABEL_BYTES, MAX_QUEUES, Nack, NewMessage, QueueId, ResultError, Selection, SendBatch, Seq,
+    SweepState, TicketId, Time,
+    change::{Admitted, Change, Eviction, HandBack, MessageChange, QueueChange, Retained},
     ids::{Group, Key},
     message::Lease,
     producers::RememberedSend,
@@ -37,9 +38,9 @@ pub(super) fn of_change(change: &Change, in_force: Format) -> usize {
     formats.map(|format| format.len(change)).max().unwrap_or(0)
 }
 
-/// A command on one ticket or one sweep, a pause, or one that changes nothing.
+/// A command on one message, ticket or sweep, a pause, or one that changes nothing.
 pub fn small() -> usize {
-    LARGEST.sweep_progress.max(2 * LARGEST.ticket_change)
+    LARGEST.sweep_progress.max(2 * LARGEST.ticket_change).max(LARGEST.ending)
 }
 
 pub fn send(batch: &SendBatch) -> usize {
@@ -60,12 +61,22 @@ pub fn ack_and_send<'a>(follow_ups: impl Iterator<Item = &'a NewMessage>) -> usi
 }
 
 pub fn acks(count: usize) -> usize {
-    count * LARGEST.message_change
+    count * LARGEST.ending
 }
 
-/// A message that was replaced while it was leased is also dropped.
+/// What these results add to their acks.
+pub fn results<'a>(results: impl IntoIterator<Item = &'a JobResult>) -> usize {
+    results.into_iter().flatten().map(Bytes::len).sum()
+}
+
+/// What a progress adds to its extend.
+pub fn progress() -> usize {
+    LARGEST.message_change + 2 * PREFIX + limits::PROGRESS_BYTES
+}
+
+/// A message that was replaced or cancelled while it was leased also ends.
 pub fn releases(count: usize) -> usize {
-    2 * acks(count)
+    count * LARGEST.message_change + acks(count)
 }
 
 /// A late ack may record a delivery before its ack.
@@ -105,7 +116,7 @@ pub fn ticket() -> usize {
 pub fn sweep(selection: &Selection) -> usize {
     let selected = match selection {
         Selection::All => 0,
-        Selection::Only(seqs) => seqs.serialized_size(),
+        Selection::Only { seqs, finished } => seqs.serialized_size() + finished.serialized_size(),
     };
     LARGEST.new_sweep + selected + ended_sweep()
 }
@@ -126,9 +137,9 @@ fn admission(message: &NewMessage) -> usize {
     LARGEST.sent + message.payload.len()
 }
 
-/// A failure is recorded, the message is handed back, and then it is dead-lettered or dropped.
+/// A failure is recorded, the message is handed back, and then it is dead-lettered or ends.
 fn failure(text_bytes: usize) -> usize {
-    LARGEST.failure + text_bytes + 2 * LARGEST.message_change
+    LARGEST.failure + text_bytes + releases(1)
 }
 
 /// A sweep's last progress, and the eviction of an older one that this may cause.
@@ -138,8 +149,10 @@ fn ended_sweep() -> usize {
 
 /// The largest change of each kind, not counting the contents of what has no small limit.
 struct Largest {
-    /// Any that has no lease or failure.
+    /// Any that has no lease, failure or completion.
     message_change: usize,
+    /// Without its result.
+    ending: usize,
     lease: usize,
     /// Without its reason and detail.
     failure: usize,
@@ -169,6 +182,18 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
     let (reason, detail) = Default::default();
     let failure = Failure { wall_ms: N, reason, detail, worker: text(), attempt: u32::MAX };
     let failure = Format::ALL.map(|format| format.encode(&failure).into());
+    let completion = Completion {
+        ended_wall_ms: N,
+        priority: u8::MAX,
+        receive_count: u32::MAX,
+        earlier_receive_count: u32::MAX,
+        failures_left_out: u32::MAX,
+        result: Some(Bytes::new()),
+        result_error: Some(ResultError::TooLarge { bytes: N, limit: u32::MAX }),
+        replaced_by: Some(BlobId(N)),
+    };
+    let retained =
+        Box::new(Retained { queue, completion: Format::NEWEST.encode(&completion).into() });
     let admitted = Admitted {
         payload: Bytes::new(),
         size: u32::MAX,
@@ -180,6 +205,9 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
         unique: Some(Key([N; 2])),
         replaces: Some(Seq(N)),
         replaces_leased: true,
+        due_wall_ms: Some(N),
+        debounced_since: Some(time),
+        retains: Some(retained.clone()),
     };
     let identity = Identity {
         producer: [0; 16],
@@ -197,6 +225,8 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
         skipped: N,
         due: long,
         skips,
+        next_finished: BlobId(N),
+        swept_finished: N,
     };
     let sweep = Sweep {
         queue,
@@ -205,6 +235,7 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
         end: Seq(N),
         end_id: BlobId(N),
         only: Some(RoaringTreemap::new()),
+        only_finished: Some(RoaringTreemap::new()),
         total: N,
         started_wall_ms: N,
         progress,
@@ -212,6 +243,7 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
 
     Largest {
         message_change: of_message(MessageChange::HandedBack(HandBack::LeaseExpired, time)),
+        ending: of_message(MessageChange::Finished(Exit::Cancelled, retained)) + 2 * PREFIX,
         lease: of_message(MessageChange::Leased(lease.into())),
         failure: failure
             .map(|it| of_message(MessageChange::Failed(it)))
@@ -230,7 +262,7 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
             lease: long,
         })),
         ticket_change: of_queue(QueueChange::Tickets(TicketChange::Renewed(ticket))),
-        new_sweep: any(Change::SweepStarted(sweep.into())) + PREFIX,
+        new_sweep: any(Change::SweepStarted(sweep.into())) + 2 * PREFIX,
         sweep_progress: any(Change::SweepAdvanced(N, progress)),
         eviction: any(Change::Evicted(Eviction::Sweep(N))),
     }

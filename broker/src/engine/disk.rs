@@ -57,7 +57,11 @@ fn act_on(reading: &Reading, before: DiskLevel, store: &mut Store) {
     gauge!("leaseq_storage_full").set(u8::from(level >= DiskLevel::Full));
     match level {
         _ if level == before => {}
-        DiskLevel::Normal => tracing::info!(free_bytes, "the disk has room; taking sends again"),
+        DiskLevel::Normal | DiskLevel::Low if before >= DiskLevel::Full => {
+            tracing::info!(free_bytes, "the disk has room; taking sends again")
+        }
+        // With a retention this comes and goes all the time, and a metric counts what it costs.
+        DiskLevel::Normal | DiskLevel::Low => {}
         DiskLevel::Full => tracing::warn!(free_bytes, "the disk is nearly full; refusing sends"),
         DiskLevel::Critical => {
             tracing::warn!(free_bytes, "the disk is full; refusing sends, and storing no failures");

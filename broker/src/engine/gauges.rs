@@ -8,6 +8,7 @@ pub struct Gauges {
     index: Gauge,
     journal: Gauge,
     keys: Gauge,
+    finished: Gauge,
 }
 
 impl Gauges {
@@ -21,11 +22,13 @@ impl Gauges {
             index: budget("index", plan.capacity.index_bytes),
             journal: budget("journal", plan.journal),
             keys: gauge!("leaseq_idempotency_keys"),
+            finished: gauge!("leaseq_finished_memory_bytes"),
         }
     }
 
     pub fn record(&self, state: &State, journal_bytes: usize) {
         self.index.set(state.index_bytes() as f64);
+        self.finished.set(state.finished_memory_bytes() as f64);
         self.journal.set(journal_bytes as f64);
         self.keys.set(state.idempotency_keys() as f64);
     }

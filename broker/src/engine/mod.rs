@@ -21,7 +21,7 @@ mod tests;
 mod threads;
 mod waiters;
 
-pub use calls::{POLL_BYTES, Poll, Received, Renewal, SendRequest};
+pub use calls::{Acks, POLL_BYTES, Poll, Received, Renewal, SendRequest, Status};
 pub use clock::wall_ms;
 pub use handle::Handle;
 pub use inbox::RequestClass;
@@ -30,10 +30,11 @@ pub use threads::{Event, Running, start};
 
 /// The vocabulary of requests and replies.
 pub use crate::core::{
-    Acked, Action, BatchEntry, BlobId, Envelope, Failure, Format, Holder, Identity, LineInfo,
-    Message, MessageState, Nack, NewMessage, NewTicket, Place, QueueId, QueueInfo, Receipt,
-    ReceiveParams, Relabelling, Retry, Runs, Scan, Selection, SendBatch, Sent, Seq, Skips,
-    SweepInfo, SweepState, TicketId, Time, Txn, Unique, format, relabelled, weight,
+    Ack, Acked, Action, BatchEntry, BlobId, Completion, Due, Entry, Envelope, Exit, Extended,
+    Failure, Format, Found, Holder, Identity, JobResult, LineInfo, Message, MessageKey,
+    MessageState, Nack, NewMessage, NewTicket, Now, Place, QueueId, QueueInfo, Receipt,
+    ReceiveParams, Relabelling, ResultError, Retry, Runs, Scan, Selection, SendBatch, Sent, Seq,
+    Skips, SweepInfo, SweepState, TicketId, Time, Txn, Unique, format, relabelled, weight,
 };
 use crate::{journal, store};
 

@@ -264,6 +264,7 @@ impl Engine {
     pub fn saved(&mut self, index: Index) -> Result<(), Error> {
         (self.saving, self.out_of_room) = (false, false);
         self.journal.forget_through(index)?;
+        self.state.note_checkpoint();
         self.gauges.record(&self.state, self.journal.used());
         Ok(())
     }

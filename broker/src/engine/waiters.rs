@@ -1,4 +1,4 @@
-//! Calls that wait: for a message, for room, for a ticket's turn.
+//! Calls that wait: for a message, for room, for a ticket's turn, for an end or a cancel.
 //!
 //! Each waits for one [`Condition`], in the order of arrival and until a deadline. When `core` says
 //! that a condition may have come true, its waiters are tried in that order, until one cannot
@@ -121,7 +121,8 @@ impl Waiters {
         self.lists.get(&condition).map_or(0, |list| list.demand)
     }
 
-    /// Puts a waiter behind the others for its condition. It is tried later in this step.
+    /// Puts a waiter behind the others for its condition. It is tried later in this step, unless
+    /// that would try all the others too.
     pub fn add<W: Waiter>(
         &mut self,
         id: WaiterId,
@@ -134,7 +135,9 @@ impl Waiters {
         list.ids.insert(id);
         list.demand += demand;
         self.deadlines.insert((deadline, id));
-        self.to_try.insert(condition);
+        if !condition.is_broadcast() {
+            self.to_try.insert(condition);
+        }
         let waiter = Box::new((waiter, caller));
         self.all.insert(id, Waiting { condition, deadline, demand, waiter });
     }
@@ -144,7 +147,7 @@ impl Waiters {
         let Some(Waiting { condition, waiter, .. }) = self.remove(id) else { return };
         waiter.reply(cx, Ok(()));
         // If it was the first, the next may need less than it did.
-        if self.first(condition).is_some_and(|first| first > id) {
+        if !condition.is_broadcast() && self.first(condition).is_some_and(|first| first > id) {
             self.to_try.insert(condition);
         }
     }
@@ -208,12 +211,15 @@ impl Waiters {
 
     /// Tries a condition's waiters in order, and gives the last attempt.
     fn serve_list(&mut self, cx: &mut Context<'_>, condition: Condition) -> Attempt {
-        while let Some(id) = self.first(condition) {
+        let mut from = 0;
+        while let Some(&id) = self.lists.get(&condition).and_then(|it| it.ids.range(from..).next())
+        {
             let waiting = self.all.get_mut(&id).expect("a list names only waiters that exist");
             match waiting.waiter.try_to_finish(cx) {
                 Attempt::Ended(outcome) => {
                     self.remove(id).expect("it was just tried").waiter.reply(cx, outcome);
                 }
+                Attempt::KeepsWaiting if condition.is_broadcast() => from = id + 1,
                 unfinished => return unfinished,
             }
         }

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use leaseq_proto::{Error, ErrorCode, Result};
+use tokio::sync::Semaphore;
 
 use super::{Caller, Service};
 use crate::{
@@ -16,7 +17,7 @@ const CALLER_REPLY_BYTES: usize = 16 << 20;
 const TINY_REPLY_BYTES: usize = 16 << 10;
 /// A socket's own buffer soon takes one of this size, even if the client reads nothing.
 const SMALL_REPLY_BYTES: usize = 256 << 10;
-/// What a waiting receive keeps for each receipt that it has acked.
+/// What a waiting receive keeps for each receipt that it has acked, or a watch for each lease.
 const ACKED_BYTES: usize = 64;
 
 pub(super) struct Accounts {
@@ -24,6 +25,11 @@ pub(super) struct Accounts {
     small_replies: Account,
     waiting_polls: Account,
     pub waiting_sends: Arc<Account>,
+}
+
+/// How many gets may wait at once.
+pub(super) fn waiting_gets(budgets: &Budgets) -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(budgets.plan.waiting_polls / POLL_BYTES / 4 * 3))
 }
 
 impl Accounts {
@@ -40,6 +46,18 @@ impl Accounts {
 impl Service {
     pub fn budgets(&self) -> &Budgets {
         &self.budgets
+    }
+
+    /// Memory for a get while it waits. All of these together leave room for workers' polls.
+    pub(super) fn reserve_get(&self, caller: &Caller, wait: Duration) -> Result<Permits> {
+        let mut permits = caller.reserve_poll(wait, 0)?;
+        if !wait.is_zero() {
+            permits.push(self.waiting_gets.clone().try_acquire_owned().map_err(|_| {
+let message = "too many calls are waiting for messages to end; retry later, or raise memory_limit";
+Error::new(ErrorCode::Overloaded, message)
+})?);
+        }
+        Ok(permits)
     }
 }
 

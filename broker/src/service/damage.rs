@@ -153,7 +153,7 @@ impl Found {
 
 /// Scans a part of a queue. A queue that has been deleted has nothing.
 fn find_lost(txn: &Txn<'_>, queue: QueueId, from: Seq, lost: &[RangeInclusive<BlobId>]) -> Found {
-    let scan = Scan { from, end: Seq(u64::MAX), id: None, state: None, most: limits::BATCH };
+    let scan = Scan { from, ..Scan::all(limits::BATCH) };
     let Ok(scanned) = txn.scan(queue, scan) else { return Found::default() };
     let is_lost = |id: BlobId| {
         lost.get(lost.partition_point(|ids| *ids.end() < id)).is_some_and(|ids| ids.contains(&id))

@@ -12,6 +12,7 @@ mod caller;
 mod cluster;
 mod damage;
 mod declare;
+mod follow;
 mod forecasts;
 mod format;
 mod labels;
@@ -21,9 +22,11 @@ mod peek;
 mod queues;
 mod readiness;
 mod receive;
+mod search;
 mod send;
 mod sweeps;
 mod tickets;
+mod view;
 
 use std::{sync::Arc, time::Duration};
 
@@ -65,6 +68,7 @@ pub struct Service {
     max_body_bytes: usize,
     budgets: Budgets,
     surveys: Semaphore,
+    waiting_gets: Arc<Semaphore>,
     backups: backup::Backups,
     histories: forecasts::Histories,
     wait_seconds: Histogram,
@@ -102,6 +106,7 @@ impl Service {
             audit: Audit::default(),
             stopping,
             max_body_bytes,
+            waiting_gets: budget::waiting_gets(&budgets),
             budgets,
             surveys: Semaphore::new(MAX_SURVEYS),
             backups: Default::default(),
@@ -136,9 +141,7 @@ impl Service {
         let results = |entries| Reply::Results(wire::Results { entries });
         let reply = match call {
             Call::Receive(call) => {
-                // Idle polls must not use up the memory for frames. They have a budget of their own.
-                let _memory = (call.wait_ms == 0).then_some(memory);
-                return self.receive(caller, call, cancelled).await;
+                return self.receive(caller, call, memory, cancelled).await;
             }
             Call::Send(call) => results(self.send(caller, call, memory, cancelled).await?),
             Call::Ack(call) => results(self.ack(call).await?),
@@ -150,6 +153,13 @@ impl Service {
             Call::RenewTicket(call) => {
                 drop(memory);
                 Reply::Turn(Box::pin(self.renew_ticket(caller, call, cancelled)).await?)
+            }
+            Call::GetMessage(call) => {
+                let _memory = (call.wait_ms == 0).then_some(memory);
+                return Box::pin(self.get_message(caller, call, cancelled)).await;
+            }
+            Call::WatchLeases(call) => {
+                results(Box::pin(self.watch_leases(caller, call, memory, cancelled)).await?)
             }
             call => return Box::pin(self.administer(caller, call)).await,
         };
@@ -182,14 +192,9 @@ impl Service {
                 self.engine()?.advance_clock(Duration::from_millis(call.by_ms)).await?;
                 Reply::Done(wire::Done {})
             }
-            Call::GetMessage(_)
-            | Call::WatchLeases(_)
-            | Call::CancelMessage(_)
-            | Call::RescheduleMessage(_) => {
-                return Err(Error::new(
-                    ErrorCode::Unsupported,
-                    "this broker cannot follow a message",
-                ));
+            Call::CancelMessage(call) => Reply::MessageCancelled(self.cancel_message(call).await?),
+            Call::RescheduleMessage(call) => {
+                Reply::MessageRescheduled(self.reschedule_message(call).await?)
             }
             Call::Hello(_) | Call::Ping(_) | Call::Cancel(_) => {
                 unreachable!("`authorize` refuses it")
@@ -201,6 +206,8 @@ impl Service {
             | Call::Release(_)
             | Call::Extend(_)
             | Call::AckAndSend(_)
+            | Call::GetMessage(_)
+            | Call::WatchLeases(_)
             | Call::RenewTicket(_) => unreachable!("`call` carries it out"),
         };
         Ok(reply.into())

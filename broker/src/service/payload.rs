@@ -9,7 +9,7 @@ use super::{
     damage::{Loss, Read},
 };
 use crate::engine::{
-    Envelope, Failure, Format, Message, Received,
+    BlobId, Completion, Entry, Envelope, Failure, Format, Message, Received,
     format::{self, Unreadable},
     wall_ms,
 };
@@ -39,25 +39,111 @@ fn failure_to_wire(Failure { wall_ms, reason, detail, worker, attempt }: Failure
     wire::Failure { at_ms: wall_ms, reason, detail, worker, attempt }
 }
 
-/// A message, and why it lacks its payload if it does. `None` if it has been removed.
-type Loaded = Option<(wire::Message, Option<Loss>)>;
+/// `None` if its message has been removed in the meantime, or is damaged.
+pub fn decode_envelope(blob: Read) -> Result<Option<Envelope>> {
+    let Read::Sound(payload) = blob else { return Ok(None) };
+    format::decode(&payload).map(Some).map_err(unreadable)
+}
+
+/// The blobs of one message.
+struct BlobIds {
+    failures: Vec<BlobId>,
+    progress: Option<BlobId>,
+    completion: Option<BlobId>,
+    payload: BlobId,
+}
+
+/// What a message's blobs say.
+pub(super) struct Loaded {
+    pub message: wire::Message,
+    pub unique_key: Option<String>,
+    /// `None` if it is unfinished, or this is damaged.
+    pub completion: Option<Completion>,
+    /// It has changed in the meantime, so that a failure or its progress is missing.
+    pub is_outdated: bool,
+    /// Why it lacks its payload, if it does.
+    loss: Option<Loss>,
+}
+
+impl BlobIds {
+    fn of(message: &Message) -> Self {
+        let (failures, progress) = (message.failures().collect(), message.extra.rare().progress);
+        Self { failures, progress, completion: None, payload: message.id }
+    }
+
+    fn of_entry(entry: &Entry) -> Self {
+        match entry {
+            Entry::Unfinished(_, message) => Self::of(message),
+            Entry::Finished(it, _) => Self {
+                failures: it.failures.clone(),
+                progress: it.progress,
+                completion: Some(it.completion.id),
+                payload: it.payload.id,
+            },
+        }
+    }
+
+    fn iter(&self) -> impl Iterator<Item = BlobId> {
+        self.failures
+            .iter()
+            .copied()
+            .chain(self.progress)
+            .chain(self.completion)
+            .chain([self.payload])
+    }
+
+    /// Takes its own from `blobs`. `None` if the message has been removed.
+    fn decode(&self, blobs: &mut impl Iterator<Item = Read>) -> Result<Option<Loaded>> {
+        let mut message = wire::Message { id: self.payload.0, ..Default::default() };
+        for blob in blobs.by_ref().take(self.failures.len()) {
+            message.failures.extend(decode_failure(blob)?.map(failure_to_wire));
+        }
+        let mut is_outdated = message.failures.len() < self.failures.len();
+        let mut next_if = |id: Option<BlobId>| match id.and_then(|_| blobs.next())? {
+            Read::Sound(bytes) => Some(bytes),
+            Read::Damaged(_) => None,
+            Read::Freed => {
+                is_outdated = true;
+                None
+            }
+        };
+        let (progress, completion) = (next_if(self.progress), next_if(self.completion));
+        message.progress =
+            progress.map(|it| format::decode(&it)).transpose().map_err(unreadable)?;
+        let completion =
+            completion.map(|it| format::decode(&it)).transpose().map_err(unreadable)?;
+
+        let (unique_key, loss) = match blobs.next() {
+            Some(Read::Sound(payload)) => {
+                let (Envelope { sent_at_ms, group, headers, unique_key }, body) =
+                    format::decode_prefix(&payload).map_err(unreadable)?;
+                let body = payload.slice_ref(body);
+                message = wire::Message { body, headers, sent_at_ms, group, ..message };
+                (unique_key, None)
+            }
+            Some(Read::Damaged(loss)) => (None, Some(loss)),
+            Some(Read::Freed) | None => return Ok(None),
+        };
+        Ok(Some(Loaded { message, unique_key, completion, is_outdated, loss }))
+    }
+}
 
 impl Service {
     /// Reads messages to be looked at. One that has been removed in the meantime may be `None`. One
     /// that is damaged has no payload, and its last failure says so.
-    pub(super) async fn load<'a>(
-        &self,
-        messages: impl ExactSizeIterator<Item = &'a Message> + Clone,
-    ) -> Result<Vec<Option<wire::Message>>> {
-        let loaded = self.read_messages(messages.clone()).await?;
-        let explain = |(message, loaded): (&Message, Loaded)| {
-            let (mut shown, loss) = loaded?;
-            if loss.is_some() && !message.extra.damaged {
+    pub(super) async fn load(&self, entries: &[Entry]) -> Result<Vec<Option<Loaded>>> {
+        let mut all = self.read_messages(entries.iter().map(BlobIds::of_entry).collect()).await?;
+        for (entry, loaded) in entries.iter().zip(&mut all) {
+            let Some(Loaded { message: shown, loss, .. }) = loaded else { continue };
+            let is_set_aside = matches!(entry, Entry::Unfinished(_, it) if it.extra.damaged);
+            if loss.is_some() && !is_set_aside {
                 shown.failures.push(failure_to_wire(Failure::of_lost_body(wall_ms())));
             }
-            Some(shown)
-        };
-        Ok(messages.zip(loaded).map(explain).collect())
+            if let Entry::Unfinished(_, message) = entry {
+                add_index(shown, message);
+            }
+        }
+        Ok(all)
     }
 
     /// Reads the messages of a receive. One that is damaged is taken back, and is `None` like one
@@ -67,57 +153,40 @@ impl Service {
         received: &Received,
     ) -> Result<Vec<Option<wire::Message>>> {
         let deliveries = received.deliveries.iter();
-        let loaded = self.read_messages(deliveries.clone().map(|it| &it.message)).await?;
-        let damaged = deliveries.zip(&loaded);
-        let damaged = damaged.filter_map(|(it, loaded)| Some((it.receipt, loaded.as_ref()?.1?)));
-        let damaged = Vec::from_iter(damaged);
+        let loaded = self
+            .read_messages(deliveries.clone().map(|it| BlobIds::of(&it.message)).collect())
+            .await?;
+        let mut damaged = Vec::new();
+        let sound = deliveries.zip(loaded).map(|(delivery, loaded)| {
+            let Loaded { mut message, loss, .. } = loaded?;
+            damaged.extend(loss.map(|loss| (delivery.receipt, loss)));
+            add_index(&mut message, &delivery.message);
+            loss.is_none().then_some(message)
+        });
+        let sound = sound.collect();
         if !damaged.is_empty() {
             Box::pin(self.take_back(received.queue, damaged)).await?;
         }
-        let sound = |(message, loss): (_, Option<Loss>)| loss.is_none().then_some(message);
-        Ok(loaded.into_iter().map(|loaded| loaded.and_then(sound)).collect())
+        Ok(sound)
     }
 
-    async fn read_messages<'a>(
-        &self,
-        messages: impl ExactSizeIterator<Item = &'a Message> + Clone,
-    ) -> Result<Vec<Loaded>> {
+    async fn read_messages(&self, messages: Vec<BlobIds>) -> Result<Vec<Option<Loaded>>> {
         let mut ids = Vec::with_capacity(messages.len());
-        ids.extend(messages.clone().flat_map(|it| it.failures().chain([it.id])));
+        messages.iter().for_each(|message| ids.extend(message.iter()));
         let mut blobs = self.read_blobs(&ids).await?.into_iter();
-
         let mut loaded = Vec::with_capacity(messages.len());
-        for message in messages {
-            let mut failures = Vec::new();
-            for blob in blobs.by_ref().take(message.failures().count()) {
-                failures.extend(decode_failure(blob)?.map(failure_to_wire));
-            }
-            let bare = without_payload(message, failures);
-            loaded.push(match blobs.next() {
-                Some(Read::Sound(payload)) => Some((with_payload(bare, &payload)?, None)),
-                Some(Read::Damaged(loss)) => Some((bare, Some(loss))),
-                Some(Read::Freed) | None => None,
-            });
+        for message in &messages {
+            loaded.push(message.decode(&mut blobs)?);
         }
         Ok(loaded)
     }
 }
 
-fn without_payload(message: &Message, failures: Vec<wire::Failure>) -> wire::Message {
-    wire::Message {
-        id: message.id.0,
-        receive_count: message.extra.receive_count,
-        earlier_receive_count: message.extra.earlier_receive_count,
-        priority: message.priority.into(),
-        failures,
-        failures_left_out: message.failures_left_out(),
-        source_queue: message.extra.source.as_deref().unwrap_or_default().into(),
-        ..Default::default()
-    }
-}
-
-fn with_payload(message: wire::Message, payload: &Bytes) -> Result<wire::Message> {
-    let (Envelope { sent_at_ms, group, headers }, body) =
-        format::decode_prefix(payload).map_err(unreadable)?;
-    Ok(wire::Message { body: payload.slice_ref(body), headers, sent_at_ms, group, ..message })
+/// Adds what the index knows of an unfinished message.
+fn add_index(shown: &mut wire::Message, message: &Message) {
+    shown.receive_count = message.extra.receive_count;
+    shown.earlier_receive_count = message.extra.earlier_receive_count;
+    shown.priority = message.priority.into();
+    shown.failures_left_out = message.failures_left_out();
+    shown.source_queue = message.extra.source.as_deref().unwrap_or_default().into();
 }

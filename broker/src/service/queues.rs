@@ -36,7 +36,8 @@ fn to_wire(info: QueueInfo, forecast: Forecast) -> wire::Queue {
         oldest_age_ms: millis(info.oldest_age),
         oldest_ready_age_ms: millis(info.oldest_ready_age),
         ledger: Some(ledger),
-        ..Default::default()
+        finished: info.finished,
+        finished_bytes: info.finished_bytes,
     };
     wire::Queue {
         name: info.name.to_string(),

@@ -12,8 +12,9 @@ use leaseq_proto::{
     wire::{self, Reply},
 };
 
-use super::{Caller, Dialect, Response, Service, check_batch, lease, wait};
-use crate::engine::{Poll, Receipt, ReceiveParams, Runs};
+use super::{Caller, Dialect, Response, Service, check_batch, lease, leases::is_heavy, wait};
+use crate::engine::{Acks, Poll, Receipt, ReceiveParams, Runs};
+use crate::memory::Permits;
 
 /// How long past its wait a receive goes on while all that it leases is damaged.
 const DAMAGE_TIME: Duration = Duration::from_secs(5);
@@ -23,6 +24,7 @@ impl Service {
         &self,
         caller: &Caller,
         call: wire::Receive,
+        front_memory: Permits,
         cancelled: impl Future<Output = ()>,
     ) -> Result<Response> {
         let max_messages = call.max_messages.max(1) as usize;
@@ -42,8 +44,18 @@ impl Service {
         let _memory = caller.reserve_poll(wait, call.ack.len())?;
         let poll = |wait| Poll { queue: call.queue.clone(), params: params.clone(), wait };
         let (engine, mut cancelled) = (self.engine()?, pin!(cancelled.fuse()));
-        let mut received = engine.receive(poll(wait), call.ack, &mut cancelled).await?;
-        let acked = self.acked(std::mem::take(&mut received.acked));
+        // Idle polls must not use up the memory for frames. They have a budget of their own.
+        let (_memory, front_memory) = match wait.is_zero() {
+            true => (front_memory, Permits::new()),
+            false => (Permits::new(), front_memory),
+        };
+        let mut acks = Acks { front_memory, ..self.acks(call.ack, call.results)? };
+        let mut acked = Vec::new();
+        if is_heavy(&acks) {
+            acked = Box::pin(self.run_acks(call.queue.clone(), std::mem::take(&mut acks))).await?;
+        }
+        let mut received = engine.receive(poll(wait), acks, &mut cancelled).await?;
+        acked.extend(self.acked(std::mem::take(&mut received.acked)));
 
         let (permits, loaded) = loop {
             if caller.version == 1 {
@@ -60,7 +72,7 @@ impl Service {
             drop(permits);
             received.deliveries.clear();
             let poll = poll(wait.saturating_sub(began.elapsed()));
-            received = Box::pin(engine.receive(poll, Vec::new(), &mut cancelled)).await?;
+            received = Box::pin(engine.receive(poll, Acks::default(), &mut cancelled)).await?;
         };
 
         // From here on the leases are the caller's, and dropping `received` releases none.

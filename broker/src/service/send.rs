@@ -6,8 +6,8 @@ use leaseq_proto::{Error, Result, limits, wire};
 
 use super::{Caller, Dialect, Service, check_batch, delay, entry, payload, wait};
 use crate::engine::{
-    BatchEntry, Envelope, Format, Identity, NewMessage, RequestClass, SendBatch, SendRequest, Sent,
-    Unique, wall_ms, weight,
+    BatchEntry, Due, Envelope, Format, Handle, Identity, NewMessage, RequestClass, SendBatch,
+    SendRequest, Sent, Unique, wall_ms, weight,
 };
 use crate::memory::Permits;
 
@@ -25,10 +25,11 @@ impl Service {
     ) -> Result<Vec<wire::EntryResult>> {
         check_batch(call.messages.len())?;
         let (engine, wait, now) = (self.engine()?, wait(call.wait_ms)?, wall_ms());
-        let format = engine.format();
+        let format = self.format_for(&engine, &call.messages).await?;
         let identity = call.identity.map(identity).transpose()?;
         let entries = call.messages.into_iter().map(|message| {
-            match self.check(message, caller.dialect, now, format) {
+            let allowed = if message.awaited { caller.needs_to_get(&call.queue) } else { Ok(()) };
+            match allowed.and_then(|()| self.check(message, caller.dialect, now, format)) {
                 Ok(message) => BatchEntry::Pending(message),
                 Err(error) => BatchEntry::Answered(Err(error)),
             }
@@ -47,27 +48,37 @@ impl Service {
         &self,
         call: wire::AckAndSend,
     ) -> Result<Vec<wire::EntryResult>> {
-        let wire::AckAndSend { queue, receipt, messages, targets, .. } = call;
+        let wire::AckAndSend { queue, receipt, messages, targets, result } = call;
         check_batch(messages.len())?;
         if messages.len() != targets.len() {
             return Err(Error::invalid("each follow-up message needs one target queue"));
         }
         let (engine, now) = (self.engine()?, wall_ms());
-        let format = engine.format();
+        let format = self.format_for(&engine, &messages).await?;
+        let result = result.map(|result| self.job_result(result));
         let sends = targets
             .into_iter()
             .zip(messages)
             .map(|(to, it)| Ok((to, self.check(it, Dialect::Native, now, format)?)));
         let sends = sends.collect::<Result<Vec<_>>>()?;
-        let weight = weight::ack_and_send(sends.iter().map(|(_, message)| message));
+        let weight = weight::ack_and_send(sends.iter().map(|(_, message)| message))
+            + weight::results(&result);
         let done =
             engine.run_in(RequestClass::sends_to(&queue), weight, move |txn, backpressure| {
-                txn.ack_and_send(txn.find(&queue)?, &receipt, sends, backpressure)
+                txn.ack_and_send(txn.find(&queue)?, (&receipt, result), sends, backpressure)
             });
         let (acked, follow_ups) = done.await?;
         let mut results = self.acked(vec![Ok(acked)]);
         results.extend(follow_ups.into_iter().map(Ok).map(sent));
         Ok(results)
+    }
+
+    /// The format in force, once it can store these.
+    async fn format_for(&self, engine: &Handle, messages: &[wire::NewMessage]) -> Result<Format> {
+        if engine.format() < Format::V2 && messages.iter().any(wire::NewMessage::needs_version_2) {
+            Box::pin(self.require_format(engine, Format::V2)).await?;
+        }
+        Ok(engine.format())
     }
 
     fn check(
@@ -92,9 +103,13 @@ impl Service {
         if let Some(ttl) = ttl {
             limits::check_duration("the ttl", ttl, Duration::from_millis(1), limits::DELAY)?;
         }
-        let envelope = Envelope { sent_at_ms, group: message.group, headers: message.headers };
+        let due = due(&message)?;
+        let unique = message.unique.map(|it| unique(*it).map(Box::new)).transpose()?;
+        let unique_key = unique.as_ref().map(|unique| unique.key.clone());
+        let envelope =
+            Envelope { sent_at_ms, group: message.group, headers: message.headers, unique_key };
         Ok(NewMessage {
-            delay: delay(message.delay_ms)?,
+            due,
             payload: payload::encode(format, &envelope, &message.body),
             size: size as u32,
             ttl,
@@ -102,14 +117,26 @@ impl Service {
             priority,
             group: envelope.group,
             idempotency_key: Some(message.idempotency_key).filter(|key| !key.is_empty()),
-            unique: message.unique.map(|it| unique(*it).map(Box::new)).transpose()?,
+            unique,
+            is_awaited: message.awaited,
         })
     }
 }
 
-fn unique(unique: wire::Unique) -> Result<Unique> {
-    let wire::Unique { key, max_copies, count_running, replace, .. } = unique;
+fn due(message: &wire::NewMessage) -> Result<Due> {
+    let debounce_ms = message.unique.as_ref().map_or(0, |unique| unique.debounce_ms);
+    match (message.delay_ms, debounce_ms, message.due_at_ms) {
+        (ms, 0, None) | (0, ms, None) => delay(ms).map(Due::After),
+        (0, 0, Some(wall_ms)) => Ok(Due::At { wall_ms }),
+        _ => Err(Error::invalid(
+            "give only one of a delay, a debounce and a time at which it is due",
+        )),
+    }
+}
 
+fn unique(unique: wire::Unique) -> Result<Unique> {
+    let wire::Unique { key, max_copies, count_running, replace, debounce_ms, debounce_max_ms } =
+        unique;
     if key.is_empty() {
         return Err(Error::invalid("the unique key is empty; give one, or leave it out"));
     }
@@ -117,7 +144,18 @@ fn unique(unique: wire::Unique) -> Result<Unique> {
         let most = limits::COPIES;
         return Err(Error::invalid(format!("max_copies is {max_copies}; the limit is {most}")));
     }
-    Ok(Unique { key, max_copies: max_copies.max(1), count_running, replace })
+    let debounce_max = match (debounce_ms, debounce_max_ms) {
+        (0, 0) => None,
+        (0, _) => return Err(Error::invalid("debounce_max needs a debounce")),
+        (_, 0) => Some(limits::DELAY),
+        (least, most) => {
+            let [least, most] = [least, most].map(Duration::from_millis);
+            limits::check_duration("debounce_max", most, least, limits::DELAY)?;
+            Some(most)
+        }
+    };
+    let replace = replace || debounce_max.is_some();
+    Ok(Unique { key, max_copies: max_copies.max(1), count_running, replace, debounce_max })
 }
 
 fn identity(identity: wire::SendIdentity) -> Result<Identity> {

@@ -6,11 +6,14 @@ use std::time::Duration;
 use leaseq_proto::{Error, ErrorCode, Result, wire};
 use roaring::RoaringTreemap;
 
-use super::{Caller, Service, peek::Search};
+use super::{
+    Caller, Service,
+    search::{Scope, Search, is_for_finished},
+};
 use crate::{
     access::Right,
     engine::{
-        Action, QueueInfo, RequestClass, Selection, Seq, Skips, SweepInfo, SweepState, weight,
+        Action, Entry, QueueInfo, RequestClass, Selection, Skips, SweepInfo, SweepState, weight,
     },
 };
 
@@ -52,8 +55,12 @@ fn to_wire(sweep: SweepInfo) -> Option<wire::Redrive> {
 impl Service {
     /// Answers when the messages are gone. Once begun it goes on without its caller.
     pub(super) async fn purge(&self, call: wire::Purge) -> Result<wire::Purged> {
+        let filter = *call.filter.unwrap_or_default();
+        if call.dry_run {
+            return self.count(call.queue, filter, Scope::All).await;
+        }
         let queue = self.queue_info(call.queue).await?;
-        let selection = self.select(&queue, call.filter, None).await?;
+        let selection = self.select(&queue, (filter, Scope::All), None).await?;
         let mut sweep = self.start_sweep(&queue, Action::Purge, selection).await?;
         while !sweep.state.has_ended() {
             tokio::time::sleep(PURGE_WATCH).await;
@@ -62,8 +69,9 @@ impl Service {
                 Error::new(ErrorCode::OutcomeUnknown, "the purge began, but its count was lost")
             })?;
         }
-        tracing::info!(queue = &*queue.name, messages = sweep.swept, "purged");
-        Ok(wire::Purged { count: sweep.swept, ..Default::default() })
+        let (count, finished) = (sweep.swept, sweep.swept_finished);
+        tracing::info!(queue = &*queue.name, messages = count, finished, "purged");
+        Ok(wire::Purged { count, finished, summary: None })
     }
 
     pub(super) async fn start_redrive(
@@ -71,6 +79,12 @@ impl Service {
         caller: &Caller,
         call: wire::StartRedrive,
     ) -> Result<wire::Redrive> {
+        let filter = *call.filter.unwrap_or_default();
+        if is_for_finished(&filter) {
+            return Err(Error::invalid(
+                "a message that has ended cannot be redriven; send it again",
+            ));
+        }
         let rate = call.rate.and_then(wire::Rate::limited);
         rate.map_or(Ok(()), |rate| rate.check("the redrive's rate"))?;
         let pace = rate.map_or(Duration::ZERO, |rate| rate.per.div_f64(rate.count as f64));
@@ -80,11 +94,11 @@ impl Service {
             self.queue_info(to).await?;
         }
         let sender = (to.is_none() && !caller.has_everywhere(Right::Send)).then_some(caller);
-        let selection = self.select(&queue, call.filter, sender).await?;
+        let selection = self.select(&queue, (filter, Scope::Unfinished), sender).await?;
         if call.dry_run {
             let total = match selection {
                 Selection::All => queue.depth.iter().sum(),
-                Selection::Only(seqs) => seqs.len(),
+                Selection::Only { seqs, .. } => seqs.len(),
             };
             let (queue, to, state) = (call.queue, call.to, wire::RedriveState::DryRun.into());
             return Ok(wire::Redrive { queue, to, state, total, ..Default::default() });
@@ -131,27 +145,35 @@ impl Service {
     async fn select(
         &self,
         queue: &QueueInfo,
-        filter: Option<Box<wire::Filter>>,
+        (filter, scope): (wire::Filter, Scope),
         sender: Option<&Caller>,
     ) -> Result<Selection> {
-        let filter = filter.unwrap_or_default();
-        if *filter == wire::Filter::default() && sender.is_none() {
+        if filter == wire::Filter::default() && sender.is_none() {
             return Ok(Selection::All);
         }
         let _turn = self.surveys.acquire().await;
-        let (mut search, mut seqs) = (Search::new(queue, &filter, Seq(0))?, RoaringTreemap::new());
+        let mut search = Search::new(queue, filter, scope, 0)?;
+        let (mut seqs, mut finished) = (RoaringTreemap::new(), RoaringTreemap::new());
+        let may_finish = scope == Scope::All && queue.settings.retention.is_some();
         while let Some(found) = search.next(self).await? {
             if let Some(sender) = sender {
-                let mut sources = found.iter().filter_map(|(_, it)| it.extra.source.as_deref());
+                let mut sources = found.iter().filter_map(Entry::source);
                 sources.try_for_each(|source| sender.needs(Right::Send, source))?;
             }
-            seqs.extend(found.iter().map(|(seq, _)| seq.0));
-            if seqs.serialized_size() > MAX_SELECTION_BYTES {
+            for entry in &found {
+                if let Entry::Unfinished(seq, _) = entry {
+                    seqs.insert(seq.0);
+                }
+                if may_finish || matches!(entry, Entry::Finished(..)) {
+                    finished.insert(entry.id().0);
+                }
+            }
+            if seqs.serialized_size() + finished.serialized_size() > MAX_SELECTION_BYTES {
                 let message = "the filter matches too many scattered messages; narrow it";
                 return Err(Error::new(ErrorCode::BatchTooLarge, message));
             }
         }
-        Ok(Selection::Only(seqs))
+        Ok(Selection::Only { seqs, finished })
     }
 
     async fn start_sweep(

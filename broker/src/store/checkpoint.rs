@@ -169,7 +169,7 @@ impl Store {
         self.manifests.prune()?;
         let live_values = self.manifest.parts.len() + self.manifest.packs.len();
         // On a full disk any growth of the file is too much, whatever is alive in it.
-        let live_bytes = if self.disk_level == DiskLevel::Normal { self.live_bytes() } else { 0 };
+        let live_bytes = if self.disk_level < DiskLevel::Full { self.live_bytes() } else { 0 };
         self.values.0.reclaim(live_bytes, live_values)?;
         self.values.0.flush()?;
         self.inspect_after_repair()?;

@@ -21,7 +21,9 @@ use crate::core::DiskLevel;
 /// The headroom of an empty store: a journal's worth of sends that were already confirmed, and as
 /// much again for draining, since sled frees a segment only after it has written a few more.
 const HEADROOM: u64 = 128 << 20;
-/// What is left of that at [`DiskLevel::Critical`].
+/// The disk is [`DiskLevel::Low`] within this of the headroom, which is more than a checkpoint adds.
+const LOW_MARGIN: u64 = 96 << 20;
+/// What is left of the headroom at [`DiskLevel::Critical`].
 const CRITICAL_HEADROOM: u64 = 40 << 20;
 /// What a follower keeps of it, whatever its leader sends.
 const MIN_HEADROOM: u64 = 24 << 20;
@@ -106,8 +108,13 @@ impl Reading {
         let for_backlog = backlog_headroom(self.index_bytes, self.index_growth_bytes);
         // A short record of a failure takes about as much as a row can grow.
         let for_failures = self.index_growth_bytes;
-        if !self.lacks_free_space && self.spare_bytes >= HEADROOM + for_backlog + for_failures {
-            DiskLevel::Normal
+        let headroom = HEADROOM + for_backlog + for_failures;
+        if !self.lacks_free_space && self.spare_bytes >= headroom {
+            if self.spare_bytes >= headroom + LOW_MARGIN {
+                DiskLevel::Normal
+            } else {
+                DiskLevel::Low
+            }
         } else if self.spare_bytes >= CRITICAL_HEADROOM + for_backlog + unsaved_bytes {
             DiskLevel::Full
         } else {

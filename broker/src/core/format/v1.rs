@@ -18,10 +18,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Format;
 use crate::core::{
-    change::{Admitted, Change, Commit, Eviction, Exit, HandBack, MessageChange, QueueChange},
+    change::{
+        Admitted, Change, Commit, Eviction, Exit, HandBack, MessageChange, QueueChange, Retained,
+    },
+    finished::Completion,
     ids::{BlobId, Group, Key, Now, QueueId, Secret, Seq, TicketId, Time},
-    index::{Row, Window},
-    message::{Between, Envelope, Extra, Failure, Failures, Lease, MessageState},
+    index::{FinishedChunk, Row, Window},
+    message::{Between, Envelope, Extra, Failure, Failures, Lease, MessageState, Rare},
     parts::{KeyChunk, OutcomeChunk, RootPart},
     producers::{Identity, Producer, RememberedSend},
     queue::{Ledger, Record, Tally},
@@ -83,6 +86,8 @@ layouts! {
         Tallied(Tally),
         Tickets(TicketChange),
         Labelled(Arc<BTreeMap<String, String>>),
+        #[serde(skip)] FinishedForgotten(usize),
+        #[serde(skip)] FinishedPurged(BlobId),
     }
     enum TicketChange {
         TellersSet(u32),
@@ -102,13 +107,18 @@ layouts! {
         Redriven(QueueId),
         Removed(Exit),
         #[serde(skip)] Damaged,
+        #[serde(skip)] Finished(Exit, Box<Retained>),
+        #[serde(skip)] Progressed(Bytes),
+        #[serde(skip)] CancelRequested,
+        #[serde(skip)] Rescheduled { due: Time, due_wall_ms: Option<u64> },
     }
     enum HandBack { Nacked, Released, LeaseExpired }
-    enum Exit { Acked, Dropped, Expired, Purged }
+    enum Exit { Acked, Dropped, Expired, Purged, #[serde(skip)] Cancelled }
     struct Admitted {
         payload: Bytes, size: u32, priority: u8, group: Group, due: Time, expires: Option<Time>,
         idempotency_key: Option<Key>, unique: Option<Key>, replaces: Option<Seq>,
-        #[serde(skip)] replaces_leased: bool,
+        #[serde(skip)] replaces_leased: bool, #[serde(skip)] due_wall_ms: Option<u64>,
+        #[serde(skip)] debounced_since: Option<Time>, #[serde(skip)] retains: Option<Box<Retained>>,
     }
     struct Tally { rejected: u64, deduplicated: u64 }
 }
@@ -126,6 +136,7 @@ layouts! {
         name: Arc<str>, #[serde(with = "settings")] settings: Settings, paused: bool, deleted: bool,
         next_seq: Seq, ledger: Ledger, deliveries: Window, tickets: Tickets,
         labels: Arc<BTreeMap<String, String>>,
+        #[serde(skip)] cancelled: u64, #[serde(skip)] finished_evicted: u64,
     }
     struct Ledger {
         accepted: u64, moved_in: u64, acked: u64, moved_out: u64, dropped: u64, expired: u64,
@@ -147,7 +158,7 @@ layouts! {
         lease: Option<Arc<Lease>>, failures: Option<Failures>, source: Option<Arc<str>>,
         earlier_receive_count: u32, first_leased: Option<Time>, unique: Option<Key>,
         #[serde(skip)] damaged: bool,
-        #[serde(skip)] first_source: Option<Arc<str>>, #[serde(skip)] is_replaced: bool,
+        #[serde(skip)] first_source: Option<Arc<str>>, #[serde(skip)] rare: Option<Box<Rare>>,
     }
     struct Failures {
         first: BlobId, latest: BlobId,
@@ -172,20 +183,44 @@ layouts! {
     struct Sweep {
         queue: QueueId, queue_name: Arc<str>, action: Action, end: Seq, end_id: BlobId,
         only: Option<RoaringTreemap>, total: u64, started_wall_ms: u64, progress: Progress,
+        #[serde(skip)] only_finished: Option<RoaringTreemap>,
     }
     enum Action { Purge, Redrive { to: Option<String>, pace: Duration } }
     struct Progress {
         state: SweepState, next: Seq, swept: u64, skipped: u64, due: Duration,
-        #[serde(skip)] skips: Skips,
+        #[serde(skip)] skips: Skips, #[serde(skip)] next_finished: BlobId,
+        #[serde(skip)] swept_finished: u64,
     }
     enum SweepState { Running, Blocked, Done, Cancelled }
 }
 
 // Blobs.
 layouts! {
-    struct Envelope { sent_at_ms: u64, group: String, headers: BTreeMap<String, String> }
+    struct Envelope {
+        sent_at_ms: u64, group: String, headers: BTreeMap<String, String>,
+        #[serde(skip)] unique_key: Option<String>,
+    }
     struct Failure { wall_ms: u64, reason: String, detail: String, worker: String, attempt: u32 }
 }
+
+/// For the records that format 1 does not have.
+macro_rules! absent {
+    ($($name:ident)*) => {$(
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
+                Err(serde::ser::Error::custom("the record needs a later format"))
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
+                Err(serde::de::Error::custom("the record needs a later format"))
+            }
+        }
+    )*};
+}
+
+absent!(Completion FinishedChunk);
 
 /// Settings are a protobuf message, with the fields that protocol version 1 has.
 mod settings {

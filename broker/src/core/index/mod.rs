@@ -1,13 +1,18 @@
 //! The data structures behind a queue. They know no rules beyond the order of delivery.
 
+mod compact_map;
 mod fifo_map;
+mod finished_log;
+mod id_index;
 mod page;
 mod scheduler;
 mod seq_set;
 mod table;
 mod window;
 
+use compact_map::CompactMap;
 pub use fifo_map::{Chunk, FifoMap};
+pub use finished_log::{FinishedChunk, FinishedLog};
 pub use page::{Measure, Page, Row};
 pub use scheduler::{Rules, Scheduler};
 pub use seq_set::SeqSet;

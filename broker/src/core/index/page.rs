@@ -3,8 +3,6 @@
 //! A message takes one 24-byte slot. Its group and its [`Extra`] take room only if it has any. Slots
 //! of finished messages are squeezed out, so one survivor does not keep a whole page's memory.
 
-use std::ops::RangeInclusive;
-
 use leaseq_proto::limits;
 use minicbor::{CborLen, Decode, Encode};
 
@@ -21,6 +19,8 @@ pub const PAGE_SLOTS: u64 = 256;
 pub enum Measure {
     /// When its delay, its lease or its own ttl ends.
     Timer,
+    /// When it is due by the wall clock, if it is delayed until such a time.
+    WallTimer,
     /// When it arrived, if the queue's ttl may take it.
     Arrival,
     /// When it was first due.
@@ -111,15 +111,18 @@ impl Slot {
         let ready_at = extra.map_or(due, |extra| due.max(extra.retry_at.0));
         let expires = extra.and_then(|extra| extra.expires).map_or(NEVER, |time| time.0);
         match self.state() {
-            MessageState::Ready => [expires, arrived, due, ready_at, 0, NEVER],
-            MessageState::Delayed => [expires.min(ready_at), arrived, due, NEVER, NEVER, NEVER],
+            MessageState::Ready => [expires, NEVER, arrived, due, ready_at, 0, NEVER],
+            MessageState::Delayed => match extra.and_then(|extra| extra.rare().due_wall_ms) {
+                Some(wall_ms) => [expires, wall_ms, arrived, due, NEVER, NEVER, NEVER],
+                None => [expires.min(ready_at), NEVER, arrived, due, NEVER, NEVER, NEVER],
+            },
             MessageState::Held if extra.is_some_and(|extra| extra.damaged) => {
-                [NEVER, NEVER, due, NEVER, NEVER, NEVER]
+                [NEVER, NEVER, NEVER, due, NEVER, NEVER, NEVER]
             }
-            MessageState::Held => [NEVER, NEVER, due, NEVER, NEVER, 0],
+            MessageState::Held => [NEVER, NEVER, NEVER, due, NEVER, NEVER, 0],
             MessageState::Leased => {
                 let lease = extra.and_then(|extra| extra.lease.as_ref());
-                [lease.map_or(NEVER, |lease| lease.until.0), NEVER, due, NEVER, NEVER, NEVER]
+                [lease.map_or(NEVER, |lease| lease.until.0), NEVER, NEVER, due, NEVER, NEVER, NEVER]
             }
         }
     }
@@ -196,16 +199,24 @@ impl Page {
         })
     }
 
-    /// The least value of each measure, and the span of the ids.
-    pub fn summarize(&self) -> ([u64; MEASURES], RangeInclusive<BlobId>) {
-        let (mut least, mut low, mut high) = ([NEVER; MEASURES], BlobId(u64::MAX), BlobId(0));
+    /// Each message's offset and id, and its [`Extra`] if it has any.
+    pub fn ids(&self) -> impl Iterator<Item = (u64, BlobId, Option<&Extra>)> {
+        self.living().map(|(offset, index)| (offset, self.slots[index].id, self.extra(index)))
+    }
+
+    pub fn offset_of(&self, id: BlobId) -> Option<u64> {
+        self.ids().find_map(|(offset, found, _)| (found == id).then_some(offset))
+    }
+
+    /// The least value of each measure.
+    pub fn least(&self) -> [u64; MEASURES] {
+        let mut least = [NEVER; MEASURES];
         for (index, slot) in self.slots.iter().enumerate().filter(|(_, slot)| slot.is_alive()) {
             for (least, value) in least.iter_mut().zip(slot.measures(self.extra(index))) {
                 *least = value.min(*least);
             }
-            (low, high) = (low.min(slot.id), high.max(slot.id));
         }
-        (least, low..=high)
+        least
     }
 
     /// The offset and the index of each slot that is alive.

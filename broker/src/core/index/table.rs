@@ -4,18 +4,19 @@
 //! A page is ranked again when it has been edited and an answer is next needed, so a batch pays
 //! for that once.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::RangeInclusive,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::page::{MEASURES, Measure, NEVER, PAGE_SLOTS, Page, Row};
+use super::{
+    id_index::{IdIndex, Place},
+    page::{MEASURES, Measure, NEVER, PAGE_SLOTS, Page, Row},
+};
 use crate::core::{BlobId, Message, MessageState, Seq, Time};
 
 #[derive(Debug, Default)]
 pub struct Table {
     /// Boxed, since a tree that grows at one end leaves its nodes half empty.
     pages: BTreeMap<u64, Box<Ranked>>,
+    ids: IdIndex,
     /// For each measure, the pages to which it applies, by their least value.
     ranks: [BTreeSet<(u64, u64)>; MEASURES],
     /// Pages edited since they were ranked.
@@ -28,15 +29,14 @@ pub struct Table {
 struct Ranked {
     page: Page,
     least: [u64; MEASURES],
-    ids: RangeInclusive<BlobId>,
+    /// Its key in the index of ids.
+    filed_as: Option<BlobId>,
     edited: bool,
 }
 
 impl Default for Ranked {
     fn default() -> Self {
-        let page = Page::default();
-        let (least, ids) = page.summarize();
-        Self { page, least, ids, edited: false }
+        Self { page: Page::default(), least: [NEVER; MEASURES], filed_as: None, edited: false }
     }
 }
 
@@ -54,6 +54,15 @@ impl Table {
         self.pages.get(&number)?.page.get(offset)
     }
 
+    /// Costs the same at any depth.
+    pub fn find(&self, id: BlobId) -> Option<(Seq, Message)> {
+        let seq = match self.ids.find(id)? {
+            Place::Exactly(seq) => seq,
+            Place::InPage(number) => seq_at(number, self.pages[&number].page.offset_of(id)?),
+        };
+        Some((seq, self.get(seq)?))
+    }
+
     pub fn page_count(&self) -> usize {
         self.pages.len()
     }
@@ -61,45 +70,43 @@ impl Table {
     /// Adds a message, with a higher number than any before.
     pub fn push(&mut self, seq: Seq, message: Message) {
         let (number, offset) = locate(seq);
-        self.edit(number).push(offset, message);
+        let ranked = Self::edit(&mut self.pages, &mut self.edited, number);
+        self.ids.push(message.id, seq, number, &mut ranked.filed_as);
+        ranked.page.push(offset, message);
     }
 
     pub fn update<T>(&mut self, seq: Seq, edit: impl FnOnce(&mut Message) -> T) -> Option<T> {
         let (number, offset) = locate(seq);
-        self.edit(number).update(offset, edit)
+        Self::edit(&mut self.pages, &mut self.edited, number).page.update(offset, |message| {
+            let (before, result) = (message.id, edit(message));
+            if message.id != before {
+                self.ids.remove(before);
+                self.ids.insert(message.id, seq);
+            }
+            result
+        })
     }
 
     pub fn remove(&mut self, seq: Seq) -> Option<Message> {
         let (number, offset) = locate(seq);
-        self.edit(number).remove(offset)
+        let removed = Self::edit(&mut self.pages, &mut self.edited, number).page.remove(offset);
+        removed.inspect(|message| self.ids.remove(message.id))
     }
 
     /// The messages from `from` on, in order.
     pub fn iter_from(&self, from: Seq) -> impl Iterator<Item = (Seq, Message)> {
-        self.pages_from(from, None).flat_map(|(_, messages)| messages)
+        self.pages_from(from).flat_map(|(_, messages)| messages)
     }
 
-    /// The same a page at a time, each with the number that follows it. With an `id`, pages that
-    /// cannot hold it are passed over.
+    /// The same a page at a time, each with the number that follows it.
     pub fn pages_from(
         &self,
         from: Seq,
-        id: Option<BlobId>,
     ) -> impl Iterator<Item = (Seq, impl Iterator<Item = (Seq, Message)>)> {
-        let pages = self.pages.range(locate(from).0..);
-        let may_hold =
-            move |ranked: &Ranked| ranked.edited || id.is_none_or(|id| ranked.ids.contains(&id));
-        pages.filter(move |(_, ranked)| may_hold(ranked)).map(move |(&number, ranked)| {
+        self.pages.range(locate(from).0..).map(move |(&number, ranked)| {
             let all = ranked.page.iter().map(move |(at, message)| (seq_at(number, at), message));
             (seq_at(number + 1, 0), all.skip_while(move |(seq, _)| *seq < from))
         })
-    }
-
-    /// The message with this id, if it is in the last `pages` pages.
-    pub fn find_recent(&self, id: BlobId, pages: usize) -> Option<(Seq, Message)> {
-        let (&first, _) = self.pages.iter().rev().take(pages).next_back()?;
-        let candidates = self.pages_from(seq_at(first, 0), Some(id));
-        candidates.flat_map(|(_, messages)| messages).find(|(_, message)| message.id == id)
     }
 
     /// The earliest value of a measure that is a time.
@@ -146,24 +153,44 @@ impl Table {
     }
 
     pub fn restore(&mut self, number: u64, page: Page) {
-        *self.edit(number) = page;
+        Self::edit(&mut self.pages, &mut self.edited, number).page = page;
         self.rank_edited();
         self.unsaved.remove(&number);
     }
 
-    fn edit(&mut self, number: u64) -> &mut Page {
-        let ranked = self.pages.entry(number).or_default();
-        if !std::mem::replace(&mut ranked.edited, true) {
-            self.edited.push(number);
+    /// Call it once all pages have been restored.
+    pub fn index_ids(&mut self) {
+        for (&number, ranked) in &mut self.pages {
+            let Ranked { page, filed_as, .. } = &mut **ranked;
+            for (offset, id, extra) in page.ids() {
+                let seq = seq_at(number, offset);
+                // It may have replaced a message, and its id would then put all after it out of order.
+                if extra.is_some_and(|extra| extra.unique.is_some()) {
+                    self.ids.insert(id, seq);
+                } else {
+                    self.ids.push(id, seq, number, filed_as);
+                }
+            }
         }
-        &mut ranked.page
+    }
+
+    fn edit<'a>(
+        pages: &'a mut BTreeMap<u64, Box<Ranked>>,
+        edited: &mut Vec<u64>,
+        number: u64,
+    ) -> &'a mut Ranked {
+        let ranked = pages.entry(number).or_default();
+        if !std::mem::replace(&mut ranked.edited, true) {
+            edited.push(number);
+        }
+        ranked
     }
 
     /// Also drops the pages that have emptied.
     pub fn rank_edited(&mut self) {
         for number in self.edited.drain(..) {
             let ranked = self.pages.get_mut(&number).expect("only this loop removes pages");
-            let (least, ids) = ranked.page.summarize();
+            let least = ranked.page.least();
             for ((rank, old), new) in self.ranks.iter_mut().zip(ranked.least).zip(least) {
                 if old != new {
                     rank.remove(&(old, number));
@@ -171,10 +198,11 @@ impl Table {
                 }
             }
             if ranked.page.is_empty() {
+                self.ids.remove_page(ranked.filed_as);
                 self.pages.remove(&number);
             } else {
                 ranked.page.squeeze();
-                (ranked.least, ranked.ids, ranked.edited) = (least, ids, false);
+                (ranked.least, ranked.edited) = (least, false);
             }
             self.unsaved.insert(number);
         }

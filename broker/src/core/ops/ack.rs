@@ -8,10 +8,7 @@ use super::{
     admission::{Admission, Backpressure, NewMessage, Sent},
     fence::Fenced,
 };
-use crate::core::{
-    QueueId, Txn,
-    change::{Exit, MessageChange},
-};
+use crate::core::{Exit, JobResult, QueueId, ResultError, Txn};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Acked {
@@ -21,21 +18,35 @@ pub enum Acked {
     Already,
 }
 
+/// With the reason why its result was not stored.
+pub type Ack = (Acked, Option<ResultError>);
+
 impl Txn<'_> {
     pub fn ack(&mut self, id: QueueId, receipt: &[u8]) -> Result<Acked> {
-        Ok(self.fence_ack(id, receipt)?.map_or(Acked::Already, |it| self.finish_message(id, &it)))
+        self.ack_with_result(id, receipt, None).map(|(acked, _)| acked)
+    }
+
+    /// A result that cannot be stored never fails the ack.
+    pub fn ack_with_result(
+        &mut self,
+        id: QueueId,
+        receipt: &[u8],
+        result: Option<JobResult>,
+    ) -> Result<Ack> {
+        let fenced = self.fence_ack(id, receipt)?;
+        Ok(self.finish_message(id, fenced, result))
     }
 
     /// Acks and sends, or does neither. A repeat sends nothing.
     pub fn ack_and_send(
         &mut self,
         id: QueueId,
-        receipt: &[u8],
+        (receipt, result): (&[u8], Option<JobResult>),
         sends: Vec<(String, NewMessage)>,
         backpressure: Backpressure,
-    ) -> Result<(Acked, Vec<Sent>)> {
+    ) -> Result<(Ack, Vec<Sent>)> {
         let Some(fenced) = self.fence_ack(id, receipt)? else {
-            return Ok((Acked::Already, Vec::new()));
+            return Ok((self.finish_message(id, None, result), Vec::new()));
         };
         let sends = sends.into_iter().map(|(name, message)| Ok((self.find(&name)?, message)));
         let sends = sends.collect::<Result<Vec<_>>>()?;
@@ -55,14 +66,23 @@ impl Txn<'_> {
             drops.push((to, room.inspect_err(|_| self.tally(to).rejected += 1)?));
         }
 
-        let acked = self.finish_message(id, &fenced);
+        let acked = self.finish_message(id, Some(fenced), result);
         let sent = sends.into_iter().map(|(to, message)| self.admit(to, message)).collect();
         drops.into_iter().for_each(|(to, drops)| self.drop_all(to, drops));
         Ok((acked, sent))
     }
 
-    fn finish_message(&mut self, id: QueueId, fenced: &Fenced) -> Acked {
-        self.record_message(id, fenced.seq, MessageChange::Removed(Exit::Acked));
-        Acked::Now(self.now.since(fenced.lease.granted))
+    /// `fenced` is `None` in a repeat, whose result is ignored.
+    fn finish_message(
+        &mut self,
+        id: QueueId,
+        fenced: Option<Fenced>,
+        result: Option<JobResult>,
+    ) -> Ack {
+        let result = result.map(|result| self.storable(id, result));
+        let not_stored = result.as_ref().and_then(|result| result.as_ref().err().copied());
+        let Some(Fenced { seq, lease, .. }) = fenced else { return (Acked::Already, not_stored) };
+        self.end_with_result(id, seq, Exit::Acked, result);
+        (Acked::Now(self.now.since(lease.granted)), not_stored)
     }
 }

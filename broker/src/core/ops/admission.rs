@@ -5,13 +5,14 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
-use leaseq_proto::{Error, ErrorCode, Overflow, Result, limits};
+use leaseq_proto::{Error, ErrorCode, Overflow, Result};
 
+use super::Due;
 use crate::core::{
-    BlobId, Format, MessageState, QueueId, Seq, Txn,
-    change::{Admitted, Exit, MessageChange, QueueChange},
+    BlobId, Format, MessageState, QueueId, Seq, Time, Txn,
+    change::{Admitted, Exit, QueueChange},
     ids::Key,
-    queue::Queue,
+    queue::{Queue, Record},
 };
 
 /// A send that is valid in itself.
@@ -21,7 +22,7 @@ pub struct NewMessage {
     pub payload: Bytes,
     /// The bytes of its body and headers.
     pub size: u32,
-    pub delay: Duration,
+    pub due: Due,
     pub ttl: Option<Duration>,
     /// It is accepted even if its delay outlasts its ttl, as it is by SQS.
     pub may_expire_while_delayed: bool,
@@ -29,6 +30,8 @@ pub struct NewMessage {
     pub group: String,
     pub idempotency_key: Option<String>,
     pub unique: Option<Box<Unique>>,
+    /// It is refused by a queue that would not keep its result.
+    pub is_awaited: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +40,9 @@ pub struct Unique {
     pub max_copies: u32,
     pub count_running: bool,
     pub replace: bool,
+    /// If it is set, a replacement is due when its own send says, but no later than this after the
+    /// first of the sends that it replaces.
+    pub debounce_max: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -117,7 +123,7 @@ impl Txn<'_> {
         let unique = message.unique.as_deref();
         let verdict = self.verdict(id, message, admission);
         if !matches!(verdict, Verdict::Duplicate(_)) {
-            self.check_delay(id, message)?;
+            self.check_options(id, message)?;
         }
         match verdict {
             Verdict::Duplicate(_) => return Ok(()),
@@ -145,16 +151,18 @@ impl Txn<'_> {
         Ok(())
     }
 
-    fn check_delay(&self, id: QueueId, message: &NewMessage) -> Result<()> {
-        let ttl = message.ttl.into_iter().chain(self.state.queue(id).settings().ttl).min();
-        match ttl.filter(|&ttl| ttl <= message.delay && !message.may_expire_while_delayed) {
-            None => Ok(()),
-            Some(ttl) => Err(Error::invalid(format!(
-                "the delay does not end before the ttl of {} does, so the message could never be \
-                 delivered; shorten the delay, or lengthen the ttl",
-                limits::show_duration(ttl)
-            ))),
+    fn check_options(&self, id: QueueId, message: &NewMessage) -> Result<()> {
+        let Record { name, settings, .. } = &self.state.queue(id).record;
+        if message.is_awaited && settings.retention.is_none() {
+            let message =
+                format!("queue {name:?} keeps no results to wait for; give it a --retention");
+            return Err(Error::new(ErrorCode::NoRetention, message));
         }
+        if message.unique.as_ref().is_some_and(|unique| unique.debounce_max.is_some()) {
+            self.require_format(Format::V2)?;
+        }
+        let ttl = message.ttl.into_iter().chain(settings.ttl).min();
+        self.check_due(message.due, ttl.filter(|_| !message.may_expire_while_delayed))
     }
 
     /// The messages to drop so that `admission` fits, if it can.
@@ -233,7 +241,17 @@ impl Txn<'_> {
             Verdict::Replace { seq, .. } => Some(seq),
             _ => None,
         };
-        let (secret, blob) = (&self.state.root.secret, self.state.root.next_blob);
+        let blob = self.state.root.next_blob;
+        let retains = replaces.and_then(|seq| {
+            self.conclude((id, seq), Exit::Dropped, |it| it.replaced_by = Some(blob))
+        });
+        let (mut due, due_wall_ms) = self.resolve(message.due);
+        let debounced_since = message.unique.as_ref().and_then(|it| it.debounce_max).map(|most| {
+            let since = replaces.map_or(self.now, |seq| self.first_sent(id, seq));
+            due = due.min(since + most).max(self.now);
+            since
+        });
+        let secret = &self.state.root.secret;
         let is_only_copy =
             message.unique.as_ref().is_some_and(|it| it.replace && it.max_copies == 1);
         let admitted = Admitted {
@@ -241,20 +259,29 @@ impl Txn<'_> {
             size: message.size,
             priority: message.priority,
             group: secret.group(&message.group),
-            due: self.now + message.delay,
+            due,
             expires: message.ttl.map(|ttl| self.now + ttl),
             idempotency_key: message.idempotency_key.map(|key| secret.key(&key)),
             unique: message.unique.map(|unique| secret.key(&unique.key)),
             replaces,
             replaces_leased: is_only_copy && self.state.format > Format::V1,
+            due_wall_ms,
+            debounced_since,
+            retains,
         };
         self.record_queue(id, QueueChange::Sent(Box::new(admitted)));
         Sent { id: blob, duplicate: false }
     }
 
+    /// When a waiting message was sent, or the first of those that it has replaced by debouncing.
+    fn first_sent(&self, id: QueueId, seq: Seq) -> Time {
+        let message = self.state.queue(id).message(seq);
+        message.extra.rare().debounced_since.unwrap_or(message.arrived)
+    }
+
     pub(super) fn drop_all(&mut self, id: QueueId, drops: Vec<Seq>) {
         for seq in drops {
-            self.record_message(id, seq, MessageChange::Removed(Exit::Dropped));
+            self.end(id, seq, Exit::Dropped);
         }
     }
 
@@ -262,8 +289,7 @@ impl Txn<'_> {
     fn verdict(&self, id: QueueId, message: &NewMessage, admission: &Admission) -> Verdict {
         let (queue, secret) = (self.state.queue(id), &self.state.root.secret);
         if let Some(key) = &message.idempotency_key
-            && let Some((used, first)) = queue.keys.get(&secret.key(key))
-            && self.now < used + queue.settings().idempotency_window
+            && let Some(first) = queue.sent_with(secret.key(key), self.now)
         {
             return Verdict::Duplicate(first);
         }

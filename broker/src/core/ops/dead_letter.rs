@@ -3,7 +3,7 @@
 use leaseq_proto::OnExpiry;
 
 use crate::core::{
-    DiskLevel, Failure, Message, QueueId, Seq, Txn,
+    DiskLevel, Failure, Message, QueueId, Seq, Time, Txn,
     change::{Exit, MessageChange},
 };
 
@@ -13,16 +13,21 @@ impl Txn<'_> {
         most.is_some_and(|most| u64::from(message.extra.receive_count) >= most)
     }
 
-    pub(super) fn is_expired(&self, id: QueueId, message: &Message) -> bool {
+    /// When the shorter of its own ttl and its queue's ends.
+    pub(super) fn expiry(&self, id: QueueId, message: &Message) -> Option<Time> {
         let by_queue = self.state.queue(id).settings().ttl.map(|ttl| message.arrived + ttl);
-        [by_queue, message.extra.expires].into_iter().flatten().any(|end| end <= self.now)
+        [by_queue, message.extra.expires].into_iter().flatten().min()
+    }
+
+    pub(super) fn is_expired(&self, id: QueueId, message: &Message) -> bool {
+        self.expiry(id, message).is_some_and(|end| end <= self.now)
     }
 
     /// Ends a waiting message that is expired or out of attempts.
     pub(super) fn retire(&mut self, id: QueueId, seq: Seq, message: &Message) {
         if self.is_expired(id, message) {
             if self.state.queue(id).settings().on_expiry == OnExpiry::Drop {
-                return self.record_message(id, seq, MessageChange::Removed(Exit::Expired));
+                return self.end(id, seq, Exit::Expired);
             }
             self.record_failure((id, seq), message, ["ttl_expired", "", ""]);
         }

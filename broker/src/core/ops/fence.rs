@@ -31,7 +31,7 @@ impl Txn<'_> {
                     Err(stale("its lease ended and the message was delivered again"))
                 }
                 Some(lease) => Ok(Some(Fenced { seq: claim.seq, message, lease })),
-                None => Err(stale("the message was nacked, released or replaced")),
+                None => Err(stale("the message was nacked, released, rescheduled or replaced")),
             },
             None => match self.state.outcomes.of(claim, self.now) {
                 Outcome::AckedByIt => Ok(None),

@@ -26,6 +26,13 @@ pub enum Retry {
     Never,
 }
 
+/// What would follow a lease, if nothing had happened to its message meanwhile.
+#[derive(Clone, Copy)]
+enum Next {
+    Retry,
+    DeadLetter,
+}
+
 impl Txn<'_> {
     /// Records a failure, and says how long the worker had the message.
     pub fn nack(&mut self, id: QueueId, receipt: &[u8], nack: &Nack) -> Result<Duration> {
@@ -39,11 +46,7 @@ impl Txn<'_> {
         self.record_failure((id, seq), &message, [&nack.reason, &nack.detail, &lease.worker]);
         let ready_at = self.now + delay.unwrap_or_default();
         self.record_message(id, seq, MessageChange::HandedBack(HandBack::Nacked, ready_at));
-        if delay.is_none() {
-            self.dead_letter(id, seq, &message);
-        } else {
-            self.drop_if_replaced(id, seq, &message);
-        }
+        self.settle((id, seq), &message, delay.map_or(Next::DeadLetter, |_| Next::Retry));
         Ok(self.now.since(lease.granted))
     }
 
@@ -55,7 +58,7 @@ impl Txn<'_> {
             seq,
             MessageChange::HandedBack(HandBack::Released, self.now + delay),
         );
-        self.drop_if_replaced(id, seq, &message);
+        self.settle((id, seq), &message, Next::Retry);
         Ok(())
     }
 
@@ -63,17 +66,18 @@ impl Txn<'_> {
         let worker = message.extra.lease.as_ref().map_or("", |lease| &lease.worker);
         self.record_failure((id, seq), message, ["lease_expired", "", worker]);
         self.record_message(id, seq, MessageChange::HandedBack(HandBack::LeaseExpired, self.now));
-        if self.is_out_of_attempts(id, message) {
-            self.dead_letter(id, seq, message);
-        } else {
-            self.drop_if_replaced(id, seq, message);
-        }
+        let next =
+            if self.is_out_of_attempts(id, message) { Next::DeadLetter } else { Next::Retry };
+        self.settle((id, seq), message, next);
     }
 
-    /// A retry would run after the message that replaced it, and undo that one's work.
-    fn drop_if_replaced(&mut self, id: QueueId, seq: Seq, message: &Message) {
-        if message.extra.is_replaced {
-            self.record_message(id, seq, MessageChange::Removed(Exit::Dropped));
+    fn settle(&mut self, (id, seq): (QueueId, Seq), message: &Message, next: Next) {
+        match (message.exit_after_lease(), next) {
+            (Some(Exit::Cancelled), _) => self.end(id, seq, Exit::Cancelled),
+            (_, Next::DeadLetter) => self.dead_letter(id, seq, message),
+            // It would run after the message that replaced it, and undo that one's work.
+            (Some(exit), Next::Retry) => self.end(id, seq, exit),
+            (None, Next::Retry) => {}
         }
     }
 

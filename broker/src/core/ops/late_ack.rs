@@ -15,9 +15,6 @@ use crate::core::{
     receipts::Claim,
 };
 
-/// How far back a dead letter is looked for, in pages of 256 messages.
-const SEARCHED_PAGES: usize = 256;
-
 impl Txn<'_> {
     /// Acks `message` by the receipt of any of its deliveries, even from the dead-letter queue if
     /// nobody has received it there. In an ordered queue this is a plain ack, since the group's
@@ -39,7 +36,7 @@ impl Txn<'_> {
         } else {
             self.find_dead_letter(claim, message).ok_or(stale)?
         };
-        self.record_message(id, seq, MessageChange::Removed(Exit::Acked));
+        self.end(id, seq, Exit::Acked);
         Ok(Acked::Now(self.now.since(claim.issued)))
     }
 
@@ -56,7 +53,7 @@ impl Txn<'_> {
     fn find_dead_letter(&self, claim: Claim, message: BlobId) -> Option<(QueueId, Seq)> {
         let left_at = self.state.outcomes.left_unacked_at(claim)?;
         let dlq = self.state.dlq_of(claim.queue)?;
-        let (seq, found) = self.state.queue(dlq).table.find_recent(message, SEARCHED_PAGES)?;
+        let (seq, found) = self.state.queue(dlq).table.find(message)?;
         let source = &self.state.queue(claim.queue).record.name;
         let is_same = found.arrived == left_at && found.extra.source.as_ref() == Some(source);
         (is_same && found.extra.deliveries == 0).then_some((dlq, seq))

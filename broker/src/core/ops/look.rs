@@ -1,11 +1,12 @@
 //! Looking at queues and messages, which changes nothing.
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
 use leaseq_proto::{Error, ErrorCode, Result, Settings, limits};
 
 use crate::core::{
-    Activity, BlobId, Labels, Ledger, Message, MessageState, QueueId, Seq, Txn, index::Measure,
+    Activity, BlobId, Entry, Group, Labels, Ledger, Message, MessageState, QueueId, Seq, Txn,
+    index::Measure,
 };
 
 /// How many pages one scan reads before it lets other commands in.
@@ -23,6 +24,15 @@ pub struct QueueInfo {
     /// How many of the held messages are damaged.
     pub damaged: u64,
     pub bytes: u64,
+    /// The finished messages that it keeps, and their bytes.
+    pub finished: u64,
+    pub finished_bytes: u64,
+    /// How many it has forgotten before their retention was over.
+    pub finished_evicted: u64,
+    /// The part of the ledger's `purged` that was cancelled.
+    pub cancelled: u64,
+    /// The calls that wait for one of its messages to end.
+    pub watchers: usize,
     pub oldest_age: Duration,
     pub oldest_ready_age: Duration,
     pub ledger: Ledger,
@@ -30,6 +40,8 @@ pub struct QueueInfo {
     pub owner: Option<String>,
     /// Every message that it has now is below this.
     pub end: Seq,
+    /// And none has a higher id than this.
+    pub last_id: BlobId,
     /// It is named like a dead-letter queue, or used as one.
     pub is_dlq: bool,
     /// How many groups have unfinished messages.
@@ -59,7 +71,15 @@ pub struct Scan {
     pub end: Seq,
     pub id: Option<BlobId>,
     pub state: Option<MessageState>,
+    pub group: Option<Group>,
     pub most: usize,
+}
+
+impl Scan {
+    /// Of every message, up to `most` at a time.
+    pub fn all(most: usize) -> Self {
+        Self { from: Seq(0), end: Seq(u64::MAX), id: None, state: None, group: None, most }
+    }
 }
 
 pub struct Scanned {
@@ -95,11 +115,17 @@ impl Txn<'_> {
             depth: MessageState::ALL.map(|state| queue.depth(state)),
             damaged: queue.damaged(),
             bytes: queue.bytes(),
+            finished: queue.finished.len(),
+            finished_bytes: queue.finished.bytes(),
+            finished_evicted: queue.record.finished_evicted,
+            cancelled: queue.record.cancelled,
+            watchers: queue.watches.count(),
             oldest_age,
             oldest_ready_age,
             ledger,
             owner: owners.find_map(|settings| settings.owner.clone()),
             end: queue.record.next_seq,
+            last_id: BlobId(self.state.root.next_blob.0 - 1),
             is_dlq: queue.record.name.ends_with(limits::DLQ_SUFFIX)
                 || self.state.sources.contains_key(&*queue.record.name),
             groups,
@@ -148,11 +174,20 @@ impl Txn<'_> {
     pub fn scan(&self, id: QueueId, scan: Scan) -> Result<Scanned> {
         self.check_exists(id)?;
         let matches = |message: &Message| {
-            scan.id.is_none_or(|id| message.id == id)
-                && scan.state.is_none_or(|state| message.state == state)
+            scan.state.is_none_or(|state| message.state == state)
+                && scan.group.is_none_or(|group| message.group == group)
         };
+        let table = &self.state.queue(id).table;
+        if let Some(id) = scan.id {
+            let is_wanted =
+                |(seq, it): &(Seq, Message)| (scan.from..scan.end).contains(seq) && matches(it);
+            return Ok(Scanned {
+                found: Vec::from_iter(table.find(id).filter(is_wanted)),
+                next: None,
+            });
+        }
         let mut found = Vec::new();
-        let mut pages = self.state.queue(id).table.pages_from(scan.from, scan.id);
+        let mut pages = table.pages_from(scan.from);
         let mut next = None;
         for (after, messages) in pages.by_ref().take(SCAN_PAGES) {
             for (seq, message) in messages.filter(|(seq, it)| *seq < scan.end && matches(it)) {
@@ -164,6 +199,25 @@ impl Txn<'_> {
             next = Some(after);
         }
         Ok(Scanned { found, next: next.filter(|&next| next < scan.end && pages.next().is_some()) })
+    }
+
+    /// The finished messages among the first `most` with these ids, and the id to go on from.
+    pub fn scan_finished(
+        &self,
+        id: QueueId,
+        ids: RangeInclusive<BlobId>,
+        most: usize,
+    ) -> Result<(Vec<Entry>, Option<BlobId>)> {
+        self.check_exists(id)?;
+        let ahead = self.state.queue(id).finished.ids_from(*ids.start());
+        let mut ahead = ahead.take_while(|id| ids.contains(id));
+        let found =
+            ahead.by_ref().take(most).filter_map(|it| self.finished_entry(id, it)).collect();
+        Ok((found, ahead.next()))
+    }
+
+    pub fn group(&self, name: &str) -> Group {
+        self.state.root.secret.group(name)
     }
 
     /// For callers that keep an id from one transaction to the next.

@@ -5,7 +5,10 @@ use std::{sync::Arc, time::Duration};
 use leaseq_proto::limits;
 
 use crate::core::{
-    Message, QueueId, Receipt, Seq, Txn, change::MessageChange, ids::Group, message::Lease,
+    BlobId, Finished, Message, QueueId, Receipt, Seq, Txn,
+    change::MessageChange,
+    ids::Group,
+    message::{Failures, Lease},
     receipts::Claim,
 };
 
@@ -41,14 +44,28 @@ pub struct Delivery {
 }
 
 impl Message {
-    /// No less than it takes in a reply, with its group, its failures and its framing.
+    /// No less than it takes in a reply.
     pub fn reply_bytes(&self) -> usize {
-        const FAILURE_FRAMING: usize = 32;
-        let largest = self.extra.failures.as_ref().map_or(0, |it| it.largest_bytes.get().into());
-        self.size as usize
-            + 3 * limits::KEY_BYTES
-            + self.failures().count() * (largest + FAILURE_FRAMING)
+        let largest = self.extra.failures.as_ref().map_or(0, |it| it.largest_bytes.get());
+        let progress = self.extra.rare().progress;
+        self.size as usize + bytes_beside_body(self.failures().count(), largest, progress)
     }
+}
+
+impl Finished {
+    /// No less than it takes in a reply.
+    pub fn reply_bytes(&self) -> usize {
+        let largest = Failures::unknown_size().get();
+        self.bytes() as usize + bytes_beside_body(self.failures.len(), largest, self.progress)
+    }
+}
+
+/// With its keys, its queues' names and its framing.
+fn bytes_beside_body(failures: usize, largest_failure: u16, progress: Option<BlobId>) -> usize {
+    const FAILURE_FRAMING: usize = 32;
+    3 * limits::KEY_BYTES
+        + failures * (usize::from(largest_failure) + FAILURE_FRAMING)
+        + progress.map_or(0, |_| limits::PROGRESS_BYTES)
 }
 
 impl Txn<'_> {

@@ -7,9 +7,9 @@ use roaring::RoaringTreemap;
 
 use super::timers::SLICE;
 use crate::core::{
-    Action, DiskLevel, Format, Message, MessageState, QueueId, Seq, Skips, SweepId, SweepState,
-    Txn,
-    change::{Change, Exit, MessageChange},
+    Action, BlobId, DiskLevel, Format, Message, MessageState, QueueId, Seq, Skips, SweepId,
+    SweepState, Txn,
+    change::{Change, Exit, MessageChange, QueueChange},
     sweep::{MAX_SWEEPS, Progress, Sweep},
 };
 
@@ -19,8 +19,12 @@ const CATCH_UP: Duration = Duration::from_millis(20);
 /// Which of the messages that a queue has now.
 pub enum Selection {
     All,
-    /// By sequence number, as a scan found them.
-    Only(RoaringTreemap),
+    Only {
+        /// The unfinished messages, as a scan found them.
+        seqs: RoaringTreemap,
+        /// For a purge, the ids of those that are finished, or may be by the time it reaches them.
+        finished: RoaringTreemap,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +36,7 @@ pub struct SweepInfo {
     pub started_wall_ms: u64,
     pub total: u64,
     pub swept: u64,
+    pub swept_finished: u64,
     pub skipped: u64,
     pub skips: Skips,
 }
@@ -51,7 +56,7 @@ impl Txn<'_> {
             self.find(to)?;
         }
         // A redrive may be slow or blocked, and its selection is stored for as long as it runs.
-        if matches!((&action, &of), (Action::Redrive { .. }, Selection::Only(_))) {
+        if matches!((&action, &of), (Action::Redrive { .. }, Selection::Only { .. })) {
             self.check_disk_below(DiskLevel::Critical)?;
         }
         if self.state.sweeps.running.len() >= MAX_SWEEPS {
@@ -60,9 +65,11 @@ impl Txn<'_> {
             return Err(Error::new(ErrorCode::Overloaded, message));
         }
         let queue = self.state.queue(id);
-        let (total, only) = match of {
-            Selection::All => (queue.len(), None),
-            Selection::Only(seqs) => (seqs.len(), Some(seqs)),
+        let (total, only, only_finished) = match of {
+            Selection::All => (queue.len(), None, None),
+            Selection::Only { seqs, finished } => {
+                (seqs.len(), Some(seqs), Some(finished).filter(|ids| !ids.is_empty()))
+            }
         };
         let due = Duration::from_millis(self.now.0);
         self.record(Change::SweepStarted(Box::new(Sweep {
@@ -72,6 +79,7 @@ impl Txn<'_> {
             end: queue.record.next_seq,
             end_id: self.state.root.next_blob,
             only,
+            only_finished,
             total,
             started_wall_ms: self.wall_ms,
             progress: Progress {
@@ -81,6 +89,8 @@ impl Txn<'_> {
                 skipped: 0,
                 due,
                 skips: Skips::default(),
+                next_finished: BlobId(0),
+                swept_finished: 0,
             },
         })));
         let sweep = self.state.sweeps.started;
@@ -92,10 +102,21 @@ impl Txn<'_> {
         let sweep = self.state.sweeps.get(id).ok_or_else(|| {
             Error::new(ErrorCode::RedriveNotFound, format!("there is no redrive {id}; list them"))
         })?;
-        let Progress { state, swept, skipped, skips, .. } = sweep.progress;
+        let Progress { state, swept, swept_finished, skipped, skips, .. } = sweep.progress;
         let (queue, action) = (sweep.queue_name.clone(), sweep.action.clone());
         let &Sweep { total, started_wall_ms, .. } = sweep;
-        Ok(SweepInfo { id, queue, action, state, started_wall_ms, total, swept, skipped, skips })
+        Ok(SweepInfo {
+            id,
+            queue,
+            action,
+            state,
+            started_wall_ms,
+            total,
+            swept,
+            swept_finished,
+            skipped,
+            skips,
+        })
     }
 
     /// Those that lately ended, and then those that are running.
@@ -168,12 +189,41 @@ impl Txn<'_> {
             self.spend_background(1);
         }
 
-        if ahead.len() < slice && rest.peek().is_none() {
+        let is_through = ahead.len() < slice && rest.peek().is_none();
+        if is_through && self.purge_finished(id, &mut progress, slice - ahead.len()) {
             progress.state = SweepState::Done;
         }
-        if (progress.state, progress.next) != (before.state, before.next) {
+        let place = |it: Progress| (it.state, it.next, it.next_finished);
+        if place(progress) != place(before) {
             self.record(Change::SweepAdvanced(id, progress));
         }
+    }
+
+    /// Takes a purge through up to `most` finished messages, and says whether that was all.
+    fn purge_finished(&mut self, id: SweepId, progress: &mut Progress, most: usize) -> bool {
+        let sweep = &self.state.sweeps.running[&id];
+        let (queue, next) = (sweep.queue, progress.next_finished);
+        let ahead: Vec<_> = match (&sweep.action, &sweep.only, &sweep.only_finished) {
+            (Action::Purge, None, _) => {
+                let ids = self.state.queue(queue).finished.ids_from(next);
+                ids.take_while(|&id| id < sweep.end_id).take(most).collect()
+            }
+            (Action::Purge, _, Some(only)) => {
+                let mut ids = only.iter();
+                ids.advance_to(next.0);
+                ids.take(most).map(BlobId).collect()
+            }
+            _ => Vec::new(),
+        };
+        for &id in &ahead {
+            if self.state.queue(queue).finished.contains(id) {
+                self.record_queue(queue, QueueChange::FinishedPurged(id));
+                progress.swept_finished += 1;
+            }
+            progress.next_finished = BlobId(id.0 + 1);
+        }
+        self.spend_background(ahead.len());
+        ahead.len() < most
     }
 
     /// The next messages of a sweep. Those that a filter chose may be gone by now.
@@ -190,7 +240,7 @@ impl Txn<'_> {
 
     fn sweep_one(&mut self, (id, seq): (QueueId, Seq), message: &Message, action: &Action) -> Step {
         let Action::Redrive { to, .. } = action else {
-            self.record_message(id, seq, MessageChange::Removed(Exit::Purged));
+            self.end(id, seq, Exit::Purged);
             return Step::Swept;
         };
         if message.extra.damaged {

@@ -1,4 +1,5 @@
-//! Background work: ending delays, leases and ttls, forgetting keys, and advancing sweeps.
+//! Background work: ending delays, leases and ttls, forgetting keys and finished messages, and
+//! advancing sweeps.
 
 use crate::core::{
     MessageState, QueueId, Seq, Time, Txn,
@@ -30,16 +31,19 @@ impl Txn<'_> {
                 let mut done = self.lapse_tickets(id, slice);
                 done += self.move_held(id, slice - done);
                 done += self.fire_message_timers(id, slice - done);
+                done += self.forget_finished(id, slice - done);
                 done + self.forget_keys(id, slice - done)
             };
             self.spend_background(done.max(1));
         }
+        self.evict_finished();
         self.advance_sweeps();
     }
 
     fn fire_message_timers(&mut self, id: QueueId, most: usize) -> usize {
         let (now, queue) = (self.now, self.state.indexes(id));
         let mut due: Vec<_> = queue.table.by(Measure::Timer, now).take(most).collect();
+        due.extend(queue.table.by(Measure::WallTimer, Time(self.wall_ms)).take(most - due.len()));
         let ttl = queue.settings().ttl.map(leaseq_proto::millis);
         if let Some(arrived) = ttl.and_then(|ttl| now.0.checked_sub(ttl)) {
             due.extend(queue.table.by(Measure::Arrival, Time(arrived)).take(most - due.len()));
@@ -53,6 +57,9 @@ impl Txn<'_> {
                 self.expire_lease(id, seq, &message);
             } else if self.is_expired(id, &message) {
                 self.retire(id, seq, &message);
+            } else if let Some(wall_ms) = message.extra.rare().due_wall_ms {
+                let due = Time(now.0.saturating_sub(self.wall_ms - wall_ms));
+                self.record_message(id, seq, MessageChange::Rescheduled { due, due_wall_ms: None });
             } else {
                 self.record_message(id, seq, MessageChange::Readied);
             }
@@ -86,9 +93,10 @@ impl Txn<'_> {
         let messages = self.state.queue(id).table.iter_from(Seq(0));
         let doomed: Vec<_> = messages.take(most).map(|(seq, _)| seq).collect();
         for &seq in &doomed {
-            self.record_message(id, seq, MessageChange::Removed(Exit::Purged));
+            self.end(id, seq, Exit::Purged);
         }
-        let done = doomed.len() + self.forget_keys(id, most - doomed.len());
+        let mut done = doomed.len() + self.forget_keys(id, most - doomed.len());
+        done += self.forget_finished(id, most - done);
         if done < most {
             self.record_queue(id, QueueChange::Forgotten);
         }

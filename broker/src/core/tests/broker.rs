@@ -54,7 +54,11 @@ impl Broker {
     }
 
     pub fn failures(&self, message: &Message) -> Vec<Failure> {
-        message.failures().map(|id| format::decode(&self.blobs[&id].1).unwrap()).collect()
+        message.failures().map(|id| self.decode(id)).collect()
+    }
+
+    pub fn decode<T: format::Stored>(&self, blob: BlobId) -> T {
+        format::decode(&self.blobs[&blob].1).unwrap()
     }
 
     pub fn checkpoint(&mut self) {

@@ -2,11 +2,13 @@
 //!
 //! [`Handle`]: super::Handle
 
+mod follow;
 mod receive;
 mod send;
 mod survey;
 mod ticket;
 
-pub use receive::{POLL_BYTES, Poll, Received};
+pub use follow::Status;
+pub use receive::{Acks, POLL_BYTES, Poll, Received};
 pub use send::SendRequest;
 pub use ticket::Renewal;

@@ -8,13 +8,14 @@ use bytes::Bytes;
 use leaseq_proto::{Error, ErrorCode, Result};
 
 use crate::{
-    core::{Acked, Condition, Delivery, QueueId, ReceiveParams, weight},
+    core::{Ack, Condition, Delivery, JobResult, QueueId, ReceiveParams, Txn, weight},
     engine::{
         Handle, RequestClass,
         context::Context,
         handle::Wait,
         waiters::{Waiter, Waiters},
     },
+    memory::Permits,
 };
 
 /// The memory that a call takes while it waits for a message or a turn.
@@ -26,10 +27,41 @@ pub struct Poll {
     pub wait: Duration,
 }
 
+/// Receipts to ack, alone or before a poll.
+#[derive(Default)]
+pub struct Acks {
+    pub receipts: Vec<Bytes>,
+    /// By the index of their receipts, in order.
+    pub results: Vec<(usize, JobResult)>,
+    /// What the front has reserved for them, which is given back once they have run.
+    pub front_memory: Permits,
+}
+
+impl Acks {
+    pub fn result_bytes(&self) -> usize {
+        weight::results(self.results.iter().map(|(_, result)| result))
+    }
+
+    pub fn weight(&self) -> usize {
+        weight::acks(self.receipts.len()) + self.result_bytes()
+    }
+
+    pub fn run(self, txn: &mut Txn<'_>, queue: QueueId) -> Vec<Result<Ack>> {
+        let mut results = self.results.into_iter().peekable();
+        let acks = self.receipts.iter().enumerate().map(|(index, receipt)| {
+            let result = results.next_if(|&(of, _)| of == index).map(|(_, result)| result);
+            txn.ack_with_result(queue, receipt, result)
+        });
+        let acked = acks.collect();
+        drop(self.front_memory);
+        acked
+    }
+}
+
 /// The reply to a poll. Leases that are dropped without being taken are released, so a client
 /// that has gone uses no attempts.
 pub struct Received {
-    pub acked: Vec<Result<Acked>>,
+    pub acked: Vec<Result<Ack>>,
     pub deliveries: Vec<Delivery>,
     pub queue: QueueId,
     engine: Handle,
@@ -66,10 +98,10 @@ impl Handle {
     pub async fn receive(
         &self,
         Poll { queue, params, wait }: Poll,
-        ack: Vec<Bytes>,
+        acks: Acks,
         cancelled: impl Future<Output = ()>,
     ) -> Result<Received> {
-        let (engine, weight) = (self.clone(), weight::acks(ack.len()));
+        let (engine, weight) = (self.clone(), acks.weight());
         let queue_share = self.plan().waiting_polls / POLL_BYTES / 2;
         let start = move |cx: &mut Context<'_>, waiters: &Waiters| {
             let queue = cx.txn.find(&queue)?;
@@ -79,7 +111,7 @@ impl Handle {
                 );
                 return Err(Error::new(ErrorCode::Overloaded, message));
             }
-            let acked = ack.iter().map(|receipt| cx.txn.ack(queue, receipt)).collect();
+            let acked = acks.run(&mut cx.txn, queue);
             let received = Received { acked, deliveries: Vec::new(), queue, engine };
             Ok(WaitingReceive { params, received })
         };

@@ -161,7 +161,9 @@ impl Rig {
 
     pub fn start_receive(&self, poll: Poll, ack: Vec<Bytes>) -> Call<Result<Received>> {
         let handle = self.handle.clone();
-        Call::make(async move { handle.receive(poll, ack, pending()).await })
+        Call::make(async move {
+            handle.receive(poll, Acks { receipts: ack, ..Acks::default() }, pending()).await
+        })
     }
 
     pub fn send(&mut self, messages: impl IntoIterator<Item = NewMessage>) -> Vec<Result<Sent>> {

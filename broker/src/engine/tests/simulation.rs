@@ -108,7 +108,7 @@ impl World {
         let messages = batch.numbers.clone().map(|number| NewMessage {
             group: (number % 3).to_string(),
             priority: (number % 2) as u8,
-            delay: Duration::from_millis(if number % 17 == 0 { 9_000 } else { 0 }),
+            due: Due::After(Duration::from_millis(if number % 17 == 0 { 9_000 } else { 0 })),
             ..message(body(number))
         });
         let identity = Identity {
@@ -159,7 +159,7 @@ impl World {
                     match verb {
                         Verb::Ack => txn.ack(id, &receipt).map(drop),
                         Verb::Nack => txn.nack(id, &receipt, &nack).map(drop),
-                        Verb::Extend => txn.extend(id, &receipt, LEASE),
+                        Verb::Extend => txn.extend(id, &receipt, LEASE, None).map(drop),
                     }
                 };
                 self.finishes.push((

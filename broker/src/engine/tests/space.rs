@@ -50,7 +50,10 @@ fn a_message_that_is_done_before_a_checkpoint_never_reaches_the_store() {
 fn a_few_long_lived_messages_do_not_pin_their_neighbours() {
     let mut rig = Rig::with_queue([]);
     let delay = |number| if number % 50 == 0 { DAY } else { Duration::ZERO };
-    rig.send((0..5_000).map(|number| NewMessage { delay: delay(number), ..numbered(number) }));
+    rig.send((0..5_000).map(|number| NewMessage {
+        due: crate::core::Due::After(delay(number)),
+        ..numbered(number)
+    }));
     rig.checkpoint();
     assert!(rig.disk.stored_bytes() > 5_000_000);
 

@@ -8,6 +8,7 @@ use leaseq_proto::{ErrorCode, Setting};
 use tokio::sync::oneshot;
 
 use super::rig::*;
+use crate::engine::Acks;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -33,7 +34,7 @@ fn a_lease_does_not_start_at_a_time_that_was_read_before_its_call() {
     // The engine is held up for a minute, just after it has read the clock.
     let held_up = || {
         let (poll, never) = (poll("q", 1, Duration::ZERO), std::future::pending());
-        call = Some(Call::make(async move { handle.receive(poll, Vec::new(), never).await }));
+        call = Some(Call::make(async move { handle.receive(poll, Acks::default(), never).await }));
         rig.now
     };
     rig.engine.step(held_up).unwrap();
@@ -99,7 +100,7 @@ fn a_poll_ends_empty_at_its_deadline_or_when_cancelled() {
     let mut timed = rig.start_receive(poll("q", 1, MINUTE), Vec::new());
     let (handle, (cancel, cancelled)) = (rig.handle.clone(), oneshot::channel::<()>());
     let mut other = Call::make(async move {
-        handle.receive(poll("q", 1, 2 * MINUTE), Vec::new(), cancelled.map(drop)).await
+        handle.receive(poll("q", 1, 2 * MINUTE), Acks::default(), cancelled.map(drop)).await
     });
     rig.settle();
     rig.pass(MINUTE - Duration::from_millis(1));

@@ -63,6 +63,8 @@ impl Metrics {
         describe_gauge!("leaseq_memory_limit_bytes", "The memory that the budgets are sized for");
         describe_gauge!("leaseq_memory_budget_bytes", "The size of each budget");
         describe_gauge!("leaseq_memory_used_bytes", "How much of each budget is in use");
+        describe_gauge!("leaseq_finished_memory_bytes", "Memory that finished messages take");
+        describe_counter!("leaseq_results_not_stored_total", "Acks whose result was not stored");
         describe_gauge!("leaseq_idempotency_keys", "Keys that all queues remember");
         describe_gauge!("leaseq_idempotency_keys_limit", "How many of them fit");
         describe_gauge!("leaseq_build_info", "The broker's version");

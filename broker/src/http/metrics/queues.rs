@@ -18,7 +18,16 @@ const STATES: [&str; 4] = ["ready", "leased", "delayed", "held"];
 
 type GaugeLine = (&'static str, &'static str, fn(&QueueInfo) -> Option<f64>);
 
-const GAUGES: [GaugeLine; 9] = [
+const GAUGES: [GaugeLine; 12] = [
+    ("leaseq_queue_finished", "Finished messages that its retention keeps", |it| {
+        it.settings.retention.map(|_| it.finished as f64)
+    }),
+    ("leaseq_queue_finished_bytes", "Their bodies, headers and results", |it| {
+        it.settings.retention.map(|_| it.finished_bytes as f64)
+    }),
+    ("leaseq_queue_waiting_gets", "Calls that wait for one of its messages to end", |it| {
+        (it.watchers > 0 || it.settings.retention.is_some()).then_some(it.watchers as f64)
+    }),
     ("leaseq_queue_damaged", "Held messages whose stored bytes are damaged", |it| {
         Some(it.damaged as f64)
     }),
@@ -42,18 +51,20 @@ const GAUGES: [GaugeLine; 9] = [
     ("leaseq_queue_is_dlq", "1 for a dead-letter queue", |it| Some(u8::from(it.is_dlq).into())),
 ];
 
-type LedgerLine = (&'static str, &'static str, fn(&QueueInfo) -> u64);
+type CounterLine = (&'static str, &'static str, fn(&QueueInfo) -> u64);
 
-const LEDGER: [LedgerLine; 9] = [
+const COUNTERS: [CounterLine; 11] = [
     ("leaseq_messages_accepted_total", "Sends that were stored", |it| it.ledger.accepted),
     ("leaseq_messages_moved_in_total", "Dead-lettered or redriven here", |it| it.ledger.moved_in),
     ("leaseq_messages_acked_total", "Finished by an ack", |it| it.ledger.acked),
     ("leaseq_messages_moved_out_total", "Dead-lettered or redriven away", |it| it.ledger.moved_out),
     ("leaseq_messages_dropped_total", "Dropped for room, or replaced", |it| it.ledger.dropped),
     ("leaseq_messages_expired_total", "Dropped at the end of their ttl", |it| it.ledger.expired),
-    ("leaseq_messages_purged_total", "Removed by a purge", |it| it.ledger.purged),
+    ("leaseq_messages_purged_total", "Removed by a purge or a cancel", |it| it.ledger.purged),
     ("leaseq_messages_rejected_total", "Sends refused by a bound", |it| it.ledger.rejected),
     ("leaseq_messages_deduplicated_total", "Sends with a used key", |it| it.ledger.deduplicated),
+    ("leaseq_messages_cancelled_total", "Cancelled, and counted as purged", |it| it.cancelled),
+    ("leaseq_finished_evicted_total", "Forgotten within their retention", |it| it.finished_evicted),
 ];
 
 type ForecastLine = (&'static str, &'static str, fn(&Forecast) -> Option<f64>);
@@ -138,7 +149,7 @@ pub fn write(out: &mut String, queues: &[QueueInfo], forecast: impl Fn(&QueueInf
     for queue in &queues {
         family.line(queue, Some(("diagnosis", queue.forecast.diagnosis.as_str())), 1);
     }
-    for (name, help, count) in LEDGER {
+    for (name, help, count) in COUNTERS {
         let mut family = Family::begin(out, name, "counter", help);
         queues.iter().for_each(|queue| family.line(queue, None, count(queue.info)));
     }

@@ -44,7 +44,16 @@ pub fn changes_in_format_2() -> Vec<Change> {
         Change::Queue(JOBS, QueueChange::Sent(replacing.into())),
         Change::SweepAdvanced(
             3,
-            Progress { state, next: Seq(1), swept: 2, skipped: 3, due, skips },
+            Progress {
+                state,
+                next: Seq(1),
+                swept: 2,
+                skipped: 3,
+                due,
+                skips,
+                next_finished: BlobId(8),
+                swept_finished: 9,
+            },
         ),
         failed,
         Change::Message(DEAD, Seq(0), MessageChange::DeadLettered(JOBS)),
@@ -55,7 +64,52 @@ pub fn changes_in_format_2() -> Vec<Change> {
         Change::Message(JOBS, Seq(0), MessageChange::Damaged),
         Change::Queue(DEAD, QueueChange::Updated(Settings::default().with([retention]).into())),
     ];
-    [vec![Change::FormatRaised(Format::V2)], changes(), added].concat()
+    [vec![Change::FormatRaised(Format::V2)], changes(), following(), added].concat()
+}
+
+fn following() -> Vec<Change> {
+    use MessageChange::*;
+    const KEPT: QueueId = QueueId(3);
+    let retained =
+        || Box::new(Retained { queue: KEPT, completion: Format::V2.encode(&completion()).into() });
+    let sent = |admitted| Change::Queue(KEPT, QueueChange::Sent(Box::new(admitted)));
+    let on = |seq, change| Change::Message(KEPT, Seq(seq), change);
+    let debounced = Admitted {
+        due_wall_ms: Some(1_900_000_000_000),
+        debounced_since: Some(Time(3)),
+        retains: Some(retained()),
+        ..admitted(30, Some(Seq(0)))
+    };
+    let mut changes = vec![Change::QueueCreated { name: "kept".into(), settings: Box::default() }];
+    changes.extend((20..25).map(|number| sent(admitted(number, None))));
+    changes.extend([
+        sent(debounced),
+        on(1, Failed("e".into())),
+        on(1, Progressed("f".into())),
+        on(1, Finished(Exit::Acked, retained())),
+        on(2, Removed(Exit::Cancelled)),
+        on(3, Progressed("g".into())),
+        on(3, CancelRequested),
+        on(3, Rescheduled { due: Time(950_000), due_wall_ms: Some(1_950_000_000_000) }),
+        on(4, Finished(Exit::Expired, retained())),
+        Change::Queue(KEPT, QueueChange::FinishedForgotten(1)),
+        // The id of the last of the five.
+        Change::Queue(KEPT, QueueChange::FinishedPurged(BlobId((1 << 61) + 20))),
+    ]);
+    changes
+}
+
+fn completion() -> Completion {
+    Completion {
+        ended_wall_ms: 1_800_000_000_000,
+        priority: 1,
+        receive_count: 2,
+        earlier_receive_count: 3,
+        failures_left_out: 4,
+        result: Some("r".into()),
+        result_error: Some(ResultError::TooLarge { bytes: 5, limit: 6 }),
+        replaced_by: Some(BlobId(7)),
+    }
 }
 
 fn queues() -> Vec<Change> {
@@ -106,6 +160,9 @@ fn admitted(number: u64, replaces: Option<Seq>) -> Admitted {
         unique: Some(Key([7, number])),
         replaces,
         replaces_leased: false,
+        due_wall_ms: None,
+        debounced_since: None,
+        retains: None,
     }
 }
 
@@ -171,6 +228,8 @@ fn sweeps() -> Vec<Change> {
         skipped: 3,
         due,
         skips: Skips::default(),
+        next_finished: BlobId(0),
+        swept_finished: 0,
     };
     let started = |action, only| {
         Change::SweepStarted(Box::new(Sweep {
@@ -180,6 +239,7 @@ fn sweeps() -> Vec<Change> {
             end: Seq(4),
             end_id: BlobId(5),
             only,
+            only_finished: None,
             total: 6,
             started_wall_ms: 7,
             progress: progress(SweepState::Running),

@@ -39,7 +39,7 @@ fn failure() -> Failure {
 
 fn envelope() -> Envelope {
     let headers = [("k".into(), "v".into())].into();
-    Envelope { sent_at_ms: 1_800_000_000_000, group: "g".into(), headers }
+    Envelope { sent_at_ms: 1_800_000_000_000, group: "g".into(), headers, unique_key: None }
 }
 
 /// A line for each record: its kind, and its bytes in hex. A part has its key before them.
@@ -145,9 +145,9 @@ fn a_record_of_format_2_is_read_by_a_type_that_has_gained_fields() {
     struct Later {
         #[n(0)]
         sent_at_ms: u64,
-        #[n(3)]
+        #[n(8)]
         key: Option<String>,
-        #[cbor(n(4), default)]
+        #[cbor(n(9), default)]
         count: u32,
     }
     let record = &records(GOLDEN_2, "envelope")[0][0];

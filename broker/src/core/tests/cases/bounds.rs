@@ -39,8 +39,9 @@ fn queue_full_names_the_bound_that_was_met() {
         broker.send(Q, message("job"));
         let got = broker.receive_one(Q);
         let sends = vec![(Q.to_owned(), message("job")); 3];
-        let result = broker
-            .on(Q, |txn, id| txn.ack_and_send(id, got.receipt.as_ref(), sends, Backpressure::None));
+        let result = broker.on(Q, |txn, id| {
+            txn.ack_and_send(id, (got.receipt.as_ref(), None), sends, Backpressure::None)
+        });
         let error = result.unwrap_err();
         assert!(error.message().contains(bound) && error.retry_after().is_some(), "{error}");
     }

@@ -19,7 +19,7 @@ fn bulk_work_leaves_room_for_the_timers_of_another_queue() {
         let mut broker = Broker::with("");
         broker.flood(Q, MANY as usize, message("job"));
         broker.create("other", "");
-        broker.send("other", NewMessage { delay: secs(1), ..message("timely") });
+        broker.send("other", NewMessage { due: Due::After(secs(1)), ..message("timely") });
         start(&mut broker);
         broker.jump(secs(1));
         broker.txn(|txn| txn.run_timers());
@@ -37,7 +37,7 @@ fn queues_with_more_chores_than_one_commit_holds_take_turns() {
         broker.create(queue, "ttl=1s");
         broker.flood(queue, 3_000, message("job"));
     }
-    broker.send(Q, NewMessage { delay: secs(2), ..message("timely") });
+    broker.send(Q, NewMessage { due: Due::After(secs(2)), ..message("timely") });
     broker.jump(secs(2));
     for is_delivered in [false, true] {
         broker.txn(|txn| txn.run_timers());
@@ -61,7 +61,7 @@ fn a_large_redrive_comes_in_slices_and_keeps_the_order() {
 fn a_checkpoint_follows_the_few_messages_that_stay_and_not_the_many_that_passed() {
     let mut broker = Broker::with("");
     for _ in 0..10 {
-        broker.send(Q, NewMessage { delay: DAY, ..message("stays") });
+        broker.send(Q, NewMessage { due: Due::After(DAY), ..message("stays") });
         broker.flood(Q, 1_000, message("passes"));
         broker.checkpoint();
         broker.work_off(Q, 1_000);
@@ -87,9 +87,9 @@ fn a_restart_keeps_the_order_and_the_figures_of_a_backlog() {
 fn a_scan_of_a_deep_queue_comes_in_parts_unless_it_is_for_an_id() {
     let mut broker = Broker::with("");
     broker.flood(Q, 20_000, message("job"));
-    let last = broker.send(Q, NewMessage { delay: DAY, ..message("last") });
+    let last = broker.send(Q, NewMessage { due: Due::After(DAY), ..message("last") });
     let mut scan = |from, id, state| {
-        let scan = Scan { from, end: Seq(20_001), id, state, most: 10 };
+        let scan = Scan { from, end: Seq(20_001), id, state, ..Scan::all(10) };
         let Scanned { found, next } = broker.on(Q, |txn, id| txn.scan(id, scan)).unwrap();
         (found.iter().map(|(_, message)| message.id).collect::<Vec<_>>(), next)
     };

@@ -53,7 +53,7 @@ fn a_queue_is_full_at_its_share_of_the_memory_and_can_still_be_worked_off() {
     let follow_up = vec![(Q.to_owned(), message("next"))];
     broker
         .on(Q, |txn, id| {
-            txn.ack_and_send(id, first.receipt.as_ref(), follow_up, Backpressure::None)
+            txn.ack_and_send(id, (first.receipt.as_ref(), None), follow_up, Backpressure::None)
         })
         .unwrap();
     assert_eq!(broker.purge(Q).total, stored as u64);

@@ -3,7 +3,13 @@
 use super::*;
 
 fn unique(body: &'static str, replace: bool) -> NewMessage {
-    let unique = Unique { key: "report".into(), max_copies: 1, count_running: true, replace };
+    let unique = Unique {
+        key: "report".into(),
+        max_copies: 1,
+        count_running: true,
+        replace,
+        debounce_max: None,
+    };
     NewMessage { unique: Some(Box::new(unique)), ..message(body) }
 }
 
@@ -72,7 +78,9 @@ fn follow_ups_that_replace_each_other_need_room_for_one() {
     let got = broker.receive_one(Q);
     let sends = ["one", "two"].map(|body| (Q.to_owned(), unique(body, true))).to_vec();
     broker
-        .on(Q, |txn, id| txn.ack_and_send(id, got.receipt.as_ref(), sends, Backpressure::None))
+        .on(Q, |txn, id| {
+            txn.ack_and_send(id, (got.receipt.as_ref(), None), sends, Backpressure::None)
+        })
         .unwrap();
     assert_eq!(broker.receive_bodies(Q), ["two"]);
 }

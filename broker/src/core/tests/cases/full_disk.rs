@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::*;
 
 impl Broker {
-    fn set_disk(&mut self, level: DiskLevel) {
+    pub(super) fn set_disk(&mut self, level: DiskLevel) {
         self.state.set_disk(DiskStatus { level, ..DiskStatus::default() });
     }
 
@@ -104,7 +104,7 @@ fn only_the_critical_level_refuses_new_tickets_and_filtered_redrives() {
         assert_eq!(refusal(broker.txn(|txn| txn.take_ticket("bank", ticket))), refused);
 
         let mut sweep = |action| {
-            let some = Selection::Only([0].into());
+            let some = Selection::Only { seqs: [0].into(), finished: Default::default() };
             refusal(broker.on(Q, |txn, id| txn.start_sweep(id, action, some)))
         };
         assert_eq!(sweep(Action::Redrive { to: None, pace: HOUR }), refused);

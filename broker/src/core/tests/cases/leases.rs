@@ -114,8 +114,9 @@ fn an_ack_and_its_follow_ups_happen_together_or_not_at_all() {
     broker.send(Q, message("job"));
     let ack_and_send = |broker: &mut Broker, got: &Delivery, count| {
         let sends = vec![("next".to_owned(), message("step")); count];
-        let result = broker
-            .on(Q, |txn, id| txn.ack_and_send(id, got.receipt.as_ref(), sends, Backpressure::None));
+        let result = broker.on(Q, |txn, id| {
+            txn.ack_and_send(id, (got.receipt.as_ref(), None), sends, Backpressure::None)
+        });
         (refusal(result), broker.info(Q).ledger.acked, broker.depth("next")[0])
     };
     let stale = broker.receive_one(Q);

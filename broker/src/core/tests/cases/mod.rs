@@ -2,16 +2,20 @@
 
 mod bounds;
 mod bulk;
+mod cancelling;
 mod capacity;
 mod damage;
 mod dead_letters;
+mod due_times;
 mod duplicates;
 mod evictions;
+mod finding;
 mod full_disk;
 mod late_acks;
 mod leases;
 mod order;
 mod replacing;
+mod retention;
 mod tickets;
 mod time;
 mod way_home;
@@ -178,7 +182,28 @@ impl Broker {
     }
 
     fn extend(&mut self, queue: &str, got: &Delivery, by: Duration) -> Result<()> {
-        self.on(queue, |txn, id| txn.extend(id, got.receipt.as_ref(), by))
+        self.on(queue, |txn, id| txn.extend(id, got.receipt.as_ref(), by, None)).map(drop)
+    }
+
+    fn ack_with(&mut self, queue: &str, got: &Delivery, result: &'static str) -> Ack {
+        let result = Some(Ok(result.into()));
+        self.on(queue, |txn, id| txn.ack_with_result(id, got.receipt.as_ref(), result)).unwrap()
+    }
+
+    fn get(&mut self, queue: &str, message: BlobId) -> Result<Found> {
+        self.on(queue, |txn, id| txn.find_message(id, &MessageKey::Id(message)))
+    }
+
+    /// How it ended, if it is kept.
+    fn exit(&mut self, queue: &str, message: BlobId) -> Option<Exit> {
+        match self.get(queue, message).ok()?.entry {
+            Entry::Finished(finished, _) => Some(finished.exit),
+            Entry::Unfinished(..) => None,
+        }
+    }
+
+    fn cancel(&mut self, queue: &str, message: BlobId) -> Result<Cancelled> {
+        self.on(queue, |txn, id| txn.cancel(id, &MessageKey::Id(message)))
     }
 
     fn purge(&mut self, queue: &str) -> SweepInfo {
@@ -204,7 +229,7 @@ impl Broker {
     }
 
     fn peek(&mut self, queue: &str) -> Vec<Message> {
-        let all = Scan { from: Seq(0), end: Seq(u64::MAX), id: None, state: None, most: 1_000 };
+        let all = Scan::all(1_000);
         let scanned = self.on(queue, |txn, id| txn.scan(id, all)).unwrap();
         scanned.found.into_iter().map(|(_, message)| message).collect()
     }

@@ -21,7 +21,7 @@ fn a_run_takes_a_group_in_order_as_far_as_it_is_ready_and_then_blocks_it() {
     let a1 = broker.send(Q, in_group("a", "a1"));
     let b1 = broker.send(Q, in_group("b", "b1"));
     let a2 = broker.send(Q, NewMessage { priority: 9, ..in_group("a", "a2") });
-    broker.send(Q, NewMessage { delay: HOUR, ..in_group("a", "a3") });
+    broker.send(Q, NewMessage { due: Due::After(HOUR), ..in_group("a", "a3") });
     broker.send(Q, in_group("a", "a4"));
     let in_runs = |broker: &mut Broker| {
         broker.on(Q, |txn, id| {

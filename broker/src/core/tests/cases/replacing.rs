@@ -3,7 +3,13 @@
 use super::*;
 
 fn version(body: &'static str) -> NewMessage {
-    let unique = Unique { key: "k".into(), max_copies: 1, count_running: false, replace: true };
+    let unique = Unique {
+        key: "k".into(),
+        max_copies: 1,
+        count_running: false,
+        replace: true,
+        debounce_max: None,
+    };
     NewMessage { unique: Some(Box::new(unique)), ..message(body) }
 }
 
@@ -58,7 +64,7 @@ fn a_replaced_message_can_still_be_acked_or_fail_for_good() {
 #[test]
 fn a_send_that_could_never_be_delivered_is_refused() {
     let mut broker = Broker::with("ttl=1m");
-    let delayed = |delay, ttl| NewMessage { delay, ttl, ..message("job") };
+    let delayed = |delay, ttl| NewMessage { due: Due::After(delay), ttl, ..message("job") };
     for never in [delayed(secs(90), None), delayed(mins(1), None), delayed(secs(5), Some(secs(4)))]
     {
         assert_eq!(refusal(broker.try_send(Q, never)), Some(ErrorCode::InvalidArgument));

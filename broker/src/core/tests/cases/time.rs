@@ -3,7 +3,7 @@
 use super::*;
 
 fn delayed(delay: Duration) -> NewMessage {
-    NewMessage { delay, ..message("later") }
+    NewMessage { due: Due::After(delay), ..message("later") }
 }
 
 fn ages(broker: &mut Broker) -> (Duration, Duration) {

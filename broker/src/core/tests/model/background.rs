@@ -42,8 +42,7 @@ impl Model {
         let is_expired = queue.expiry(job).is_some_and(|end| end <= self.now.time);
         assert!(job.is_waiting() && (is_expired || queue.is_out_of_attempts(job)), "{job:?}");
         if is_expired && queue.settings.on_expiry == OnExpiry::Drop {
-            self.remove(id, seq, |ledger| &mut ledger.expired);
-            return;
+            return self.end(id, seq, Exit::Expired, None);
         }
         if is_expired {
             self.fail(id, seq, ["ttl_expired", "", ""]);
@@ -58,7 +57,23 @@ impl Model {
             Change::Message(id, seq, MessageChange::Readied) => {
                 let job = self.job(id, seq);
                 assert!(job.state == Delayed && job.ready_at <= now, "{job:?} is not due");
+                assert_eq!(job.due_wall_ms, None);
                 job.state = Ready;
+            }
+            Change::Message(id, seq, MessageChange::Rescheduled { .. }) => {
+                let (wall_ms, job) = (self.now.wall_ms, self.job(id, seq));
+                let late_ms =
+                    wall_ms.checked_sub(job.due_wall_ms.take().unwrap()).expect("it is not due");
+                assert_eq!(job.state, Delayed);
+                job.due = Time(now.0.saturating_sub(late_ms));
+                job.wait_until(job.due, now);
+            }
+            Change::Queue(id, QueueChange::FinishedForgotten(count)) => {
+                let queue = self.queue_mut(id);
+                for _ in 0..count {
+                    assert!(queue.forgetting().unwrap().0 <= now, "forgot {:?}", queue.finished[0]);
+                    queue.finished.remove(0);
+                }
             }
             Change::Message(id, seq, _) if self.queue(id).get(seq).unwrap().state == Held => {
                 assert_eq!(self.movable_held(self.queue(id)).map(|job| job.seq), Some(seq));
@@ -78,7 +93,7 @@ impl Model {
     fn is_of_sweep(&self, changes: &[Change]) -> bool {
         use MessageChange::{DeadLettered, Redriven, Removed};
         match *changes {
-            [Change::SweepAdvanced(..), ..]
+            [Change::SweepAdvanced(..) | Change::Queue(_, QueueChange::FinishedPurged(_)), ..]
             | [Change::Message(_, _, Removed(Exit::Purged) | Redriven(_)), ..] => true,
             [
                 Change::Message(id, _, DeadLettered(to)),
@@ -101,10 +116,7 @@ impl Model {
         self.fail(id, seq, ["lease_expired", "", &lease.worker.clone()]);
         self.job(id, seq).wait_until(now, now);
         let is_dead = self.queue(id).is_out_of_attempts(&job);
-        if is_dead {
-            self.dead_letter(id, seq);
-        }
-        is_dead || self.drop_if_replaced(id, seq)
+        self.after_lease(id, seq, is_dead)
     }
 
     fn movable_held<'a>(&self, queue: &'a Queue) -> Option<&'a Job> {
@@ -115,9 +127,13 @@ impl Model {
     }
 
     fn next_work_in(&self, queue: &Queue) -> Option<Time> {
+        let ready_at = |job: &Job| match job.due_wall_ms {
+            Some(wall_ms) => Time(self.now.time.0 + wall_ms.saturating_sub(self.now.wall_ms)),
+            None => job.ready_at,
+        };
         let timers = queue.jobs.iter().filter_map(|job| match job.state {
             Ready => queue.expiry(job),
-            Delayed => queue.expiry(job).into_iter().chain([job.ready_at]).min(),
+            Delayed => queue.expiry(job).into_iter().chain([ready_at(job)]).min(),
             Leased => job.holder.map(|holder| self.deliveries[holder].until),
             Held => None,
         });
@@ -125,6 +141,12 @@ impl Model {
         let key = queue.keys.first().map(|&(used, ..)| used + window + secs(1));
         let held = self.movable_held(queue).map(|_| self.now.time);
         let is_throttled = queue.depth(Ready) > 0 && queue.rate_opens() > self.now.time;
-        timers.chain(key).chain(held).chain(is_throttled.then(|| queue.rate_surely_opens())).min()
+        let finished = queue.forgetting().map(|(_, by)| by);
+        timers
+            .chain(key)
+            .chain(held)
+            .chain(finished)
+            .chain(is_throttled.then(|| queue.rate_surely_opens()))
+            .min()
     }
 }

@@ -40,19 +40,25 @@ impl Model {
     pub fn ack(
         &mut self,
         (id, delivery): (QueueId, usize),
+        result: Option<JobResult>,
         sends: &[(String, NewMessage)],
         backpressure: Backpressure,
-    ) -> Reply<(Acked, Vec<Sent>)> {
+    ) -> Reply<(Ack, Vec<Sent>)> {
+        let not_stored = match &result {
+            Some(_) if !self.retains(id) => Some(ResultError::NoRetention),
+            result => result.clone().and_then(Result::err),
+        };
         if self.deliveries[delivery].acked && self.deliveries[delivery].queue == id {
-            return Ok((Acked::Already, Vec::new()));
+            return Ok(((Acked::Already, not_stored), Vec::new()));
         }
-        let sent = self.follow_up((id, self.fence(id, delivery)?), sends, backpressure)?;
+        let sent = self.follow_up((id, self.fence(id, delivery)?, result), sends, backpressure)?;
         self.deliveries[delivery].acked = true;
-        Ok((Acked::Now(self.now.time.since(self.deliveries[delivery].granted)), sent))
+        let took = self.now.time.since(self.deliveries[delivery].granted);
+        Ok(((Acked::Now(took), not_stored), sent))
     }
 
     pub fn late_ack(&mut self, (id, delivery): (QueueId, usize)) -> Reply<Acked> {
-        if let Ok((acked, _)) = self.ack((id, delivery), &[], Backpressure::None) {
+        if let Ok(((acked, _), _)) = self.ack((id, delivery), None, &[], Backpressure::None) {
             return Ok(acked);
         }
         let Delivered { queue: own, message, seq, granted, gone, .. } = self.deliveries[delivery];
@@ -65,6 +71,7 @@ impl Model {
             let (group, queue) = (job.group.clone(), self.queue_mut(id));
             queue.end_turn(&group);
             queue.delivered_at.push(now);
+            self.job(id, seq).receive_count += 1;
             (id, seq)
         } else {
             let dlq = self.dlq(id).ok_or(ErrorCode::StaleReceipt)?;
@@ -75,11 +82,17 @@ impl Model {
                 .filter(|job| Some(job.arrived) == gone && job.source == Some(queue.name.clone()));
             (dlq.id, dead.ok_or(ErrorCode::StaleReceipt)?.seq)
         };
-        self.remove(id, seq, |ledger| &mut ledger.acked);
+        self.end(id, seq, Exit::Acked, None);
         Ok(Acked::Now(now.since(granted)))
     }
 
-    pub fn extend(&mut self, (id, delivery): (QueueId, usize), by: Duration) -> Reply<()> {
+    /// Says whether it is cancelled, and why its progress was not stored.
+    pub fn extend(
+        &mut self,
+        (id, delivery): (QueueId, usize),
+        by: Duration,
+        progress: Option<&String>,
+    ) -> Reply<(bool, Option<ErrorCode>)> {
         let seq = self.fence(id, delivery)?;
         let job = self.job(id, seq).clone();
         if job.state != Leased {
@@ -91,7 +104,17 @@ impl Model {
         }
         let delivery = &mut self.deliveries[delivery];
         (delivery.until, delivery.length) = (self.now.time + by, by);
-        Ok(())
+        let not_stored = match progress {
+            Some(text) if text.len() > 4_096 => Some(ErrorCode::MessageTooLarge),
+            Some(_) if !self.has_format_2 => Some(ErrorCode::Unsupported),
+            Some(text) => {
+                self.new_id();
+                self.job(id, seq).progress = Some(text.clone());
+                None
+            }
+            None => None,
+        };
+        Ok((job.is_cancelled, not_stored))
     }
 
     pub fn release(&mut self, (id, delivery): (QueueId, usize), delay: Duration) -> Reply<()> {
@@ -100,7 +123,7 @@ impl Model {
         job.wait_until(now + delay, now);
         job.receive_count -= 1;
         job.holder = None;
-        self.drop_if_replaced(id, seq);
+        self.after_lease(id, seq, false);
         Ok(())
     }
 
@@ -123,11 +146,7 @@ impl Model {
         let job = self.job(id, seq);
         job.holder = None;
         job.wait_until(now + delay.unwrap_or_default(), now);
-        if delay.is_none() {
-            self.dead_letter(id, seq);
-        } else {
-            self.drop_if_replaced(id, seq);
-        }
+        self.after_lease(id, seq, delay.is_none());
         Ok(now.since(self.deliveries[delivery].granted))
     }
 
@@ -162,6 +181,7 @@ impl Model {
         let job = queue.get(seq).unwrap();
         assert!(queue.expiry(job).is_none_or(|end| now < end), "{job:?} is past its ttl");
         assert!(!queue.is_out_of_attempts(job), "{job:?} is out of attempts");
+        assert!(!job.is_cancelled, "{job:?} was cancelled");
         let length = params.lease.unwrap_or(queue.settings.visibility_timeout);
 
         let job = self.job(id, seq);

@@ -5,15 +5,17 @@
 
 mod background;
 mod damage;
+mod following;
 mod leases;
 mod queues;
 mod sends;
 mod sweeps;
 mod turns;
 
-use std::{rc::Rc, time::Duration};
+use std::{collections::HashMap, rc::Rc, time::Duration};
 
 use bytes::Bytes;
+pub use following::{Kept, Place};
 use leaseq_proto::{ErrorCode, Settings};
 pub use sends::Answers;
 
@@ -30,6 +32,8 @@ pub struct Model {
     pub sweeps: Vec<sweeps::Sweep>,
     /// Every delivery that there ever was. A delivery is known by its place here.
     pub deliveries: Vec<Delivered>,
+    /// How each message has left a queue for good.
+    pub exits: HashMap<(QueueId, BlobId), Exit>,
     queues_made: u32,
     calls: Vec<sends::Call>,
 }
@@ -41,6 +45,8 @@ pub struct Queue {
     pub settings: Settings,
     pub paused: bool,
     pub jobs: Vec<Job>,
+    /// In the order in which they ended.
+    pub finished: Vec<Kept>,
     pub next_seq: Seq,
     pub ledger: Ledger,
     /// The ledger as of the last commit.
@@ -69,7 +75,12 @@ pub struct Job {
     pub source: Option<Rc<str>>,
     pub damaged: bool,
     first_source: Option<Rc<str>>,
-    is_replaced: bool,
+    pub progress: Option<String>,
+    pub is_cancelled: bool,
+    pub due_wall_ms: Option<u64>,
+    replaced_by: Option<BlobId>,
+    debounced_since: Option<Time>,
+    earlier_receive_count: u32,
     arrived: Time,
     expires: Option<Time>,
     unique: Option<Rc<str>>,
@@ -210,6 +221,8 @@ impl Model {
     fn relocate(&mut self, id: QueueId, seq: Seq, to: QueueId, source: Option<Rc<str>>) {
         let (now, job) = (self.now.time, self.remove(id, seq, |ledger| &mut ledger.moved_out));
         let is_going_back = job.source.as_ref() == Some(&self.queue(to).name);
+        let earlier_receive_count =
+            source.as_ref().map_or(0, |_| job.earlier_receive_count + job.receive_count);
         let (source, first_source) = match source {
             Some(source) if self.has_format_2 => (Some(source), job.first_source.or(job.source)),
             Some(source) => (Some(source), None),
@@ -228,7 +241,10 @@ impl Model {
             holder: None,
             source,
             first_source,
-            is_replaced: false,
+            replaced_by: None,
+            due_wall_ms: None,
+            debounced_since: None,
+            earlier_receive_count,
             ..job
         });
     }
@@ -241,13 +257,15 @@ impl Model {
         }
     }
 
-    /// Says whether it did.
-    fn drop_if_replaced(&mut self, id: QueueId, seq: Seq) -> bool {
-        let is_replaced = self.job(id, seq).is_replaced;
-        if is_replaced {
-            self.remove(id, seq, |ledger| &mut ledger.dropped);
+    /// What follows a lease that ended without an ack. Says whether the message is not retried.
+    fn after_lease(&mut self, id: QueueId, seq: Seq, is_dead: bool) -> bool {
+        match self.job(id, seq) {
+            Job { is_cancelled: true, .. } => self.end(id, seq, Exit::Cancelled, None),
+            _ if is_dead => self.dead_letter(id, seq),
+            Job { replaced_by: Some(_), .. } => self.end(id, seq, Exit::Dropped, None),
+            _ => return false,
         }
-        is_replaced
+        true
     }
 
     fn fail(&mut self, id: QueueId, seq: Seq, text: [&str; 3]) {

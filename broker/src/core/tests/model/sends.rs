@@ -1,14 +1,16 @@
 //! The model's sends. It stores first and checks afterwards, and undoes what does not fit.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use leaseq_proto::{ErrorCode, Overflow};
 
-use super::{Job, Model, Queue, Reply};
+use super::{Job, Model, Queue, Reply, following::resolve};
 use crate::core::{MessageState::*, *};
 
 /// The result of each entry of a batch, unless it is still waiting for room.
 pub type Answers = Vec<Option<Reply<Sent>>>;
+
+type Acking = (QueueId, Seq, Option<JobResult>);
 
 /// A copy of a producer's call that the broker must not forget.
 pub struct Call {
@@ -53,7 +55,7 @@ impl Model {
     /// Acks and sends, or does neither.
     pub(super) fn follow_up(
         &mut self,
-        acked: (QueueId, Seq),
+        acked: Acking,
         sends: &[(String, NewMessage)],
         backpressure: Backpressure,
     ) -> Reply<Vec<Sent>> {
@@ -84,22 +86,27 @@ impl Model {
     /// Lets in all of `sends` or none, and then names the queue that refused.
     fn enter(
         &mut self,
-        acked: Option<(QueueId, Seq)>,
+        acked: Option<Acking>,
         sends: &[(QueueId, &NewMessage)],
         backpressure: Backpressure,
     ) -> Result<Vec<Sent>, (QueueId, ErrorCode)> {
         let targets: BTreeSet<_> = sends.iter().map(|&(id, _)| id).collect();
         let mut drafts: Vec<_> = targets.iter().map(|&id| self.queue(id).clone()).collect();
         for draft in &mut drafts {
-            draft.jobs.retain(|job| Some((draft.id, job.seq)) != acked);
+            draft
+                .jobs
+                .retain(|job| acked.as_ref().is_none_or(|it| (it.0, it.1) != (draft.id, job.seq)));
         }
-        let (mut next_id, mut sent) = (self.next_id, Vec::new());
+        let (mut next_id, mut sent, mut replaced) = (self.next_id, Vec::new(), Vec::new());
+        next_id.0 += u64::from(acked.as_ref().is_some_and(|it| self.retains(it.0)));
         for &(id, message) in sends {
             let draft = drafts.iter_mut().find(|draft| draft.id == id).unwrap();
-            let placed = draft
-                .place(message, next_id, self.now.time, self.has_format_2)
+            let (placed, old) = draft
+                .place(message, next_id, self.now, self.has_format_2)
                 .map_err(|code| (id, code))?;
-            next_id.0 += u64::from(!placed.duplicate);
+            next_id.0 +=
+                u64::from(!placed.duplicate) + u64::from(old.is_some() && self.retains(id));
+            replaced.extend(old.map(|old| (id, Job { replaced_by: Some(placed.id), ..old })));
             sent.push(placed);
         }
 
@@ -114,18 +121,17 @@ impl Model {
             }
         }
 
-        if let Some((id, seq)) = acked {
-            self.remove(id, seq, |ledger| &mut ledger.acked);
+        if let Some((id, seq, result)) = acked {
+            self.end(id, seq, Exit::Acked, result);
         }
         for draft in drafts {
             let queue = self.queue_mut(draft.id);
-            *queue =
-                Queue { ledger: Ledger { acked: queue.ledger.acked, ..draft.ledger }, ..draft };
+            let ledger = Ledger { acked: queue.ledger.acked, ..draft.ledger };
+            *queue = Queue { ledger, finished: std::mem::take(&mut queue.finished), ..draft };
         }
-        for (id, seq) in drops {
-            self.remove(id, seq, |ledger| &mut ledger.dropped);
-        }
+        replaced.into_iter().for_each(|(id, job)| self.keep(id, job, Exit::Dropped, None));
         self.next_id = next_id;
+        drops.into_iter().for_each(|(id, seq)| self.end(id, seq, Exit::Dropped, None));
         Ok(sent)
     }
 
@@ -160,24 +166,36 @@ impl Model {
 }
 
 impl Queue {
-    /// Does what a message's keys say, whatever the bounds.
+    pub(super) fn sent_with(&self, key: &str, now: Time) -> Option<BlobId> {
+        let window = self.settings.idempotency_window;
+        let used = self.keys.iter().rfind(|(at, used, _)| **used == *key && now < *at + window);
+        used.map(|&(_, _, id)| id)
+    }
+
+    /// Does what a message's keys say, whatever the bounds. Gives the one that it has replaced.
     fn place(
         &mut self,
         message: &NewMessage,
         id: BlobId,
-        now: Time,
+        clocks: Now,
         has_format_2: bool,
-    ) -> Reply<Sent> {
+    ) -> Reply<(Sent, Option<Job>)> {
+        let now = clocks.time;
         if let Some(key) = message.idempotency_key.as_deref() {
-            let window = self.settings.idempotency_window;
-            let used = self.keys.iter().rfind(|(at, used, _)| **used == *key && now < *at + window);
-            if let Some(&(_, _, id)) = used {
+            if let Some(id) = self.sent_with(key, now) {
                 self.ledger.deduplicated += 1;
-                return Ok(Sent { id, duplicate: true });
+                return Ok((Sent { id, duplicate: true }, None));
             }
             self.keys.push((now, key.into(), id));
         }
-        let job = Job::new(message, id, now);
+        let debounce_max = message.unique.as_ref().and_then(|unique| unique.debounce_max);
+        if message.is_awaited && self.settings.retention.is_none() {
+            return Err(ErrorCode::NoRetention);
+        }
+        if debounce_max.is_some() && !has_format_2 {
+            return Err(ErrorCode::Unsupported);
+        }
+        let mut job = Job::new(message, id, now, resolve(message.due, clocks, has_format_2)?);
         if self.expiry(&job).is_some_and(|end| end <= job.due) && !message.may_expire_while_delayed
         {
             return Err(ErrorCode::InvalidArgument);
@@ -188,7 +206,7 @@ impl Queue {
         {
             let running =
                 self.jobs.iter_mut().filter(|it| it.state == Leased && it.unique == job.unique);
-            running.for_each(|running| running.is_replaced = true);
+            running.for_each(|running| running.replaced_by = Some(id));
         }
         let is_copy = |other: &Job, unique: &Unique| {
             let counts = other.is_waiting() || (other.state == Leased && unique.count_running);
@@ -200,18 +218,36 @@ impl Queue {
         if let Some(unique) = message.unique.as_deref().filter(at_limit) {
             let newest = self.jobs.iter_mut().rfind(|it| it.is_waiting() && is_copy(it, unique));
             let old = newest.filter(|_| unique.replace).ok_or(ErrorCode::TooManyCopies)?;
-            let Job { seq, state, due, ready_at, .. } = *old;
-            *old = Job { seq, state, due, ready_at, ..job };
+            let Job { seq, state, due, ready_at, due_wall_ms, debounced_since, .. } = *old;
+            match debounce_max {
+                Some(most) => job.debounce(debounced_since.unwrap_or(old.arrived), most, now),
+                None => job = Job { state, due, ready_at, due_wall_ms, debounced_since, ..job },
+            }
             self.ledger.dropped += 1;
-        } else {
-            self.push(job);
+            return Ok((
+                Sent { id, duplicate: false },
+                Some(std::mem::replace(old, Job { seq, ..job })),
+            ));
         }
-        Ok(Sent { id, duplicate: false })
+        debounce_max.inspect(|&most| job.debounce(now, most, now));
+        self.push(job);
+        Ok((Sent { id, duplicate: false }, None))
     }
 }
 
 impl Job {
-    fn new(message: &NewMessage, id: BlobId, now: Time) -> Self {
+    fn debounce(&mut self, since: Time, most: Duration, now: Time) {
+        self.due = self.due.min(since + most).max(now);
+        self.wait_until(self.due, now);
+        self.debounced_since = Some(since);
+    }
+
+    fn new(
+        message: &NewMessage,
+        id: BlobId,
+        now: Time,
+        (due, due_wall_ms): (Time, Option<u64>),
+    ) -> Self {
         Self {
             seq: Seq(0),
             id,
@@ -219,15 +255,20 @@ impl Job {
             size: message.size,
             priority: message.priority,
             group: message.group.as_str().into(),
-            state: if message.delay.is_zero() { Ready } else { Delayed },
-            due: now + message.delay,
-            ready_at: now + message.delay,
+            state: if due == now { Ready } else { Delayed },
+            due,
+            due_wall_ms,
+            ready_at: due,
             receive_count: 0,
             failures: Vec::new(),
             failures_left_out: 0,
             source: None,
             first_source: None,
-            is_replaced: false,
+            progress: None,
+            is_cancelled: false,
+            replaced_by: None,
+            debounced_since: None,
+            earlier_receive_count: 0,
             arrived: now,
             expires: message.ttl.map(|ttl| now + ttl),
             unique: message.unique.as_ref().map(|unique| unique.key.as_str().into()),

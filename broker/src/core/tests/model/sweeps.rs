@@ -2,13 +2,16 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use super::{Job, Model, Reply};
+use super::{Job, Kept, Model, Reply};
 use crate::core::{MessageState::*, change::Change, tests::broker::ms, *};
 
 pub struct Sweep {
     pub queue: QueueId,
     pub info: SweepInfo,
     ahead: VecDeque<(Seq, BlobId)>,
+    /// The ids of the finished messages that it is still to purge, if it meets them.
+    finished: Box<dyn Fn(BlobId) -> bool>,
+    next_finished: BlobId,
     moved_at: Vec<Time>,
 }
 
@@ -46,6 +49,7 @@ impl Model {
         id: QueueId,
         action: Action,
         only: Option<&[u64]>,
+        only_finished: Vec<u64>,
         changes: &[Change],
     ) -> Reply<SweepInfo> {
         if let Action::Redrive { to: Some(to), .. } = &action {
@@ -62,10 +66,23 @@ impl Model {
             started_wall_ms: self.now.wall_ms,
             total: only.map_or(ahead.len(), <[_]>::len) as u64,
             swept: 0,
+            swept_finished: 0,
             skipped: 0,
             skips: Skips::default(),
         };
-        self.sweeps.push(Sweep { queue: id, info, ahead, moved_at: Vec::new() });
+        let (is_purge, is_filtered, end) =
+            (info.action == Action::Purge, only.is_some(), self.next_id);
+        let finished = Box::new(move |id: BlobId| {
+            is_purge && if is_filtered { only_finished.contains(&id.0) } else { id < end }
+        });
+        self.sweeps.push(Sweep {
+            queue: id,
+            info,
+            ahead,
+            finished,
+            next_finished: BlobId(0),
+            moved_at: Vec::new(),
+        });
         self.follow_background(&changes[1..]);
         Ok(self.sweeps.last().unwrap().info.clone())
     }
@@ -84,6 +101,7 @@ impl Model {
         {
             self.sweep_one(at, job.seq, fate);
         }
+        self.purge_finished(at, progress.next_finished, progress.state);
         match (progress.state, self.next_of(&self.sweeps[at])) {
             (SweepState::Running, _) | (SweepState::Done, None) => {}
             (SweepState::Blocked, Some((_, Fate::Blocked))) => {}
@@ -139,6 +157,19 @@ impl Model {
         Some((job, fate))
     }
 
+    fn purge_finished(&mut self, at: usize, until: BlobId, state: SweepState) {
+        let is_through = self.next_of(&self.sweeps[at]).is_none();
+        let sweep = &mut self.sweeps[at];
+        let from = std::mem::replace(&mut sweep.next_finished, until);
+        assert!(is_through || from == until, "a message may yet finish behind the purge");
+        let kept = &mut self.queues.iter_mut().find(|it| it.id == sweep.queue).unwrap().finished;
+        let is_purged =
+            |it: &mut Kept| (from..until).contains(&it.job.id) && (sweep.finished)(it.job.id);
+        sweep.info.swept_finished += kept.extract_if(.., is_purged).count() as u64;
+        let is_left = |it: &Kept| it.job.id >= until && (sweep.finished)(it.job.id);
+        assert!(state != SweepState::Done || !kept.iter().any(is_left), "it stopped short");
+    }
+
     fn sweep_one(&mut self, at: usize, seq: Seq, fate: Fate) {
         let sweep = &mut self.sweeps[at];
         while sweep.ahead.pop_front_if(|(ahead, _)| *ahead <= seq).is_some() {}
@@ -151,7 +182,7 @@ impl Model {
             }
             Fate::Purged => {
                 sweep.info.swept += 1;
-                self.remove(id, seq, |ledger| &mut ledger.purged);
+                self.end(id, seq, Exit::Purged, None);
             }
             Fate::Moved { to, in_exchange_for } => {
                 sweep.info.swept += 1;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::core::{
     tests::{
         broker::Broker,
-        model::{Job, Model, Queue},
+        model::{Job, Kept, Model, Queue},
     },
     *,
 };
@@ -38,6 +38,12 @@ pub fn compare(broker: &mut Broker, model: &Model) {
     for (queue, messages) in model.queues.iter().zip(contents) {
         assert_eq!(messages.len(), queue.jobs.len());
         messages.iter().zip(&queue.jobs).for_each(|(got, job)| compare_message(broker, got, job));
+        let table = &broker.state.queue(queue.id).table;
+        for it in messages.iter().step_by(1 + messages.len() / 50) {
+            assert_eq!(table.find(it.1.id).as_ref(), Some(it));
+        }
+        let finished = broker.state.queue(queue.id).finished.iter();
+        finished.zip(&queue.finished).for_each(|(got, kept)| compare_finished(broker, &got, kept));
     }
     let needed = broker.state.blobs().inspect(|blob| assert_eq!(broker.blobs[&blob.id].0, *blob));
     assert_eq!(needed.count(), broker.blobs.len(), "a blob was never freed");
@@ -62,6 +68,8 @@ fn compare_figures(info: &QueueInfo, queue: &Queue, now: Time) {
         depth: MessageState::ALL.map(|state| queue.depth(state)),
         damaged: queue.jobs.iter().filter(|job| job.damaged).count() as u64,
         bytes: queue.bytes(),
+        finished: queue.finished.len() as u64,
+        finished_bytes: queue.finished_bytes(),
         oldest_age: age(queue.jobs.iter().map(|job| job.due).min()),
         oldest_ready_age: age(ready.map(|job| job.ready_at).min()),
         ledger: queue.ledger,
@@ -86,6 +94,20 @@ fn compare_message(broker: &Broker, (seq, got): &(Seq, Message), job: &Job) {
     assert_eq!(broker.blobs[&got.id].1, job.payload);
     assert_eq!(broker.failures(got), job.failures);
     assert_eq!(got.failures_left_out(), job.failures_left_out);
+    let rare = got.extra.rare();
+    assert_eq!(rare.progress.map(|id| broker.decode(id)), job.progress);
+    assert_eq!((rare.is_cancelled, rare.due_wall_ms), (job.is_cancelled, job.due_wall_ms));
+}
+
+fn compare_finished(broker: &Broker, got: &Finished, kept: &Kept) {
+    assert_eq!((got.payload.id, got.exit, got.ended), (kept.job.id, kept.exit, kept.ended));
+    assert_eq!(broker.blobs[&got.payload.id].1, kept.job.payload);
+    assert_eq!(broker.decode::<Completion>(got.completion.id), kept.completion);
+    assert_eq!(got.progress.map(|id| broker.decode(id)), kept.job.progress);
+    assert_eq!(
+        Vec::from_iter(got.failures.iter().map(|&id| broker.decode::<Failure>(id))),
+        kept.job.failures
+    );
 }
 
 /// Reads a queue in several parts, as a peek would.
@@ -93,7 +115,7 @@ fn scan(txn: &Txn<'_>, queue: &Queue) -> Vec<(Seq, Message)> {
     let (mut all, mut next) = (Vec::new(), Some(Seq(0)));
     let most = 5.max(queue.jobs.len() / 3);
     while let Some(from) = next {
-        let scan = Scan { from, end: queue.next_seq, id: None, state: None, most };
+        let scan = Scan { from, end: queue.next_seq, ..Scan::all(most) };
         let scanned = txn.scan(queue.id, scan).unwrap();
         all.extend(scanned.found);
         next = scanned.next;
@@ -115,6 +137,8 @@ fn describe(state: &State) -> Vec<String> {
         let depth = MessageState::ALL.map(|state| queue.depth(state));
         lines.push(format!("{id:?} {:?} {keys:?} {depth:?} {}", queue.record, queue.bytes()));
         lines.extend(queue.table.iter_from(Seq(0)).map(|message| format!("{message:?}")));
+        lines.extend(queue.finished.iter().map(|finished| format!("{finished:?}")));
+        lines.push(format!("{:?}", Vec::from_iter(queue.finished.ids_from(BlobId(0)))));
     }
     lines
 }

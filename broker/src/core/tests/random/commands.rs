@@ -26,9 +26,10 @@ pub struct Commands<'a, 'state> {
     pub model: &'a mut Model,
     pub dice: &'a mut Dice,
     pub calls: &'a mut Vec<Call>,
+    pub watches: &'a mut Vec<(Seq, Watch)>,
 }
 
-fn code<T>(result: Result<T>) -> Reply<T> {
+pub fn code<T>(result: Result<T>) -> Reply<T> {
     result.map_err(|error| error.code())
 }
 
@@ -37,7 +38,7 @@ impl Commands<'_, '_> {
         let name = self.dice.queue();
         assert_eq!(code(self.txn.find(name)), self.model.find(name));
         let Ok(id) = self.model.find(name) else { return self.create(name) };
-        match self.dice.below(100) {
+        match self.dice.below(115) {
             0..22 => self.send(id),
             22..27 if !self.calls.is_empty() => self.send_again(),
             27..50 => self.receive(id),
@@ -46,12 +47,14 @@ impl Commands<'_, '_> {
             82 if !self.model.sweeps.is_empty() => self.cancel_sweep(),
             83..92 => self.manage(name),
             92 => self.set_aside(id),
+            100.. => self.follow(id),
             _ => self.run_timers(),
         }
     }
 
     pub fn raise_format(&mut self) {
         self.any();
+        self.check_watches();
         self.run(weight::small(), |txn| txn.raise_format(Format::V2));
         self.model.has_format_2 = true;
     }
@@ -78,7 +81,7 @@ impl Commands<'_, '_> {
     }
 
     /// Runs a command, which must stay within the weight that the engine would expect of it.
-    fn run<T>(&mut self, weight: usize, command: impl FnOnce(&mut Txn<'_>) -> T) -> T {
+    pub fn run<T>(&mut self, weight: usize, command: impl FnOnce(&mut Txn<'_>) -> T) -> T {
         let (before, unplanned) = (self.txn.weight(), self.txn.unplanned_weight());
         let result = command(self.txn);
         assert!(self.txn.weight() <= before + weight + (self.txn.unplanned_weight() - unplanned));
@@ -188,23 +191,28 @@ impl Commands<'_, '_> {
         let id = if self.model.exists(own) && !self.dice.one_in(20) { own } else { other };
         let (receipt, held) = (receipt.as_ref(), (id, delivery));
         let (span, backpressure) = (self.dice.span(), self.dice.backpressure());
+        let result = self.dice.result();
+        assert_eq!(self.txn.is_cancelled(id, receipt), self.model.is_cancelled(held));
         match self.dice.below(12) {
             0..2 => {
-                let got = self
-                    .run(weight::acks(1), |txn| txn.ack(id, receipt))
-                    .map(|acked| (acked, Vec::new()));
-                self.compare(held, got, |model| model.ack(held, &[], backpressure));
+                let weight = weight::acks(1) + weight::results(&result);
+                let got = self.run(weight, |txn| txn.ack_with_result(id, receipt, result.clone()));
+                let got = got.map(|ack| (ack, Vec::new()));
+                self.compare(held, got, |model| model.ack(held, result, &[], backpressure));
             }
             2..4 => {
                 let sends = self.dice.some(4, |dice| (dice.queue().to_owned(), dice.message()));
                 let weight = weight::ack_and_send(sends.iter().map(|(_, message)| message));
-                let got = self
-                    .run(weight, |txn| txn.ack_and_send(id, receipt, sends.clone(), backpressure));
-                self.compare(held, got, |model| model.ack(held, &sends, backpressure));
+                let got = self.run(weight + weight::results(&result), |txn| {
+                    txn.ack_and_send(id, (receipt, result.clone()), sends.clone(), backpressure)
+                });
+                self.compare(held, got, |model| model.ack(held, result, &sends, backpressure));
             }
             4 => {
-                let got = self.run(weight::leases(1), |txn| txn.extend(id, receipt, span));
-                self.compare(held, got, |model| model.extend(held, span));
+                let (text, weight) = (self.dice.progress(), weight::leases(1) + weight::progress());
+                let got = self.run(weight, |txn| txn.extend(id, receipt, span, text.as_ref()));
+                let got = got.map(|it| (it.is_cancelled, it.not_stored.map(|error| error.code())));
+                self.compare(held, got, |model| model.extend(held, span, text.as_ref()));
             }
             5 => {
                 let got = self.run(weight::releases(1), |txn| txn.release(id, receipt, span));
@@ -258,10 +266,18 @@ impl Commands<'_, '_> {
         let (action, end) = (self.dice.action(), self.model.queue(id).next_seq.0);
         let only: Option<Vec<_>> =
             self.dice.maybe(3, |dice| (0..end).filter(|_| dice.one_in(2)).collect());
-        let of = only.as_ref().map_or(Selection::All, |it| Selection::Only(it.iter().collect()));
+        let queue = self.model.queue(id);
+        let ids =
+            queue.jobs.iter().chain(queue.finished.iter().map(|it| &it.job)).map(|job| job.id.0);
+        let may_have_finished = self.model.has_format_2;
+        let ids = Vec::from_iter(ids.filter(|_| may_have_finished && self.dice.one_in(2)));
+        let of = only.as_ref().map_or(Selection::All, |it| Selection::Only {
+            seqs: it.iter().collect(),
+            finished: ids.iter().collect(),
+        });
         let (got, changes) =
             self.watch(weight::sweep(&of), |txn| txn.start_sweep(id, action.clone(), of));
-        assert_eq!(code(got), self.model.start_sweep(id, action, only.as_deref(), &changes));
+        assert_eq!(code(got), self.model.start_sweep(id, action, only.as_deref(), ids, &changes));
     }
 
     fn cancel_sweep(&mut self) {

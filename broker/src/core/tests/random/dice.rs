@@ -27,7 +27,7 @@ const SETTINGS: &[(&str, &[&str])] = &[
     ("rate_limit", &["unlimited", "1/100ms", "3/100ms", "5/s", "4/7s"]),
     ("ordered", &["true", "false"]),
     ("idempotency_window", &["100ms", "2s", "1h"]),
-    ("retention", &["none", "1h"]),
+    ("retention", &["none", "300ms", "3s", "1h"]),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,11 +40,13 @@ pub enum Scale {
 pub struct Dice {
     rng: StdRng,
     pub scale: Scale,
+    /// What times of day are drawn around.
+    pub wall_ms: u64,
 }
 
 impl Dice {
     pub fn new(seed: u64, scale: Scale) -> Self {
-        Self { rng: StdRng::seed_from_u64(seed), scale }
+        Self { rng: StdRng::seed_from_u64(seed), scale, wall_ms: 0 }
     }
 
     pub fn below(&mut self, end: usize) -> usize {
@@ -98,6 +100,7 @@ impl Dice {
             let (name, values) = match dice.below(8) {
                 0 => ("max_messages", &counts[..]),
                 1 if dice.one_in(2) => ("max_bytes", &sizes[..]),
+                2 => SETTINGS[SETTINGS.len() - 1],
                 _ => dice.pick(SETTINGS),
             };
             Setting::parse(name, dice.pick(values)).unwrap()
@@ -106,17 +109,40 @@ impl Dice {
 
     pub fn message(&mut self) -> NewMessage {
         let size = self.pick(&[0, 1, 5, 10, 10, 40]);
-        NewMessage {
+        let message = NewMessage {
             payload: self.rng.random::<[u8; 4]>().to_vec().into(),
             size,
-            delay: self.maybe(5, Self::span).unwrap_or_default(),
+            due: self.maybe(4, Self::due).unwrap_or_default(),
+            is_awaited: self.one_in(20),
             ttl: self.maybe(8, Self::span),
             may_expire_while_delayed: self.one_in(2),
             priority: self.pick(&[0, 0, 0, 0, 1, 9]),
             group: self.pick(&["", "", "x", "y", "z"]).into(),
             idempotency_key: self.maybe(5, |dice| dice.below(4).to_string()),
             unique: self.maybe(3, |dice| Box::new(dice.unique())),
+        };
+        // The service lets a message have a debounce or a time of day, but not both.
+        let is_debounced = message.unique.as_ref().is_some_and(|it| it.debounce_max.is_some());
+        if is_debounced { NewMessage { due: Due::After(self.span()), ..message } } else { message }
+    }
+
+    pub fn due(&mut self) -> Due {
+        match self.below(8) {
+            0 => Due::At { wall_ms: self.wall_ms - self.pick(&[0, 2_000, 2_001]) },
+            1..4 => Due::At { wall_ms: self.wall_ms + self.span().as_millis() as u64 },
+            _ => Due::After(self.span()),
         }
+    }
+
+    pub fn result(&mut self) -> Option<JobResult> {
+        let too_large = ResultError::TooLarge { bytes: 9, limit: 8 };
+        self.maybe(2, |dice| {
+            dice.maybe(8, |_| Err(too_large)).unwrap_or(Ok(dice.below(100).to_string().into()))
+        })
+    }
+
+    pub fn progress(&mut self) -> Option<String> {
+        self.maybe(2, |dice| dice.below(10).to_string().repeat(dice.pick(&[0, 1, 1, 4_096, 4_097])))
     }
 
     pub fn flood(&mut self) -> Vec<NewMessage> {
@@ -125,6 +151,7 @@ impl Dice {
             NewMessage {
                 idempotency_key,
                 unique: None,
+                is_awaited: false,
                 may_expire_while_delayed: true,
                 ..self.message()
             }
@@ -164,11 +191,13 @@ impl Dice {
     }
 
     fn unique(&mut self) -> Unique {
+        let debounce_max = self.maybe(4, Self::span);
         Unique {
             key: self.pick(&["u", "u", "v"]).into(),
             max_copies: self.pick(&[1, 1, 2]),
             count_running: self.one_in(3),
-            replace: self.one_in(2),
+            replace: debounce_max.is_some() || self.one_in(2),
+            debounce_max,
         }
     }
 }

@@ -6,6 +6,7 @@
 mod audit;
 mod commands;
 mod dice;
+mod following;
 mod run;
 
 pub use audit::assert_same;

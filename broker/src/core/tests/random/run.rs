@@ -17,6 +17,7 @@ pub struct Run {
     model: Model,
     dice: Dice,
     calls: Vec<Call>,
+    watches: Vec<(Seq, Watch)>,
     /// Made from the encoded commits alone.
     follower: State,
     since_checkpoint: Vec<Commit>,
@@ -31,6 +32,7 @@ impl Run {
             model: Model::default(),
             dice: Dice::new(seed, scale),
             calls: Vec::new(),
+            watches: Vec::new(),
             follower: State::default(),
             since_checkpoint: Vec::new(),
             asleep: BTreeSet::new(),
@@ -61,6 +63,7 @@ impl Run {
             match self.dice.below(40) {
                 0..4 => self.checkpoint(),
                 4 => self.crash(),
+                5 => self.set_wall_clock(),
                 _ => {}
             }
         }
@@ -76,6 +79,7 @@ impl Run {
             }
             for _ in 0..=it.dice.below(3) {
                 it.any();
+                it.check_watches();
                 it.model.queues.iter_mut().for_each(|queue| queue.review_turns());
             }
         });
@@ -99,11 +103,14 @@ impl Run {
 
     /// Says whether there was a commit.
     fn transact(&mut self, commands: impl FnOnce(&mut Commands<'_, '_>)) -> bool {
-        let Self { broker, model, dice, calls, asleep, .. } = self;
+        let Self { broker, model, dice, calls, watches, asleep, .. } = self;
         let now = broker.now.time;
         model.now = broker.now;
         let mut txn = broker.state.begin(broker.now);
-        commands(&mut Commands { txn: &mut txn, model, dice, calls });
+        dice.wall_ms = model.now.wall_ms;
+        let mut given = Commands { txn: &mut txn, model, dice, calls, watches };
+        commands(&mut given);
+        given.check_watches();
         let woken = txn.take_woken();
         asleep.retain(|&id| !woken.contains(&Condition::Ready(id)));
         for queue in &mut model.queues {
@@ -133,6 +140,12 @@ impl Run {
         self.model.queues.iter_mut().for_each(|queue| queue.durable_ledger = queue.ledger);
     }
 
+    fn set_wall_clock(&mut self) {
+        let wall_ms = &mut self.broker.now.wall_ms;
+        *wall_ms = wall_ms.strict_add_signed(self.dice.pick(&[-60_000, -200, 200, 60_000]));
+        self.transact(|_| {});
+    }
+
     fn checkpoint(&mut self) {
         self.broker.checkpoint();
         self.since_checkpoint.clear();
@@ -148,6 +161,9 @@ impl Run {
 
         self.broker.state = recovered;
         self.broker.jump(self.dice.pause());
+        // A new leader does not count the time without one.
+        self.broker.now.wall_ms += self.dice.pick(&[0, 0, 2_000]);
+        self.watches.clear();
         self.asleep.clear();
         self.transact(|it| {
             it.txn.start(Secret::default());

@@ -1,6 +1,8 @@
 //! Applies a change. This decides nothing and cannot fail, so it serves live commands and replay
 //! alike.
 
+mod endings;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -13,7 +15,7 @@ use super::{
     format::Format,
     ids::{Blob, BlobId, QueueId, Seq, Time},
     index::Measure,
-    message::{Extra, Failure, Failures, Lease, Message, MessageState},
+    message::{Extra, Failures, Lease, Message, MessageState, Rare},
     queue::Queue,
     state::{BlobEvent, State},
 };
@@ -23,7 +25,7 @@ impl State {
     pub fn replay(&mut self, commit: &Commit) {
         commit.changes.iter().for_each(|change| self.apply(change, commit.now.time));
         self.root.now = commit.now;
-        self.reschedule_edited(commit.now.time);
+        self.reschedule_edited(commit.now);
     }
 
     pub(super) fn apply(&mut self, change: &Change, now: Time) {
@@ -92,6 +94,11 @@ impl State {
                 ledger.rejected += tally.rejected;
                 ledger.deduplicated += tally.deduplicated;
             }
+            &QueueChange::FinishedForgotten(count) => self.forget_finished(id, count, now),
+            &QueueChange::FinishedPurged(message) => {
+                let purged = self.edit(id).finished.remove(message);
+                self.free(purged.expect("a change names only messages that exist").blobs());
+            }
             QueueChange::Tickets(change) => self.edit(id).record.tickets.apply(change, now),
         }
     }
@@ -135,27 +142,25 @@ impl State {
                 self.move_message((id, seq), to, Some(source), now);
             }
             &MessageChange::Redriven(to) => self.move_message((id, seq), to, None, now),
-            &MessageChange::Removed(exit) => {
-                let message = queue.remove(seq);
-                if exit == Exit::Acked {
-                    queue.activity.end_attempt(Activity::attempt_of(&message), None);
-                }
-                let ledger = &mut queue.record.ledger;
-                *match exit {
-                    Exit::Acked => &mut ledger.acked,
-                    Exit::Dropped => &mut ledger.dropped,
-                    Exit::Expired => &mut ledger.expired,
-                    Exit::Purged => &mut ledger.purged,
-                } += 1;
-                self.note_end((id, seq), &message, Some(exit), now);
-                self.blob_events.extend(message.blobs().map(BlobEvent::Freed));
+            &MessageChange::Removed(exit) => self.end_message((id, seq), exit, None, now),
+            MessageChange::Finished(exit, kept) => {
+                self.end_message((id, seq), *exit, Some(kept), now)
             }
-        }
-    }
-
-    fn note_end(&mut self, at: (QueueId, Seq), message: &Message, exit: Option<Exit>, now: Time) {
-        if self.outcomes.note_end(at, message, exit, now) {
-            self.evict_in_format_1(Table::Outcomes, now);
+            MessageChange::Progressed(text) => {
+                let new = self.create_blob(Blob::of_text, text);
+                let replace =
+                    |it: &mut Message| it.extra.edit_rare(|rare| rare.progress.replace(new));
+                let old = self.edit(id).update(seq, replace);
+                self.free(old.map(Blob::of_text));
+            }
+            MessageChange::CancelRequested => {
+                queue.update(seq, |it| it.extra.edit_rare(|rare| rare.is_cancelled = true))
+            }
+            &MessageChange::Rescheduled { due, due_wall_ms } => queue.update(seq, |message| {
+                (message.state, message.due) = (MessageState::waiting(due, now), due);
+                (message.extra.retry_at, message.extra.lease) = (Time(0), None);
+                message.extra.edit_rare(|rare| rare.due_wall_ms = due_wall_ms);
+            }),
         }
     }
 
@@ -170,6 +175,10 @@ impl State {
         self.root.next_blob = BlobId(id.0 + 1);
         self.blob_events.push(BlobEvent::Created(blob(id), bytes.clone()));
         id
+    }
+
+    fn free(&mut self, blobs: impl IntoIterator<Item = Blob>) {
+        self.blob_events.extend(blobs.into_iter().map(BlobEvent::Freed));
     }
 
     fn set_settings(&mut self, id: QueueId, settings: Settings) {
@@ -188,6 +197,7 @@ impl State {
 
     fn admit(&mut self, id: QueueId, admitted: &Admitted, now: Time) {
         let &Admitted { size, priority, group, due, expires, unique, .. } = admitted;
+        let &Admitted { due_wall_ms, debounced_since, .. } = admitted;
         let blob = self.create_blob(|id| Blob { id, size }, &admitted.payload);
         self.key_count += usize::from(admitted.idempotency_key.is_some());
         let queue = self.edit(id);
@@ -198,27 +208,31 @@ impl State {
         if let Some(key) = unique.filter(|_| admitted.replaces_leased) {
             let leased = queue.copies(key).filter(|(_, copy)| copy.state == MessageState::Leased);
             for seq in Vec::from_iter(leased.map(|(seq, _)| seq)) {
-                queue.update(seq, |copy| copy.extra.is_replaced = true);
+                queue.update(seq, |copy| copy.extra.edit_rare(|it| it.replaced_by = Some(blob)));
             }
         }
         let state = MessageState::waiting(due, now);
-        let extra = Extra { expires, unique, ..Extra::default() };
+        let mut extra = Extra { expires, unique, ..Extra::default() };
+        extra.edit_rare(|rare| *rare = Rare { due_wall_ms, debounced_since, ..*rare });
         let mut new = Message { id: blob, size, priority, group, state, arrived: now, due, extra };
         let Some(seq) = admitted.replaces else { return queue.push(new) };
 
         queue.record.ledger.dropped += 1;
         let old = queue.update(seq, |old| {
-            // The new message keeps the old one's state and times. It also keeps its delivery count,
-            // so that a receipt of the old message cannot pass for one of the new.
-            (new.state, new.due) = (old.state, old.due);
-            (new.extra.retry_at, new.extra.deliveries) = (old.extra.retry_at, old.extra.deliveries);
+            // So that a receipt of the old message cannot pass for one of the new.
+            new.extra.deliveries = old.extra.deliveries;
+            if debounced_since.is_none() {
+                (new.state, new.due, new.extra.retry_at) = (old.state, old.due, old.extra.retry_at);
+                let Rare { due_wall_ms, debounced_since, .. } = old.extra.rare();
+                new.extra.edit_rare(|rare| *rare = Rare { due_wall_ms, debounced_since, ..*rare });
+            }
             std::mem::replace(old, new)
         });
-        self.blob_events.extend(old.blobs().map(BlobEvent::Freed));
+        self.retain_or_free(&old, Exit::Dropped, admitted.retains.as_deref(), now);
     }
 
     fn add_failure(&mut self, id: QueueId, seq: Seq, failure: &Bytes) {
-        let latest = self.create_blob(Failure::blob, failure);
+        let latest = self.create_blob(Blob::of_text, failure);
         let format = self.format;
         let left_out = self.edit(id).update(seq, |message| match &mut message.extra.failures {
             Some(failures) => failures.add(latest, failure.len(), format),
@@ -227,7 +241,7 @@ impl State {
                 None
             }
         });
-        self.blob_events.extend(left_out.map(|id| BlobEvent::Freed(Failure::blob(id))));
+        self.free(left_out.map(Blob::of_text));
     }
 
     /// A moved message starts afresh at the back of its new queue, keeping only its history.
@@ -244,7 +258,9 @@ impl State {
         self.note_end((from, seq), &message, None, now);
 
         let old = message.extra;
+        let progress = old.rare().progress;
         let mut extra = Extra { failures: old.failures, ..Extra::default() };
+        extra.edit_rare(|rare| rare.progress = progress);
         if source.is_some() {
             extra.source = source;
             extra.first_source =

@@ -1,0 +1,51 @@
+//! Calling a message off.
+//!
+//! One that is leased is only marked, since its worker may finish before it hears of that. An ack
+//! then counts, and `hand_back` ends it as cancelled if the lease ends in any other way.
+
+use leaseq_proto::Result;
+
+use super::{Entry, MessageKey};
+use crate::core::{
+    BlobId, Condition, Exit, Format, MessageState, QueueId, Receipt, Txn, change::MessageChange,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cancelled {
+    pub id: BlobId,
+    /// It is leased, and so only marked.
+    pub is_running: bool,
+}
+
+impl Txn<'_> {
+    pub fn cancel(&mut self, id: QueueId, key: &MessageKey) -> Result<Cancelled> {
+        self.require_format(Format::V2)?;
+        let found = self.find_message(id, key)?;
+        let is_running = match &found.entry {
+            &Entry::Unfinished(seq, ref message) if message.state == MessageState::Leased => {
+                if !message.extra.rare().is_cancelled {
+                    self.record_message(found.queue, seq, MessageChange::CancelRequested);
+                    self.woken.insert(Condition::Cancel(found.queue));
+                }
+                true
+            }
+            &Entry::Unfinished(seq, _) => {
+                self.end(found.queue, seq, Exit::Cancelled);
+                false
+            }
+            Entry::Finished(finished, _) if finished.exit == Exit::Cancelled => false,
+            Entry::Finished(..) => return Err(found.too_late()),
+        };
+        Ok(Cancelled { id: found.entry.id(), is_running })
+    }
+
+    /// Whether the receipt still works, and its message has been cancelled.
+    pub fn is_cancelled(&self, id: QueueId, receipt: &[u8]) -> bool {
+        Receipt::verify(receipt, &self.state.root.receipt_secret).is_ok_and(|claim| {
+            let message = self.state.queue(id).table.get(claim.seq).filter(|_| claim.queue == id);
+            message.is_some_and(|it| {
+                it.extra.deliveries == claim.delivery && it.extra.rare().is_cancelled
+            })
+        })
+    }
+}
