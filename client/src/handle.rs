@@ -122,7 +122,7 @@ impl Peeked {
     /// Its result if it was acked, which is empty if the worker gave none.
     pub fn into_result(self) -> Result<Bytes, ResultError> {
         match self.state {
-            MessageState::Acked if self.partial || self.result_error.is_some() => {
+            MessageState::Acked if self.result_error.is_some() => {
                 Err(ResultError::NotStored(self.into()))
             }
             MessageState::Acked => Ok(self.result.unwrap_or_default()),
@@ -162,7 +162,7 @@ impl fmt::Display for ResultError {
                 failure.map_or(Ok(()), |last| write!(f, "; its last failure was {:?}", last.reason))
             }
             Self::NotStored(it) => {
-                let why = it.result_error.as_deref().unwrap_or("the queue did not keep it");
+                let why = it.result_error.as_deref().unwrap_or_default();
                 write!(f, "message {} was acked, but its result is lost: {why}", it.message.id)
             }
             Self::Call(error) => error.fmt(f),

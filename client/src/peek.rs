@@ -163,7 +163,7 @@ pub struct Peeked {
     pub replaced_by: Option<MessageId>,
     /// Only its id, its state and how it ended are known, and the rest of `message` is blank. It
     /// ended during a wait and was not kept, or it is in a dead-letter queue on which the caller has
-    /// no right. In that case its one failure has only the last reason.
+    /// no right. In that case its one failure has only the last reason and its time.
     pub partial: bool,
 }
 

@@ -13,6 +13,7 @@ mod connections;
 mod crashes;
 mod daemon;
 mod fixtures;
+mod following;
 mod forecasts;
 mod formats;
 mod http_api;

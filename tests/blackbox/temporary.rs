@@ -26,7 +26,7 @@ async fn start(serve: &mut Command) -> (Process, String) {
 }
 
 /// A temporary broker on the ports of a [`Broker`], with the queue `jobs`.
-async fn with_jobs(settings: impl IntoIterator<Item = Setting>) -> (Process, Broker, Client) {
+pub async fn with_jobs(settings: impl IntoIterator<Item = Setting>) -> (Process, Broker, Client) {
     let home = Broker::stopped();
     let ports = format!("--listen {} --http-listen {}", home.port, home.http_port);
     let (process, _) = start(&mut home.command(&format!("serve --temporary {ports}"))).await;

@@ -21,8 +21,11 @@ pub fn peeked_json(peeked: &Peeked) -> Value {
         for unknown in ["body", "headers", "receive_count", "sent_at", "priority"] {
             json[unknown] = Value::Null;
         }
-        let failure = |it: &Failure| json!({ "reason": it.reason, "detail": null, "attempt": null, "worker": null, "at": null });
-        json["failures"] = peeked.message.failures.iter().map(failure).collect();
+        for failure in json["failures"].as_array_mut().into_iter().flatten() {
+            for unknown in ["detail", "attempt", "worker"] {
+                failure[unknown] = Value::Null;
+            }
+        }
     }
     json["queue"] = peeked.queue.as_str().into();
     json["state"] = peeked.state.as_str().into();

@@ -1,35 +1,38 @@
 //! The client commands, end to end: their output for people and as JSON, and their exit statuses.
 
 mod dead_letters;
+mod filters;
 mod leases;
 mod queues;
 mod sending;
+mod terminal;
 
 use serde_json::Value;
+pub use terminal::Terminal;
 
 use crate::harness::*;
 
 /// Asserts that an object has these fields. It may have others, so that output can grow.
 #[track_caller]
-fn assert_has(object: &Value, fields: Value) {
+pub fn assert_has(object: &Value, fields: Value) {
     for (name, value) in fields.as_object().unwrap() {
         assert_eq!(object.get(name), Some(value), "{name} in {object}");
     }
 }
 
 /// One field of each object.
-fn column<'a>(objects: &'a [Value], field: &str) -> Vec<&'a str> {
+pub fn column<'a>(objects: &'a [Value], field: &str) -> Vec<&'a str> {
     objects.iter().map(|object| text(object, field)).collect()
 }
 
 #[track_caller]
-fn text<'a>(object: &'a Value, field: &str) -> &'a str {
+pub fn text<'a>(object: &'a Value, field: &str) -> &'a str {
     object[field].as_str().unwrap_or_else(|| panic!("no {field} in {object}"))
 }
 
 /// The value in the row of a two-column table that starts with `name`.
 #[track_caller]
-fn row<'a>(table: &'a str, name: &str) -> &'a str {
+pub fn row<'a>(table: &'a str, name: &str) -> &'a str {
     let value = table.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix("  "));
     value.unwrap_or_else(|| panic!("no {name} in:\n{table}")).trim()
 }
@@ -66,6 +69,10 @@ async fn every_command_names_an_unknown_queue() {
         "nack jbos 00",
         "release jbos 00",
         "extend jbos 00 --by 1m",
+        "get jbos 0000000000000001 --wait 1h",
+        "cancel jbos 0000000000000001",
+        "reschedule jbos 0000000000000001 --delay 1m",
+        "queue purge jbos --dry-run",
         "peek jbos",
         "peek jbos --summary",
         "redrive jbos",

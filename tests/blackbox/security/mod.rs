@@ -1,5 +1,6 @@
 //! Who may reach the broker, and what each may do there.
 
+mod following;
 mod http_api;
 mod rights;
 mod table;

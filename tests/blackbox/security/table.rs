@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use leaseq_client::{Bytes, Client, RedriveOptions};
+use leaseq_client::{Bytes, Client, NewMessage, QueueStats, RedriveOptions, Unique};
 use leaseq_proto::{
     VERSION,
     wire::{self, Call, Reply},
@@ -14,11 +14,13 @@ use super::{guarded, secret};
 use crate::harness::*;
 
 /// The rights that a token may have on a queue.
-const MIXES: [&[&str]; 9] = [
+const MIXES: [&[&str]; 11] = [
     &[],
     &["send"],
     &["consume"],
     &["observe"],
+    &["follow"],
+    &["send", "follow"],
     &["send", "consume"],
     &["send", "observe"],
     &["consume", "observe"],
@@ -49,7 +51,7 @@ impl Token {
             let queues = queues.filter(|(_, mix)| mix.contains(&right)).map(|(queue, _)| queue);
             format!("{right} = {:?}\n", queues.collect::<Vec<_>>())
         };
-        ["send", "consume", "observe", "admin"].map(line).concat()
+        ["send", "consume", "observe", "follow", "admin"].map(line).concat()
     }
 
     fn q(&self, right: &str) -> bool {
@@ -67,6 +69,8 @@ type Rule = fn(&Token) -> bool;
 const SEND: Rule = |it| it.q("send");
 const CONSUME: Rule = |it| it.q("consume");
 const OBSERVE: Rule = |it| it.q("observe");
+const FOLLOW: Rule = |it| it.q("follow");
+const GET: Rule = |it| it.q("follow") || it.q("observe");
 const ADMIN: Rule = |it| it.q("admin");
 const OBSERVE_ANY: Rule = |it| it.q("observe") || it.other("observe");
 const ADMIN_BOTH: Rule = |it| it.q("admin") && it.other("admin");
@@ -93,19 +97,33 @@ fn calls(receipt: Bytes, redrive: u64) -> Vec<(Call, Rule)> {
         let call = wire::TakeTicket { queue: "q".into(), tellers, ..Default::default() };
         Call::TakeTicket(Box::new(call))
     };
+    let key = || {
+        Some(wire::MessageKey { key: Some(wire::message_key::Key::UniqueKey("waiting".into())) })
+    };
+    let later = Some(wire::reschedule_message::Due::DelayMs(60_000));
+    let awaited = || vec![wire::NewMessage { awaited: true, ..Default::default() }];
     let targets = vec!["other".to_owned(), "q".into()];
     vec![
         (call!(Send, queue, messages: messages(1)), SEND),
+        (call!(Send, queue, messages: awaited()), |it| SEND(it) && GET(it)),
         (call!(Receive, queue, ack: receipts()), CONSUME),
         (call!(Ack, queue, receipts: receipts()), CONSUME),
         (call!(Nack, queue, receipts: receipts()), CONSUME),
         (call!(Release, queue, receipts: receipts()), CONSUME),
         (call!(Extend, queue, receipts: receipts(), by_ms: 1), CONSUME),
+        (call!(WatchLeases, queue, receipts: receipts()), CONSUME),
         (call!(AckAndSend, queue, receipt: receipt.clone()), CONSUME),
         (
             call!(AckAndSend, queue, receipt: receipt.clone(), messages: messages(2), targets: targets),
             |it| it.q("consume") && it.q("send") && it.other("send"),
         ),
+        (
+            call!(AckAndSend, queue, receipt: receipt.clone(), messages: awaited(), targets: vec!["other".into()]),
+            |it| it.q("consume") && it.other("send") && (it.other("follow") || it.other("observe")),
+        ),
+        (call!(GetMessage, queue, key: key()), GET),
+        (call!(RescheduleMessage, queue, key: key(), due: later), FOLLOW),
+        (call!(CancelMessage, queue, key: key()), FOLLOW),
         (call!(GetQueue, name), |it| it.q("observe") || it.q("consume")),
         (call!(GetLine, queue), |it| it.q("observe") || it.q("consume")),
         (take_ticket(None), CONSUME),
@@ -115,6 +133,7 @@ fn calls(receipt: Bytes, redrive: u64) -> Vec<(Call, Rule)> {
         (Call::Backup(wire::Backup::default()), |_| false),
         (Call::AddNode(wire::AddNode::default()), |_| false),
         (Call::RemoveNode(wire::RemoveNode::default()), |_| false),
+        (Call::AdvanceClock(wire::AdvanceClock::default()), |_| false),
         (Call::GetCluster(wire::GetCluster {}), OBSERVE_ANY),
         (call!(Peek, queue), OBSERVE),
         (call!(SummarizeFailures, queue), OBSERVE),
@@ -131,6 +150,7 @@ fn calls(receipt: Bytes, redrive: u64) -> Vec<(Call, Rule)> {
         (call!(StartRedrive, queue), ADMIN),
         (call!(StartRedrive, queue, to: "other".into()), |it| it.q("admin") && it.other("send")),
         (Call::CancelRedrive(wire::CancelRedrive { id: redrive }), ADMIN),
+        (call!(Purge, queue, dry_run: true), ADMIN),
         (call!(Purge, queue), ADMIN),
         (call!(DeleteQueue, name), ADMIN),
     ]
@@ -168,7 +188,8 @@ async fn is_forbidden(wire: &mut Wire, call: &Call) -> bool {
 /// All that an operation could change.
 async fn state(root: &Client) -> String {
     let queues = root.queues().await.unwrap().into_iter().map(|queue| {
-        (queue.name, queue.settings, queue.paused, queue.stats.leased, queue.stats.ledger)
+        let QueueStats { leased, delayed, ledger, .. } = queue.stats;
+        (queue.name, queue.settings, queue.paused, leased, delayed, ledger)
     });
     format!("{:?} {:?}", queues.collect::<Vec<_>>(), root.redrives().await.unwrap())
 }
@@ -179,7 +200,8 @@ async fn broker_with(tokens: &[Token]) -> (Broker, Client) {
     let (broker, root) = guarded(&entries).await;
     root.create_queue("q", [leaseq_client::Setting::VisibilityTimeout(HOUR)]).await.unwrap();
     root.create_queue("other", []).await.unwrap();
-    root.fill("q", ["leased", "ready"]).await;
+    let waiting = NewMessage::new("ready").unique(Unique::new("waiting"));
+    root.fill("q", [NewMessage::new("leased"), waiting]).await;
     (broker, root)
 }
 
