@@ -1,6 +1,7 @@
 //! The engine and the store under a virtual clock, on a disk that can fail at any write.
 
 mod disk;
+mod following;
 mod neighbours;
 mod rig;
 mod simulation;
