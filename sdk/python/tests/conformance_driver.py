@@ -57,7 +57,7 @@ def make_call(client, name, given):
         case "purge":
             return client.purge(queue, **({"group": given["group"]} if "group" in given else {}))
         case "get":
-            return client.get(queue, id, wait=wait)
+            return client.get(queue, id, unique_key=given.get("unique_key"), wait=wait)
         case "cancel":
             return client.cancel(queue, id, unique_key=given.get("unique_key"))
     raise ValueError(f"there is no call {name}")

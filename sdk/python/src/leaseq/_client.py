@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import functools
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
@@ -39,6 +41,9 @@ class AsyncClient(Calls):
     def _call(self, call: Call) -> Awaitable[wire.BrokerFrame]:
         return self._drivers.current().call(call)
 
+    async def _sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
     async def close(self) -> None:
         """Closes this event loop's connection, as the end of `asyncio.run` also does.
 
@@ -64,6 +69,9 @@ class _BlockingCalls(Calls):
 
     async def _call(self, call: Call) -> wire.BrokerFrame:
         return self.drivers.current().call(call)
+
+    async def _sleep(self, seconds: float) -> None:
+        time.sleep(seconds)  # noqa: ASYNC251
 
 
 def _run(call: Awaitable[T]) -> T:

@@ -1,6 +1,6 @@
-"""Every call, written once, as coroutines that await nothing but `Caller._call`.
+"""Every call, written once, as coroutines that await nothing but the methods of `Caller`.
 
-`AsyncClient` has them as its methods. For `Client`, `_call` blocks and never suspends, so the same
+`AsyncClient` has them as its methods. For `Client`, `Caller` blocks and never suspends, so the same
 coroutines run to their end without an event loop.
 """
 

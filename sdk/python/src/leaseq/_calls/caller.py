@@ -29,6 +29,9 @@ class Caller(ABC):
     def _call(self, call: Call) -> Awaitable[wire.BrokerFrame]:
         """Makes the call. Gives a reply of the kind that it expects, or raises an `Error`."""
 
+    @abstractmethod
+    async def _sleep(self, seconds: float) -> None: ...
+
     @property
     def broker(self) -> BrokerInfo | None:
         """What the broker said of itself when it was last reached, if it ever was."""

@@ -8,9 +8,12 @@ from .. import _limits as limits
 from .. import _wire as wire
 from .._connection.call import Call
 from .._values import Duration, millis, parse_id, seconds, show_id, unix_millis, wall_time
-from ..errors import InvalidArgument
+from ..errors import InvalidArgument, OutcomeUnknown, Overloaded, Unavailable
 from .caller import Caller
 from .message import Status, status_from_wire
+
+RETRY_SECONDS = 0.25
+_PENDING = (wire.MESSAGE_STATE_READY, wire.MESSAGE_STATE_LEASED, wire.MESSAGE_STATE_DELAYED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,21 +47,31 @@ class FollowCalls(Caller):
 
         Name it by its id, by the unique key of a waiting message, or by the idempotency key that it
         was sent with. `wait`, of any length or `math.inf`, is how long to wait for it to end or be
-        held; after that this returns its present state.
+        held; after that this returns its present state. The wait goes on through any outage.
         """
         key = _key(id, unique_key, idempotency_key)
         left = seconds(wait, "wait")
         wait_ends = time.monotonic() + left
         while True:
             frame = wire.ClientFrame(get_message=wire.GetMessage(queue=queue, key=key))
-            call = Call(frame, "message", wait=min(left, limits.WAIT_SECONDS), version=2)
-            message = (await self._call(call)).message
-            status = status_from_wire(message)
-            # A stopping broker ends waits early, so only the clock says that the time is up.
-            left = wait_ends - time.monotonic()
-            if left < 0.001 or status.state not in ("ready", "leased", "delayed"):
-                return status
-            key = wire.MessageKey(id=message.id)
+            # A key may come to name another message, so only a call by id waits.
+            this_wait = min(left, limits.WAIT_SECONDS) if key.HasField("id") else 0
+            call = Call(frame, "message", wait=this_wait, version=2)
+            try:
+                message = (await self._call(call)).message
+            except (Overloaded, Unavailable, OutcomeUnknown) as error:
+                is_outage = time.monotonic() >= call.deadline
+                if time.monotonic() >= wait_ends or not (
+                    is_outage or isinstance(error, Overloaded)
+                ):
+                    raise
+                await self._sleep(min(error.retry_after or RETRY_SECONDS, left))
+            else:
+                # A stopping broker ends waits early, so only the clock says that the time is up.
+                if message.state not in _PENDING or time.monotonic() >= wait_ends:
+                    return status_from_wire(message)
+                key = wire.MessageKey(id=message.id)
+            left = max(wait_ends - time.monotonic(), 0)
 
     async def cancel(
         self,

@@ -15,7 +15,7 @@ DEADLINE_SLACK = 0.01
 
 class Backlog:
     def __init__(self, call_class: CallClass) -> None:
-        self.call_class = call_class
+        self.has_sends = call_class in (CallClass.SEND, CallClass.WAITING_SEND)
         self.repeats: deque[Exchange] = deque()
         """These go first, in the order in which they were first written."""
         self.calls: deque[Call] = deque()

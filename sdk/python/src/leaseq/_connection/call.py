@@ -36,6 +36,9 @@ class CallClass(IntEnum):
     SEND = 4
 
 
+WAITING_CLASSES = frozenset({CallClass.POLL, CallClass.FOLLOWING, CallClass.WAITING_SEND})
+"""Their calls have a `wait_ms`, which a Cancel ends early."""
+
 _POLLS = dict.fromkeys(["receive", "renew_ticket", "watch_leases"], CallClass.POLL)
 _CLASS_WITHOUT_WAIT = {**_POLLS, "send": CallClass.SEND}
 _CLASS_WITH_WAIT = {**_POLLS, "send": CallClass.WAITING_SEND, "get_message": CallClass.FOLLOWING}

@@ -14,7 +14,7 @@ from .. import _wire as wire
 from .._values import error_from_wire
 from ..errors import Error, Unauthenticated, Unsupported
 from .backlog import Backlog
-from .call import Call, CallClass, did_not_happen
+from .call import WAITING_CLASSES, Call, CallClass, did_not_happen
 from .exchange import Exchange
 from .producer import Producers
 
@@ -27,14 +27,16 @@ SWEEP_GAP = 0.010
 RELEASE_SECONDS = 10
 """The time in which unwanted messages are worth releasing."""
 
-_WAITING_CLASSES = (CallClass.POLL, CallClass.FOLLOWING, CallClass.WAITING_SEND)
-
 
 class Dispatcher:
     def __init__(self, url: str) -> None:
         self.next_sweep = math.inf
         """When `sweep` is due. No call runs out of time much before this."""
         self._backlogs = [Backlog(call_class) for call_class in CallClass]
+        self._sends = self._backlogs[CallClass.SEND]
+        self._waiting_sends = self._backlogs[CallClass.WAITING_SEND]
+        self._may_have_backlog = False
+        """Saves most steps a look at each backlog."""
         self._unanswered: dict[int, Exchange] = {}
         self._to_cancel: list[int] = []
         self._producers = Producers()
@@ -48,11 +50,14 @@ class Dispatcher:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._unanswered) or any(it.calls or it.repeats for it in self._backlogs)
+        if self._unanswered:
+            return True
+        return self._may_have_backlog and any(it.calls or it.repeats for it in self._backlogs)
 
     def submit(self, call: Call) -> None:
         self.next_sweep = min(self.next_sweep, call.deadline)
         self._backlogs[call.call_class].calls.append(call)
+        self._may_have_backlog = True
 
     def abandon(self, call: Call, now: float) -> None:
         """Its caller has gone. Withdraws it, or ends its wait, or releases what it has leased."""
@@ -116,9 +121,9 @@ class Dispatcher:
 
     def end_waits(self, cause: str) -> None:
         """Fails the calls that wait for something, and tells the broker so."""
-        self.refuse_all(did_not_happen(cause), _WAITING_CLASSES)
+        self.refuse_all(did_not_happen(cause), WAITING_CLASSES)
         for exchange in self._unanswered.values():
-            if exchange.first.call_class in _WAITING_CLASSES:
+            if exchange.first.call_class in WAITING_CLASSES:
                 self._stop_waiting(exchange, cause)
 
     def ping(self) -> wire.ClientFrame:
@@ -131,18 +136,20 @@ class Dispatcher:
         frames = []
         while self._to_cancel:
             frames.append(wire.ClientFrame(id=self._to_cancel.pop(), cancel=wire.Cancel()))
-        if now < self._paused_until:
+        if not self._may_have_backlog or now < self._paused_until:
             return frames
+        self._may_have_backlog = False
         for backlog in self._backlogs:
-            is_send = backlog.call_class >= CallClass.WAITING_SEND
-            while (backlog.calls or backlog.repeats) and (send_bytes > 0 or not is_send):
-                if (exchange := self._next_exchange(backlog, now)) is None:
+            while backlog.calls or backlog.repeats:
+                is_held_back = backlog.has_sends and send_bytes <= 0
+                if is_held_back or (exchange := self._next_exchange(backlog, now)) is None:
+                    self._may_have_backlog = True
                     break
                 self._unanswered[exchange.id] = exchange
                 backlog.unanswered += 1
                 backlog.unanswered_bytes += exchange.size
                 frames.append(exchange.write(now))
-                if is_send:
+                if backlog.has_sends:
                     send_bytes -= exchange.size
         return frames
 
@@ -182,12 +189,12 @@ class Dispatcher:
 
     def _room(self, backlog: Backlog) -> int:
         """The largest frame that the send credit lets this class write. One alone has no limit."""
-        if backlog.call_class < CallClass.WAITING_SEND:
+        if not backlog.has_sends:
             return sys.maxsize
-        waiting = self._backlogs[CallClass.WAITING_SEND].unanswered_bytes
-        spent = waiting + self._backlogs[CallClass.SEND].unanswered_bytes
+        waiting = self._waiting_sends.unanswered_bytes
+        spent = waiting + self._sends.unanswered_bytes
         room = self._credit - spent if spent else sys.maxsize
-        if waiting and backlog.call_class is CallClass.WAITING_SEND:
+        if waiting and backlog is self._waiting_sends:
             # Sends stuck at one full queue must leave credit for the others.
             return min(room, self._credit // 2 - waiting)
         return room
@@ -267,6 +274,7 @@ class Dispatcher:
         if exchange.is_wanted:
             self.next_sweep = min(self.next_sweep, exchange.deadline)
             self._backlogs[exchange.first.call_class].repeat(exchange)
+            self._may_have_backlog = True
         else:
             exchange.give_up(self._trouble)
             exchange.end()

@@ -8,7 +8,7 @@ import math
 
 from .. import _wire as wire
 from ..errors import Error, OutcomeUnknown, Overloaded, Unavailable
-from .call import Call, CallClass, did_not_happen, may_have_happened, unexpected_reply
+from .call import WAITING_CLASSES, Call, did_not_happen, may_have_happened, unexpected_reply
 from .producer import Producer
 
 WALK_SECONDS = 15 * 60
@@ -78,7 +78,7 @@ class Exchange:
     def write(self, now: float) -> wire.ClientFrame:
         """Its frame, with what is left of its wait."""
         first, frame = self.first, self.frame
-        if first.call_class is not CallClass.PROMPT and first.call_class is not CallClass.SEND:
+        if first.call_class in WAITING_CLASSES:
             getattr(frame, first.kind).wait_ms = max(0, math.ceil((first.wait_ends - now) * 1000))
         if self.in_doubt_since is not None and first.kind == "send":
             frame.send.identity.first_tried_ms_ago = math.ceil((now - self.in_doubt_since) * 1000)
@@ -89,7 +89,7 @@ class Exchange:
 
     def should_cancel(self) -> bool:
         """Whether to send a Cancel, since nobody waits for the reply now. True at most once."""
-        waits = self.first.call_class not in (CallClass.PROMPT, CallClass.SEND)
+        waits = self.first.call_class in WAITING_CLASSES
         if self.is_cancelled or not waits or self.written_at is None or self.is_wanted:
             return False
         self.is_cancelled = True
