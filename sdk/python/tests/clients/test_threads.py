@@ -84,57 +84,63 @@ def test_a_client_that_is_closed_or_dropped_leaves_no_thread(url):
     until(lambda: not daemons() - before)
 
 
-def interrupt_at(step, call):
-    """Raises KeyboardInterrupt at the nth line that the call runs. False if it has fewer."""
-    lines = itertools.count()
+def interrupt_at(line, call, on_first_step):
+    """Raises KeyboardInterrupt at that line of the call, counted from when it begins its own I/O.
+
+    Gives the number of lines that were run from then on.
+    """
+    lines = 0
 
     def trace(frame, event, _):
+        nonlocal lines
         if not frame.f_code.co_filename.startswith(CONNECTION):
             return None
-        if event == "line" and next(lines) == step:
-            raise KeyboardInterrupt
+        if not lines and frame.f_code.co_name == "_step":
+            on_first_step()
+            lines = 1
+        if lines and event == "line":
+            lines += 1
+            if lines == line + 2:
+                raise KeyboardInterrupt
         return trace
 
     sys.settrace(trace)
     try:
         call()
     except KeyboardInterrupt:
-        return True
+        pass
     finally:
         sys.settrace(None)
-    return False
+    return lines
 
 
 def test_an_interrupt_at_any_line_costs_no_other_call_and_doubles_no_send(observer, queue):
-    stop, confirmed = threading.Event(), []
+    inbox, confirmed, neighbours = observer._calls.drivers.current()._inbox, [], []
+    numbers = itertools.count()
 
-    def send(body):
+    def send():
+        body = str(next(numbers)).encode()
         observer.send(queue, body)
-        confirmed.append(body.encode())
+        confirmed.append(body)
 
-    def neighbour(name, wanted):
-        for n in itertools.count():
-            wanted.acquire()
-            if stop.is_set():
-                return
-            send(f"{name} {n}")
+    def join_the_frame():
+        waiting = len(inbox)
+        neighbours[:] = [threads.submit(send), threads.submit(send)]
+        until(lambda: len(inbox) == waiting + 2)
 
-    wanted = threading.Semaphore(0)
+    line = 0
     with ThreadPoolExecutor(2) as threads:
-        neighbours = [threads.submit(neighbour, name, wanted) for name in "ab"]
-        try:
-            interrupted = 0
-            for step in range(400):
-                send(f"before {step}")
-                wanted.release(2 * (step % 2) or 1)
-                interrupted += interrupt_at(step, lambda step=step: send(f"interrupted {step}"))
-        finally:
-            stop.set()
-            wanted.release(2)
-    for finished in neighbours:
-        finished.result()
+        while True:
+            send()
+            lines = interrupt_at(line, send, join_the_frame)
+            for neighbour in neighbours:
+                neighbour.result()
+            if 0 < lines < line + 2:
+                break
+            line += lines > 0
+
     stored = bodies(observer, queue)
-    assert interrupted > 40
+    assert line > 200
     assert len(stored) == len(set(stored)) and set(confirmed) <= set(stored)
 
 

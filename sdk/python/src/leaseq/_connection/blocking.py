@@ -28,6 +28,17 @@ LONGEST_SLEEP = 1
 """On Windows, Ctrl-C takes effect only between waits."""
 
 
+class OwnedSocket(socket.socket):
+    """A non-blocking socket that ends without a warning, since nobody need close a client."""
+
+    def __init__(self, plain: socket.socket) -> None:
+        super().__init__(plain.family, plain.type, plain.proto, plain.detach())
+        self.setblocking(False)
+
+    def __del__(self) -> None:
+        self.close()
+
+
 class SocketStream:
     def __init__(self, sock: socket.socket) -> None:
         self.socket = sock
@@ -60,17 +71,6 @@ class SocketStream:
         self.socket.close()
 
 
-class WakeSocket(socket.socket):
-    """An end of the pair that wakes a waiting thread. It lasts as long as its driver."""
-
-    def __init__(self, end: socket.socket) -> None:
-        super().__init__(end.family, end.type, end.proto, end.detach())
-        self.setblocking(False)
-
-    def __del__(self) -> None:
-        self.close()
-
-
 class BlockingDriver(Driver[SocketStream]):
     def __init__(self, endpoint: Endpoint) -> None:
         # Unlike a plain lock it knows its owner, so it can be let go after an interrupt that may
@@ -78,7 +78,7 @@ class BlockingDriver(Driver[SocketStream]):
         self._lock = threading.RLock()
         self._stepping_thread: int | None = None
         self._watched_at = 0.0
-        self._wake_reader, self._wake_writer = map(WakeSocket, socket.socketpair())
+        self._wake_reader, self._wake_writer = map(OwnedSocket, socket.socketpair())
         self._daemon_requests: SimpleQueue[None] = SimpleQueue()
         self._daemon_running = threading.Lock()
         super().__init__(endpoint)
@@ -175,7 +175,7 @@ class BlockingDriver(Driver[SocketStream]):
 
     def _open_stream(self, sock: socket.socket) -> SocketStream:
         self._call_daemon()
-        return SocketStream(sock)
+        return SocketStream(OwnedSocket(sock))
 
     def _leave_to_parent(self) -> None:
         super()._leave_to_parent()
