@@ -32,8 +32,11 @@ class Backlog:
         else:
             self.repeats.append(exchange)
 
-    def take_frame(self, now: float, most_bytes: int, version: int) -> list[Call]:
-        """Takes the first call, with the later ones that can share its frame in this version."""
+    def take_frame(self, now: float, most_bytes: int) -> list[Call]:
+        """Takes the first call, with the later ones that can share its frame.
+
+        Calls of different versions stay apart, or an older broker or format would fail them both.
+        """
         calls = self.calls
         first = calls.popleft()
         taken = [first]
@@ -49,7 +52,7 @@ class Backlog:
                 continue
             entries, size = entries + later.entries, size + later.size
             fits = entries <= limits.BATCH and size <= most_bytes
-            if not fits or later.version > version or later.deadline > latest_deadline:
+            if not fits or later.version != first.version or later.deadline > latest_deadline:
                 break
             taken.append(calls.popleft())
         calls.extendleft(reversed(passed))

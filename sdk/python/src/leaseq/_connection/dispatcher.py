@@ -162,8 +162,8 @@ class Dispatcher:
             exchange = backlog.repeats[0]
             if exchange.deadline <= now or not exchange.is_wanted:
                 exchange.give_up(self._trouble)
-            elif exchange.version > self._version:
-                exchange.refuse(self._unsupported(exchange.version))
+            elif exchange.first.version > self._version:
+                exchange.refuse(self._unsupported(exchange.first.version))
             else:
                 return backlog.repeats.popleft() if exchange.size <= room else None
             backlog.repeats.popleft().end()
@@ -179,9 +179,7 @@ class Dispatcher:
                 producer = self._producers.of(call) if call.kind == "send" else None
                 if producer is not None and (call.size > room or not producer.has_room):
                     return None
-                calls = backlog.take_frame(
-                    now, min(room, self._credit, MERGED_BYTES), self._version
-                )
+                calls = backlog.take_frame(now, min(room, self._credit, MERGED_BYTES))
                 self._last_id += 1
                 return Exchange(self._last_id, calls, producer)
             backlog.calls.popleft()

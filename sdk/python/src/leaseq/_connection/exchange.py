@@ -32,7 +32,7 @@ class Exchange:
     )
 
     def __init__(self, id: int, calls: list[Call], producer: Producer | None) -> None:
-        """The calls have the same kind and queue, and the first has the deadline of all."""
+        """The calls have the same kind, queue and version, and the first has the deadline of all."""
         self.id = id
         self.calls = calls
         self.first = first = calls[0]
@@ -66,10 +66,6 @@ class Exchange:
         if self.written_at is not None and self.first.kind in _WALKS:
             return self.first.deadline + WALK_SECONDS
         return self.first.deadline
-
-    @property
-    def version(self) -> int:
-        return max(call.version for call in self.calls)
 
     @property
     def is_wanted(self) -> bool:
