@@ -4,6 +4,7 @@ from . import errors
 from ._calls.backup import BackupChunk
 from ._calls.cluster import Cluster, Node
 from ._calls.follow import MessageCancelled, MessageRescheduled
+from ._calls.handle import AsyncMessageHandle, NoResult
 from ._calls.lease import Acked, Extended
 from ._calls.message import Delivery, Failure, Message, State, Status
 from ._calls.new_message import MessageOptions, NewMessage, Unique
@@ -14,7 +15,7 @@ from ._calls.redrive import Redrive
 from ._calls.send import AckedAndSent, Sent
 from ._calls.settings import QueueSettings, Rate
 from ._calls.ticket import Line, Place, Turn
-from ._client import AsyncClient, Client
+from ._client import AsyncClient, Client, MessageHandle
 from ._connection.endpoint import BrokerInfo, ClientOptions
 from ._values import Duration
 from .errors import Error
@@ -24,6 +25,7 @@ __all__ = [
     "AckedAndReceived",
     "AckedAndSent",
     "AsyncClient",
+    "AsyncMessageHandle",
     "BackupChunk",
     "BrokerInfo",
     "Client",
@@ -41,9 +43,11 @@ __all__ = [
     "Line",
     "Message",
     "MessageCancelled",
+    "MessageHandle",
     "MessageOptions",
     "MessageRescheduled",
     "NewMessage",
+    "NoResult",
     "Node",
     "Page",
     "Place",

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from . import _wire as wire
 from ._calls import Calls
 from ._calls.backup import BackupChunk
+from ._calls.handle import AsyncMessageHandle
 from ._connection.aio import AsyncDrivers
 from ._connection.blocking import BlockingDrivers
 from ._connection.call import Call
@@ -43,6 +44,10 @@ class AsyncClient(Calls):
 
     async def _sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+
+    def handle(self, queue: str, id: str) -> AsyncMessageHandle:
+        """A handle on the message with this id. Making one asks nothing of the broker."""
+        return AsyncMessageHandle(self, queue, id)
 
     async def close(self) -> None:
         """Closes this event loop's connection, as the end of `asyncio.run` also does.
@@ -86,12 +91,30 @@ def _run(call: Awaitable[T]) -> T:
 
 def _blocking(
     method: Callable[Concatenate[Any, P], Awaitable[T]],
-) -> Callable[Concatenate[Client, P], T]:
+) -> Callable[Concatenate[Client | MessageHandle, P], T]:
     @functools.wraps(method)
-    def call(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def call(self: Client | MessageHandle, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return _run(method(self._calls, *args, **kwargs))
 
     return call
+
+
+class MessageHandle:
+    """One message of a queue, or the message that has since replaced it."""
+
+    def __init__(self, calls: AsyncMessageHandle) -> None:
+        self._calls = calls
+        self.queue = calls.queue
+        self.id = calls.id
+        """The id that the handle was made with."""
+
+    def __repr__(self) -> str:
+        return f"<MessageHandle of {self.id} in {self.queue}>"
+
+    status = _blocking(AsyncMessageHandle.status)
+    result = _blocking(AsyncMessageHandle.result)
+    cancel = _blocking(AsyncMessageHandle.cancel)
+    reschedule = _blocking(AsyncMessageHandle.reschedule)
 
 
 class Client:
@@ -154,6 +177,10 @@ class Client:
     cluster = _blocking(Calls.cluster)
     add_node = _blocking(Calls.add_node)
     remove_node = _blocking(Calls.remove_node)
+
+    def handle(self, queue: str, id: str) -> MessageHandle:
+        """A handle on the message with this id. Making one asks nothing of the broker."""
+        return MessageHandle(AsyncMessageHandle(self._calls, queue, id))
 
     def backup(self) -> Iterator[BackupChunk]:
         """Reads a backup of the broker as it is now. The chunks' `data`, in order, is the file.

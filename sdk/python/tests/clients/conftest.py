@@ -1,4 +1,5 @@
 import asyncio
+import copy
 import inspect
 import itertools
 
@@ -18,7 +19,15 @@ class Awaited:
         self.client = leaseq.AsyncClient(url, **options)
         self.loop = asyncio.new_event_loop()
 
+    def handle(self, queue, id):
+        handle = copy.copy(self)
+        handle.client = self.client.handle(queue, id)
+        return handle
+
     def __getattr__(self, name):
+        if name.startswith("__"):
+            raise AttributeError(name)
+
         async def collect(items):
             return [item async for item in items]
 

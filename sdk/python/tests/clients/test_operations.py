@@ -1,14 +1,17 @@
-"""Backups and clusters, which need brokers that keep their data."""
+"""Backups, clusters and crashes, which need brokers that keep their data."""
 
 import contextlib
 import os
 import shutil
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
 import leaseq
+from leaseq._calls import follow
 
 from .support import BINARY, PATIENCE, bodies, until
 
@@ -23,7 +26,7 @@ def free_addresses(count):
 
 
 @contextlib.contextmanager
-def serving(folder, address, *arguments):
+def serving(folder, address, *arguments, keep=False):
     ports = ["--listen", address, "--http-listen", "127.0.0.1:0"]
     command = [BINARY, "serve", "--data-dir", folder, *ports, *arguments]
     with subprocess.Popen(command, env={"PATH": os.environ["PATH"]}) as broker:
@@ -31,7 +34,8 @@ def serving(folder, address, *arguments):
             yield
         finally:
             broker.kill()
-    shutil.rmtree(folder)
+    if not keep:
+        shutil.rmtree(folder)
 
 
 def connected(client):
@@ -78,3 +82,26 @@ def test_a_backup_can_be_restored(make_client, nodes, tmp_path):
         restored = make_client(f"leaseq://{address}")
         until(lambda: connected(restored))
         assert bodies(restored, queue) == sent
+
+
+def test_a_wait_outlasts_a_crash_and_the_clients_own_timeout(make_client, tmp_path, monkeypatch):
+    (address,) = free_addresses(1)
+    worker = make_client(f"leaseq://{address}")
+    hasty = make_client(f"leaseq://{address}", timeout=0.5)
+    with serving(tmp_path / "data", address, keep=True):
+        until(lambda: connected(worker) and connected(hasty))
+        worker.create_queue("q", retention=3600, visibility_timeout=3600)
+        sent = worker.send("q", "x")
+        (job,) = worker.receive("q")
+        worker.extend("q", job.receipt, 3600, progress="half")
+    monkeypatch.setattr("leaseq._limits.WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(follow, "Call", calls := Mock(wraps=follow.Call))
+
+    with ThreadPoolExecutor(1) as threads:
+        waiting = threads.submit(hasty.get, "q", sent.id, wait=PATIENCE)
+        until(lambda: calls.call_count > 1 or waiting.done())
+        with serving(tmp_path / "data", address):
+            worker.ack("q", job.receipt, result="done")
+            status = waiting.result()
+
+    assert (status.state, status.progress, status.result) == ("acked", "half", b"done")
