@@ -1,6 +1,7 @@
 //! Receives that wait for a message, and sends that wait for room.
 
-use leaseq_client::{ErrorCode, Setting};
+use futures_util::FutureExt;
+use leaseq_client::{ErrorCode, ReceiveOptions, Setting};
 use leaseq_proto::wire::{self, Call};
 use tokio::io::AsyncWriteExt;
 
@@ -117,4 +118,19 @@ async fn a_waiting_send_holds_up_no_ack_on_its_connection() -> Result {
     sent.and(acked)?;
     assert_eq!(client.bodies("jobs").await, ["second"]);
     Ok(())
+}
+
+#[tokio::test]
+async fn messages_that_arrived_but_were_never_taken_are_released() {
+    let (_broker, client) = Broker::with_queue("jobs", [Setting::VisibilityTimeout(HOUR)]).await;
+    client.fill("jobs", ["unwanted"]).await;
+    let mut receive = Box::pin(client.receive("jobs", ReceiveOptions::new()));
+    assert!((&mut receive).now_or_never().is_none());
+    until("the lease", async || client.stats("jobs").await.leased == 1).await;
+    // Once the reply to a later commit has come through, so has the delivery.
+    client.fill("jobs.dlq", ["later"]).await;
+
+    drop(receive);
+
+    assert_eq!(client.lease("jobs").await.message.receive_count, 1);
 }
