@@ -50,6 +50,8 @@ pub(super) struct RootPart {
     pub sweeps_started: SweepId,
     #[n(4)]
     pub ended_sweeps: Vec<(SweepId, Sweep)>,
+    #[n(5)]
+    pub wall_offset_ms: Option<i64>,
 }
 
 pub(super) type KeyChunk = Chunk<Key, BlobId>;
@@ -86,6 +88,7 @@ impl State {
             producers_forgotten_until: producers.forgotten_until,
             sweeps_started: sweeps.started,
             ended_sweeps: sweeps.ended.clone(),
+            wall_offset_ms: self.wall_offset_ms,
         };
         let mut parts = vec![Part::new(format, PartKey::Root, Some(&root))];
         for (number, chunk) in outcomes.notes.take_unsaved() {
@@ -143,7 +146,8 @@ pub struct Restore {
 
 impl Restore {
     pub fn add(&mut self, key: PartKey, bytes: &[u8]) -> Result<(), Unreadable> {
-        let State { format, root, queues, outcomes, producers, sweeps, .. } = &mut self.state;
+        let State { format, root, queues, outcomes, producers, sweeps, wall_offset_ms, .. } =
+            &mut self.state;
         match key {
             PartKey::Root => {
                 *format = Format::of(bytes)?;
@@ -153,6 +157,7 @@ impl Restore {
                     producers_forgotten_until: producers.forgotten_until,
                     sweeps_started: sweeps.started,
                     ended_sweeps: sweeps.ended,
+                    wall_offset_ms: *wall_offset_ms,
                 } = decode(bytes)?;
             }
             PartKey::Queue(id) => queues.entry(id).or_default().record = decode(bytes)?,

@@ -67,6 +67,8 @@ pub struct State {
     pub(super) outcomes: Outcomes,
     pub(super) producers: Producers,
     pub(super) sweeps: Sweeps,
+    /// How far the wall clock is ahead of broker time, to within [`WALL_DRIFT_MS`].
+    pub(super) wall_offset_ms: Option<i64>,
 
     // The rest follows from the above, or is not worth keeping over a crash.
     pub(super) capacity: Capacity,
@@ -84,8 +86,6 @@ pub struct State {
     pub(super) finished_memory_bytes: usize,
     /// How many bytes of finished messages are still to be forgotten, because a disk is short.
     pub(super) bytes_to_free: u64,
-    /// How far the wall clock was ahead of broker time when the wake-ups were last all worked out.
-    pub(super) wall_offset_ms: Option<i64>,
     pub(super) wakeups: BTreeSet<(Time, QueueId)>,
     /// Queues whose entry in `wakeups` may be out of date.
     pub(super) edited: BTreeSet<QueueId>,

@@ -82,6 +82,13 @@ impl Txn<'_> {
         Now { time: self.now, wall_ms: self.wall_ms }
     }
 
+    /// For showing a broker time by the wall clock. The two clocks are not read at the same instant,
+    /// so by [`Self::clocks`] it could differ from one look to the next.
+    pub fn steady_clocks(&self) -> Now {
+        let offset_ms = self.state.wall_offset_ms.expect("`begin` has noted the clocks");
+        Now { time: self.now, wall_ms: self.now.0.wrapping_add_signed(offset_ms) }
+    }
+
     /// No less than the bytes that the changes so far take in the journal.
     pub fn weight(&self) -> usize {
         self.weight

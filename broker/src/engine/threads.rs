@@ -27,6 +27,8 @@ use crate::{
 const DISK_WATCH: Duration = Duration::from_millis(250);
 /// How often an idle engine looks at a shared journal. A follower takes in many commits at a time.
 const JOURNAL_WATCH: Duration = Duration::from_millis(20);
+/// How soon an engine that waits for a timer notices that the wall clock has been set.
+const CLOCK_WATCH: Duration = Duration::from_secs(1);
 
 /// An engine on its threads.
 pub struct Running {
@@ -154,7 +156,7 @@ fn run(
             // If the saver has failed, its report is on the way.
             _ = to_save.send(checkpoint);
         }
-        let due = engine.next_wake().filter(|_| leads).map(|wake| clock.until(wake));
+        let due = engine.next_wake().filter(|_| leads).map(|it| clock.until(it).min(CLOCK_WATCH));
         shared.inbox.wait(due.into_iter().chain(watch).min());
     }
     if leads { engine.stamp(clock.now()) } else { Ok(()) }

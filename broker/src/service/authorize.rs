@@ -15,6 +15,7 @@ use crate::access::Right::{Admin, Consume, Follow, Observe, Send};
 #[deny(clippy::wildcard_enum_match_arm)]
 pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
     match call {
+        // What an entry needs beyond this is checked for each, since clients merge their callers' sends.
         Call::Send(call) => caller.needs(Send, &call.queue),
 
         Call::Receive(wire::Receive { queue, .. })
@@ -30,7 +31,9 @@ pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
         }
         Call::AckAndSend(call) => {
             caller.needs(Consume, &call.queue)?;
-            call.targets.iter().try_for_each(|target| caller.needs(Send, target))
+            call.targets.iter().try_for_each(|target| caller.needs(Send, target))?;
+            let mut awaited = call.targets.iter().zip(&call.messages).filter(|(_, it)| it.awaited);
+            awaited.try_for_each(|(target, _)| caller.needs_to_get(target))
         }
 
         Call::GetMessage(call) => caller.needs_to_get(&call.queue),

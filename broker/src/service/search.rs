@@ -113,7 +113,7 @@ impl Search {
             let group = self.filter.group.clone();
             let scanned = engine.run(move |txn| {
                 let group = group.map(|name| txn.group(&name));
-                Ok((txn.scan(queue, Scan { group, ..scan })?, txn.clocks()))
+                Ok((txn.scan(queue, Scan { group, ..scan })?, txn.steady_clocks()))
             });
             let (scanned, at) = scanned.await?;
             (self.unfinished, self.at) = (scanned.next.map(|from| Scan { from, ..scan }), at);
@@ -122,8 +122,9 @@ impl Search {
         }
         let Some(ids) = self.finished.take() else { return Ok(None) };
         let last = *ids.end();
-        let scanned = engine
-            .run(move |txn| Ok((txn.scan_finished(queue, ids, SCAN_FINISHED)?, txn.clocks())));
+        let scanned = engine.run(move |txn| {
+            Ok((txn.scan_finished(queue, ids, SCAN_FINISHED)?, txn.steady_clocks()))
+        });
         let ((found, next), at) = scanned.await?;
         (self.finished, self.at) = (next.map(|next| next..=last), at);
         Ok(Some(found))

@@ -182,7 +182,12 @@ async fn connect(broker: &Broker, token: &Token) -> Wire {
 
 async fn is_forbidden(wire: &mut Wire, call: &Call) -> bool {
     wire.send(2, call.clone()).await;
-    matches!(wire.reply(2).await, Reply::Error(error) if error.code == "forbidden")
+    let error = match wire.reply(2).await {
+        Reply::Error(error) => Some(error),
+        Reply::Results(mut results) => results.entries.pop().and_then(|it| it.error).map(|it| *it),
+        _ => None,
+    };
+    error.is_some_and(|error| error.code == "forbidden")
 }
 
 /// All that an operation could change.

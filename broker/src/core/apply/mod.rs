@@ -23,6 +23,7 @@ use super::{
 impl State {
     /// Applies a commit that was made earlier.
     pub fn replay(&mut self, commit: &Commit) {
+        self.note_clocks(commit.now);
         commit.changes.iter().for_each(|change| self.apply(change, commit.now.time));
         self.root.now = commit.now;
         self.reschedule_edited(commit.now);

@@ -128,6 +128,7 @@ layouts! {
     struct RootPart {
         root: Root, outcomes_forgotten_until: Option<Time>, producers_forgotten_until: Option<Time>,
         sweeps_started: u64, ended_sweeps: Vec<(u64, Sweep)>,
+        #[serde(skip)] wall_offset_ms: Option<i64>,
     }
     struct Root {
         now: Now, secret: Secret, receipt_secret: Secret, next_blob: BlobId, next_queue: QueueId,

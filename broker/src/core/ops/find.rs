@@ -106,7 +106,7 @@ impl Txn<'_> {
                 let entry =
                     self.entry(queue, id).filter(|it| queue == asked || is_from_asked(it))?;
                 let queue_name = self.state.queue(queue).record.name.clone();
-                let (is_dead_letter, at) = (queue != asked, self.clocks());
+                let (is_dead_letter, at) = (queue != asked, self.steady_clocks());
                 Some(Found { entry, queue, queue_name, is_dead_letter, at })
             })
         });

@@ -58,7 +58,8 @@ impl Txn<'_> {
 
         let (time, due_wall_ms) = self.resolve(due);
         self.record_message(id, seq, MessageChange::Rescheduled { due: time, due_wall_ms });
-        Ok(Rescheduled { id: message.id, due_wall_ms: self.wall_ms + (time.0 - self.now.0) })
+        let due_wall_ms = due_wall_ms.unwrap_or(self.steady_clocks().wall_ms_at(time));
+        Ok(Rescheduled { id: message.id, due_wall_ms })
     }
 
     /// Refuses a time that has passed, is too far off, or is not within what is left of a ttl.

@@ -3,16 +3,23 @@
 use std::{future::pending, time::Duration};
 
 use bytes::Bytes;
-use leaseq_proto::{ErrorCode, Result, Setting};
+use leaseq_proto::{ErrorCode, Result};
 
 use super::rig::*;
 use crate::{
     core::Delivery,
-    engine::{BlobId, Exit, MessageKey, POLL_BYTES, Status},
+    engine::{BlobId, Exit, Format, MessageKey, POLL_BYTES, Status, Txn},
     memory::Plan,
 };
 
 const MINUTE: Duration = Duration::from_secs(60);
+
+fn rig() -> Rig {
+    let mut rig = Rig::with_queue([]);
+    let raise = |txn: &mut Txn<'_>| txn.raise_format(Format::NEWEST);
+    rig.engine.run_alone(&mut rig.store, rig.now, raise).unwrap();
+    rig
+}
 
 fn start_get(rig: &mut Rig, id: BlobId) -> Call<Result<Status>> {
     let (handle, key) = (rig.handle.clone(), ("q".to_owned(), MessageKey::Id(id)));
@@ -41,7 +48,7 @@ fn cancel(rig: &mut Rig, delivery: &Delivery) {
 
 #[test]
 fn every_get_of_a_message_is_answered_by_the_commit_of_its_ack() {
-    let mut rig = Rig::with_queue([]);
+    let mut rig = rig();
     let mut deliveries = leased(&mut rig, 2);
     let mut other = start_get(&mut rig, deliveries.remove(1).message.id);
     let gets = [(); 3].map(|()| start_get(&mut rig, deliveries[0].message.id));
@@ -59,7 +66,7 @@ fn every_get_of_a_message_is_answered_by_the_commit_of_its_ack() {
 
 #[test]
 fn a_get_does_not_tell_of_an_ack_whose_commit_failed() {
-    let mut rig = Rig::with_queue([Setting::Retention(Some(MINUTE))]);
+    let mut rig = rig();
     let delivery = leased(&mut rig, 1).remove(0);
     let mut get = start_get(&mut rig, delivery.message.id);
     let receipt = Bytes::copy_from_slice(delivery.receipt.as_ref());
@@ -73,14 +80,15 @@ fn a_get_does_not_tell_of_an_ack_whose_commit_failed() {
 
 #[test]
 fn gets_past_a_queues_share_are_refused_until_others_have_ended() {
-    let mut rig = Rig::with_queue([]);
+    let mut rig = rig();
     rig.limit_memory(Plan { waiting_polls: 4 * POLL_BYTES, ..Plan::default() });
     let id = rig.send([message("a")]).remove(0).unwrap().id;
     let mut timed_out = start_get(&mut rig, id);
-    drop(start_get(&mut rig, id));
+    let abandoned = start_get(&mut rig, id);
     let refusal = start_get(&mut rig, id).reply().unwrap().err().unwrap();
     assert_eq!(refusal.code(), ErrorCode::Overloaded);
 
+    drop(abandoned);
     rig.pass(MINUTE);
 
     assert!(matches!(timed_out.reply(), Some(Ok(Status::Found(found))) if !found.has_ended()));
@@ -90,7 +98,7 @@ fn gets_past_a_queues_share_are_refused_until_others_have_ended() {
 
 #[test]
 fn a_cancel_reaches_only_the_watch_of_its_lease_however_late_that_came() {
-    let mut rig = Rig::with_queue([]);
+    let mut rig = rig();
     let deliveries = leased(&mut rig, 3);
     let mut earlier = start_watch(&mut rig, &deliveries[..1]);
     let mut later = start_watch(&mut rig, &deliveries[1..]);
@@ -103,7 +111,7 @@ fn a_cancel_reaches_only_the_watch_of_its_lease_however_late_that_came() {
 
 #[test]
 fn a_cancel_that_came_before_the_watch_and_a_crash_is_reported_at_once() {
-    let mut rig = Rig::with_queue([]);
+    let mut rig = rig();
     let deliveries = leased(&mut rig, 2);
     cancel(&mut rig, &deliveries[0]);
 

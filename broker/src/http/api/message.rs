@@ -43,7 +43,7 @@ struct Failure {
     attempt: Option<u32>,
     worker: Option<String>,
     #[schema(format = DateTime)]
-    at: Option<String>,
+    at: String,
 }
 
 /// The field for text, which may be null, or else its twin for base64.
@@ -63,7 +63,7 @@ impl From<wire::Message> for Contents {
             detail: is_whole.then_some(detail),
             attempt: is_whole.then_some(attempt),
             worker: is_whole.then_some(worker),
-            at: is_whole.then(|| timestamp(at_ms)),
+            at: timestamp(at_ms),
         };
         Self {
             id: Id(message.id),

@@ -73,3 +73,23 @@ fn rescheduling_cuts_a_backoff_short_and_is_refused_while_leased() {
     run_now(&mut broker).unwrap();
     assert_eq!(broker.receive_one(Q).message.extra.receive_count, 2);
 }
+
+#[test]
+fn a_time_is_shown_the_same_however_the_clocks_were_read_and_after_a_restart() {
+    let mut broker = Broker::with("");
+    let id = broker.send(Q, NewMessage { due: Due::After(HOUR), ..message("a") });
+    let shown = |broker: &mut Broker| {
+        let Found { entry: Entry::Unfinished(_, it), at, .. } = broker.get(Q, id).unwrap() else {
+            panic!("it has ended")
+        };
+        it.ready_at_wall_ms(at)
+    };
+    let first = shown(&mut broker);
+
+    broker.now.wall_ms += 1;
+    assert_eq!(shown(&mut broker), first);
+    broker.restart_after(mins(1));
+    assert_eq!(shown(&mut broker), first);
+    broker.now.wall_ms += 5_000;
+    assert_eq!(shown(&mut broker), first + 5_001, "the wall clock was set");
+}
