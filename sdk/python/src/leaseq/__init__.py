@@ -17,6 +17,11 @@ from ._calls.settings import QueueSettings, Rate
 from ._calls.ticket import Line, Place, Turn
 from ._client import AsyncClient, Client, MessageHandle
 from ._connection.endpoint import BrokerInfo, ClientOptions
+from ._tasks.app import App, NotAllSent
+from ._tasks.handle import Handle, ResultNotKept, TaskCancelled, TaskFailed
+from ._tasks.job import Job, JobLogFilter, current_job
+from ._tasks.outcomes import Cancelled, Done, Permanent, Postpone, Retry
+from ._tasks.task import AsyncTask, Prepared, Task
 from ._values import Duration
 from .errors import Error
 
@@ -24,14 +29,18 @@ __all__ = [
     "Acked",
     "AckedAndReceived",
     "AckedAndSent",
+    "App",
     "AsyncClient",
     "AsyncMessageHandle",
+    "AsyncTask",
     "BackupChunk",
     "BrokerInfo",
+    "Cancelled",
     "Client",
     "ClientOptions",
     "Cluster",
     "Delivery",
+    "Done",
     "Duration",
     "Error",
     "Extended",
@@ -39,6 +48,9 @@ __all__ = [
     "FailureSummary",
     "Filter",
     "Forecast",
+    "Handle",
+    "Job",
+    "JobLogFilter",
     "Ledger",
     "Line",
     "Message",
@@ -49,8 +61,12 @@ __all__ = [
     "NewMessage",
     "NoResult",
     "Node",
+    "NotAllSent",
     "Page",
+    "Permanent",
     "Place",
+    "Postpone",
+    "Prepared",
     "Purged",
     "Queue",
     "QueueSettings",
@@ -58,10 +74,16 @@ __all__ = [
     "Rate",
     "ReasonCount",
     "Redrive",
+    "ResultNotKept",
+    "Retry",
     "Sent",
     "State",
     "Status",
+    "Task",
+    "TaskCancelled",
+    "TaskFailed",
     "Turn",
     "Unique",
+    "current_job",
     "errors",
 ]

@@ -115,13 +115,10 @@ def _parser() -> argparse.ArgumentParser:
 
 def _options(flags: argparse.Namespace, app: App) -> Options:
     named = [name.strip() for names in flags.queue or () for name in names.split(",")]
-    if not app._tasks:
-        raise CannotLoad(f"{flags.app} has no tasks; import the modules that define them there")
-    for task in app._tasks.values():
-        try:
-            task._signature.check()
-        except TypeError as error:
-            raise CannotLoad(str(error)) from None
+    try:
+        app._check()
+    except TypeError as error:
+        raise CannotLoad(str(error)) from None
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     concurrency = flags.concurrency or flags.processes or cores
     return Options(

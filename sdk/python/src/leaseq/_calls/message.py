@@ -74,6 +74,8 @@ class Delivery(Message):
     """What to ack, nack, release or extend it with. Its `hex()` is the command line's form."""
     lease: float
     """The length of the lease, in seconds."""
+    first_received_at: datetime
+    """Its first delivery, in any queue."""
 
 
 @dataclass(slots=True)
@@ -117,7 +119,8 @@ _SharedFields: TypeAlias = tuple[
 
 
 def delivery_from_wire(message: wire.Message) -> Delivery:
-    return Delivery(*_shared_fields(message), message.receipt, message.lease_ms / 1000)
+    lease, first_received_at = message.lease_ms / 1000, wall_time(message.first_received_at_ms)
+    return Delivery(*_shared_fields(message), message.receipt, lease, first_received_at)
 
 
 def status_from_wire(message: wire.Message) -> Status:

@@ -105,7 +105,7 @@ class App:
     def task(self, function: Callable[P, R], /) -> Task[P, R, R]: ...
     @overload
     def task(
-        self, *, name: str | None = ..., queue: str = ..., timeout: Duration = ...
+        self, /, *, name: str | None = ..., queue: str = ..., timeout: Duration = ...
     ) -> TaskDecorator: ...
 
     def task(
@@ -172,7 +172,8 @@ class App:
 
         The task's exception is raised at the `yield`. Earlier middleware wraps later middleware.
         """
-        if not inspect.isgeneratorfunction(middleware):
+        is_generator = inspect.isgeneratorfunction(middleware)
+        if not is_generator:
             raise TypeError("middleware must be a plain function that yields once")
         self._middleware.append(contextlib.contextmanager(middleware))
         return middleware
@@ -195,6 +196,13 @@ class App:
     def async_client(self) -> AsyncClient:
         """The client that its async calls use."""
         return self._current_clients().asyncio
+
+    def _check(self) -> None:
+        """Raises `TypeError` if a worker could not run it."""
+        if not self._tasks:
+            raise TypeError("the app has no tasks; import the modules that define them beside it")
+        for task in self._tasks.values():
+            task._signature.check()
 
     def _current_clients(self) -> _Clients:
         clients, test_url = self._clients, App._test_url

@@ -6,7 +6,6 @@ Only a hint decides which class is built, and never the data, so a message canno
 from __future__ import annotations
 
 import base64
-import collections.abc as abc
 import dataclasses
 import decimal
 import enum
@@ -16,6 +15,7 @@ import sys
 import types
 import typing
 import uuid
+from collections import abc
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from pathlib import PurePath
@@ -248,7 +248,9 @@ class _Compiler:
         if origin in _SCALARS:
             return _SCALARS[origin]
         if origin in (typing.Union, types.UnionType):
-            return _first_that_fits([self.compile(member) for member in args])
+            # An integer fits a float too, and should stay what it was.
+            ordered = sorted(args, key=lambda member: member is float)
+            return _first_that_fits([self.compile(member) for member in ordered])
         if origin is typing.Literal:
             return _literal(args)
         if origin in _COLLECTIONS or (origin is tuple and args[1:] == (...,)) or hint is tuple:

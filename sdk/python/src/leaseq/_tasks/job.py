@@ -8,11 +8,15 @@ from collections.abc import Callable
 from contextvars import ContextVar, Token
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
+from typing import TYPE_CHECKING
 
 from .._calls.message import Failure
 from .._values import Duration, seconds
 from . import codec
 from .outcomes import Cancelled, Cause, JobError, Postpone, Retry
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 UNKNOWN_TASK_SECONDS = 15 * 60
 """For this long after its first delivery, a task that a worker lacks uses no attempts."""
@@ -94,7 +98,7 @@ class Job:
         if self._wake is not None:
             self._wake.set()
 
-    def __enter__(self) -> Job:
+    def __enter__(self) -> Self:
         self._tokens.append(CURRENT.set(self))
         return self
 

@@ -44,7 +44,7 @@ class BaseTask(Generic[P, R_co]):
     def __init__(
         self, app: App, function: Callable[..., Any], name: str, queue: str, timeout: float
     ) -> None:
-        functools.update_wrapper(self, function, updated=())
+        functools.update_wrapper(self, function, updated=())  # type: ignore[arg-type]
         self.app = app
         self.function = function
         self.name = name

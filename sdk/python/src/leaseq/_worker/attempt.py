@@ -57,7 +57,7 @@ class Attempt:
                 if inspect.iscoroutine(value):
                     value.close()
                     raise TypeError("a plain task returned a coroutine; make it `async def`")
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001
             return self._failed(error)
         return self._returned(value)
 
@@ -72,7 +72,7 @@ class Attempt:
                     value = await function(**arguments)
                 finally:
                     self._asyncio_task = None
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001
             return self._failed(error)
         return self._returned(value)
 
@@ -133,7 +133,7 @@ class Attempt:
                 follow_ups = codec.encode(pairs).decode() if pairs else ""
                 value = value.result
             result = b"" if value is None else codec.encode(value)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             # The work is done, so running it again would be wrong.
             why = f"what the task returned cannot be sent: {type(error).__name__}: {error}"
             return self._failed(_refusal("invalid_result", why))
@@ -157,7 +157,9 @@ class Attempt:
         log.log(level, text, job.id, job.task, job.attempt, reason, exc_info=error)
         if isinstance(error, Permanent):
             return Outcome("dead_letter", reason, detail)
-        return Outcome("retry", reason, detail, error.delay if isinstance(error, JobError) else None)
+        return Outcome(
+            "retry", reason, detail, error.delay if isinstance(error, JobError) else None
+        )
 
 
 def _refusal(reason: str, why: str) -> Permanent:

@@ -17,7 +17,9 @@ def _undo_in_fork(connection: socket.socket) -> None:
     """A process that a task forks must not keep the channel open, and must be able to be ended."""
     connection.close()
     for number in STOP_SIGNALS:
-        signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
+        signal.signal(
+            number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
+        )
 
 
 def main() -> None:

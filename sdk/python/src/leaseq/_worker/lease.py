@@ -208,7 +208,9 @@ class Lease:
                 await asyncio.wait([sending])
                 self._sending = None
                 # Handing back is safe even if the call took effect, since that ended the receipt.
-                failure = stopped(self.cause or "shutdown") if sending.cancelled() else sending.result()
+                failure = (
+                    stopped(self.cause or "shutdown") if sending.cancelled() else sending.result()
+                )
                 if failure is not None:
                     await self._hand_back(failure)
         finally:

@@ -68,7 +68,9 @@ class Link:
             try:
                 return await call()
             except Error as error:
-                met_older_broker = isinstance(error, Unsupported) and kept_results > self.keeps_results
+                met_older_broker = (
+                    isinstance(error, Unsupported) and kept_results > self.keeps_results
+                )
                 if not error.retryable and not met_older_broker:
                     raise
                 if time.monotonic() > self._warned_at + WARNING_GAP:
@@ -114,7 +116,9 @@ class Link:
         async def call() -> list[Acked | Error]:
             outcomes = await self.client.ack_batch(queue, acks, results=self._results(acks))
             for outcome in outcomes:
-                if isinstance(outcome, Error) and (outcome.retryable or type(outcome) is Unsupported):
+                if isinstance(outcome, Error) and (
+                    outcome.retryable or type(outcome) is Unsupported
+                ):
                     raise outcome
             return outcomes
 

@@ -47,7 +47,7 @@ class Child(asyncio.Protocol):
         self._process: Process | None = None
         self._disconnected = asyncio.Event()
         self._overdue: set[Lease] = set()
-        self._is_exiting = False
+        self.is_exiting = False
         self.running: dict[int, Lease] = {}
         self.is_ready = self.is_retired = self.was_killed = self.has_had_job = False
 
@@ -84,7 +84,7 @@ class Child(asyncio.Protocol):
         self._disconnected.set()
         if self.is_ready:
             self.is_retired = True
-        if not self._is_exiting:
+        if not self.is_exiting:
             # It is usually dying already, and its own exit status says more.
             self._loop.call_later(1, self._kill_process)
 
@@ -135,8 +135,8 @@ class Child(asyncio.Protocol):
         self.is_retired = True
         if not self.is_ready or (self.running and self._overdue.issuperset(self.running.values())):
             self.kill()
-        elif not self.running and not self._is_exiting:
-            self._is_exiting = True
+        elif not self.running and not self.is_exiting:
+            self.is_exiting = True
             self._outbox.append(channel.frame("exit"))
             self.flush()
             self._loop.call_later(EXIT_TIMEOUT, self.kill)
@@ -257,9 +257,7 @@ class Pool:
             self._on_change()
         was_signalled = status is not None and -status in STOP_SIGNALS
         self._account_for_jobs(child, ending, was_signalled)
-        if child.was_killed or child.has_had_job or self._is_closing:
-            return
-        if status == 0 and child.is_ready:
+        if child.was_killed or child.has_had_job or child.is_exiting:
             return
         if not self._has_worked and not was_signalled:
             raise CannotStart(f"a child process ended with {ending} before it took a job")

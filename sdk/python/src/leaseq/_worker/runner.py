@@ -13,6 +13,7 @@ import contextlib
 import contextvars
 import functools
 import inspect
+import logging
 import queue
 import socket
 import threading
@@ -23,7 +24,9 @@ from .._tasks.app import App
 from .._tasks.job import Job
 from .._tasks.outcomes import Cancelled, Cause
 from . import channel
-from .attempt import Attempt, log
+from .attempt import Attempt
+
+log = logging.getLogger("leaseq.worker")
 
 INTERRUPT_AFTER = 0.4
 """The seconds that a plain task has to notice by itself that it must stop."""

@@ -1,0 +1,167 @@
+"""A real broker for a test, and a worker in the test's own process.
+
+With pytest, ask for the fixture `leaseq_broker`. Elsewhere, write `with TemporaryBroker() as ...`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from ._client import Client
+from ._tasks.app import App
+from ._values import Duration, seconds
+from ._worker.options import Options
+from ._worker.process import Process
+from ._worker.runner import Runner
+from ._worker.supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+__all__ = ["TemporaryBroker"]
+
+
+class TemporaryBroker:
+    """Runs `leaseq serve --temporary`, from LEASEQ_BINARY or else PATH.
+
+    While it runs, LEASEQ_URL names it, and every `App` uses it whatever URL it was given.
+    """
+
+    url: str
+    client: Client
+
+    def __enter__(self) -> Self:
+        binary = os.environ.get("LEASEQ_BINARY") or shutil.which("leaseq")
+        if binary is None:
+            raise FileNotFoundError("put the program leaseq on PATH, or name it in LEASEQ_BINARY")
+        command = [binary, "serve", "--temporary", "--json", "--until-stdin-closes"]
+        with contextlib.ExitStack() as stack:
+            broker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            stack.enter_context(broker)
+            stack.callback(broker.kill)
+            assert broker.stdout is not None
+            if not (line := broker.stdout.readline()):
+                raise RuntimeError(f"{binary} serve --temporary ended with status {broker.wait()}")
+            self.url = json.loads(line)["url"]
+            self.client = stack.enter_context(Client(self.url))
+            stack.callback(_point_at, os.environ.get("LEASEQ_URL"), App._test_url)
+            _point_at(self.url, self.url)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def advance_clock(self, by: Duration) -> None:
+        """Moves the broker's time on, for delays, backoffs, leases and retention."""
+        self.client.advance_clock(by)
+
+    @contextlib.contextmanager
+    def worker(self, app: App, *, concurrency: int = 1) -> Iterator[None]:
+        """Runs the app's tasks in the background, with its hooks and middleware.
+
+        They run on threads of this process, so they see the test's mocks. Leaving the block stops
+        and releases the jobs that are running.
+        """
+        with self._worker(app, concurrency):
+            yield
+
+    def drain(self, app: App, *, concurrency: int = 1, timeout: Duration = 30) -> None:
+        """Runs a worker until no job is ready or running. Delayed jobs and retries stay."""
+        ends = time.monotonic() + seconds(timeout, "timeout")
+        with self._worker(app, concurrency) as working:
+            while busy := [
+                queue.name
+                for queue in self.client.queues()
+                if queue.name in app._queues and queue.stats.ready + queue.stats.leased
+            ]:
+                if working.done():
+                    break
+                if time.monotonic() > ends:
+                    raise TimeoutError(f"jobs are still ready or running in {', '.join(busy)}")
+                time.sleep(0.005)
+
+    @contextlib.contextmanager
+    def _worker(self, app: App, concurrency: int) -> Iterator[Future[None]]:
+        app._check()
+        options = Options(queues=list(app._queues), concurrency=concurrency, processes=1)
+        threads, leave = _Threads(app), threading.Event()
+
+        async def work() -> None:
+            supervisor = Supervisor(app, threads, options)
+            leaving = asyncio.get_running_loop().run_in_executor(None, leave.wait)
+            leaving.add_done_callback(lambda _: supervisor.end_grace())
+            try:
+                await supervisor.run()
+            finally:
+                leave.set()
+
+        with ThreadPoolExecutor(1, "leaseq-supervisor") as executor:
+            working = executor.submit(lambda: asyncio.run(work()))
+            try:
+                yield working
+            finally:
+                leave.set()
+        if threads.failure is not None:
+            raise threads.failure
+        working.result()
+
+
+def _point_at(url: str | None, test_url: str | None) -> None:
+    App._test_url = test_url
+    if url is None:
+        os.environ.pop("LEASEQ_URL", None)
+    else:
+        os.environ["LEASEQ_URL"] = url
+
+
+class _Threads:
+    """Launches threads in place of child processes."""
+
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self.failure: BaseException | None = None
+
+    async def launch(self, connection: socket.socket) -> Process:
+        child = _Thread(connection)
+
+        def run() -> None:
+            try:
+                Runner(self._app, connection, on_fatal=child.kill).run()
+            except BaseException as error:  # noqa: BLE001
+                self.failure = error
+            finally:
+                child.kill()
+                connection.close()
+
+        threading.Thread(target=run, name="leaseq-job-1", daemon=True).start()
+        return child
+
+
+class _Thread:
+    """A thread cannot be killed, so one that will not stop is cut off and left behind."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._loop, self._ended = asyncio.get_running_loop(), asyncio.Event()
+
+    async def wait(self) -> int:
+        await self._ended.wait()
+        return 0
+
+    def kill(self) -> None:
+        with contextlib.suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+        with contextlib.suppress(RuntimeError):  # The worker has ended, and closed its loop.
+            self._loop.call_soon_threadsafe(self._ended.set)

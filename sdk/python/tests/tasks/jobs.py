@@ -1,0 +1,132 @@
+"""The app that the tests' workers run. Its tasks write what they do to the file in EVENTS."""
+
+import asyncio
+import ctypes
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import leaseq
+
+app = leaseq.App()
+app.queue("default", backoff=0, max_receive_count=2)
+app.queue("other")
+
+
+def note(*words):
+    with open(os.environ["EVENTS"], "a") as events:
+        events.write(" ".join(map(str, words)) + "\n")
+
+
+def is_open(gate):
+    return Path(os.environ["EVENTS"]).with_name(gate).exists()
+
+
+def started(name):
+    note("started", name, os.getpid())
+
+
+@app.on_start
+def on_start():
+    if is_open("broken"):
+        raise RuntimeError("the database is down")
+    note("up", os.getpid())
+
+
+@app.on_stop
+async def on_stop():
+    note("down", os.getpid())
+
+
+@app.task
+def pid() -> int:
+    return os.getpid()
+
+
+@app.task
+def wait_for(gate: str, name: str = "") -> int:
+    started(name or gate)
+    while not is_open(gate):
+        time.sleep(0.01)
+    return leaseq.current_job().attempt
+
+
+@app.task
+async def wait_async(gate: str) -> int:
+    started(gate)
+    try:
+        while not is_open(gate):
+            await asyncio.sleep(0.01)
+    finally:
+        note("left", gate)
+    return leaseq.current_job().attempt
+
+
+@app.task
+def sleep_on():
+    started("sleep_on")
+    try:
+        time.sleep(600)
+    finally:
+        note("left", leaseq.current_job().cancelled)
+
+
+def _hold_the_gil(seconds: int) -> int:
+    """Neither another thread nor a signal handler of Python's runs meanwhile."""
+    started("hold_the_gil")
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    ctypes.PyDLL(None).sleep(seconds)
+    return leaseq.current_job().attempt
+
+
+hold_the_gil = app.task(name="hold_the_gil")(_hold_the_gil)
+hold_too_long = app.task(name="hold_too_long", timeout=0.3)(_hold_the_gil)
+
+
+@app.task
+def refuse_to_stop():
+    started("refuse_to_stop")
+    while True:
+        try:
+            time.sleep(0.01)
+        except leaseq.Cancelled:
+            note("refused")
+
+
+@app.task
+def crash():
+    started("crash")
+    leaseq.current_job().progress("before the crash")
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+@app.task
+def run_program() -> int:
+    if leaseq.current_job().last_progress is None:
+        leaseq.current_job().progress("ran")
+        program = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+        note("program", program.pid)
+        if program.wait():
+            raise subprocess.CalledProcessError(program.returncode, "program")
+    return leaseq.current_job().attempt
+
+
+@app.task
+def fork_and_terminate() -> int:
+    context = multiprocessing.get_context("fork")
+    running = context.Event()
+    process = context.Process(target=lambda: (running.set(), time.sleep(600)))
+    process.start()
+    running.wait()
+    process.terminate()
+    process.join()
+    return process.exitcode
+
+
+@app.task
+def hand_on() -> leaseq.Done[None]:
+    return leaseq.Done(None, then=[pid.options(queue="other").prepare()])
