@@ -8,5 +8,6 @@ In the supervisor's process:
 - `pool` gives jobs to children, and replaces those that die, hang or are used up.
 - `process` starts and ends one child, and `watchdog` ends them all if the supervisor is killed.
 
-In a child, `runner` takes jobs from the `channel` and `attempt` runs each.
+In a child, `runner` takes jobs from the `channel`, and `attempt` runs each, on the event loop or on
+one of the `threads`.
 """

@@ -1,15 +1,7 @@
 """What a supervisor and a child say to each other over their socket.
 
-A frame is two lengths, a JSON array and some bytes. `key` is a number that names one job.
-
-| From       | Array                                     | Bytes      |
-|------------|-------------------------------------------|------------|
-| supervisor | "run", key, the job's fields              | its body   |
-|            | "stop", key, cause                        |            |
-|            | "exit"                                    |            |
-| child      | "ready"                                   |            |
-|            | "progress", key, text                     |            |
-|            | "ended", key, the fields of an `Outcome`  | its result |
+A frame is its kind, a number that names a job, and two lengths; then a JSON array, which is left
+out if it is empty, and some bytes.
 """
 
 from __future__ import annotations
@@ -25,7 +17,20 @@ from .._tasks.job import Job
 from .._tasks.outcomes import Cause
 from .._tasks.task import TASK_HEADER
 
-_LENGTHS = struct.Struct("!IQ")
+RUN = 1
+"""From the supervisor: the job's fields, and its body."""
+STOP = 2
+"""From the supervisor: the cause."""
+EXIT = 3
+READY = 4
+PROGRESS = 5
+"""From the child: the text."""
+ENDED = 6
+"""From the child: the fields of an `Outcome`, or none for a plain success; and the result."""
+
+Frame = tuple[int, int, list[Any], bytes]
+
+_HEADER = struct.Struct("!BQIQ")
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _decode = json.JSONDecoder().raw_decode
 _decode_failures = codec.decoder(list[Failure])
@@ -48,18 +53,23 @@ def stopped(cause: Cause, detail: str = "") -> Outcome:
     return Outcome("retry" if cause == "timeout" else "release", cause, detail)
 
 
-def frame(*fields: object, data: bytes = b"") -> bytes:
-    array = _encode(fields).encode()
-    return _LENGTHS.pack(len(array), len(data)) + array + data
+def frame(kind: int, key: int = 0, *fields: object, data: bytes = b"") -> bytes:
+    array = _encode(fields).encode() if fields else b""
+    return _HEADER.pack(kind, key, len(array), len(data)) + array + data
 
 
 def ended_frame(key: int, outcome: Outcome) -> bytes:
-    return frame("ended", key, *outcome[:-1], data=outcome.result)
+    is_plain = outcome.action == "ack" and not outcome.follow_ups
+    return frame(ENDED, key, *(() if is_plain else outcome[:-1]), data=outcome.result)
+
+
+def outcome_from_frame(fields: list[Any], result: bytes) -> Outcome:
+    return Outcome._make([*fields, result]) if fields else Outcome("ack", result=result)
 
 
 def run_frame(key: int, queue: str, delivery: Delivery) -> bytes:
     return frame(
-        "run",
+        RUN,
         key,
         queue,
         delivery.id,
@@ -74,8 +84,8 @@ def run_frame(key: int, queue: str, delivery: Delivery) -> bytes:
     )
 
 
-def job_from_run_frame(fields: list[Any]) -> Job:
-    queue, id, attempt, group, headers, sent_at, first_received_at, failures, progress = fields[2:]
+def job_from_frame(fields: list[Any]) -> Job:
+    queue, id, attempt, group, headers, sent_at, first_received_at, failures, progress = fields
     return Job(
         id=id,
         queue=queue,
@@ -96,16 +106,16 @@ class FrameReader:
     def __init__(self) -> None:
         self._buffer = bytearray()
 
-    def feed(self, received: bytes) -> list[tuple[list[Any], bytes]]:
+    def feed(self, received: bytes) -> list[Frame]:
         buffer, start, frames = self._buffer, 0, []
         buffer += received
-        while (array_at := start + _LENGTHS.size) <= len(buffer):
-            array_bytes, data_bytes = _LENGTHS.unpack_from(buffer, start)
+        while (array_at := start + _HEADER.size) <= len(buffer):
+            kind, key, array_bytes, data_bytes = _HEADER.unpack_from(buffer, start)
             data_at = array_at + array_bytes
             if data_at + data_bytes > len(buffer):
                 break
             start = data_at + data_bytes
-            fields = _decode(buffer[array_at:data_at].decode())[0]
-            frames.append((fields, bytes(buffer[data_at:start])))
+            fields = _decode(buffer[array_at:data_at].decode())[0] if array_bytes else []
+            frames.append((kind, key, fields, bytes(buffer[data_at:start])))
         del buffer[:start]
         return frames

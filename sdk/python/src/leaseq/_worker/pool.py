@@ -28,6 +28,9 @@ MAX_EXTRA_CHILDREN = 8
 EXIT_TIMEOUT = 10
 """The seconds that a child's stop hooks may take."""
 RESTART_PAUSE = 1
+MANY_JOBS = 16
+READ_GAP = 0.001
+"""The seconds between reads from a child with many jobs, so that its outcomes come in batches."""
 
 
 class CannotStart(Exception):
@@ -89,16 +92,19 @@ class Child(asyncio.Protocol):
             self._loop.call_later(1, self._kill_process)
 
     def data_received(self, data: bytes) -> None:
-        for fields, result in self._frames.feed(data):
-            if fields[0] == "ready":
+        for kind, key, fields, result in self._frames.feed(data):
+            if kind == channel.READY:
                 self.is_ready = True
-            elif (lease := self.running.get(fields[1])) is None:
+            elif (lease := self.running.get(key)) is None:
                 continue
-            elif fields[0] == "progress":
-                lease.report(fields[2])
+            elif kind == channel.PROGRESS:
+                lease.report(fields[0])
             else:
-                del self.running[fields[1]]
-                lease.end(Outcome._make([*fields[2:], result]))
+                del self.running[key]
+                lease.end(channel.outcome_from_frame(fields, result))
+        if len(self.running) >= MANY_JOBS and self._transport is not None:
+            self._transport.pause_reading()
+            self._loop.call_later(READ_GAP, self._transport.resume_reading)
         if self.is_retired:
             self.retire()
         self._on_change()
@@ -117,7 +123,7 @@ class Child(asyncio.Protocol):
         self._outbox.clear()
 
     def stop(self, lease: Lease, cause: Cause) -> None:
-        self._outbox.append(channel.frame("stop", lease.key, cause))
+        self._outbox.append(channel.frame(channel.STOP, lease.key, cause))
         self.flush()
         self._loop.call_later(self._cleanup, self._on_overdue, lease, cause)
 
@@ -137,7 +143,7 @@ class Child(asyncio.Protocol):
             self.kill()
         elif not self.running and not self.is_exiting:
             self.is_exiting = True
-            self._outbox.append(channel.frame("exit"))
+            self._outbox.append(channel.frame(channel.EXIT))
             self.flush()
             self._loop.call_later(EXIT_TIMEOUT, self.kill)
         self._on_change()

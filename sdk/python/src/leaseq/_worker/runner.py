@@ -25,6 +25,7 @@ from .._tasks.job import Job
 from .._tasks.outcomes import Cancelled, Cause
 from . import channel
 from .attempt import Attempt
+from .threads import JobThreads
 
 log = logging.getLogger("leaseq.worker")
 
@@ -39,9 +40,7 @@ class Runner:
         self._app, self._connection, self._on_fatal = app, connection, on_fatal
         self._write_lock = threading.Lock()
         self._running: dict[int, Attempt] = {}
-        self._plain: queue.SimpleQueue[Attempt | None] = queue.SimpleQueue()
-        self._running_plain: set[Attempt] = set()
-        self._threads = 1
+        self._threads = JobThreads(self._run_plain_job, self._end, self._start_thread)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._loop_thread: threading.Thread | None = None
         self._loop_ends = asyncio.Event()
@@ -57,8 +56,8 @@ class Runner:
             # Each job starts from a copy, so none sees what another has set.
             self._context = contextvars.copy_context()
             self._start_thread("leaseq-channel", self._read)
-            self._write(channel.frame("ready"))
-            self._run_plain_jobs()
+            self._write(channel.frame(channel.READY))
+            self._threads.run()
             for hook in reversed(self._app._stop_hooks):
                 try:
                     self._call_hook(hook)
@@ -81,24 +80,24 @@ class Runner:
     def _read(self) -> None:
         frames = channel.FrameReader()
         while received := self._receive():
-            async_attempts = []
-            for fields, body in frames.feed(received):
-                if fields[0] == "run":
-                    attempt = self._accept(fields[1], channel.job_from_run_frame(fields), body)
-                    if attempt.is_async:
-                        async_attempts.append(attempt)
-                    else:
-                        self._start_plain(attempt)
-                elif fields[0] == "stop":
-                    self._stop(fields[1], fields[2])
+            plain_attempts: list[Attempt] = []
+            async_attempts: list[Attempt] = []
+            for kind, key, fields, body in frames.feed(received):
+                if kind == channel.RUN:
+                    attempt = self._accept(key, channel.job_from_frame(fields), body)
+                    (async_attempts if attempt.is_async else plain_attempts).append(attempt)
+                elif kind == channel.STOP:
+                    self._stop(key, fields[0])
                 else:
-                    self._plain.put(None)
+                    self._threads.close()
                     return
+            if plain_attempts:
+                self._threads.add(plain_attempts)
             if async_attempts:
                 self._event_loop().call_soon_threadsafe(
                     self._start_async, async_attempts, context=self._context.copy()
                 )
-        self._plain.put(None)
+        self._threads.close()
         self._on_fatal()
 
     def _receive(self) -> bytes:
@@ -118,7 +117,7 @@ class Runner:
         return attempt
 
     def _report_progress(self, key: int, text: str) -> None:
-        self._write(channel.frame("progress", key, text[: limits.PROGRESS_BYTES + 1]))
+        self._write(channel.frame(channel.PROGRESS, key, text[: limits.PROGRESS_BYTES + 1]))
 
     def _end(self, attempt: Attempt, outcome: channel.Outcome) -> None:
         del self._running[attempt.key]
@@ -135,19 +134,8 @@ class Runner:
             timer.daemon = True
             timer.start()
 
-    def _start_plain(self, attempt: Attempt) -> None:
-        self._running_plain.add(attempt)
-        if len(self._running_plain) > self._threads:
-            self._threads += 1
-            self._start_thread(f"leaseq-job-{self._threads}", self._run_plain_jobs)
-        self._plain.put(attempt)
-
-    def _run_plain_jobs(self) -> None:
-        while (attempt := self._plain.get()) is not None:
-            outcome = self._context.copy().run(attempt.run)
-            self._running_plain.remove(attempt)
-            self._end(attempt, outcome)
-        self._plain.put(None)
+    def _run_plain_job(self, attempt: Attempt) -> channel.Outcome:
+        return self._context.copy().run(attempt.run)
 
     def _start_async(self, attempts: list[Attempt]) -> None:
         for attempt in attempts:
