@@ -58,7 +58,8 @@ def _parser() -> argparse.ArgumentParser:
         "--queue",
         action="append",
         metavar="NAME",
-        help="a queue to serve; repeat it or use commas (default: all of the app's)",
+        help="a queue to serve; repeat it or use commas (default: all of the app's, but for "
+        "dead-letter queues)",
     )
     add(
         "-c",
@@ -122,7 +123,7 @@ def _options(flags: argparse.Namespace, app: App) -> Options:
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     concurrency = flags.concurrency or flags.processes or cores
     return Options(
-        queues=list(dict.fromkeys(named or app._queues)),
+        queues=list(dict.fromkeys(named or app._served_queues())),
         concurrency=concurrency,
         processes=min(concurrency, flags.processes or max(cores, _SHARE_PROCESSES_PAST)),
         grace=flags.grace,

@@ -79,12 +79,12 @@ class TemporaryBroker:
 
     def drain(self, app: App, *, concurrency: int = 1, timeout: Duration = 30) -> None:
         """Runs a worker until no job is ready or running. Delayed jobs and retries stay."""
-        ends = time.monotonic() + seconds(timeout, "timeout")
+        ends, served = time.monotonic() + seconds(timeout, "timeout"), app._served_queues()
         with self._worker(app, concurrency) as working:
             while busy := [
                 queue.name
                 for queue in self.client.queues()
-                if queue.name in app._queues and queue.stats.ready + queue.stats.leased
+                if queue.name in served and queue.stats.ready + queue.stats.leased
             ]:
                 if working.done():
                     break
@@ -95,7 +95,7 @@ class TemporaryBroker:
     @contextlib.contextmanager
     def _worker(self, app: App, concurrency: int) -> Iterator[Future[None]]:
         app._check()
-        options = Options(queues=list(app._queues), concurrency=concurrency, processes=1)
+        options = Options(queues=app._served_queues(), concurrency=concurrency, processes=1)
         threads, leave = _Threads(app), threading.Event()
 
         async def work() -> None:

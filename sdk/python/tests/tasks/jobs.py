@@ -105,13 +105,26 @@ def crash():
 
 
 @app.task
-def run_program() -> int:
+def signal_itself_and_fail():
+    signal.raise_signal(signal.SIGTERM)
+    raise RuntimeError
+
+
+@app.task
+def die_of_a_signal():
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    started("die_of_a_signal")
+    time.sleep(600)
+
+
+@app.task
+def run_program(check: bool = False) -> int:
     if leaseq.current_job().last_progress is None:
         leaseq.current_job().progress("ran")
         program = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
         note("program", program.pid)
         if program.wait():
-            raise subprocess.CalledProcessError(program.returncode, "program")
+            raise subprocess.CalledProcessError(program.returncode, "program") if check else OSError
     return leaseq.current_job().attempt
 
 

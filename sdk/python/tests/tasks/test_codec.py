@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, NewType, TypedDict
+from typing import Annotated, Any, Generic, Literal, NamedTuple, NewType, TypedDict, TypeVar
 from uuid import UUID
 
-import pydantic
 import pytest
 
 import leaseq
 from leaseq._tasks import codec
 
 NOON = datetime(2027, 1, 5, 12, tzinfo=timezone.utc)
+T = TypeVar("T")
 
 
 class Colour(enum.Enum):
@@ -45,22 +45,20 @@ class Row(TypedDict):
     at: datetime
 
 
-class Order(pydantic.BaseModel, strict=True):
-    placed: datetime = pydantic.Field(alias="placedAt")
-    count: pydantic.PositiveInt
-
-
 @dataclass
-class Basket:
-    orders: list[Order]
+class Page(Generic[T]):
+    first: T
+    rest: list[T]
 
 
 @pytest.mark.parametrize(
     ("hint", "value"),
     [
         (Tree, Tree(1, [Tree(2)])),
-        (Basket | None, Basket([Order(placedAt=NOON, count=1)])),
-        (Order | None, None),
+        (Tree | None, None),
+        (Page[Tree], Page(Tree(1), [Tree(2)])),
+        (Page[dict[UUID, date]], Page({UUID(int=7): NOON.date()}, [])),
+        (dict[Colour, dict[date, int]], {Colour.RED: {NOON.date(): 1}}),
         (dict[int, set[Colour]], {7: {Colour.RED}}),
         (Mapping[str, Sequence[Decimal]], {"7": [Decimal("0.10")]}),
         (tuple[UUID, Path, bytes], (UUID(int=7), Path("a/b"), b"\xff")),
@@ -69,7 +67,6 @@ class Basket:
         (Row, {"at": NOON}),
         (Literal[Colour.RED, 1], Colour.RED),
         (Annotated[NewType("Id", int), "a note"], 2**70),
-        (pydantic.HttpUrl, pydantic.HttpUrl("https://example.com/")),
         (float | int, 7),
         (str, "é\udcff"),
         (Any, {"a": [None, 1.5]}),
@@ -95,8 +92,6 @@ def test_what_javascript_writes_fits():
         (tuple[int, int], [1], "wrong number"),
         (Tree, {"size": 1, "children": [{"size": "2"}]}, "children[0].size: expected"),
         (Tree, {"size": -1}, "cannot be negative"),
-        (Order, {"placedAt": NOON.isoformat(), "count": 0}, "greater than 0"),
-        (pydantic.PositiveInt, 0, "greater than 0"),
         (Colour, "blue", "not a valid Colour"),
         (Literal[1], True, "expected one of"),
         (Decimal, [], "decimal"),
@@ -118,11 +113,10 @@ def test_a_hint_that_json_cannot_carry_keeps_a_worker_from_starting(app, leaseq_
 
 def test_a_task_gets_and_gives_its_own_types(app, leaseq_broker):
     @app.task
-    def first(basket: Basket, **trees: Tree) -> tuple[Order, Tree]:
-        return basket.orders[0], trees["oak"]
+    def grow(since: Point, **trees: Tree) -> tuple[date, Tree]:
+        return since.on, Tree(trees["oak"].size + 1)
 
-    order = Order(placedAt=NOON, count=2)
-    handle = first.send(Basket([order]), oak=Tree(3))
+    handle = grow.send(Point(1, NOON.date()), oak=Tree(3))
     leaseq_broker.drain(app)
 
-    assert handle.result(0) == (order, Tree(3))
+    assert handle.result(0) == (NOON.date(), Tree(4))

@@ -6,6 +6,7 @@ import json
 import logging
 import sys
 import threading
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
@@ -104,21 +105,37 @@ def test_a_message_that_does_not_fit_fails_for_good(
     assert fitting.result(0) == 7
 
 
-def test_an_unknown_task_waits_for_a_newer_worker_but_not_for_ever(app, leaseq_broker):
-    app.task(name="old")(lambda: None)
-    new = leaseq.App().task(name="new")(lambda: None)
-    handle = new.send()
+@pytest.mark.parametrize("has_run", [False, True])
+def test_an_unknown_task_waits_for_a_newer_worker_but_not_for_ever(
+    app, leaseq_broker, monkeypatch, has_run
+):
+    client, ahead = leaseq_broker.client, timedelta()
+    monkeypatch.setattr(job_module, "_now", lambda: datetime.now(timezone.utc) + ahead)
 
-    leaseq_broker.drain(app)
-    status = handle.status()
-    assert (status.receive_count, status.failures, status.has_ended) == (0, [], False)
+    def advance(minutes):
+        nonlocal ahead
+        ahead += timedelta(minutes=minutes)
+        leaseq_broker.advance_clock(60 * minutes)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(job_module, "UNKNOWN_TASK_SECONDS", -3600)
-        leaseq_broker.advance_clock(31)
+    def reasons():
         leaseq_broker.drain(app)
-    (failure,) = handle.status().failures
-    assert (failure.reason, "no task 'new'" in failure.detail) == ("unknown_task", True)
+        return [failure.reason for failure in handle.status().failures]
+
+    app.task(name="old")(lambda: None)
+    client.create_queue("default", backoff=3600, max_backoff=3600)
+    handle, earlier = leaseq.App().task(name="new")(lambda: None).send(), []
+    if has_run:
+        (delivery,) = client.receive("default", visibility_timeout=7200)
+        advance(60)
+        client.nack("default", delivery.receipt, "busy", delay=0)
+        earlier = ["busy"]
+
+    assert reasons() == earlier
+    advance(10)
+    assert (reasons(), handle.status().receive_count) == (earlier, len(earlier))
+    advance(6)
+    assert reasons() == [*earlier, "unknown_task"]
+    assert "no task 'new'" in handle.status().failures[-1].detail
 
 
 def test_a_result_or_progress_that_cannot_be_kept_never_reruns_the_job(app, leaseq_broker, caplog):
@@ -255,6 +272,7 @@ def test_log_records_can_name_their_job(app, leaseq_broker, caplog):
 
 
 def test_a_trace_runs_from_the_sender_through_the_follow_ups(app, leaseq_broker):
+    pytest.importorskip("opentelemetry.sdk")
     from opentelemetry import trace
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -277,3 +295,11 @@ def test_a_trace_runs_from_the_sender_through_the_follow_ups(app, leaseq_broker)
     assert (one.name, one.parent.span_id) == ("process first", request.context.span_id)
     assert (two.parent.span_id, two.status.is_ok) == (one.context.span_id, False)
     provider.shutdown()
+
+
+def test_a_job_passes_its_trace_on_to_what_it_sends(app):
+    parent = {"traceparent": f"00-{'1' * 32}-{'2' * 16}-01", "tracestate": "shop=1"}
+    with leaseq.Job(headers=parent):
+        handle = app.task(name="next")(lambda: None).send()
+
+    assert handle.status().headers == {"task": "next", **parent}

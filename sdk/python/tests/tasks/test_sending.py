@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -91,6 +92,40 @@ def test_a_missing_queue_is_made_and_an_operator_s_is_left_alone(add, app, lease
     assert "keeps its max_receive_count of 2" in caplog.text
     with pytest.raises(errors.QueueNotFound, match="does not declare"):
         add.options(queue="typo").send(1)
+
+
+@pytest.mark.parametrize("name", ["sums.dlq", "failed"])
+def test_a_declared_dead_letter_queue_is_not_served(app, leaseq_broker, name):
+    app.queue("sums", **({} if name == "sums.dlq" else {"dead_letter_queue": name}))
+    app.queue(name, owner="shop")
+
+    @app.task(queue="sums")
+    def refuse():
+        raise leaseq.Permanent
+
+    handle = refuse.send()
+    leaseq_broker.drain(app)
+
+    assert (handle.status().queue, len(handle.status().failures)) == (name, 1)
+
+
+def test_the_fixture_takes_over_an_app_that_is_set_up_for_production(leaseq_broker):
+    app = leaseq.App("leaseqs://127.0.0.1:1", token="s" * 16, ca_cert="missing.pem")
+    handle = app.task(name="one")(lambda: 1).send()
+    leaseq_broker.drain(app)
+
+    assert handle.result(0) == 1
+
+
+def test_a_hint_may_name_a_class_that_is_defined_later(app, leaseq_broker):
+    hint = "Later" if sys.version_info >= (3, 14) else "'Later'"
+    module = {"app": app}
+    exec(f"@app.task\ndef double(it: {hint}) -> int: return it * 2\nLater = int", module)  # noqa: S102
+
+    handle = module["double"].send(4)
+    leaseq_broker.drain(app)
+
+    assert handle.result(0) == 8
 
 
 def test_a_token_that_may_not_create_queues_works_once_they_exist(tmp_path, workers, monkeypatch):

@@ -130,6 +130,31 @@ def test_a_signal_to_every_process_costs_no_attempt(workers):
     assert_released(with_program)
 
 
+def test_a_signal_that_reaches_the_supervisor_last_costs_no_attempt(workers):
+    worker = workers.start("--concurrency 2", stderr=subprocess.PIPE)
+    handles = [jobs.run_program.send(check=True), jobs.die_of_a_signal.send()]
+    (program,), (child,) = workers.wait_for("program"), workers.wait_for("started")
+
+    worker.send_signal(signal.SIGSTOP)
+    for pid in (program, child):
+        os.kill(int(pid), signal.SIGTERM)
+    assert any("CalledProcessError" in line for line in worker.stderr)
+    workers.wait_until_gone(child)
+    worker.terminate()
+    worker.send_signal(signal.SIGCONT)
+
+    worker.communicate(timeout=30)
+    for handle in handles:
+        assert_released(handle)
+
+
+def test_a_signal_with_no_shutdown_excuses_no_failure(workers):
+    workers.start("--concurrency 1")
+    status = jobs.signal_itself_and_fail.send().status(wait=30)
+
+    assert (status.state, len(status.failures)) == ("dead_lettered", 2)
+
+
 def test_a_killed_supervisor_leaves_no_process_behind(workers):
     worker = workers.start("--concurrency 2")
     jobs.hold_the_gil.send(600)

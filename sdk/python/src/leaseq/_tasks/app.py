@@ -204,6 +204,15 @@ class App:
         for task in self._tasks.values():
             task._signature.check()
 
+    def _served_queues(self) -> list[str]:
+        """A worker's by default. Serving a declared dead-letter queue would undo its purpose."""
+        dead_letters = {
+            declared.get("dead_letter_queue", f"{name}.dlq")
+            for name, declared in self._queues.items()
+        }
+        dead_letters -= {task.queue for task in self._tasks.values()}
+        return [name for name in self._queues if name not in dead_letters]
+
     def _current_clients(self) -> _Clients:
         clients, test_url = self._clients, App._test_url
         if clients is None or clients.test_url is not test_url:

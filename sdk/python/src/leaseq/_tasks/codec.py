@@ -66,8 +66,23 @@ _ENCODER = json.JSONEncoder(
 
 def encode(value: object) -> bytes:
     """Raises `TypeError` or `ValueError` for a value that JSON cannot hold."""
+    try:
+        text = _ENCODER.encode(value)
+    except TypeError:
+        text = _ENCODER.encode(_with_plain_keys(value))
     # This spells a lone surrogate, as in a file's name, the way that JSON does.
-    return _ENCODER.encode(value).encode(errors="backslashreplace")
+    return text.encode(errors="backslashreplace")
+
+
+def _with_plain_keys(value: Any) -> Any:
+    """The encoder asks `_jsonable` about values only, and refuses a key such as a UUID."""
+    if isinstance(value, dict):
+        return {_with_plain_keys(key): _with_plain_keys(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return tuple(map(_with_plain_keys, value))
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return _with_plain_keys(_jsonable(value))
 
 
 def decoder(hint: Any) -> Decoder:
@@ -234,6 +249,19 @@ def _literal(choices: tuple[Any, ...]) -> Decoder:
     return decode
 
 
+def _substitute(hint: Any, bound: dict[Any, Any]) -> Any:
+    """Puts the arguments of a generic type in place of its variables."""
+    if isinstance(hint, typing.TypeVar):
+        return bound.get(hint, hint)
+    variables = getattr(hint, "__parameters__", ()) if typing.get_args(hint) else ()
+    return hint[tuple(bound.get(it, it) for it in variables)] if variables else hint
+
+
+def _field_hints(kind: type, bound: dict[Any, Any]) -> dict[str, Any]:
+    hints = typing.get_type_hints(kind, include_extras=True)
+    return {name: _substitute(hint, bound) for name, hint in hints.items()}
+
+
 class _Compiler:
     """Remembers the classes and aliases that it has begun, since they may refer to themselves."""
 
@@ -267,10 +295,10 @@ class _Compiler:
             return self.compile(hint.__supertype__)
         if getattr(origin, "_name", None) in ("Required", "NotRequired", "ReadOnly", "Final"):
             return self.compile(args[0])
-        if origin not in self._named:
-            self._named[origin] = lambda value: self._named[origin](value)
-            self._named[origin] = self._named_type(origin)
-        return self._named[origin]
+        if hint not in self._named:
+            self._named[hint] = lambda value: self._named[hint](value)
+            self._named[hint] = self._named_type(origin, args)
+        return self._named[hint]
 
     def _mapping(self, key_hint: Any, value_hint: Any) -> Decoder:
         decode_text = self.compile(key_hint)
@@ -281,28 +309,28 @@ class _Compiler:
             fields_decoder({}, frozenset(), self.compile(value_hint)),
         )
 
-    def _named_type(self, hint: Any) -> Decoder:
+    def _named_type(self, hint: Any, args: tuple[Any, ...]) -> Decoder:
+        bound = dict(zip(getattr(hint, "__parameters__", ()), args, strict=False))
         if type(hint).__name__ == "TypeAliasType":
-            return self.compile(hint.__value__)
+            return self.compile(_substitute(hint.__value__, bound))
         if hasattr(hint, "__get_pydantic_core_schema__") or hasattr(hint, "__pydantic_validator__"):
-            return _by_pydantic(hint)
+            return _by_pydantic(hint[args] if args else hint)
         if isinstance(hint, type):
             if issubclass(hint, enum.Enum):
                 return _built(hint)
             if issubclass(hint, PurePath):
                 return _built(hint, _text)
             if dataclasses.is_dataclass(hint):
-                return self._dataclass(hint)
+                return self._dataclass(hint, _field_hints(hint, bound))
             if hasattr(hint, "__required_keys__"):
-                return self._typed_dict(hint)
+                return self._typed_dict(hint, _field_hints(hint, bound))
             if issubclass(hint, tuple) and hasattr(hint, "_fields"):
-                hints = typing.get_type_hints(hint, include_extras=True)
+                hints = _field_hints(hint, bound)
                 members = [self.compile(hints.get(name, Any)) for name in hint._fields]
                 return _built(lambda items: hint(*items), _items(lambda _: members))
         raise TypeError(f"{hint!r} has no JSON form; use a dataclass or an id")
 
-    def _dataclass(self, kind: Any) -> Decoder:
-        hints = typing.get_type_hints(kind, include_extras=True)
+    def _dataclass(self, kind: Any, hints: dict[str, Any]) -> Decoder:
         fields = [field for field in dataclasses.fields(kind) if field.init]
         decoders = {field.name: self.compile(hints[field.name]) for field in fields}
         required = {
@@ -312,8 +340,7 @@ class _Compiler:
         }
         return _built(lambda values: kind(**values), fields_decoder(decoders, required))
 
-    def _typed_dict(self, kind: Any) -> Decoder:
-        hints = typing.get_type_hints(kind, include_extras=True)
+    def _typed_dict(self, kind: Any, hints: dict[str, Any]) -> Decoder:
         # Where annotations are strings, __required_keys__ does not see NotRequired.
         optional = {
             name

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 UNKNOWN_TASK_SECONDS = 15 * 60
-"""For this long after its first delivery, a task that a worker lacks uses no attempts."""
+"""For this long after its first delivery or last run, a task that a worker lacks uses no attempt."""
 
 CURRENT: ContextVar[Job | None] = ContextVar("leaseq_job", default=None)
 
@@ -116,7 +116,8 @@ def current_job() -> Job:
 
 def unknown_task(job: Job, name: str) -> JobError:
     """A deploy may be under way, so a newer worker is given some time to take the job."""
-    waited = (_now() - job.first_received_at).total_seconds()
+    ran_at = [failure.at for failure in job.failures if failure.reason != "unknown_task"]
+    waited = (_now() - max([job.first_received_at, *ran_at])).total_seconds()
     error: JobError = Retry("unknown_task")
     if waited < UNKNOWN_TASK_SECONDS:
         error = Postpone("unknown_task", delay=min(max(waited / 2, 1), 30))

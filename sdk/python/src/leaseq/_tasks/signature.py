@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import sys
 import types
 import typing
 from collections.abc import Callable
@@ -20,7 +21,7 @@ class Signature:
 
     def __init__(self, function: Callable[..., Any], task: str) -> None:
         self._function, self._task = function, task
-        self._signature = inspect.signature(function)
+        self._signature = _signature_without_hints(function)
         self._names: list[str] = []
         self._required: set[str] = set()
         self._rest: str | None = None
@@ -66,6 +67,14 @@ class Signature:
         except (NameError, TypeError) as error:
             raise TypeError(f"the type hints of task {self._task!r}: {error}") from error
         return codec.fields_decoder(fields, self._required, rest), result
+
+
+def _signature_without_hints(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
 
 
 def _result_hint(returned: Any) -> Any:

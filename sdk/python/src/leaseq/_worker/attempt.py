@@ -12,6 +12,7 @@ import ctypes
 import inspect
 import logging
 import signal
+import subprocess
 import sys
 import threading
 import traceback
@@ -24,6 +25,7 @@ from .._tasks.job import CURRENT, Job, unknown_task
 from .._tasks.outcomes import Cancelled, Done, JobError, Permanent, Postpone
 from .._tasks.task import TASK_HEADER, AsyncTask
 from .channel import Outcome, stopped
+from .watchdog import STOP_SIGNALS
 
 log = logging.getLogger("leaseq.worker")
 
@@ -138,7 +140,7 @@ class Attempt:
             why = f"what the task returned cannot be sent: {type(error).__name__}: {error}"
             return self._failed(_refusal("invalid_result", why))
         log.debug("job %s of %r succeeded", self.job.id, self.job.task)
-        return Outcome("ack", "", "", None, follow_ups, result)
+        return Outcome("ack", "", "", None, follow_ups, False, result)
 
     def _failed(self, error: BaseException) -> Outcome:
         job, reason, detail = self.job, _reason(error), _detail(error)
@@ -148,8 +150,6 @@ class Attempt:
             level = logging.WARNING if reason == "unknown_task" else logging.INFO
             log.log(level, "job %s of %r waits %g s: %r", job.id, job.task, error.delay, reason)
             return Outcome("release", reason, delay=error.delay)
-        if self.was_signalled and not isinstance(error, Permanent):
-            return stopped("shutdown")
         level = logging.ERROR
         if isinstance(error, JobError) and not isinstance(error, Permanent):
             level = logging.WARNING
@@ -157,15 +157,25 @@ class Attempt:
         log.log(level, text, job.id, job.task, job.attempt, reason, exc_info=error)
         if isinstance(error, Permanent):
             return Outcome("dead_letter", reason, detail)
-        return Outcome(
-            "retry", reason, detail, error.delay if isinstance(error, JobError) else None
-        )
+        delay = error.delay if isinstance(error, JobError) else None
+        signalled = self.was_signalled or _is_from_signalled_program(error)
+        return Outcome("retry", reason, detail, delay, signalled=signalled)
 
 
 def _refusal(reason: str, why: str) -> Permanent:
     error = Permanent(reason)
     error.args = (why,)
     return error
+
+
+def _is_from_signalled_program(error: BaseException) -> bool:
+    """A signal for every process may end a job's program before it reaches this one."""
+    # A shell exits with 128 plus the signal that ended its command.
+    return any(
+        isinstance(it, subprocess.CalledProcessError)
+        and any(it.returncode in (-number, 128 + number) for number in STOP_SIGNALS)
+        for it in (error, error.__cause__, error.__context__)
+    )
 
 
 def _reason(error: BaseException) -> str:

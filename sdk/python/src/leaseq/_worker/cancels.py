@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 from collections.abc import Callable
 
 from .. import _limits as limits
@@ -40,22 +39,29 @@ class CancelWatch:
             for call in calls:
                 call.cancel()
             receipts = list(self._watched) if self._link.keeps_results else []
-            calls = [
-                self._link.spawn(self._watch(receipts[start : start + limits.BATCH]))
-                for start in range(0, len(receipts), limits.BATCH)
-            ]
+            size = limits.BATCH
+            batches = [receipts[start : start + size] for start in range(0, len(receipts), size)]
+            # These are never cut short, so a slow broker is heard while jobs come and go.
+            for batch in batches:
+                await self._ask(batch, 0)
+            calls = [self._link.spawn(self._watch(batch)) for batch in batches]
             await asyncio.sleep(GAP)
 
     async def _watch(self, receipts: list[bytes]) -> None:
+        while await self._ask(receipts, WAIT):
+            await asyncio.sleep(GAP)
+
+    async def _ask(self, receipts: list[bytes], wait: float) -> bool:
+        """False if the broker refuses. The replies to extends then still tell of a cancel."""
         link = self._link
-        # After a refusal, the replies to extends still tell of a cancel.
-        with contextlib.suppress(Error):
-            while True:
-                cancelled = await link.retry(
-                    lambda: link.client.watch_leases(self._queue, receipts, wait=WAIT)
-                )
-                for receipt in cancelled:
-                    if (on_cancel := self._watched.get(receipt)) is not None:
-                        self.remove(receipt)
-                        on_cancel()
-                await asyncio.sleep(GAP)
+        try:
+            cancelled = await link.retry(
+                lambda: link.client.watch_leases(self._queue, receipts, wait=wait)
+            )
+        except Error:
+            return False
+        for receipt in cancelled:
+            if (on_cancel := self._watched.get(receipt)) is not None:
+                self.remove(receipt)
+                on_cancel()
+        return True

@@ -45,6 +45,8 @@ class Outcome(NamedTuple):
     delay: float | None = None
     follow_ups: str = ""
     """Pairs of a queue and a `NewMessage`, as JSON."""
+    signalled: bool = False
+    """A stop signal may have caused the failure. In a shutdown the job is then released."""
     result: bytes = b""
 
 

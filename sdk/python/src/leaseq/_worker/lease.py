@@ -197,7 +197,10 @@ class Lease:
         try:
             if self._unsent_progress is not None:
                 await self._extend()
-            if outcome.action != "ack":
+            if outcome.signalled and await self.source.link.is_about_to_stop():
+                log.info("releasing %s, which the shutdown's signal ended", self)
+                await self._hand_back(stopped("shutdown"))
+            elif outcome.action != "ack":
                 await self._hand_back(outcome)
             elif not outcome.follow_ups:
                 self.source.ack(self.delivery.receipt, outcome.result)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
 import math
 import random
@@ -22,6 +23,8 @@ T = TypeVar("T")
 
 WARNING_GAP = 10
 """The least seconds between two warnings of an outage, however many calls it holds up."""
+SIGNAL_LAG = 1
+"""A signal for every process of a service may reach the supervisor this long after a child."""
 
 Acks = dict[bytes, bytes]
 """The receipts of finished jobs, with their results. An empty result stands for none."""
@@ -36,6 +39,7 @@ class Link:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._warned_at = -math.inf
         self._without_retention: set[str] = set()
+        self.stopping = asyncio.Event()
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -54,6 +58,11 @@ class Link:
                 task.cancel()
             await asyncio.wait(self._tasks)
         await self.client.close()
+
+    async def is_about_to_stop(self) -> bool:
+        with contextlib.suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(self.stopping.wait(), SIGNAL_LAG)
+        return self.stopping.is_set()
 
     @property
     def keeps_results(self) -> bool:

@@ -279,12 +279,13 @@ class Pool:
         for lease in leases:
             if lease.cause is not None:
                 lease.end(stopped(lease.cause, "the job did not stop, so its process was killed"))
-            elif child.was_killed or (was_signalled and self._is_closing):
+            elif child.was_killed:
                 log.info("releasing %s, whose process had to go", lease)
                 lease.end(Outcome("release"))
             elif len(leases) == 1:
                 log.error("the process of %s died with %s", lease, ending)
-                lease.end(Outcome("retry", PROCESS_DIED, f"its process died with {ending}"))
+                detail = f"its process died with {ending}"
+                lease.end(Outcome("retry", PROCESS_DIED, detail, signalled=was_signalled))
             else:
                 log.warning("%s shared a process that died with %s; it runs again", lease, ending)
                 self._run_alone(lease)

@@ -66,7 +66,7 @@ class Supervisor:
         # In the order of their turns.
         self._queues = [Queue(self._link, name, self._schedule_step) for name in options.queues]
         self._is_step_due = self._is_connected = False
-        self._is_stopping = self._is_grace_over = self._has_given_up = False
+        self._is_grace_over = self._has_given_up = False
         self._failure: BaseException | None = None
         self._finished = asyncio.Event()
 
@@ -85,9 +85,9 @@ class Supervisor:
 
     def shut_down(self) -> None:
         """Stops receiving, and gives running jobs the grace period."""
-        if self._is_stopping:
+        if self._link.stopping.is_set():
             return
-        self._is_stopping = True
+        self._link.stopping.set()
         self._pool.close()
         for queue in self._queues:
             if queue.polling is not None:
@@ -151,12 +151,12 @@ class Supervisor:
         if self._finished.is_set():
             return
         self._pool.dispatch()
-        if self._is_connected and not self._is_stopping:
+        if self._is_connected and not self._link.stopping.is_set():
             self._start_polls()
         for queue in self._queues:
             if queue.acks and queue.acking is None:
                 queue.acking = self._link.spawn(self._ack(queue, queue.take_acks()))
-        if self._is_stopping and self._pool.is_empty:
+        if self._link.stopping.is_set() and self._pool.is_empty:
             is_settled = all(it.is_settled and it.polling is None for it in self._queues)
             if is_settled or self._has_given_up:
                 self._finished.set()
