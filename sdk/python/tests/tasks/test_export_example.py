@@ -1,5 +1,6 @@
 """The export service of examples/, under uvicorn, on a broker with a data folder."""
 
+import contextlib
 import json
 import os
 import socket
@@ -10,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import leaseq
+
 pytest.importorskip("fastapi")
 pytest.importorskip("uvicorn")
 
@@ -17,28 +20,32 @@ EXAMPLE = Path(__file__).parents[4] / "examples/python/exports"
 
 
 class Broker:
-    def __init__(self, folder, address):
-        self.folder, self.address = folder, address
+    def __init__(self, folder, address, until):
+        self.folder, self.address, self.until = folder, address, until
 
     def start(self):
-        command = [os.environ.get("LEASEQ_BINARY", "leaseq"), "serve", "--json"]
+        command = [os.environ.get("LEASEQ_BINARY", "leaseq"), "serve"]
         command += ["--data-dir", self.folder, "--listen", self.address]
         command += ["--http-listen", "127.0.0.1:0"]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE)
-        assert self.process.stdout.readline()
+        self.process = subprocess.Popen(command)
+        self.until(self.is_up)
+
+    def is_up(self):
+        with contextlib.suppress(leaseq.errors.Unavailable), leaseq.Client() as client:
+            return client.connect()
 
     def crash(self):
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
 
 
 @pytest.fixture
-def broker(workers, tmp_path, monkeypatch):
+def broker(workers, tmp_path, monkeypatch, until):
     # A socket that is bound and does not listen keeps the port for the broker through its restarts.
     with socket.socket() as reserved:
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reserved.bind(("127.0.0.1", 0))
-        broker = Broker(tmp_path / "data", f"127.0.0.1:{reserved.getsockname()[1]}")
+        broker = Broker(tmp_path / "data", f"127.0.0.1:{reserved.getsockname()[1]}", until)
         monkeypatch.setenv("LEASEQ_URL", f"leaseq://{broker.address}")
         broker.start()
         yield broker

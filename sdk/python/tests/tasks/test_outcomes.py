@@ -32,6 +32,8 @@ def test_an_exception_is_retried_with_its_type_and_traceback(app, leaseq_broker,
 
 
 def test_a_long_traceback_keeps_its_end(app, leaseq_broker):
+    app.queue("default", max_receive_count=1)
+
     @app.task
     async def fail():
         sys.exit("é" * 20_000 + "the end")
@@ -219,7 +221,9 @@ def test_a_plain_task_can_notice_a_cancel_by_itself(app, leaseq_broker, way):
 
 
 def test_an_async_task_times_out_where_it_awaits(app, leaseq_broker):
-    @app.task(timeout=0.05)
+    app.queue("default", max_receive_count=1)
+
+    @app.task(timeout=1)
     async def slow():
         await asyncio.sleep(600)
 

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
@@ -40,8 +41,8 @@ def test_every_call_has_an_async_form(add, app, leaseq_broker):
         sent = await asyncio.gather(*(add.send_async(a) for a in range(50)))
         sent += await app.send_many_async([add.prepare(50)])
         late = await add.options(delay=3600).send_async(0)
-        due = await late.reschedule_async(delay=60)
-        assert (await late.status_async()).due_at == due
+        due = datetime.now(timezone.utc).replace(microsecond=0) + timedelta(minutes=30)
+        assert await late.reschedule_async(at=due) == (await late.status_async()).due_at == due
         assert (await late.progress_async(), await late.cancel_async()) == (None, True)
         with leaseq_broker.worker(app, concurrency=8):
             return [await handle.result_async(30) for handle in sent]

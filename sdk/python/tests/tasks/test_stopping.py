@@ -90,7 +90,7 @@ def test_a_shutdown_finishes_running_jobs_and_takes_no_more(workers):
 
 
 def test_the_end_of_the_grace_period_releases_every_kind_of_job(workers):
-    worker = workers.start("--concurrency 3 --grace 100ms --cleanup 1s")
+    worker = workers.start("--concurrency 3 --grace 100ms")
     handles = [jobs.sleep_on.send(), jobs.wait_async.send("gate"), jobs.hold_the_gil.send(600)]
     children = workers.wait_for("started", 3)
 

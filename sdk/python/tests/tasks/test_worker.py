@@ -58,8 +58,8 @@ def test_a_job_that_finds_the_worker_full_is_left_for_another(workers):
 
 
 def test_a_task_that_holds_the_gil_keeps_its_lease(workers):
-    workers.start("--concurrency 2 --visibility-timeout 1s")
-    handle = jobs.hold_the_gil.send(3)
+    workers.start("--concurrency 2 --visibility-timeout 3s")
+    handle = jobs.hold_the_gil.send(5)
 
     assert handle.result(30) == 1
     assert len(workers.events("started")) == 1
