@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import math
-import time
-from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._calls import Calls
+from .._calls.handle import AsyncMessageHandle
 from .._calls.message import Status
-from .._values import Duration, seconds
+from .._values import Duration
 from ..errors import MessageEnded
 
 if TYPE_CHECKING:
     from .task import BaseTask
 
 R_co = TypeVar("R_co", covariant=True)
-T = TypeVar("T")
 
 
 class TaskFailed(Exception):
@@ -107,13 +105,9 @@ class Handle(Generic[R_co]):
         return await self._reschedule(self._task.app.async_client, delay, at)
 
     async def _status(self, client: Calls, wait: Duration) -> Status:
-        wait_ends = time.monotonic() + seconds(wait, "wait")
-        while True:
-            left = max(wait_ends - time.monotonic(), 0)
-            status = await client.get(self.queue, self._latest_id, wait=left)
-            if status.replaced_by is None:
-                return status
-            self._latest_id = status.replaced_by
+        status = await self._message(client).status(wait=wait)
+        self._latest_id = status.id
+        return status
 
     async def _result(self, client: Calls, timeout: Duration | None) -> R_co:
         status = await self._status(client, math.inf if timeout is None else timeout)
@@ -129,7 +123,7 @@ class Handle(Generic[R_co]):
 
     async def _cancel(self, client: Calls) -> bool:
         try:
-            await self._on_latest(client, lambda id: client.cancel(self.queue, id))
+            await self._message(client).cancel()
         except MessageEnded:
             return False
         return True
@@ -137,17 +131,7 @@ class Handle(Generic[R_co]):
     async def _reschedule(
         self, client: Calls, delay: Duration | None, at: datetime | None
     ) -> datetime:
-        rescheduled = await self._on_latest(
-            client, lambda id: client.reschedule(self.queue, id, delay=delay, at=at)
-        )
-        return rescheduled.due_at
+        return (await self._message(client).reschedule(delay=delay, at=at)).due_at
 
-    async def _on_latest(self, client: Calls, call: Callable[[str], Awaitable[T]]) -> T:
-        while True:
-            tried = self._latest_id
-            try:
-                return await call(tried)
-            except MessageEnded:
-                await self._status(client, 0)
-                if self._latest_id == tried:
-                    raise
+    def _message(self, client: Calls) -> AsyncMessageHandle:
+        return AsyncMessageHandle(client, self.queue, self._latest_id)
