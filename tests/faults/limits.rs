@@ -120,6 +120,7 @@ async fn the_longest_name_batch_lease_and_poll() -> Result {
     let receive = |max_messages, wait_ms, lease_ms| {
         let (queue, visibility_timeout_ms) = (queue.clone(), Some(lease_ms));
         Call::Receive(wire::Receive {
+            results: Vec::new(),
             in_runs: false,
             queue,
             max_messages,

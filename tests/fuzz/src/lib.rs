@@ -49,7 +49,7 @@ pub fn receipt(changes: &[u8]) {
     let forged = Vec::from_iter(changes.iter().zip(real).map(|(change, real)| change ^ real));
     let is_real = forged == receipt.as_ref();
     let mut txn = state.begin(Now::default());
-    assert_eq!(txn.extend(queue, &forged, Duration::from_secs(1)).is_ok(), is_real);
+    assert_eq!(txn.extend(queue, &forged, Duration::from_secs(1), None).is_ok(), is_real);
     assert_eq!(txn.ack(queue, &forged).is_ok(), is_real);
     assert_eq!(txn.finish().is_some(), is_real);
 }
