@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use leaseq_client::MessageState;
+
 use crate::harness::{
-    history::{History, Lease, Load, Outcome, Promise, Verb},
+    history::{Cancel, Event, Follow, History, Lease, Load, Outcome, Promise, Span, Status, Verb},
     *,
 };
 
@@ -46,9 +48,48 @@ fn swap_two_of_a_group(history: &mut History) {
     std::mem::swap(&mut a.message, &mut b.message);
 }
 
+/// A delivery from the followed queue that was its message's only one, and was acked.
+fn followed_lease(history: &mut History) -> &mut Lease {
+    let is_alone = |lease: &Lease| {
+        history.leases.iter().filter(|it| it.message.tag == lease.message.tag).count() == 1
+    };
+    let has_reported =
+        |lease: &Lease| lease.acts.iter().filter(|it| it.outcome == Outcome::Done).count() > 2;
+    let is_uncancelled = |lease: &Lease| {
+        let mut follows = history.follows.iter().filter(|it| Some(it.tag) == lease.message.tag);
+        !follows.any(|it| matches!(it.event, Event::Cancel(Cancel::Marked)))
+    };
+    let at = history.leases.iter().position(|it| {
+        let is_acked = it.outcome_of(Verb::Ack) == Outcome::Done;
+        it.message.queue == "followed"
+            && is_acked
+            && has_reported(it)
+            && is_alone(it)
+            && is_uncancelled(it)
+    });
+    &mut history.leases[at.unwrap()]
+}
+
+/// What the last get of that message showed.
+fn last_status(history: &mut History) -> &mut Option<Status> {
+    let tag = followed_lease(history).message.tag;
+    let last = history.follows.iter_mut().rev().find_map(|follow| match &mut follow.event {
+        Event::Got { status, .. } if Some(follow.tag) == tag => Some(status),
+        _ => None,
+    });
+    last.unwrap()
+}
+
+/// Adds a call about that message, which ends just before the receive that got it.
+fn before_delivery(history: &mut History, event: Event) {
+    let lease = followed_lease(history);
+    let (tag, at) = (lease.message.tag.unwrap(), lease.received.began.saturating_sub(SECOND / 50));
+    history.follows.push(Follow { tag, span: Span { began: at, ended: at }, event });
+}
+
 type Bug = (&'static str, Promise, fn(&mut History));
 
-const BUGS: [Bug; 12] = [
+const BUGS: [Bug; 25] = [
     ("a confirmed send vanishes", Promise::NothingLost, |history| {
         let at = history.remains.iter().position(|it| it.queue == "plain-1").unwrap();
         history.remains.remove(at);
@@ -100,7 +141,66 @@ const BUGS: [Bug; 12] = [
         let ledger = &mut history.audits.last_mut().unwrap().get_mut("plain-1").unwrap().ledger;
         (ledger.accepted, ledger.acked) = (ledger.accepted * 2, ledger.acked + ledger.accepted);
     }),
+    ("a finished message is forgotten", Promise::NothingLost, |history| {
+        *last_status(history) = None
+    }),
+    ("a message is not kept, on a disk with room", Promise::NothingLost, |history| {
+        last_status(history).as_mut().unwrap().is_partial = true;
+    }),
+    ("an ending changes", Promise::EndingIsFinal, |history| {
+        last_status(history).as_mut().unwrap().ended_at = None;
+    }),
+    ("a result changes", Promise::ResultIsKept, |history| followed_lease(history).result = Some(1)),
+    ("an ack is forgotten", Promise::ResultIsKept, |history| {
+        let status = last_status(history).as_mut().unwrap();
+        (status.state, status.result) = (MessageState::Ready, None);
+    }),
+    ("progress is lost", Promise::ProgressIsKept, |history| {
+        last_status(history).as_mut().unwrap().progress = None;
+    }),
+    ("progress goes back", Promise::ProgressIsKept, |history| {
+        before_delivery(history, Event::Progress { text: "old".into(), outcome: Outcome::Done });
+        followed_lease(history).progress = Some("old".into());
+        last_status(history).as_mut().unwrap().progress = Some("old".into());
+    }),
+    ("a cancelled message is delivered", Promise::CancelHolds, |history| {
+        before_delivery(history, Event::Cancel(Cancel::Removed));
+    }),
+    ("a worker is not told of a cancel", Promise::CancelHolds, |history| {
+        let lease = followed_lease(history);
+        let (tag, span) = (lease.message.tag.unwrap(), lease.received);
+        history.follows.push(Follow { tag, span, event: Event::Cancel(Cancel::Marked) });
+    }),
+    ("a message is cancelled by nobody", Promise::CancelHolds, |history| {
+        history.follows.retain(|follow| !matches!(follow.event, Event::Cancel(_)));
+    }),
+    ("a rescheduled message is early", Promise::NotEarly, |history| {
+        before_delivery(history, Event::Reschedule { delay: HOUR, outcome: Outcome::Done });
+    }),
+    ("a wait hangs", Promise::WaitEndsInTime, |history| before_delivery(history, Event::Hung)),
+    ("a wait gives up", Promise::WaitEndsInTime, |history| {
+        let (state, is_partial) = (MessageState::Ready, false);
+        let status =
+            Some(Status { state, progress: None, result: None, ended_at: None, is_partial });
+        before_delivery(history, Event::Got { wait: HOUR, status });
+    }),
 ];
+
+/// A promise is checked only if the load gives it occasion.
+fn assert_has_every_kind_of_follow(history: &History) {
+    let kinds = BTreeSet::from_iter(history.follows.iter().filter_map(|it| match &it.event {
+        Event::Got { status: Some(status), .. } => Some(status.state.to_string()),
+        Event::Cancel(Cancel::Marked) => Some("marked".into()),
+        Event::Cancel(Cancel::Removed) => Some("removed".into()),
+        Event::Reschedule { outcome: Outcome::Done, .. } => Some("rescheduled".into()),
+        Event::Extended { cancel_requested: true } => Some("told".into()),
+        _ => None,
+    }));
+    let states = ["delayed", "leased", "acked", "cancelled", "dead_lettered"];
+    for kind in states.into_iter().chain(["marked", "removed", "rescheduled", "told"]) {
+        assert!(kinds.contains(kind), "{kind} is not among {kinds:?}");
+    }
+}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_planted_bug_of_each_kind_is_caught() {
@@ -113,6 +213,7 @@ async fn a_planted_bug_of_each_kind_is_caught() {
     broker.restart().await;
     let sound = load.take_history(&broker.client().await).await;
     sound.assert_sound();
+    assert_has_every_kind_of_follow(&sound);
 
     for (bug, promise, plant) in BUGS {
         let mut history = sound.clone();

@@ -129,6 +129,7 @@ impl Site {
                 self.broker.process().signal(Signal::CONT);
             }
             Blow::FullDisk => {
+                self.load.expect_full_disk();
                 let _hog = self.disk.as_ref().unwrap().fill();
                 let is_full =
                     async || self.broker.metrics().await.value("leaseq_storage_full") > 0.0;
@@ -137,7 +138,13 @@ impl Site {
             }
             Blow::CutConnections => self.proxy.cause(Fault::Cut),
             Blow::HalfOpenConnections => self.proxy.cause(Fault::Freeze),
-            Blow::ClockStep => self.broker.set_clock(&format!("{:+}m", random_range(-90..90))),
+            Blow::ClockStep => {
+                self.broker.set_clock(&format!("{:+}m", random_range(-90..90)));
+                // A step that no commit has recorded would count as downtime after a kill.
+                let client = self.broker.client().await;
+                client.pause_queue("plain-1").await.unwrap();
+                client.resume_queue("plain-1").await.unwrap();
+            }
             _ => unreachable!("{blow:?} ends the broker"),
         }
     }

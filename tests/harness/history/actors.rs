@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Outcome, Verb,
-    load::{FOLLOW_UPS, Kind, LEASE},
+    load::{FOLLOW_UPS, FOLLOWED, Kind, LEASE},
     recorder::{Draft, Held, Recorder},
 };
 use crate::harness::{HOUR, MIB};
@@ -35,17 +35,17 @@ pub fn noise() -> Bytes {
     noise.into()
 }
 
-fn some_ms(range: Range<u64>) -> Duration {
+pub fn some_ms(range: Range<u64>) -> Duration {
     Duration::from_millis(random_range(range))
 }
 
 impl Actor {
     /// Pauses, and says whether to go on.
-    async fn goes_on_after(&self, pause_ms: Range<u64>) -> bool {
+    pub async fn goes_on_after(&self, pause_ms: Range<u64>) -> bool {
         self.stop.run_until_cancelled(sleep(some_ms(pause_ms))).await.is_some()
     }
 
-    fn draft(&self, kind: Kind) -> Draft {
+    pub fn draft(&self, kind: Kind) -> Draft {
         let bytes = match (kind, random_range(0..40)) {
             (Kind::Large, 0) => LARGEST_BODY,
             (Kind::Large, _) => random_range(60_000..MIB),
@@ -103,7 +103,13 @@ impl Actor {
         let (Self { client, recorder, .. }, receipt) = (self, &held.receipt);
         let nack =
             async |nack| recorder.act(&held, Verb::Nack, client.nack(queue, receipt, nack)).await;
-        let ack = async || recorder.act(&held, Verb::Ack, client.ack(queue, receipt)).await;
+        let ack =
+            async || recorder.act(&held, Verb::Ack, client.ack_with(queue, held.ack.clone())).await;
+        // These jobs take a while, so that cancels meet them running.
+        while queue == FOLLOWED && random_ratio(3, 5) {
+            sleep(some_ms(0..60)).await;
+            recorder.report(client, &held).await;
+        }
         if random_ratio(1, 10) {
             let by = some_ms(1..1_500);
             recorder.act(&held, Verb::Extend(by), client.extend(queue, receipt, by)).await;

@@ -29,6 +29,16 @@ pub enum Promise {
     OneQueue,
     IntactBodies,
     LedgerBalances,
+    /// Only a cancel changes an ending, and only that of a dead letter.
+    EndingIsFinal,
+    ResultIsKept,
+    ProgressIsKept,
+    /// A cancelled message is never delivered again, and its worker is told.
+    CancelHolds,
+    /// A rescheduled message waits for its time.
+    NotEarly,
+    /// A wait ends when its message does, and otherwise not before its time is up.
+    WaitEndsInTime,
 }
 
 #[derive(Debug)]
@@ -37,8 +47,8 @@ pub struct Breach {
     pub evidence: String,
 }
 
-struct Check<'a> {
-    history: &'a History,
+pub(super) struct Check<'a> {
+    pub history: &'a History,
     stories: &'a BTreeMap<Option<Tag>, Story<'a>>,
     breaches: Vec<Breach>,
 }
@@ -51,6 +61,7 @@ impl History {
             check.identity(story);
             check.leases(story);
             check.places(story);
+            check.following(story);
         }
         check.ids();
         check.losses();
@@ -82,7 +93,7 @@ fn depth(stats: &QueueStats) -> u64 {
 }
 
 impl<'a> Check<'a> {
-    fn require(&mut self, promise: Promise, holds: bool, what: &str, evidence: impl Debug) {
+    pub fn require(&mut self, promise: Promise, holds: bool, what: &str, evidence: impl Debug) {
         if !holds {
             self.breaches.push(Breach { promise, evidence: format!("{what}: {evidence:?}") });
         }
@@ -163,7 +174,10 @@ impl<'a> Check<'a> {
         }
         for (queue, stories) in vanished {
             let ledger = self.last_audit()[queue].ledger;
-            let (gone, counted) = (stories.len(), ledger.dropped + ledger.expired + ledger.purged);
+            let dlq = self.history.queues[queue].dead_letter_queue.as_ref();
+            let cancelled_dead = dlq.map_or(0, |dlq| self.last_audit()[dlq].ledger.purged);
+            let counted = ledger.dropped + ledger.expired + ledger.purged + cancelled_dead;
+            let gone = stories.len();
             let what = format!("{gone} are gone from {queue}, {counted} by policy; the first");
             self.require(Promise::NothingLost, gone as u64 <= counted, &what, stories[0]);
         }

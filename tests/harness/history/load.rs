@@ -1,10 +1,13 @@
 //! Many queues with every feature on, and the clients that keep them busy.
 
 use std::{
+    iter::Cycle,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
+    vec,
 };
 
+use bytes::Bytes;
 use leaseq_client::{Client, ClientBuilder, Error, OnExpiry, Overflow, Rate, Setting, Settings};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -16,9 +19,12 @@ use super::{
 };
 use crate::harness::{HOUR, MIB, PATIENCE, SECOND, eventually, patiently, until};
 
+const CLIENTS: usize = 5;
 pub(super) const LEASE: Duration = SECOND;
 /// Where workers send follow-ups: a plain queue.
 pub(super) const FOLLOW_UPS: &str = "plain-0";
+/// The queue that has a retention, results and progress, and whose messages are followed.
+pub(super) const FOLLOWED: &str = "followed";
 
 /// What a queue is there to exercise.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,6 +37,7 @@ pub(super) enum Kind {
     Lossy,
     Redriven,
     Large,
+    Followed,
 }
 
 const QUEUES: [(&str, Kind); 10] = [
@@ -69,6 +76,9 @@ fn settings(kind: Kind) -> Vec<Setting> {
             Setting::OnExpiry(OnExpiry::Drop),
         ],
         Kind::Large => vec![Setting::MaxBytes(Some(48 * MIB as u64))],
+        Kind::Followed => {
+            vec![Setting::Retention(Some(1_000 * HOUR)), Setting::OnExpiry(OnExpiry::Drop)]
+        }
     };
     [&common[..], &own].concat()
 }
@@ -86,6 +96,9 @@ pub struct Load {
     recorder: Arc<Recorder>,
     actors: JoinSet<()>,
     stop: CancellationToken,
+    patient: Client,
+    clients: Cycle<vec::IntoIter<Client>>,
+    noise: Bytes,
 }
 
 impl Load {
@@ -96,48 +109,76 @@ impl Load {
     pub async fn start(url: &str) -> Self {
         // The hasty ones give up in most outages, and so leave outcomes unknown.
         let timeouts = [PATIENCE, PATIENCE, SECOND / 4, PATIENCE, SECOND];
-        Self::start_with(url, timeouts.map(|it| Client::builder().timeout(it).heartbeat(SECOND)))
-            .await
+        let builders = timeouts.map(|it| Client::builder().timeout(it).heartbeat(SECOND));
+        let mut load = Self::start_with(url, builders).await;
+        load.start_following().await;
+        load
     }
 
-    /// Like [`Self::start`], but no client gives up on a broker that is merely slow.
+    /// Like [`Self::start`], but no client gives up on a broker that is merely slow. Until
+    /// [`Self::start_following`], it makes only the calls of release 0.1.0.
     pub async fn start_patient(url: &str) -> Self {
         Self::start_with(url, std::array::from_fn(|_| Client::builder().timeout(PATIENCE))).await
     }
 
-    async fn start_with(url: &str, builders: [ClientBuilder; 5]) -> Self {
+    async fn start_with(url: &str, builders: [ClientBuilder; CLIENTS]) -> Self {
         let mut clients = Vec::new();
         for builder in builders {
             let connect = async || builder.clone().connect(url).await.ok();
             clients.push(eventually("a client", connect).await);
         }
 
-        let mut history = History::default();
-        for (name, kind) in QUEUES {
-            let dlq = format!("{name}.dlq");
-            let room = (kind == Kind::Limited).then_some(Setting::MaxMessages(Some(1)));
-            let dlq_settings = room.into_iter().chain([Setting::VisibilityTimeout(LEASE)]);
-            let made = clients[0].create_queue(name, settings(kind)).await.unwrap();
-            let made_dlq = clients[0].update_queue(&dlq, dlq_settings).await.unwrap();
-            history.queues.extend([made, made_dlq].map(|it| (it.name, terms(it.settings, kind))));
-        }
-
-        let (recorder, stop) = (Arc::new(Recorder::new(history)), CancellationToken::new());
-        let (noise, mut clients) = (noise(), clients.into_iter().cycle());
-        let mut actor = || {
-            let (client, noise) = (clients.next().unwrap(), noise.clone());
-            Actor { client, noise, recorder: recorder.clone(), stop: stop.clone() }
+        let mut load = Self {
+            recorder: Arc::new(Recorder::new()),
+            actors: JoinSet::new(),
+            stop: CancellationToken::new(),
+            patient: clients[0].clone(),
+            clients: clients.into_iter().cycle(),
+            noise: noise(),
         };
-        let mut actors = JoinSet::new();
-        actors.spawn(actor().operate("lossy".into(), "redriven".into()));
-        actors.spawn(actor().audit());
         for (name, kind) in QUEUES {
-            actors.spawn(actor().produce(name.into(), kind));
+            load.create(name, kind).await;
+        }
+        load.spawn(|actor| actor.operate("lossy".into(), "redriven".into()));
+        load.spawn(Actor::audit);
+        for (name, kind) in QUEUES {
+            load.spawn(|actor| actor.produce(name.into(), kind));
             for queue in [name.into(), name.into(), format!("{name}.dlq")] {
-                actors.spawn(actor().work(queue));
+                load.spawn(|actor| actor.work(queue));
             }
         }
-        Self { recorder, actors, stop }
+        load
+    }
+
+    /// Adds a queue whose messages are waited for, cancelled and rescheduled.
+    pub async fn start_following(&mut self) {
+        self.create(FOLLOWED, Kind::Followed).await;
+        // Each of the clients does both.
+        for _ in 0..CLIENTS {
+            self.spawn(Actor::follow);
+            self.spawn(|actor| actor.work(FOLLOWED.into()));
+        }
+    }
+
+    async fn create(&self, name: &str, kind: Kind) {
+        let dlq = format!("{name}.dlq");
+        let room = (kind == Kind::Limited).then_some(Setting::MaxMessages(Some(1)));
+        let dlq_settings = room.into_iter().chain([Setting::VisibilityTimeout(LEASE)]);
+        let made = self.patient.create_queue(name, settings(kind)).await.unwrap();
+        let made_dlq = self.patient.update_queue(&dlq, dlq_settings).await.unwrap();
+        let queues = [made, made_dlq].map(|it| (it.name, terms(it.settings, kind)));
+        self.recorder.history.lock().queues.extend(queues);
+    }
+
+    fn spawn<F: Future<Output = ()> + Send + 'static>(&mut self, act: impl FnOnce(Actor) -> F) {
+        let (client, noise) = (self.clients.next().unwrap(), self.noise.clone());
+        let (recorder, stop) = (self.recorder.clone(), self.stop.clone());
+        self.actors.spawn(act(Actor { client, noise, recorder, stop }));
+    }
+
+    /// Call it if a disk is to fill, which lets the broker forget finished messages.
+    pub fn expect_full_disk(&self) {
+        self.recorder.history.lock().may_forget_finished = true;
     }
 
     /// Waits until so many more acks have been confirmed.
@@ -172,6 +213,7 @@ impl Load {
     /// Adds what is left in the queues. A call that a client gave up on must no longer be able to
     /// take effect, so restart the broker between [`Self::stop`] and this.
     pub async fn take_history(&self, client: &Client) -> History {
+        self.recorder.get_all(client).await;
         self.recorder.take_census(client).await;
         std::mem::take(&mut self.recorder.history.lock())
     }

@@ -6,6 +6,9 @@
 
 mod actors;
 mod check;
+mod check_following;
+mod follower;
+mod following;
 mod load;
 mod recorder;
 mod story;
@@ -13,6 +16,7 @@ mod story;
 use std::{collections::BTreeMap, time::Duration};
 
 pub use check::{Breach, Promise};
+pub use following::{Cancel, Event, Follow, Status};
 use leaseq_client::{MessageId, QueueStats};
 pub use load::Load;
 
@@ -44,6 +48,9 @@ pub struct History {
     /// Each group of an ordered queue has one producer, so its sends are here in their order.
     pub sends: Vec<Send>,
     pub leases: Vec<Lease>,
+    pub follows: Vec<Follow>,
+    /// A disk was short of space, so finished messages may have gone before their time.
+    pub may_forget_finished: bool,
     /// Every queue's figures from time to time. The last are from the moment of `remains`.
     pub audits: Vec<BTreeMap<String, QueueStats>>,
     /// Every message that was there at the end.
@@ -89,6 +96,10 @@ pub struct Lease {
     pub message: Sighting,
     pub received: Span,
     pub length: Duration,
+    /// What an earlier attempt had reported.
+    pub progress: Option<String>,
+    /// The digest of the result that goes with its acks.
+    pub result: Option<u32>,
     pub acts: Vec<Act>,
 }
 
@@ -96,6 +107,7 @@ pub struct Lease {
 pub struct Act {
     pub verb: Verb,
     pub began: Moment,
+    pub ended: Moment,
     pub outcome: Outcome,
 }
 

@@ -7,13 +7,18 @@ use std::{
 };
 
 use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use leaseq_client::{
-    Client, Error, ErrorCode, Message, MessageId, MessageState, NewMessage, QueueStats, Receipt,
-    ReceiveOptions, Result,
+    Ack, Client, Error, ErrorCode, Message, MessageId, MessageState, NewMessage, QueueStats,
+    Receipt, ReceiveOptions, Result,
 };
 use parking_lot::Mutex;
+use rand::random_range;
 
-use super::{Act, History, Lease, Moment, Outcome, Send, Sighting, Span, Tag, Verb};
+use super::{
+    Act, History, Lease, Moment, Outcome, Send, Sighting, Span, Tag, Verb, follower::Target,
+    load::FOLLOWED,
+};
 use crate::harness::{Calls, eventually};
 
 const TAG_HEADER: &str = "tag";
@@ -55,7 +60,10 @@ impl Draft {
 pub struct Held {
     /// Its place in the history.
     index: usize,
+    pub tag: Option<Tag>,
     pub receipt: Receipt,
+    /// In the followed queue, with a result of its own.
+    pub ack: Ack,
 }
 
 fn digest(body: &[u8], headers: &BTreeMap<String, String>, group: &str) -> u32 {
@@ -75,13 +83,13 @@ fn sighting(queue: &str, message: &Message) -> Sighting {
 }
 
 impl Recorder {
-    pub fn new(history: History) -> Self {
+    pub fn new() -> Self {
         let (tags, acks, failed_calls, unrepeatable_calls) = Default::default();
         Self {
             started: Instant::now(),
             tags,
             acks,
-            history: Mutex::new(history),
+            history: Mutex::default(),
             failed_calls,
             unrepeatable_calls,
         }
@@ -89,15 +97,16 @@ impl Recorder {
 
     /// A load asks for nothing wrong, so an error that blames the call or the data fails the test.
     pub fn note_error(&self, error: &Error) {
-        use ErrorCode::{LeaseLimit, QueueFull, ReceiptExpired, StaleReceipt, TooManyCopies};
+        use ErrorCode::*;
         match error.code() {
             StaleReceipt | ReceiptExpired | LeaseLimit | QueueFull | TooManyCopies => {}
+            MessageNotFound | MessageEnded | MessageNotWaiting => {}
             _ if error.is_retryable() => self.failed_calls.lock().push(error.clone()),
             _ => panic!("{error}"),
         }
     }
 
-    fn outcome<T>(&self, result: &Result<T>) -> Outcome {
+    pub fn outcome<T>(&self, result: &Result<T>) -> Outcome {
         match result.as_ref().inspect_err(|error| self.note_error(error)) {
             Ok(_) => Outcome::Done,
             Err(error) if error.is_outcome_unknown() => Outcome::Unknown,
@@ -106,24 +115,38 @@ impl Recorder {
         }
     }
 
-    fn now(&self) -> Moment {
+    pub fn now(&self) -> Moment {
         self.started.elapsed()
     }
 
+    pub fn next_tag(&self) -> Tag {
+        self.tags.fetch_add(1, Relaxed)
+    }
+
     pub fn draft(&self, body: Bytes, group: String) -> Draft {
-        let tag = self.tags.fetch_add(1, Relaxed);
+        let tag = self.next_tag();
         let headers = BTreeMap::from([(TAG_HEADER.to_owned(), tag.to_string())]);
         let digest = digest(&body, &headers, &group);
         let message = NewMessage::new(body).header(TAG_HEADER, tag.to_string()).group(&group);
         Draft { tag, group, digest, message }
     }
 
-    pub async fn send(&self, client: &Client, queue: &str, drafts: &[Draft], wait: Duration) {
+    /// Gives those that were confirmed.
+    pub async fn send(
+        &self,
+        client: &Client,
+        queue: &str,
+        drafts: &[Draft],
+        wait: Duration,
+    ) -> Vec<Target> {
         let messages = Vec::from_iter(drafts.iter().map(|draft| draft.message.clone()));
         let results = client.send_batch_waiting(queue, messages, wait).await;
-        for (draft, result) in drafts.iter().zip(results) {
-            self.note_send(queue, draft, self.outcome(&result), result.ok().map(|sent| sent.id));
-        }
+        let confirmed = drafts.iter().zip(results).filter_map(|(draft, result)| {
+            let (outcome, id) = (self.outcome(&result), result.ok().map(|sent| sent.id));
+            self.note_send(queue, draft, outcome, id);
+            Some(Target { tag: draft.tag, id: id? })
+        });
+        confirmed.collect()
     }
 
     fn note_send(&self, queue: &str, draft: &Draft, outcome: Outcome, id: Option<MessageId>) {
@@ -141,13 +164,16 @@ impl Recorder {
         options: ReceiveOptions,
     ) -> Vec<Held> {
         let began = self.now();
-        let receipts = Vec::from_iter(done.iter().map(|held| held.receipt.clone()));
-        let reply = client.ack_and_receive(queue, receipts, options).await;
+        let acks = Vec::from_iter(done.iter().map(|held| held.ack.clone()));
+        let reply = client.ack_and_receive_with(queue, acks, options).await;
         let received = Span { began, ended: self.now() };
         for (at, held) in done.iter().enumerate() {
             // The acks take effect before the wait, so a failed call says nothing of them.
             let acked = reply.as_ref().map_or(Outcome::Unknown, |it| self.outcome(&it.acked[at]));
-            self.note_act(held, Act { verb: Verb::Ack, began, outcome: acked });
+            self.note_act(
+                held,
+                Act { verb: Verb::Ack, began, ended: received.ended, outcome: acked },
+            );
         }
         let deliveries = reply
             .inspect_err(|error| self.note_error(error))
@@ -155,11 +181,20 @@ impl Recorder {
             .unwrap_or_default();
         let hold = |delivery: leaseq_client::Delivery| {
             let (message, length) = (sighting(queue, &delivery.message), delivery.lease);
+            let (tag, progress) = (message.tag, delivery.message.progress);
+            let result = (queue == FOLLOWED).then(|| self.some_result());
+            let ack = result.iter().cloned().fold(Ack::new(delivery.receipt.clone()), Ack::result);
+            let result = result.map(|result| crc32fast::hash(&result));
             let leases = &mut self.history.lock().leases;
-            leases.push(Lease { message, received, length, acts: Vec::new() });
-            Held { index: leases.len() - 1, receipt: delivery.receipt }
+            leases.push(Lease { message, received, length, progress, result, acts: Vec::new() });
+            Held { index: leases.len() - 1, tag, receipt: delivery.receipt, ack }
         };
         deliveries.into_iter().map(hold).collect()
+    }
+
+    fn some_result(&self) -> Bytes {
+        let repeats = if random_range(0..50) == 0 { 10_000 } else { random_range(0..30) };
+        format!("result {}, ", self.next_tag()).repeat(repeats).into()
     }
 
     /// Makes a call that does `verb` with a receipt.
@@ -176,7 +211,7 @@ impl Recorder {
             (Verb::Nack | Verb::Release | Verb::Extend(_), Outcome::Refused) => Outcome::Unknown,
             (_, outcome) => outcome,
         };
-        self.note_act(held, Act { verb, began, outcome });
+        self.note_act(held, Act { verb, began, ended: self.now(), outcome });
         outcome
     }
 
@@ -188,7 +223,7 @@ impl Recorder {
         to: &str,
         draft: Draft,
     ) {
-        let call = client.ack_and_send(queue, &held.receipt, [(to, draft.message.clone())]);
+        let call = client.ack_and_send_with(queue, held.ack.clone(), [(to, draft.message.clone())]);
         let outcome = self.act(held, Verb::Ack, call).await;
         self.note_send(to, &draft, outcome, None);
     }
@@ -224,5 +259,15 @@ impl Recorder {
         };
         let remains = eventually("the queues to come to rest", census).await;
         self.history.lock().remains = remains;
+    }
+
+    /// Asks after every message that was sent to the followed queue.
+    pub async fn get_all(&self, client: &Client) {
+        let target = |send: &Send| Some(Target { tag: send.tag, id: send.id? });
+        let targets = Vec::from_iter(
+            self.history.lock().sends.iter().filter(|it| it.queue == FOLLOWED).filter_map(target),
+        );
+        let get = async |target| _ = self.get(client, target, Duration::ZERO).await;
+        stream::iter(targets).for_each_concurrent(64, get).await;
     }
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{History, Lease, Outcome, Send, Sighting, Tag, Verb};
+use super::{Follow, History, Lease, Outcome, Send, Sighting, Tag, Verb};
 
 /// All that is known of one tag.
 #[derive(Debug, Default)]
 pub struct Story<'a> {
     pub sends: Vec<&'a Send>,
     pub leases: Vec<&'a Lease>,
+    pub follows: Vec<&'a Follow>,
     pub remains: Vec<&'a Sighting>,
 }
 
@@ -20,6 +21,9 @@ pub fn stories(history: &History) -> BTreeMap<Option<Tag>, Story<'_>> {
     }
     for lease in &history.leases {
         stories.entry(lease.message.tag).or_default().leases.push(lease);
+    }
+    for follow in &history.follows {
+        stories.entry(Some(follow.tag)).or_default().follows.push(follow);
     }
     for sighting in &history.remains {
         stories.entry(sighting.tag).or_default().remains.push(sighting);
