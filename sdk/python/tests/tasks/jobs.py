@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import logging
 import multiprocessing
 import os
 import signal
@@ -138,6 +139,11 @@ def fork_and_terminate() -> int:
     process.terminate()
     process.join()
     return process.exitcode
+
+
+@app.task
+def talk():
+    logging.getLogger("shop").info("hello")
 
 
 @app.task

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 import leaseq
+from leaseq._connection import endpoint
 from leaseq._tasks import job as job_module
 
 
@@ -158,6 +159,22 @@ def test_a_result_or_progress_that_cannot_be_kept_never_reruns_the_job(app, leas
         odd.result(0)
     assert runs == ["large", "odd"]
     assert "progress of job" in caplog.text
+
+
+def test_tasks_run_on_a_broker_that_knows_nothing_of_results(app, leaseq_broker, monkeypatch):
+    leaseq_broker.client.create_queue("default", retention=60, visibility_timeout=3600)
+    monkeypatch.setattr(endpoint, "VERSION", 1)
+
+    @app.task
+    def count(left: int) -> leaseq.Done[int]:
+        leaseq.current_job().progress("counting")
+        return leaseq.Done(left, then=[count.prepare(left - 1)] if left else [])
+
+    count.send(1)
+    leaseq_broker.drain(app)
+
+    assert app.client.broker.protocol_version == 1
+    assert leaseq_broker.client.queue("default").stats.ledger.acked == 2
 
 
 def test_follow_ups_go_with_the_ack(app, leaseq_broker):

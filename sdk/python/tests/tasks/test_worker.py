@@ -114,6 +114,14 @@ def test_children_are_recycled_and_each_runs_the_hooks(workers):
     assert set(pids) <= set(workers.wait_for("up")) & set(workers.wait_for("down"))
 
 
+@pytest.mark.parametrize(("level", "lines"), [("info", 1), ("warning", 0)])
+def test_a_task_s_log_goes_to_standard_error_with_its_job(workers, level, lines):
+    handle = jobs.talk.send()
+    said = workers.run(f"--concurrency 1 --until-empty --log-level {level}")[1]
+
+    assert said.count(f"job={handle.id} hello") == lines
+
+
 def test_a_task_can_end_a_process_that_it_forked(workers):
     workers.start("--concurrency 1")
     assert jobs.fork_and_terminate.send().result(30) == -signal.SIGTERM
