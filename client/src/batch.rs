@@ -3,6 +3,8 @@
 //! Every entry gets exactly one result, in order. The frames go one after another, and none follows
 //! a frame that failed as a whole, so a later entry never overtakes an earlier one.
 
+use std::iter::Peekable;
+
 use bytes::Bytes;
 use leaseq_proto::{
     Error, ErrorCode, Result, limits,
@@ -11,7 +13,7 @@ use leaseq_proto::{
 
 use crate::{Client, connection::unexpected_reply};
 
-/// A frame takes no more entries once it is this large.
+/// Only a frame of one entry is larger than this, so every broker has the memory for each.
 const FULL_BYTES: usize = 4 << 20;
 
 /// What a call has a list of.
@@ -42,7 +44,7 @@ impl Client {
         to_outcome: impl Fn(EntryResult) -> T,
     ) -> Vec<Result<T>> {
         let mut results = Vec::with_capacity(entries.len());
-        let mut entries = entries.into_iter();
+        let mut entries = entries.into_iter().peekable();
         let mut so_far = limits::check_queue_name(queue);
         while entries.len() > 0 {
             let (frame, refusals) = next_frame(&mut entries);
@@ -74,16 +76,16 @@ impl Client {
 
 /// Takes a frame's worth: the good entries, and for every entry taken, its refusal if it has one.
 fn next_frame<E: Entry>(
-    entries: &mut impl ExactSizeIterator<Item = Result<E>>,
+    entries: &mut Peekable<impl ExactSizeIterator<Item = Result<E>>>,
 ) -> (Vec<E>, Vec<Option<Error>>) {
     let most = entries.len().min(limits::BATCH);
     let (mut frame, mut refusals) = (Vec::with_capacity(most), Vec::with_capacity(most));
-    let mut bytes = 0;
+    let (mut bytes, size) = (0, |entry: &Result<E>| entry.as_ref().map_or(0, E::bytes));
     while frame.len() < most
-        && bytes < FULL_BYTES
-        && let Some(entry) = entries.next()
+        && let Some(entry) =
+            entries.next_if(|it| frame.is_empty() || bytes + size(it) <= FULL_BYTES)
     {
-        bytes += entry.as_ref().map_or(0, E::bytes);
+        bytes += size(&entry);
         refusals.push(entry.map(|entry| frame.push(entry)).err());
     }
     (frame, refusals)
