@@ -26,7 +26,7 @@ use crate::{
 #[must_use]
 pub struct Ack {
     pub(crate) receipt: Receipt,
-    pub(crate) result: Option<Bytes>,
+    pub(crate) result: Option<wire::AckResult>,
 }
 
 impl Ack {
@@ -38,15 +38,19 @@ impl Ack {
     /// Stores this in the commit of the ack, for as long as the queue's retention. It is bounded
     /// like a body, and one that cannot be stored does not fail the ack.
     pub fn result(mut self, result: impl Into<Bytes>) -> Self {
-        self.result = Some(result.into());
+        self.result = Some(wire::AckResult { data: result.into(), ..wire::AckResult::default() });
         self
+    }
+
+    pub(crate) fn has_result(&self) -> bool {
+        self.result.is_some()
     }
 
     /// A result that is too large stays behind, and only its size is sent.
     pub(crate) fn into_wire(self, max_result_bytes: usize) -> WireAck {
-        let result = self.result.map(|data| match data.len() {
+        let result = self.result.map(|result| match result.data.len() {
             bytes if bytes > max_result_bytes => omitted(bytes),
-            _ => wire::AckResult { data, ..wire::AckResult::default() },
+            _ => result,
         });
         WireAck { receipt: self.receipt.0, result }
     }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use leaseq_proto::{
     Error, Result, limits, millis,
-    wire::{self, Call},
+    wire::{self, Call, Reply},
 };
+use tokio_util::sync::CancellationToken;
 
-use crate::{Client, Receipt, batch::only};
+use crate::{Client, Receipt, batch::only, connection::unexpected_reply};
 
 /// A lease that was extended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -149,6 +150,26 @@ impl Client {
             Call::Extend(wire::Extend { queue, receipts, by_ms, progress })
         };
         self.call_in_frames(queue, entries(receipts), to_call, Extended::from_wire).await
+    }
+
+    /// Waits until the message of one of these leases is cancelled, and says of each whether it is.
+    /// `stop` ends the wait early.
+    pub(crate) async fn watch_leases(
+        &self,
+        queue: &str,
+        receipts: Vec<Receipt>,
+        wait: Duration,
+        stop: &CancellationToken,
+    ) -> Result<Vec<bool>> {
+        let count = receipts.len();
+        let receipts = receipts.into_iter().map(|receipt| receipt.0).collect();
+        let call = wire::WatchLeases { queue: queue.into(), receipts, wait_ms: millis(wait) };
+        match self.connection.call_until(Call::WatchLeases(call), Some(stop)).await? {
+            Reply::Results(results) if results.entries.len() == count => {
+                Ok(results.entries.iter().map(|entry| entry.cancel_requested).collect())
+            }
+            _ => Err(unexpected_reply()),
+        }
     }
 }
 

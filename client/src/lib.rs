@@ -91,4 +91,4 @@ pub use redrive::{Redrive, RedriveOptions, RedriveState};
 pub use send::{AckedAndSent, Sent};
 pub use state::MessageState;
 pub use ticket::{Line, Place, Ticket, TicketOptions, Turn};
-pub use worker::{Cancelled, Done, Job, JobError, Worker};
+pub use worker::{Cancelled, Done, Job, JobError, NextStep, TestJob, Worker};

@@ -1,9 +1,12 @@
 //! Receiving messages.
 
-use std::{mem, time::Duration};
+use std::{
+    mem,
+    time::{Duration, SystemTime},
+};
 
 use leaseq_proto::{
-    Result, limits, millis,
+    Error, Result, limits, millis,
     wire::{self, Call, Reply},
 };
 use tokio_util::sync::CancellationToken;
@@ -58,11 +61,16 @@ pub struct Delivery {
     pub receipt: Receipt,
     /// The length of the lease.
     pub lease: Duration,
+    /// When this queue first delivered the message, by the broker's clock. That is not known of one
+    /// that has used attempts elsewhere, such as a redriven one.
+    pub first_received_at: Option<SystemTime>,
 }
 
 impl Delivery {
-    fn from_wire(mut message: wire::Message) -> Self {
+    pub(crate) fn from_wire(mut message: wire::Message) -> Self {
+        let first = SystemTime::UNIX_EPOCH + Duration::from_millis(message.first_received_at_ms);
         Self {
+            first_received_at: (message.earlier_receive_count == 0).then_some(first),
             receipt: Receipt(mem::take(&mut message.receipt)),
             lease: Duration::from_millis(message.lease_ms),
             message: Message::from_wire(message),
@@ -73,11 +81,13 @@ impl Delivery {
 /// The outcome of [`Client::ack_and_receive`] or [`Client::ack_and_receive_with`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct AckedAndReceived<A = Acked> {
+pub struct AckedAndReceived {
     /// A result for each receipt, in order.
-    pub acked: Vec<Result<A>>,
+    pub acked: Vec<Result<Acked>>,
     /// The newly leased messages.
     pub deliveries: Vec<Delivery>,
+    /// For each receipt, in order, why its [result](Ack::result) was not stored.
+    pub result_errors: Vec<Option<Error>>,
 }
 
 impl Client {
@@ -116,10 +126,7 @@ impl Client {
         receipts: impl IntoIterator<Item = Receipt>,
         options: ReceiveOptions,
     ) -> Result<AckedAndReceived> {
-        let acks = receipts.into_iter().map(Ack::new);
-        let AckedAndReceived { acked, deliveries } = self.poll(queue, acks, options, None).await?;
-        let acked = acked.into_iter().map(|outcome| outcome.map(Acked::from)).collect();
-        Ok(AckedAndReceived { acked, deliveries })
+        self.ack_and_receive_with(queue, receipts.into_iter().map(Ack::new), options).await
     }
 
     /// Like [`ack_and_receive`](Self::ack_and_receive), with [results](Ack::result).
@@ -128,8 +135,11 @@ impl Client {
         queue: &str,
         acks: impl IntoIterator<Item = Ack>,
         options: ReceiveOptions,
-    ) -> Result<AckedAndReceived<AckOutcome>> {
-        self.poll(queue, acks, options, None).await
+    ) -> Result<AckedAndReceived> {
+        let (outcomes, deliveries) = self.poll(queue, acks, options, None).await?;
+        let result_errors = outcomes.iter().map(|it| it.clone().ok()?.result_error).collect();
+        let acked = outcomes.into_iter().map(|outcome| outcome.map(Acked::from)).collect();
+        Ok(AckedAndReceived { acked, deliveries, result_errors })
     }
 
     /// `stop` ends the wait early. Unlike a dropped call, this one still gets its reply, so a process
@@ -140,7 +150,7 @@ impl Client {
         acks: impl IntoIterator<Item = Ack>,
         options: ReceiveOptions,
         stop: Option<&CancellationToken>,
-    ) -> Result<AckedAndReceived<AckOutcome>> {
+    ) -> Result<(Vec<Result<AckOutcome>>, Vec<Delivery>)> {
         check_wait(options.wait)?;
         let max_result_bytes = self.max_body_bytes();
         let mut acks = acks.into_iter().map(|ack| ack.into_wire(max_result_bytes)).collect();
@@ -167,6 +177,6 @@ impl Client {
             received.acked.into_iter().map(|ack| succeeded(ack).map(AckOutcome::from_wire)),
         );
         let deliveries = received.messages.into_iter().map(Delivery::from_wire).collect();
-        Ok(AckedAndReceived { acked, deliveries })
+        Ok((acked, deliveries))
     }
 }

@@ -1,19 +1,28 @@
-//! What a handler is given: the message, and a way to learn of its cancellation.
+//! What a handler is given: the message, and ways to report progress and to hear of a cancel.
 
 use std::{
     fmt, panic,
-    sync::{Arc, OnceLock},
-    time::Duration,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::{Duration, SystemTime},
 };
 
 use bytes::Bytes;
-use leaseq_proto::MessageId;
-use tokio::sync::SetOnce;
+use leaseq_proto::{Error, ErrorCode, MessageId, limits};
+use tokio::{
+    runtime::Handle,
+    sync::{Mutex, SetOnce},
+};
 use tokio_util::task::TaskTracker;
 use tracing::Span;
 
-use super::link::Link;
-use crate::{Delivery, Message};
+use super::{
+    link::{LeaseState, Link, is_unsupported},
+    test_job::Recorder,
+};
+use crate::{Delivery, Message, Receipt};
 
 pub(super) const TRACEPARENT: &str = "traceparent";
 pub(super) const TRACESTATE: &str = "tracestate";
@@ -24,13 +33,27 @@ pub struct Job(Arc<Shared>);
 
 struct Shared {
     delivery: Delivery,
-    link: Arc<Link>,
+    origin: Origin,
     cancelled: SetOnce<Cancelled>,
+    /// The handler has been told of the cancellation.
+    was_told: AtomicBool,
+    /// Whoever was given the receipt has begun to ack, nack or release with it.
+    is_settling: AtomicBool,
+    /// That has worked, so the message is no longer the worker's concern.
+    is_settled: AtomicBool,
+    /// Held during a report of progress, so that a repeated one cannot overtake a later one.
+    reporting: Mutex<()>,
     /// Work that dropping the handler's future does not stop.
     threads: OnceLock<TaskTracker>,
 }
 
-/// Why a job was cancelled. This decides what becomes of its message, whatever the handler returns.
+pub(super) enum Origin {
+    Worker(Arc<Link>),
+    Test(Arc<Recorder>),
+}
+
+/// Why a job was cancelled. This decides what becomes of its message, whatever the handler returns,
+/// with one exception for [`Requested`](Self::Requested).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cancelled {
@@ -40,6 +63,9 @@ pub enum Cancelled {
     LeaseLost,
     /// The worker's grace period is over. It is released, which uses no attempt.
     Shutdown,
+    /// Somebody cancelled the message. It ends as cancelled, with no retry. But a handler that
+    /// returns `Ok` without having been told of this has done its work, and is acked.
+    Requested,
 }
 
 impl Job {
@@ -65,12 +91,80 @@ impl Job {
 
     /// The queue that it came from.
     pub fn queue(&self) -> &str {
-        &self.link().queue
+        match &self.0.origin {
+            Origin::Worker(link) => &link.queue,
+            Origin::Test(recorder) => &recorder.queue,
+        }
     }
 
     /// The length of its lease, which the worker keeps extending.
     pub fn lease(&self) -> Duration {
         self.delivery().lease
+    }
+
+    /// Its receipt, for another process to use. The worker needs no help with it.
+    pub fn receipt(&self) -> &Receipt {
+        &self.delivery().receipt
+    }
+
+    /// When its queue [first delivered](Delivery::first_received_at) it, if that is known.
+    pub fn first_received_at(&self) -> Option<SystemTime> {
+        self.delivery().first_received_at
+    }
+
+    /// The last progress that an earlier attempt reported, from which this one can go on.
+    pub fn last_progress(&self) -> Option<&str> {
+        self.message().progress.as_deref()
+    }
+
+    /// Replaces the message's progress with up to 4 KiB of text, and returns once that is durable.
+    /// It waits out a broker outage, and reports take effect in the order in which they were made.
+    ///
+    /// If the progress was not stored, this logs why and gives the error. That is no failure of the
+    /// job, and so it is no `Result`.
+    ///
+    /// ```no_run
+    /// # use leaseq_client::{Job, JobError};
+    /// # async fn copy_page(_: u32) -> std::io::Result<()> { Ok(()) }
+    /// async fn handle(job: Job) -> Result<(), JobError> {
+    ///     let copied = job.last_progress().map_or(Ok(0), str::parse)?;
+    ///     for page in copied + 1..=100 {
+    ///         copy_page(page).await?;
+    ///         job.progress(page.to_string()).await;
+    ///     }
+    ///     Ok(())
+    /// }
+    /// ```
+    pub async fn progress(&self, progress: impl AsRef<str>) -> Option<Error> {
+        let progress = progress.as_ref();
+        let link = match &self.0.origin {
+            Origin::Worker(link) => link,
+            Origin::Test(_) if progress.len() > limits::PROGRESS_BYTES => {
+                let message = format!("progress may have at most {} bytes", limits::PROGRESS_BYTES);
+                return Some(Error::new(ErrorCode::MessageTooLarge, message));
+            }
+            Origin::Test(recorder) => {
+                recorder.record(progress);
+                return None;
+            }
+        };
+        let _reporting = self.0.reporting.lock().await;
+        let answer = link.extend_until_answered(self.delivery(), Some(progress)).await;
+        // A broker that is too old for progress was not asked about the lease.
+        if !answer.as_ref().is_err_and(is_unsupported) {
+            self.update(link.state_of(self.receipt(), &answer).await);
+        }
+        let error = answer.map_or_else(Some, |extended| extended.progress_error);
+        error.inspect(|error| link.not_stored.progress(error))
+    }
+
+    /// [`progress`](Self::progress), for work that runs in [`blocking`](Self::blocking).
+    ///
+    /// # Panics
+    ///
+    /// In async code, or on a thread that is not Tokio's.
+    pub fn blocking_progress(&self, progress: impl AsRef<str>) -> Option<Error> {
+        Handle::current().block_on(self.progress(progress))
     }
 
     /// The body, decoded from JSON.
@@ -106,12 +200,14 @@ impl Job {
     /// }
     /// ```
     pub async fn cancelled(&self) -> Cancelled {
-        *self.0.cancelled.wait().await
+        let why = self.until_cancelled().await;
+        self.0.was_told.store(true, SeqCst);
+        why
     }
 
     /// Why the job was cancelled, if it has been.
     pub fn cancellation(&self) -> Option<Cancelled> {
-        self.0.cancelled.get().copied()
+        self.cause().inspect(|_| self.0.was_told.store(true, SeqCst))
     }
 
     /// Runs blocking work on a thread of its own. A thread cannot be stopped from outside, so the
@@ -142,14 +238,27 @@ impl Job {
 
     /// Shuts the worker down as a signal would, for when it is unfit to do any job.
     pub fn stop_worker(&self) {
-        self.link().shutdown.begin();
+        if let Origin::Worker(link) = &self.0.origin {
+            link.shutdown.begin();
+        }
     }
 
-    pub(super) fn new(delivery: Delivery, link: Arc<Link>) -> Self {
+    /// Says that another process is about to ack, nack or release with the receipt, or that it has
+    /// failed to. Meanwhile a stale receipt is taken for its doing, and not for a lost lease.
+    #[doc(hidden)]
+    pub fn set_settling(&self, is_settling: bool) {
+        self.0.is_settling.store(is_settling, SeqCst);
+    }
+
+    pub(super) fn new(delivery: Delivery, origin: Origin) -> Self {
         Self(Arc::new(Shared {
             delivery,
-            link,
+            origin,
             cancelled: SetOnce::new(),
+            was_told: AtomicBool::new(false),
+            is_settling: AtomicBool::new(false),
+            is_settled: AtomicBool::new(false),
+            reporting: Mutex::new(()),
             threads: OnceLock::new(),
         }))
     }
@@ -158,8 +267,43 @@ impl Job {
         &self.0.delivery
     }
 
-    pub(super) fn link(&self) -> &Link {
-        &self.0.link
+    /// Like [`Self::cancelled`], but this does not count as telling the handler.
+    pub(super) async fn until_cancelled(&self) -> Cancelled {
+        *self.0.cancelled.wait().await
+    }
+
+    /// Like [`Self::cancellation`], but this does not count as telling the handler.
+    pub(super) fn cause(&self) -> Option<Cancelled> {
+        self.0.cancelled.get().copied()
+    }
+
+    pub(super) fn was_told(&self) -> bool {
+        self.0.was_told.load(SeqCst)
+    }
+
+    pub(super) fn is_settling(&self) -> bool {
+        self.0.is_settling.load(SeqCst)
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.0.is_settled.load(SeqCst)
+    }
+
+    /// Acts on what an extend found out. False once the lease has ended.
+    pub(super) fn update(&self, lease: LeaseState) -> bool {
+        let is_held = matches!(lease, LeaseState::Held | LeaseState::CancelRequested);
+        match lease {
+            LeaseState::Held => {}
+            LeaseState::CancelRequested => self.cancel(Cancelled::Requested),
+            LeaseState::Lost(error) if !self.is_settling() && !self.is_settled() => {
+                if self.cause() != Some(Cancelled::LeaseLost) {
+                    tracing::warn!(id = %self.id(), %error, "a running job has lost its lease");
+                }
+                self.cancel(Cancelled::LeaseLost);
+            }
+            LeaseState::Lost(_) | LeaseState::Acked => self.0.is_settled.store(true, SeqCst),
+        }
+        is_held
     }
 
     /// A job that is already cancelled keeps its first cause.

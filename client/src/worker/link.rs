@@ -1,15 +1,18 @@
 //! A worker's calls to the broker, repeated through outages of any length.
 //!
 //! Only the end of the grace period puts a limit on them. A lease that could not be settled by then
-//! runs out by itself.
+//! runs out by itself. A result never holds up its ack: one that the broker refuses is left out.
 
 use std::{env, time::Duration};
 
+use futures_util::future::join_all;
 use leaseq_proto::{DEFAULT_PORT, Error, ErrorCode, Result};
 use tokio::{select, time::sleep};
 
-use super::shutdown::Shutdown;
-use crate::{Client, Delivery, Receipt, ReceiveOptions, connection::pauses};
+use super::{not_stored::NotStored, shutdown::Shutdown};
+use crate::{
+    Ack, AckOutcome, Client, Delivery, Extended, Receipt, ReceiveOptions, connection::pauses,
+};
 
 /// How long a call may go on once the grace period is over.
 const FINAL_CALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -18,6 +21,17 @@ pub struct Link {
     pub client: Client,
     pub queue: String,
     pub shutdown: Shutdown,
+    pub not_stored: NotStored,
+}
+
+/// What an extend found out about a lease.
+pub enum LeaseState {
+    /// It is still this worker's, or the broker did not say.
+    Held,
+    CancelRequested,
+    /// Its own receipt has acked the message.
+    Acked,
+    Lost(Error),
 }
 
 impl Link {
@@ -25,43 +39,104 @@ impl Link {
     /// Whatever the answer, the acks are dealt with.
     pub async fn ack_and_receive(
         &self,
-        done: Vec<Receipt>,
+        acks: Vec<Ack>,
         options: ReceiveOptions,
     ) -> Result<Vec<Delivery>> {
         let stop = &self.shutdown.begun;
         let polled = self.retry(|| async {
-            let poll = self.client.poll(
-                &self.queue,
-                done.iter().cloned().map(crate::Ack::new),
-                options,
-                Some(stop),
-            );
+            let poll = self.client.poll(&self.queue, acks.iter().cloned(), options, Some(stop));
             match poll.await {
                 Err(_) if stop.is_cancelled() => Ok(None),
+                Err(error) if is_unsupported(&error) && has_results(&acks) => Ok(None),
                 polled => polled.map(Some),
             }
         });
         match polled.await {
-            Ok(Some(polled)) => {
-                polled.acked.iter().for_each(log_failed_ack);
-                Ok(polled.deliveries)
+            Ok(Some((outcomes, deliveries))) => {
+                if errors(&outcomes).any(|it| it.is_retryable() || is_unsupported(it)) {
+                    self.ack(acks).await;
+                } else {
+                    self.log(&outcomes);
+                }
+                Ok(deliveries)
             }
             unanswered => {
-                self.ack(done).await;
+                self.ack(acks).await;
                 unanswered.map(|_| Vec::new())
             }
         }
     }
 
-    pub async fn ack(&self, done: Vec<Receipt>) {
-        let acked = self.retry(|| async {
-            let results = self.client.ack_batch(&self.queue, done.clone()).await;
-            let mut errors = results.iter().filter_map(|result| result.as_ref().err());
-            errors.find(|error| error.is_retryable()).cloned().map_or(Ok(results), Err)
+    pub async fn ack(&self, mut acks: Vec<Ack>) {
+        let mut outcomes = self.ack_until_answered(&acks).await;
+        let refusal = errors(&outcomes).find(|error| is_unsupported(error));
+        if let Some(refusal) = refusal.filter(|_| has_results(&acks)).cloned() {
+            for _ in acks.iter_mut().filter_map(|ack| ack.result.take()) {
+                self.not_stored.result(&refusal);
+            }
+            outcomes = self.ack_until_answered(&acks).await;
+        }
+        self.log(&outcomes);
+    }
+
+    async fn ack_until_answered(&self, acks: &[Ack]) -> Vec<Result<AckOutcome>> {
+        let answered = self.retry(|| async {
+            let outcomes = self.client.ack_batch_with(&self.queue, acks.iter().cloned()).await;
+            let unanswered = errors(&outcomes).find(|error| error.is_retryable()).cloned();
+            unanswered.map_or(Ok(outcomes), Err)
         });
-        match acked.await {
-            Ok(results) => results.iter().for_each(log_failed_ack),
-            Err(error) => log_failed_ack::<()>(&Err(error)),
+        answered.await.unwrap_or_else(|error| vec![Err(error)])
+    }
+
+    fn log(&self, outcomes: &[Result<AckOutcome>]) {
+        for outcome in outcomes {
+            match outcome {
+                Ok(AckOutcome { result_error: Some(error), .. }) => self.not_stored.result(error),
+                Ok(_) => {}
+                Err(error) => {
+                    tracing::warn!(%error, "a finished job could not be acked, and may run again");
+                }
+            }
+        }
+    }
+
+    /// Tries once to extend these leases.
+    pub async fn extend(&self, receipts: Vec<Receipt>, by: Duration) -> Vec<LeaseState> {
+        let answers = self.client.extend_all(&self.queue, receipts.iter().cloned(), by, None).await;
+        let states = receipts.iter().zip(&answers).map(|(it, answer)| self.state_of(it, answer));
+        join_all(states).await
+    }
+
+    /// Extends one lease, and repeats that until the broker answers.
+    pub async fn extend_until_answered(
+        &self,
+        Delivery { receipt, lease, .. }: &Delivery,
+        progress: Option<&str>,
+    ) -> Result<Extended> {
+        let answered = self.retry(|| async {
+            match self.client.extend_with(&self.queue, receipt, *lease, progress).await {
+                Err(error) if is_unanswered(&error) => Err(error),
+                answer => Ok(answer),
+            }
+        });
+        answered.await?
+    }
+
+    /// What the answer to an extend says of its lease.
+    pub async fn state_of(&self, receipt: &Receipt, answer: &Result<Extended>) -> LeaseState {
+        match answer {
+            Ok(extended) if extended.cancel_requested => LeaseState::CancelRequested,
+            Ok(_) => LeaseState::Held,
+            Err(error) if is_unanswered(error) => LeaseState::Held,
+            // A stale receipt can ack nothing, but an ack says whether it did so before.
+            Err(error) if error.code() == ErrorCode::StaleReceipt => {
+                match self.client.ack(&self.queue, receipt).await {
+                    Ok(_) => LeaseState::Acked,
+                    Err(error) if error.is_retryable() => LeaseState::Held,
+                    Err(_) => LeaseState::Lost(error.clone()),
+                }
+            }
+            Err(error) => LeaseState::Lost(error.clone()),
         }
     }
 
@@ -117,8 +192,20 @@ async fn retry<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result
     }
 }
 
-fn log_failed_ack<T>(result: &Result<T>) {
-    if let Err(error) = result {
-        tracing::warn!(%error, "a finished job could not be acked, and may run again");
-    }
+/// Whether the broker is too old for the call, so that an ack might work without its result.
+pub fn is_unsupported(error: &Error) -> bool {
+    error.code() == ErrorCode::Unsupported
+}
+
+/// Whether an extend that failed so has told nothing about its lease.
+fn is_unanswered(error: &Error) -> bool {
+    error.is_retryable() && error.code() != ErrorCode::LeaseLimit
+}
+
+fn has_results(acks: &[Ack]) -> bool {
+    acks.iter().any(Ack::has_result)
+}
+
+fn errors(outcomes: &[Result<AckOutcome>]) -> impl Iterator<Item = &Error> {
+    outcomes.iter().filter_map(|outcome| outcome.as_ref().err())
 }

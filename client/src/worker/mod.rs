@@ -6,19 +6,22 @@
 mod attempt;
 mod job;
 mod link;
+mod not_stored;
 mod outcome;
 mod shutdown;
 mod slots;
 mod supervisor;
+mod test_job;
 
 use std::{future::pending, time::Duration};
 
 use futures_util::FutureExt;
 pub use job::{Cancelled, Job};
 use leaseq_proto::{Error, Result, limits};
-pub use outcome::{Done, JobError};
+pub use outcome::{Done, JobError, NextStep};
 use shutdown::{Shutdown, Signals};
 use supervisor::Supervisor;
+pub use test_job::TestJob;
 
 use crate::Client;
 
@@ -39,9 +42,9 @@ use crate::Client;
 /// # }
 /// ```
 ///
-/// `Ok` acks the message, with any [follow-ups](Done). An error or a panic is a retry, and a
-/// [`JobError`] can ask for something else. The worker leases only what it has free slots for,
-/// and extends each lease for as long as its job runs.
+/// `Ok` acks the message, with any [result and follow-ups](Done). An error or a panic is a retry,
+/// and a [`JobError`] can ask for something else. The worker leases only what it has free slots
+/// for, and extends each lease for as long as its job runs. [`TestJob`] is for testing a handler.
 ///
 /// Jobs run on through a broker outage, because a broker that comes back starts every lease afresh.
 /// A worker that is cut off from a running broker learns only later that its jobs went to others,

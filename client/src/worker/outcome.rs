@@ -2,22 +2,25 @@
 
 use std::{any::Any, error::Error, iter, time::Duration};
 
-use leaseq_proto::limits;
+use bytes::Bytes;
+use leaseq_proto::{limits, wire};
 
-use crate::{Nack, NewMessage};
+use crate::{Nack, NewMessage, ack};
 
-/// A finished job, with the messages that follow from it. `()` converts into one that has none.
+/// A finished job, with its result and the messages that follow from it. `()` converts into one
+/// that has neither.
 ///
 /// ```
 /// # use leaseq_client::{Done, Job, JobError};
 /// async fn take_payment(order: Job) -> Result<Done, JobError> {
-///     Ok(Done::new().send("shipping", order.body().clone()))
+///     Ok(Done::new().result("paid").send("shipping", order.body().clone()))
 /// }
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
 pub struct Done {
     pub(super) follow_ups: Vec<(String, NewMessage)>,
+    pub(super) result: Option<Box<wire::AckResult>>,
 }
 
 impl Done {
@@ -31,6 +34,43 @@ impl Done {
     pub fn send(mut self, queue: impl Into<String>, message: impl Into<NewMessage>) -> Self {
         self.follow_ups.push((queue.into(), message.into()));
         self
+    }
+
+    /// Stores this with the ack, for whoever follows the message. One that is larger than a body
+    /// may be, or whose queue has no retention, is left out and logged, and the job is still done.
+    pub fn result(mut self, result: impl Into<Bytes>) -> Self {
+        let result = wire::AckResult { data: result.into(), ..wire::AckResult::default() };
+        self.result = Some(Box::new(result));
+        self
+    }
+
+    /// Stores `value` as JSON for the [result](Self::result).
+    ///
+    /// # Errors
+    ///
+    /// A permanent failure, `invalid_result`, if the value has no JSON form.
+    #[cfg(feature = "json")]
+    pub fn json_result(self, value: &impl serde::Serialize) -> Result<Self, JobError> {
+        let json = serde_json::to_vec(value)
+            .map_err(|error| JobError::permanent("invalid_result").detail(error.to_string()))?;
+        Ok(self.result(json))
+    }
+
+    /// Stands in for a result of this size, which was too large to be worth holding.
+    #[doc(hidden)]
+    pub fn omitted_result(mut self, bytes: usize) -> Self {
+        self.result = Some(Box::new(ack::omitted(bytes)));
+        self
+    }
+
+    /// Its result, if it was given one.
+    pub fn result_bytes(&self) -> Option<&Bytes> {
+        self.result.as_ref().filter(|result| result.omitted_bytes == 0).map(|result| &result.data)
+    }
+
+    /// Its follow-ups, in order, each with its queue.
+    pub fn follow_ups(&self) -> impl ExactSizeIterator<Item = (&str, &NewMessage)> {
+        self.follow_ups.iter().map(|(queue, message)| (queue.as_str(), message))
     }
 }
 
@@ -59,14 +99,20 @@ impl From<()> for Done {
 pub struct JobError {
     pub(super) reason: String,
     pub(super) detail: String,
-    pub(super) next: Next,
+    pub(super) next: NextStep,
 }
 
+/// What a [`JobError`] asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Next {
+#[non_exhaustive]
+pub enum NextStep {
+    /// A retry after the queue's backoff.
     Backoff,
+    /// A retry after this long.
     RetryAfter(Duration),
+    /// Another try after this long, with no attempt used.
     Postpone(Duration),
+    /// The dead-letter queue.
     DeadLetter,
 }
 
@@ -74,23 +120,23 @@ impl JobError {
     /// Uses an attempt, and retries after the queue's backoff. Dead letters are counted by
     /// reason, so keep it short and put the particulars in the [detail](Self::detail).
     pub fn retry(reason: impl Into<String>) -> Self {
-        Self::new(reason, Next::Backoff)
+        Self::new(reason, NextStep::Backoff)
     }
 
     /// Uses an attempt, and retries after `delay`: at most 365 days.
     pub fn retry_after(reason: impl Into<String>, delay: Duration) -> Self {
-        Self::new(reason, Next::RetryAfter(delay.min(limits::DELAY)))
+        Self::new(reason, NextStep::RetryAfter(delay.min(limits::DELAY)))
     }
 
     /// Uses no attempt, and tries again after `delay`: at most 365 days. This is no failure, so the
     /// reason goes only to the worker's log.
     pub fn postpone(reason: impl Into<String>, delay: Duration) -> Self {
-        Self::new(reason, Next::Postpone(delay.min(limits::DELAY)))
+        Self::new(reason, NextStep::Postpone(delay.min(limits::DELAY)))
     }
 
     /// Sends the message straight to the dead-letter queue.
     pub fn permanent(reason: impl Into<String>) -> Self {
-        Self::new(reason, Next::DeadLetter)
+        Self::new(reason, NextStep::DeadLetter)
     }
 
     /// Adds the particulars, such as a stack trace.
@@ -99,7 +145,22 @@ impl JobError {
         self
     }
 
-    fn new(reason: impl Into<String>, next: Next) -> Self {
+    /// Its reason.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// Its [detail](Self::detail), which may be empty.
+    pub fn detail_text(&self) -> &str {
+        &self.detail
+    }
+
+    /// What is to become of the message.
+    pub fn next_step(&self) -> NextStep {
+        self.next
+    }
+
+    fn new(reason: impl Into<String>, next: NextStep) -> Self {
         Self { reason: reason.into(), detail: String::new(), next }
     }
 
@@ -114,9 +175,9 @@ impl JobError {
     pub(super) fn to_nack(&self) -> Nack {
         let nack = Nack::new(&self.reason).detail(&self.detail);
         match self.next {
-            Next::Backoff => nack,
-            Next::RetryAfter(delay) | Next::Postpone(delay) => nack.delay(delay),
-            Next::DeadLetter => nack.permanent(),
+            NextStep::Backoff => nack,
+            NextStep::RetryAfter(delay) | NextStep::Postpone(delay) => nack.delay(delay),
+            NextStep::DeadLetter => nack.permanent(),
         }
     }
 }

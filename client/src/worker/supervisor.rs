@@ -1,4 +1,4 @@
-//! The worker's loop: polls for its free slots, starts jobs, extends their leases and acks them.
+//! The worker's loop: polls for its free slots, starts jobs, keeps their leases and acks them.
 //!
 //! One poll is out at a time, for no more than the free slots, so every leased message is running.
 //! Acks ride on the next poll if one is about to leave, and otherwise go at once by themselves.
@@ -6,26 +6,31 @@
 use std::{mem, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
-use leaseq_proto::{Error, Result};
+use leaseq_proto::{Error, Result, limits};
 use tokio::{
     select,
     task::{self, JoinError, JoinSet},
     time::{Instant, sleep, sleep_until},
 };
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{
     Cancelled, Done, Job, JobError, Worker,
     attempt::{self, Ended},
-    link::Link,
+    job::Origin,
+    link::{LeaseState, Link},
+    not_stored::NotStored,
     shutdown::Shutdown,
     slots::{RoundTrip, Slots},
 };
-use crate::{Client, Delivery, Receipt, ReceiveOptions};
+use crate::{Ack, Client, Delivery, Receipt, ReceiveOptions};
 
 const POLL_WAIT: Duration = Duration::from_secs(20);
-/// The wait of a worker that stops when its queue is empty, and so must look now and then.
-const UNTIL_EMPTY_WAIT: Duration = Duration::from_millis(200);
+/// The wait of a worker that stops when its queue is empty, and so must look now and then. It is
+/// also that of a poll with results, since only the reply tells if they were stored.
+const SHORT_WAIT: Duration = Duration::from_millis(200);
+const WATCH_WAIT: Duration = Duration::from_secs(60);
 
 pub struct Supervisor<H> {
     worker: Worker,
@@ -33,20 +38,26 @@ pub struct Supervisor<H> {
     link: Arc<Link>,
     tasks: JoinSet<Ended>,
     slots: Slots,
-    /// The receipts of finished jobs. Each poll takes them all, so they never outnumber the slots.
-    to_ack: Vec<Receipt>,
+    /// The acks of finished jobs. Each poll takes them all, so they never outnumber the slots.
+    to_ack: Vec<Ack>,
     polling: Option<BoxFuture<'static, Result<Polled>>>,
     acking: Option<BoxFuture<'static, ()>>,
     extending: FuturesUnordered<BoxFuture<'static, Extended>>,
+    watching: FuturesUnordered<BoxFuture<'static, Watched>>,
+    /// Ends the waits of the calls that watch the latest list of leases.
+    stop_watching: CancellationToken,
     failure: Option<Error>,
 }
 
 type Polled = (Vec<Delivery>, RoundTrip);
-type Extended = (Vec<task::Id>, Vec<Result<()>>, RoundTrip);
+type Extended = (Vec<task::Id>, Vec<LeaseState>, RoundTrip);
+/// The jobs that are no longer watched, each with whether it was cancelled.
+type Watched = Vec<(task::Id, bool)>;
 
 impl<H> Supervisor<H> {
     pub fn new(worker: Worker, client: Client, shutdown: Shutdown, handler: H) -> Self {
-        let link = Link { client, queue: worker.queue.clone(), shutdown };
+        let queue = worker.queue.clone();
+        let link = Link { client, queue, shutdown, not_stored: NotStored::default() };
         Self {
             worker,
             handler: Arc::new(handler),
@@ -57,6 +68,8 @@ impl<H> Supervisor<H> {
             polling: None,
             acking: None,
             extending: FuturesUnordered::new(),
+            watching: FuturesUnordered::new(),
+            stop_watching: CancellationToken::new(),
             failure: None,
         }
     }
@@ -93,9 +106,15 @@ where
                     self.slots.cancel_all(Cancelled::Shutdown);
                 }
                 () = &mut sweep, if next_sweep.is_some() => self.sweep(),
-                Some((tasks, results, extend)) = self.extending.next() => {
-                    for (task, result) in tasks.into_iter().zip(results) {
-                        self.slots.extended(task, result, extend);
+                Some((tasks, leases, extend)) = self.extending.next() => {
+                    for (task, lease) in tasks.into_iter().zip(leases) {
+                        self.slots.extended(task, lease, extend);
+                    }
+                }
+                Some(watched) = self.watching.next() => {
+                    let now = Instant::now();
+                    for (task, cancel_requested) in watched {
+                        self.slots.watched(task, cancel_requested, now);
                     }
                 }
                 Some(()) = completed(&mut self.acking) => {}
@@ -126,7 +145,8 @@ where
     fn poll(&mut self, free: usize) -> impl Future<Output = Result<Polled>> + use<H, F, D> {
         let (link, done) = (Arc::clone(&self.link), mem::take(&mut self.to_ack));
         let Worker { until_empty, visibility_timeout, .. } = self.worker;
-        let wait = if until_empty { UNTIL_EMPTY_WAIT } else { POLL_WAIT };
+        let is_short = until_empty || done.iter().any(Ack::has_result);
+        let wait = if is_short { SHORT_WAIT } else { POLL_WAIT };
         let options = ReceiveOptions::new().max(free).wait(wait);
         let options = visibility_timeout.map_or(options, |it| options.visibility_timeout(it));
         async move {
@@ -142,7 +162,7 @@ where
     fn start_all(&mut self, deliveries: Vec<Delivery>, poll: RoundTrip) {
         let is_too_late = self.link.shutdown.begun.is_cancelled();
         for delivery in deliveries {
-            let job = Job::new(delivery, Arc::clone(&self.link));
+            let job = Job::new(delivery, Origin::Worker(Arc::clone(&self.link)));
             if is_too_late {
                 job.cancel(Cancelled::Shutdown);
             }
@@ -160,7 +180,8 @@ where
                     Some(_) => Ok(Done::new()),
                 }
             };
-            let attempt = attempt::run(job.clone(), work, self.worker.cleanup);
+            let link = Arc::clone(&self.link);
+            let attempt = attempt::run(job.clone(), link, work, self.worker.cleanup);
             let task = self.tasks.spawn(attempt.instrument(span)).id();
             self.slots.fill(task, job, poll, poll.answered + self.worker.timeout);
         }
@@ -172,12 +193,13 @@ where
         let mut next = Some(first);
         while let Some(ended) = next {
             match ended {
-                Ok((task, Ended::NeedsAck)) => {
-                    self.to_ack.push(self.slots.free(task).delivery().receipt.clone());
+                Ok((task, Ended::NeedsAck(ack))) => {
+                    self.slots.free(task);
+                    self.to_ack.push(ack);
                 }
-                Ok((task, Ended::Settled)) => drop(self.slots.free(task)),
+                Ok((task, Ended::Settled)) => self.slots.free(task),
                 // A destructor panicked. The lease runs out, which makes it a retry.
-                Err(error) => drop(self.slots.free(error.id())),
+                Err(error) => self.slots.free(error.id()),
             }
             next = self.tasks.try_join_next_with_id();
             if next.is_none() && !self.tasks.is_empty() {
@@ -189,13 +211,33 @@ where
 
     fn sweep(&mut self) {
         let asked = Instant::now();
+        if let Some(leases) = self.slots.renew_watch(asked) {
+            // The old calls are still read to their end. Were they dropped, a broker that takes
+            // longer to answer than a list lasts would never be heard.
+            mem::take(&mut self.stop_watching).cancel();
+            for part in leases.chunks(limits::BATCH) {
+                self.watching.push(self.watch(part));
+            }
+        }
         for (length, (tasks, receipts)) in self.slots.sweep(asked) {
             let link = Arc::clone(&self.link);
             self.extending.push(Box::pin(async move {
-                let results = link.client.extend_batch(&link.queue, receipts, length).await;
-                (tasks, results, RoundTrip::since(asked))
+                (tasks, link.extend(receipts, length).await, RoundTrip::since(asked))
             }));
         }
+    }
+
+    /// A call that fails has heard of no cancel, and its leases go on the next list. So it is with
+    /// a broker that is too old to be asked, until it is upgraded.
+    fn watch(&self, leases: &[(task::Id, Receipt)]) -> BoxFuture<'static, Watched> {
+        let (tasks, receipts): (Vec<_>, _) = leases.iter().cloned().unzip();
+        let (link, stop) = (Arc::clone(&self.link), self.stop_watching.clone());
+        Box::pin(async move {
+            let cancels = link.client.watch_leases(&link.queue, receipts, WATCH_WAIT, &stop).await;
+            let cancels = cancels.unwrap_or_else(|_| vec![false; tasks.len()]);
+            let watched = tasks.into_iter().zip(cancels);
+            watched.filter(|&(_, is_cancelled)| is_cancelled || !stop.is_cancelled()).collect()
+        })
     }
 }
 
