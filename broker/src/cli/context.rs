@@ -1,7 +1,7 @@
 //! What every client command starts with: how to connect to the broker, and its output.
 
 use std::{
-    process,
+    env, process,
     time::{Duration, Instant},
 };
 
@@ -9,13 +9,14 @@ use leaseq_client::{Client, ClientBuilder, Error, Result};
 use tokio::time::{sleep, timeout};
 
 use super::{
-    credentials::Credentials,
+    credentials::{Credentials, Variables},
     output::{Format, Output, note},
     values,
 };
 
 /// The pause between tries to reach a broker that is not there yet.
 const CONNECT_PAUSE: Duration = Duration::from_millis(200);
+const WORKER_URL: &str = "LEASEQ_WORKER_URL";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Client options")]
@@ -34,8 +35,18 @@ pub struct GlobalArgs {
     pub credentials: Credentials,
 }
 
+impl GlobalArgs {
+    /// Connects as the `leaseq work` that runs this process did.
+    pub fn with_workers_broker(self) -> Self {
+        let url = env::var(WORKER_URL).unwrap_or(self.url);
+        Self { url, credentials: self.credentials.with_workers_files(), ..self }
+    }
+}
+
 pub struct Context {
     pub out: Output,
+    /// What a child needs for [`GlobalArgs::with_workers_broker`].
+    pub worker_variables: Variables,
     url: String,
     builder: ClientBuilder,
     call_timeout: Option<Duration>,
@@ -47,7 +58,9 @@ impl Context {
     ) -> anyhow::Result<Self> {
         let out = Output::new(if json { Format::Json } else { Format::Text });
         let builder = call_timeout.into_iter().fold(Client::builder(), ClientBuilder::timeout);
-        Ok(Self { out, url, builder: credentials.apply(builder)?, call_timeout })
+        let mut worker_variables = credentials.worker_variables();
+        worker_variables.push((WORKER_URL, url.clone().into()));
+        Ok(Self { out, worker_variables, url, builder: credentials.apply(builder)?, call_timeout })
     }
 
     /// Opens a new connection. With no `--call-timeout`, a missing broker is an error at once.

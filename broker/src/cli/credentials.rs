@@ -1,13 +1,28 @@
 //! The token and certificates of a client command. No flag takes a secret itself, since any user of
 //! the machine can read a process's arguments.
 
-use std::{env, path::PathBuf};
+use std::{
+    env,
+    ffi::OsString,
+    path::{self, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use leaseq_client::ClientBuilder;
 
 use super::{output::note, values};
 use crate::config::read_text;
+
+/// Where a command of `leaseq work` finds the files of its worker's credentials.
+const WORKER_FILES: [&str; 4] = [
+    "LEASEQ_WORKER_TOKEN_FILE",
+    "LEASEQ_WORKER_CA_CERT",
+    "LEASEQ_WORKER_CLIENT_CERT",
+    "LEASEQ_WORKER_CLIENT_KEY",
+];
+
+/// Variables for the environment of another process.
+pub type Variables = Vec<(&'static str, OsString)>;
 
 #[derive(clap::Args)]
 pub struct Credentials {
@@ -30,6 +45,31 @@ pub struct Credentials {
 }
 
 impl Credentials {
+    /// Names these files for a child in any folder. A pipe or a descriptor cannot be read a second
+    /// time, so its variable is empty.
+    pub fn worker_variables(&self) -> Variables {
+        let files = [&self.token_file, &self.ca_cert, &self.client_cert, &self.client_key];
+        let paths = files.map(|file| {
+            let path = file.as_ref().and_then(|file| path::absolute(file).ok());
+            let is_descriptor = |it: &PathBuf| it.starts_with("/dev/fd") || it == "/dev/stdin";
+            path.filter(|it| it.is_file() && !is_descriptor(it)).unwrap_or_default().into()
+        });
+        WORKER_FILES.into_iter().zip(paths).collect()
+    }
+
+    /// Takes the certificates of the worker that runs this process, and its token file unless
+    /// another was given.
+    pub fn with_workers_files(self) -> Self {
+        let [token_file, ca_cert, client_cert, client_key] = WORKER_FILES
+            .map(|name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from));
+        Self {
+            token_file: self.token_file.or(token_file),
+            ca_cert: ca_cert.or(self.ca_cert),
+            client_cert: client_cert.or(self.client_cert),
+            client_key: client_key.or(self.client_key),
+        }
+    }
+
     pub fn apply(self, mut builder: ClientBuilder) -> Result<ClientBuilder> {
         let read = |flag, path: &PathBuf| {
             read_text(path).with_context(|| format!("invalid_argument: {flag} {}", path.display()))

@@ -133,15 +133,20 @@ fn parse_arguments() -> Cli {
 }
 
 fn run(Cli { command, global }: Cli) -> Result<()> {
+    use work::own_lease::broker_for;
     match command {
         Command::Serve(args) => serve::run(args, global),
         Command::Queue(command) => as_client(global, command, queue::run),
         Command::Send(args) => as_client(global, args, send::run),
         Command::Receive(args) => as_client(global, args, receive::run),
-        Command::Ack(args) => as_client(global, args, lease::ack),
-        Command::Nack(args) => as_client(global, args, lease::nack),
-        Command::Extend(args) => as_client(global, args, lease::extend),
-        Command::Release(args) => as_client(global, args, lease::release),
+        Command::Ack(args) => as_client(broker_for(&args.receipts, global), args, lease::ack),
+        Command::Nack(args) => as_client(broker_for([&args.receipt], global), args, lease::nack),
+        Command::Extend(args) => {
+            as_client(broker_for([&args.receipt], global), args, lease::extend)
+        }
+        Command::Release(args) => {
+            as_client(broker_for(&args.receipts, global), args, lease::release)
+        }
         Command::Get(args) => as_client(global, args, follow::get),
         Command::Cancel(args) => as_client(global, args, follow::cancel),
         Command::Reschedule(args) => as_client(global, args, follow::reschedule),

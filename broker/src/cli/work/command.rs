@@ -1,7 +1,7 @@
 //! Runs the command for one job, and turns its end into the job's outcome.
 //!
-//! It returns only when the command's whole tree is gone. The body goes in while the errors come
-//! out, so neither pipe can stall the other, and only the end of the errors is kept.
+//! It returns only when the command's whole tree is gone. The body goes in while the errors and
+//! any result come out, so no pipe can stall another, and only the end of the errors is kept.
 //!
 //! A failure uses an attempt only if it is the job's. One that the worker's own trouble caused is a
 //! release, and stops the worker if the next job would fail in the same way.
@@ -18,25 +18,28 @@ use std::{
 };
 
 use futures_util::{FutureExt, future::FusedFuture};
-use leaseq_client::{Job, JobError};
+use leaseq_client::{Client, Done, Job, JobError};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
+    join,
     net::unix::pipe,
     select,
     time::{MissedTickBehavior, interval, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Stderr, stdout};
+use super::{
+    DETAIL_BYTES, ResultSource, Stderr, environment, own_lease::Listener, result::ResultBuffer,
+    stdout,
+};
 use crate::cli::{
+    credentials::Variables,
     signals,
     watchdog::{Deadline, Leftovers, Options, Outcome, Uptime, Watchdog, script, tree},
 };
 
 /// `EX_DATAERR` of sysexits.h: the input is wrong, so no retry can help.
 const PERMANENT_FAILURE: i32 = 65;
-/// How much of standard error becomes the detail. It fits even if no byte of it is UTF-8.
-const TAIL_BYTES: usize = leaseq_proto::limits::DETAIL_BYTES / 3;
 const CHUNK_BYTES: usize = 16 << 10;
 /// How long a finished job waits for its last errors to be passed on.
 const DRAIN_TIME: Duration = Duration::from_secs(2);
@@ -51,8 +54,17 @@ const SHORTEST_LEASE: Duration = Duration::from_secs(2);
 /// The delay of a job whose watchdog was killed, in case that happens at every run.
 const RERUN_DELAY: Duration = Duration::from_secs(1);
 
+/// What to run for each job.
+pub struct Program {
+    pub command: Vec<OsString>,
+    /// What every run has in its environment.
+    pub variables: Variables,
+    pub result: Option<ResultSource>,
+}
+
 pub struct Runner {
-    command: Vec<OsString>,
+    program: Program,
+    own_leases: Listener,
     stderr: Stderr,
     /// Cancelled once a signal has begun the worker's shutdown.
     stopping: CancellationToken,
@@ -62,13 +74,34 @@ pub struct Runner {
 /// How one run of the command ended, and what became of its watchdog.
 struct Run {
     outcome: Outcome,
+    /// It was stopped because its job was cancelled.
+    was_stopped: bool,
     watchdog_signalled: bool,
     watchdog_status: ExitStatus,
 }
 
+/// What is kept of a command's output.
+struct Output {
+    errors_tail: VecDeque<u8>,
+    result: Option<ResultBuffer>,
+}
+
+/// The worker's ends of a command's standard streams.
+struct Pipes {
+    input: pipe::Sender,
+    output: Option<pipe::Receiver>,
+    errors: pipe::Receiver,
+}
+
 impl Runner {
-    pub fn new(command: Vec<OsString>, stderr: Stderr, stopping: CancellationToken) -> Self {
-        Self { command, stderr, stopping, failure: OnceLock::new() }
+    pub fn new(
+        mut program: Program,
+        stderr: Stderr,
+        stopping: CancellationToken,
+    ) -> io::Result<Self> {
+        let own_leases = Listener::start()?;
+        program.variables.push(own_leases.variable());
+        Ok(Self { program, own_leases, stderr, stopping, failure: OnceLock::new() })
     }
 
     /// Why the worker was stopped, if it is unfit to run any job.
@@ -76,15 +109,18 @@ impl Runner {
         self.failure.get()
     }
 
-    pub async fn run(self: Arc<Self>, job: Job) -> Result<(), JobError> {
-        let mut tail = VecDeque::new();
-        let result = match self.watch(&job, &mut tail).await {
+    pub async fn run(self: Arc<Self>, job: Job, broker: Client) -> Result<Done, JobError> {
+        let result = self.program.result.map(|_| ResultBuffer::new(broker.max_body_bytes()));
+        let mut output = Output { errors_tail: VecDeque::new(), result };
+        let ended = match self.own_leases.listen_for(&job, self.watch(&job, &mut output)).await {
             // A command that was stopped has not done its job, even if it then exited with 0.
-            _ if job.cancellation().is_some() => Err(JobError::retry("cancelled")),
+            Ok(run) if run.was_stopped => Err(JobError::retry("cancelled")),
             Ok(run) => self.job_result(&job, run).await,
             Err(error) => Err(self.cannot_start(&job, &error)),
         };
-        result.map_err(|error| error.detail(String::from_utf8_lossy(tail.make_contiguous())))
+        let errors = String::from_utf8_lossy(output.errors_tail.make_contiguous());
+        ended.map_err(|error| error.detail(errors))?;
+        Ok(output.result.map_or_else(Done::new, ResultBuffer::into_done))
     }
 
     async fn job_result(&self, job: &Job, run: Run) -> Result<(), JobError> {
@@ -120,17 +156,18 @@ impl Runner {
 
     /// What would have made the command fail with any job, if anything.
     fn worker_fault(&self, status: ExitStatus) -> Option<String> {
-        let program = &self.command[0];
+        let program = &self.program.command[0];
         if status.code() == Some(NOT_FOUND)
             && let Some(fault) = script::fault(program)
         {
             return Some(format!("cannot start {}: {fault}", program.display()));
         }
-        stdout::fault().map(|fault| format!("cannot write to standard output: {fault}"))
+        let fault = self.program.result.is_none().then(stdout::fault)?;
+        fault.map(|fault| format!("cannot write to standard output: {fault}"))
     }
 
     fn cannot_start(&self, job: &Job, error: &io::Error) -> JobError {
-        self.stop_worker(job, script::cannot_start(&self.command[0], error))
+        self.stop_worker(job, script::cannot_start(&self.program.command[0], error))
     }
 
     fn stop_worker(&self, job: &Job, why: String) -> JobError {
@@ -138,8 +175,8 @@ impl Runner {
         JobError::postpone(self.failure.get_or_init(|| why), Duration::ZERO)
     }
 
-    async fn watch(&self, job: &Job, tail: &mut VecDeque<u8>) -> io::Result<Run> {
-        let (mut watchdog, mut input, errors) = self.spawn(job).await?;
+    async fn watch(&self, job: &Job, kept: &mut Output) -> io::Result<Run> {
+        let (mut watchdog, Pipes { mut input, output, errors }) = self.spawn(job).await?;
         let lease = job.lease().max(SHORTEST_LEASE);
         watchdog.set_deadline(deadline(lease)).await;
         watchdog.start().await;
@@ -147,15 +184,18 @@ impl Runner {
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         // A command need not read its input. The pipe closes when this is done with it.
         let mut feed = pin!(async move { input.write_all(job.body()).await.ok() }.fuse());
-        let mut relay = pin!(self.relay(errors, tail).fuse());
+        let Output { errors_tail, result } = kept;
+        let relay = async { join!(self.relay(errors, errors_tail), collect(output, result)) };
+        let mut relay = pin!(relay.fuse());
         let mut cancelled = pin!(job.cancelled().fuse());
         let outcome = loop {
             select! {
+                biased;
                 outcome = watchdog.ended() => break outcome,
                 _ = heartbeats.tick() => watchdog.set_deadline(deadline(lease)).await,
                 _ = &mut cancelled => watchdog.stop().await,
                 _ = &mut feed => {}
-                () = &mut relay => {}
+                _ = &mut relay => {}
             }
         };
         let watchdog_signalled = watchdog.was_signalled();
@@ -166,22 +206,31 @@ impl Runner {
         if !relay.is_terminated() {
             timeout(DRAIN_TIME, relay).await.ok();
         }
-        Ok(Run { outcome, watchdog_signalled, watchdog_status })
+        Ok(Run {
+            outcome,
+            was_stopped: cancelled.is_terminated(),
+            watchdog_signalled,
+            watchdog_status,
+        })
     }
 
-    async fn spawn(&self, job: &Job) -> io::Result<(Watchdog, pipe::Sender, pipe::Receiver)> {
+    async fn spawn(&self, job: &Job) -> io::Result<(Watchdog, Pipes)> {
         let ((input, stdin), (stderr, errors)) = (pipe::pipe()?, pipe::pipe()?);
-        let mut prepared = Watchdog::prepare(&self.command);
-        prepared
-            .env("LEASEQ_MESSAGE_ID", job.id().to_string())
-            .env("LEASEQ_QUEUE", job.queue())
-            .env("LEASEQ_RECEIVE_COUNT", job.attempt().to_string())
-            .envs(job.traceparent().map(|traceparent| ("TRACEPARENT", traceparent)))
-            .stderr(stderr.into_blocking_fd()?);
+        let mut prepared = Watchdog::prepare(&self.program.command);
+        prepared.envs(self.program.variables.iter().cloned()).stderr(stderr.into_blocking_fd()?);
+        environment::describe(job, &mut prepared);
+        let output = match self.program.result {
+            Some(ResultSource::Stdout) => {
+                let (stdout, output) = pipe::pipe()?;
+                prepared.stdout(stdout.into_blocking_fd()?);
+                Some(output)
+            }
+            None => None,
+        };
         let options = Options { group: None, leftovers: Leftovers::End, cleanup_command: None };
         let watchdog =
             Watchdog::spawn(prepared, options, stdin.into_blocking_fd()?.as_fd()).await?;
-        Ok((watchdog, input, errors))
+        Ok((watchdog, Pipes { input, output, errors }))
     }
 
     /// Passes the command's errors on to the worker's own, and keeps their end.
@@ -189,9 +238,18 @@ impl Runner {
         let mut buffer = vec![0; CHUNK_BYTES];
         while let Ok(length @ 1..) = errors.read(&mut buffer).await {
             tail.extend(&buffer[..length]);
-            tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+            tail.drain(..tail.len().saturating_sub(DETAIL_BYTES));
             self.stderr.write(&buffer[..length]).await;
         }
+    }
+}
+
+/// Reads the output to its end even once it is too large, so that the command can finish.
+async fn collect(output: Option<pipe::Receiver>, result: &mut Option<ResultBuffer>) {
+    let (Some(mut output), Some(result)) = (output, result) else { return };
+    let mut buffer = vec![0; CHUNK_BYTES];
+    while let Ok(length @ 1..) = output.read(&mut buffer).await {
+        result.push(&buffer[..length]);
     }
 }
 
