@@ -1,7 +1,7 @@
 //! The clients of one release on a broker of the other. The other tests of this suite add the new
 //! client crate on the old broker.
 
-use leaseq_client::{ErrorCode, Setting};
+use leaseq_client::{Done, ErrorCode, Job, JobError, Setting, Worker};
 use serde_json::Value;
 
 use crate::{
@@ -90,6 +90,27 @@ async fn a_new_client_sends_no_retention_to_an_old_broker() -> Result {
     let update = client.update_queue("jobs", [Setting::MaxLeased(Some(9)), RETENTION]).await;
     assert_eq!(refusal(update), ErrorCode::Unsupported);
     assert_eq!(client.queue("jobs").await?.settings.max_leased, None);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_old_broker_takes_no_result_or_progress_and_each_job_still_runs_once() -> Result {
+    let broker = serving(Old, New).await;
+    let client = broker.client().await;
+    client.create_queue("jobs", [Setting::MaxReceiveCount(Some(1))]).await?;
+    client.fill("jobs", ["plain", "forward"]).await;
+
+    let worker = Worker::new("jobs").client(client.clone()).until_empty();
+    let working = worker.run_until(std::future::pending(), async |job: Job| {
+        assert_eq!(job.progress("half").await.unwrap().code(), ErrorCode::Unsupported);
+        // Long enough for the worker to try to watch the lease.
+        tokio::time::sleep(SECOND / 2).await;
+        let done = Done::new().result("done");
+        Ok::<_, JobError>(if job.body() == "forward" { done.send("jobs", "last") } else { done })
+    });
+    patiently("the worker", working).await?;
+
+    assert_eq!(client.stats("jobs").await.ledger.acked, 3);
     Ok(())
 }
 

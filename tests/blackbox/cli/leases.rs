@@ -98,3 +98,41 @@ async fn an_ack_with_follow_ups_does_all_or_nothing() -> Result {
     assert_eq!(client.bodies("shipping").await, ["ship"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn progress_and_a_result_are_stored_and_an_extend_tells_of_a_cancel() -> Result {
+    let (broker, client) = Broker::with_queue("jobs", [Setting::Retention(Some(HOUR))]).await;
+    let id = client.send("jobs", "work").await?.id;
+    let receipt = receipt(&broker, "").await;
+    client.cancel("jobs", id).await?;
+
+    let extend = format!("extend jobs {receipt} --by 1h --progress half --json");
+    assert_eq!(broker.cli(&extend).await.object()["cancel_requested"], true);
+    broker.cli(&format!("ack jobs {receipt} {receipt} --result x")).await.misused("one receipt");
+    broker.cli(&format!("ack jobs {receipt} --result -7")).await.ok();
+
+    let found = broker.cli(&format!("get jobs {id} --json")).await.object();
+    assert_has(&found, json!({ "state": "acked", "progress": "half", "result": "-7" }));
+    Ok(())
+}
+
+#[tokio::test]
+async fn progress_or_a_result_that_cannot_be_stored_is_a_warning() {
+    let (broker, client) = Broker::with_queue("jobs", []).await;
+    client.fill("jobs", ["work"]).await;
+    let (receipt, long) = (receipt(&broker, "").await, "x".repeat(4097));
+
+    for (call, field, code) in [
+        (
+            format!("extend jobs {receipt} --by 1h --progress {long}"),
+            "progress",
+            "message_too_large",
+        ),
+        (format!("ack jobs {receipt} --result done"), "result", "no_retention"),
+    ] {
+        let exit = broker.cli(&format!("{call} --json")).await;
+        assert_mentions(&exit.stderr, &format!("warning: the {field} was not stored: {code}"));
+        assert_mentions(text(&exit.object(), &format!("{field}_error")), code);
+    }
+    assert_eq!(client.stats("jobs").await.ledger.acked, 1);
+}

@@ -7,7 +7,7 @@ use std::{
 };
 
 use leaseq_client::{
-    Cancelled, Client, Done, ErrorCode, Filter, Job, JobError, NewMessage, Setting, Worker,
+    Cancelled, Client, Done, ErrorCode, Filter, Job, JobError, NewMessage, Setting,
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -16,22 +16,8 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
+use super::{NO_BACKOFF, drain, worker};
 use crate::harness::*;
-
-const NO_BACKOFF: Setting = Setting::Backoff(Duration::ZERO);
-
-fn worker(client: &Client) -> Worker {
-    Worker::new("jobs").client(client.clone())
-}
-
-/// Works until the queue is empty.
-async fn drain<F, D>(worker: Worker, handler: impl Fn(Job) -> F + Send + Sync + 'static)
-where
-    F: Future<Output = std::result::Result<D, JobError>> + Send + 'static,
-    D: Into<Done> + 'static,
-{
-    patiently("the worker", worker.until_empty().run_until(pending(), handler)).await.unwrap();
-}
 
 /// The body and the latest reason of each dead letter.
 async fn dead_letters(client: &Client) -> Vec<String> {
