@@ -154,7 +154,7 @@ async fn in_version_1(broker: &Broker) -> (String, AbortOnDropHandle<Result>) {
             let (mut client, _) = listener.accept().await?;
             let mut bytes = vec![0; client.read_u32().await? as usize];
             client.read_exact(&mut bytes).await?;
-            let (frame, _) = frame::decode_call(bytes.into()).ok().expect("a whole call");
+            let (frame, _) = frame::decode_call(bytes.into()).expect("a whole call");
             let Some(Call::Hello(mut hello)) = frame.call else { panic!("{frame:?}") };
             hello.version = 1;
             let mut broker = Wire(tokio::net::TcpStream::connect(address).await?);
