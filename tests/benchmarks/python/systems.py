@@ -174,14 +174,15 @@ def celery_system(processes: int) -> System:
         f"{PYTHON} -m celery --quiet -A celery_app worker --without-gossip --without-mingle "
         "--without-heartbeat --prefetch-multiplier 128"
     )
+    as_root = {"C_FORCE_ROOT": "1", "PYTHONWARNINGS": "ignore"}
     solo = [f"{worker} --pool solo -n solo{number}" for number in range(processes)]
     return System(
         name="Celery",
         jobs=3_000,
         sends={"blocking": (send, 1_500)},
         settings=[
-            Setting("prefork", [f"{worker} -c {processes}"], send, {"C_FORCE_ROOT": "1"}),
-            Setting("solo workers", solo, send, {"C_FORCE_ROOT": "1"}),
+            Setting("prefork", [f"{worker} -c {processes}"], send, as_root),
+            Setting("solo workers", solo, send, as_root),
         ],
         unfinished=lambda: valkey.llen("celery") + valkey.hlen("unacked"),
         clear=valkey.flushall,

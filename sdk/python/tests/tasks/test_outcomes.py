@@ -15,6 +15,17 @@ from leaseq._connection import endpoint
 from leaseq._tasks import job as job_module
 
 
+class Text(str):
+    """Stands for a StrEnum, or a string that is marked as safe."""
+
+    def __str__(self):
+        return self
+
+
+class Number(float):
+    """Stands for one of NumPy's."""
+
+
 def test_an_exception_is_retried_with_its_type_and_traceback(app, leaseq_broker, caplog):
     app.queue("default", max_receive_count=2, backoff=0)
 
@@ -51,6 +62,7 @@ def test_a_long_traceback_keeps_its_end(app, leaseq_broker):
     ("error", "state", "reasons", "next_attempt"),
     [
         (leaseq.Retry("busy", delay=3600), "delayed", ["busy"], 2),
+        (leaseq.Retry(Text("busy"), delay=Number(3600)), "delayed", ["busy"], 2),
         (leaseq.Postpone("rate_limited", delay=3600), "delayed", [], 1),
         (leaseq.Permanent(), "dead_lettered", ["Permanent"], None),
     ],
@@ -62,6 +74,7 @@ def test_an_exception_can_say_what_comes_next(
     def once() -> int:
         job = leaseq.current_job()
         if job.last_progress is None:
+            job.progress(Text("begun"))
             job.progress({"row": 5})
             raise error
         assert json.loads(job.last_progress) == {"row": 5}

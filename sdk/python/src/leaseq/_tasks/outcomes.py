@@ -39,7 +39,7 @@ class JobError(Exception):
     def __init__(self, reason: str = "", *, delay: Duration | None = None) -> None:
         super().__init__(reason)
         self.reason = str(reason)
-        self.delay = None if delay is None else min(seconds(delay, "delay"), MAX_DELAY)
+        self.delay = None if delay is None else float(min(seconds(delay, "delay"), MAX_DELAY))
 
 
 class Retry(JobError):

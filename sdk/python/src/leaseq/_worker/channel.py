@@ -1,12 +1,14 @@
 """What a supervisor and a child say to each other over their socket.
 
-A frame is its kind, a number that names a job, and two lengths; then a JSON array, which is left
-out if it is empty, and some bytes.
+A frame is its kind, a number that names a job, and two lengths; then a tuple of plain values,
+which is left out if it is empty, and some bytes. Both ends are the same Python, so the tuple is in
+`marshal`'s form, which is several times as quick as JSON. No message's own bytes are read so.
 """
 
 from __future__ import annotations
 
 import json
+import marshal
 import struct
 from datetime import datetime, timezone
 from typing import Any, Literal, NamedTuple
@@ -28,11 +30,9 @@ PROGRESS = 5
 ENDED = 6
 """From the child: the fields of an `Outcome`, or none for a plain success; and the result."""
 
-Frame = tuple[int, int, list[Any], bytes]
+Frame = tuple[int, int, tuple[Any, ...], bytes]
 
 _HEADER = struct.Struct("!BQIQ")
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_decode = json.JSONDecoder().raw_decode
 _decode_failures = codec.decoder(list[Failure])
 
 
@@ -55,9 +55,9 @@ def stopped(cause: Cause, detail: str = "") -> Outcome:
     return Outcome("retry" if cause == "timeout" else "release", cause, detail)
 
 
-def frame(kind: int, key: int = 0, *fields: object, data: bytes = b"") -> bytes:
-    array = _encode(fields).encode() if fields else b""
-    return _HEADER.pack(kind, key, len(array), len(data)) + array + data
+def frame(kind: int, key: int = 0, *fields: Any, data: bytes = b"") -> bytes:
+    values = marshal.dumps(fields) if fields else b""
+    return _HEADER.pack(kind, key, len(values), len(data)) + values + data
 
 
 def ended_frame(key: int, outcome: Outcome) -> bytes:
@@ -65,7 +65,7 @@ def ended_frame(key: int, outcome: Outcome) -> bytes:
     return frame(ENDED, key, *(() if is_plain else outcome[:-1]), data=outcome.result)
 
 
-def outcome_from_frame(fields: list[Any], result: bytes) -> Outcome:
+def outcome_from_frame(fields: tuple[Any, ...], result: bytes) -> Outcome:
     return Outcome._make([*fields, result]) if fields else Outcome("ack", result=result)
 
 
@@ -80,13 +80,13 @@ def run_frame(key: int, queue: str, delivery: Delivery) -> bytes:
         delivery.headers,
         delivery.sent_at.timestamp(),
         delivery.first_received_at.timestamp(),
-        codec.encode(delivery.failures).decode() if delivery.failures else "",
+        codec.encode(delivery.failures) if delivery.failures else b"",
         delivery.progress,
         data=delivery.body,
     )
 
 
-def job_from_frame(fields: list[Any]) -> Job:
+def job_from_frame(fields: tuple[Any, ...]) -> Job:
     queue, id, attempt, group, headers, sent_at, first_received_at, failures, progress = fields
     return Job(
         id=id,
@@ -111,13 +111,13 @@ class FrameReader:
     def feed(self, received: bytes) -> list[Frame]:
         buffer, start, frames = self._buffer, 0, []
         buffer += received
-        while (array_at := start + _HEADER.size) <= len(buffer):
-            kind, key, array_bytes, data_bytes = _HEADER.unpack_from(buffer, start)
-            data_at = array_at + array_bytes
+        while (values_at := start + _HEADER.size) <= len(buffer):
+            kind, key, values_bytes, data_bytes = _HEADER.unpack_from(buffer, start)
+            data_at = values_at + values_bytes
             if data_at + data_bytes > len(buffer):
                 break
             start = data_at + data_bytes
-            fields = _decode(buffer[array_at:data_at].decode())[0] if array_bytes else []
+            fields = marshal.loads(buffer[values_at:data_at]) if values_bytes else ()
             frames.append((kind, key, fields, bytes(buffer[data_at:start])))
         del buffer[:start]
         return frames

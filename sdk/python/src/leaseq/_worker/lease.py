@@ -2,7 +2,7 @@
 
 A message is handed back only after its task has returned or its process is gone, so the next
 attempt never runs beside this one. No lease is given up by the clock: only the broker can say that
-it is lost. A job that succeeds quickly costs one timer, and leaves its ack to its queue's batch.
+it is lost. A job that succeeds quickly costs no timer, and leaves its ack to its queue's batch.
 """
 
 from __future__ import annotations
@@ -62,6 +62,7 @@ class Lease:
     outcome: Outcome | None = None
     cause: Cause | None = None
     _started_at: float | None = None
+    _timer: asyncio.TimerHandle | None = None
     _keeping: asyncio.Task[None] | None = None
     _sending: asyncio.Task[Outcome | None] | None = None
     _unsent_progress: str | None = None
@@ -71,8 +72,8 @@ class Lease:
         self.key = next(_keys)
         task = source.link.app._tasks.get(delivery.headers.get(TASK_HEADER, ""))
         self._timeout = DEFAULT_TIMEOUT if task is None else task.timeout
-        slow_after = min(QUICK_JOB, delivery.lease / EXTENDS_PER_LEASE / 4, self._timeout)
-        self._timer = loop.call_later(slow_after, self._on_slow)
+        self.slow_after = min(QUICK_JOB, delivery.lease / EXTENDS_PER_LEASE / 4, self._timeout)
+        """Its source calls `on_slow` no later than this."""
 
     def __str__(self) -> str:
         return f"job {self.delivery.id} of {self.delivery.headers.get(TASK_HEADER, '')!r:.200}"
@@ -85,7 +86,7 @@ class Lease:
     def wait_to_run_alone(self) -> None:
         """The job keeps its lease meanwhile, and has its whole timeout again when it starts."""
         self.host = self._started_at = None
-        self._timer.cancel()
+        self._set_timeout()
         self._keep()
 
     def report(self, progress: str) -> None:
@@ -119,14 +120,15 @@ class Lease:
             self.source.link.spawn(self._settle(outcome))
 
     def _close(self) -> None:
-        self._timer.cancel()
+        if self._timer is not None:
+            self._timer.cancel()
         if self._keeping is not None:
             self._keeping.cancel()
             self.source.cancels.remove(self.delivery.receipt)
         self.source.forget(self)
 
-    def _on_slow(self) -> None:
-        if self._started_at is None and self.outcome is None:
+    def on_slow(self) -> None:
+        if self._started_at is None and self.outcome is None and self._keeping is None:
             # Another queue's message took the slot, and another worker may have one.
             self.end(Outcome("release", "no_slot"))
         else:
@@ -140,7 +142,8 @@ class Lease:
             self._set_timeout()
 
     def _set_timeout(self) -> None:
-        self._timer.cancel()
+        if self._timer is not None:
+            self._timer.cancel()
         if self._started_at is not None:
             self._timer = self._loop.call_at(self._started_at + self._timeout, self.stop, "timeout")
 

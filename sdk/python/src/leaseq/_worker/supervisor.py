@@ -12,6 +12,7 @@ import math
 from collections.abc import Callable
 
 from .. import _limits as limits
+from .._calls.message import Delivery
 from .._tasks.app import App
 from .cancels import CancelWatch
 from .lease import Lease
@@ -32,7 +33,7 @@ class Queue:
     def __init__(self, link: Link, name: str, on_change: Callable[[], None]) -> None:
         self.link, self.name, self._on_change = link, name, on_change
         self.cancels = CancelWatch(link, name)
-        self.leases: set[Lease] = set()
+        self.leases: dict[int, Lease] = {}
         self.acks: Acks = {}
         self.polling: asyncio.Task[None] | None = None
         self.acking: asyncio.Task[None] | None = None
@@ -40,11 +41,26 @@ class Queue:
         self.reserved = 0
         """The slots that are kept for the poll that is out."""
 
+    def accept(self, deliveries: list[Delivery]) -> list[Lease]:
+        """One timer serves the jobs that came together."""
+        loop = asyncio.get_running_loop()
+        leases = {it.key: it for it in [Lease(self, delivery, loop) for delivery in deliveries]}
+        if leases:
+            self.leases.update(leases)
+            slow_after = min([lease.slow_after for lease in leases.values()])
+            loop.call_later(slow_after, self._on_slow, list(leases))
+        return list(leases.values())
+
+    def _on_slow(self, keys: list[int]) -> None:
+        for key in keys:
+            if (lease := self.leases.get(key)) is not None:
+                lease.on_slow()
+
     def ack(self, receipt: bytes, result: bytes) -> None:
         self.acks[receipt] = result
 
     def forget(self, lease: Lease) -> None:
-        self.leases.discard(lease)
+        self.leases.pop(lease.key, None)
         self._on_change()
 
     def take_acks(self) -> Acks:
@@ -102,7 +118,7 @@ class Supervisor:
             return
         self._is_grace_over = True
         for queue in self._queues:
-            for lease in list(queue.leases):
+            for lease in list(queue.leases.values()):
                 lease.stop("shutdown")
         self._loop.call_later(self._options.cleanup + FINAL_CALL_TIMEOUT, self._give_up)
 
@@ -189,9 +205,7 @@ class Supervisor:
             )
             queue.has_backlog = len(deliveries) >= min(count, limits.BATCH)
             queue.reserved = 0
-            for delivery in deliveries:
-                lease = Lease(queue, delivery, self._loop)
-                queue.leases.add(lease)
+            for lease in queue.accept(deliveries):
                 self._pool.add(lease)
             self._pool.dispatch()
 
