@@ -12,4 +12,5 @@ mod examples;
 mod openapi;
 mod openssl;
 mod prometheus;
+mod python;
 mod sqs;
