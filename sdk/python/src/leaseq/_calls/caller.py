@@ -62,8 +62,11 @@ class Caller(ABC):
         outcomes: list[T | Error] = []
         for part in split(good, size):
             try:
-                reply = await self._call(to_call(part))
-                outcomes += outcomes_of(reply.results.entries, len(part), to_outcome)
+                call = to_call(part)
+                results: Sequence[wire.EntryResult] = (await self._call(call)).results.entries
+                if call.entries:
+                    results = results[call.first_entry : call.first_entry + call.entries]
+                outcomes += outcomes_of(results, len(part), to_outcome)
             except Error as error:
                 outcomes += [error] * len(part)
                 outcomes += [_not_tried(error)] * (len(good) - len(outcomes))

@@ -61,7 +61,7 @@ class LeaseCalls(Caller):
             frame.ack.queue = queue
             frame.ack.receipts.extend(part)
             version = acks.add_results(frame.ack, part)
-            return Call(frame, "results", entries=len(part), version=version)
+            return Call(frame, "results", queue=queue, entries=len(part), version=version)
 
         return await self._call_in_frames(list(receipts), acks.size, to_call, acked_from_wire)
 

@@ -71,24 +71,24 @@ class MessageOptions(TypedDict, total=False):
     awaited: bool
 
 
-def encode(message: NewMessage | bytes | str, max_body_bytes: int) -> wire.NewMessage:
-    """Refuses what is too large, which could burst a frame that other messages share, and what the
+def encode(encoded: wire.NewMessage, message: NewMessage | bytes | str, max_body_bytes: int) -> int:
+    """Fills in `encoded`, and gives the lowest protocol version that can carry it.
+
+    Refuses what is too large, which could burst a frame that other messages share, and what the
     wire cannot carry. The rest is for the broker to judge.
     """
     try:
         body = to_bytes(message.body if isinstance(message, NewMessage) else message)
         _check_size(len(body), "bytes in its body", max_body_bytes)
-        encoded = wire.NewMessage(body=body)
-        if isinstance(message, NewMessage):
-            _encode_options(message, encoded)
+        encoded.body = body
+        return _encode_options(message, encoded) if isinstance(message, NewMessage) else 1
     except InvalidArgument:
         raise
     except ValueError as error:
         raise InvalidArgument(f"the message cannot be encoded: {error}") from error
-    return encoded
 
 
-def _encode_options(message: NewMessage, encoded: wire.NewMessage) -> None:
+def _encode_options(message: NewMessage, encoded: wire.NewMessage) -> int:
     if message.headers:
         _check_size(len(message.headers), "headers", limits.HEADERS)
         headers, length = encoded.headers, 0
@@ -123,13 +123,7 @@ def _encode_options(message: NewMessage, encoded: wire.NewMessage) -> None:
         encoded.unique.replace = unique.replace
         encoded.unique.debounce_ms = millis(unique.debounce, "debounce")
         encoded.unique.debounce_max_ms = millis(unique.debounce_max, "debounce_max")
-
-
-def version_of(message: NewMessage | bytes | str) -> int:
-    """The lowest protocol version that can carry it."""
-    if not isinstance(message, NewMessage):
-        return 1
-    debounced = message.unique and (message.unique.debounce or message.unique.debounce_max)
+    debounced = unique is not None and (unique.debounce or unique.debounce_max)
     return 2 if message.at is not None or message.awaited or debounced else 1
 
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 from .. import _limits as limits
 from .. import _wire as wire
 from .._connection.call import ENVELOPE_BYTES, Call
-from .._values import Duration, one_wait, show_id
+from .._values import Duration, error_from_wire, one_wait, show_id
 from ..errors import BatchTooLarge, Error
 from .caller import Caller, outcomes_of, succeeded
 from .lease import Acked, acked_from_wire, encode_result
-from .new_message import MessageOptions, NewMessage, encode, version_of
+from .new_message import MessageOptions, NewMessage, encode
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -57,12 +57,16 @@ class SendCalls(Caller):
         elif options and not isinstance(message, NewMessage):
             message = NewMessage(message, **options)
         frame = wire.ClientFrame()
-        frame.send.queue = queue
-        frame.send.messages.append(encode(message, await self._max_body_bytes()))
+        request = frame.send
+        request.queue = queue
+        broker = self._endpoint.broker or await self.connect()
+        version = encode(request.messages.add(), message, broker.max_body_bytes)
         wait = one_wait(wait) if wait else 0
-        call = Call(frame, "results", entries=1, wait=wait, version=version_of(message))
-        reply = await self._call(call)
-        return succeeded(outcomes_of(reply.results.entries, 1, _sent_from_wire)[0])
+        call = Call(frame, "results", queue=queue, entries=1, wait=wait, version=version)
+        entry = (await self._call(call)).results.entries[call.first_entry]
+        if entry.HasField("error"):
+            raise error_from_wire(entry.error)
+        return _sent_from_wire(entry)
 
     async def send_batch(
         self, queue: str, messages: Iterable[bytes | str | NewMessage], *, wait: Duration = 0
@@ -82,7 +86,8 @@ class SendCalls(Caller):
         entries: list[tuple[wire.NewMessage, int] | Error] = []
         for message in messages:
             try:
-                entries.append((encode(message, max_body_bytes), version_of(message)))
+                encoded = wire.NewMessage()
+                entries.append((encoded, encode(encoded, message, max_body_bytes)))
             except Error as error:
                 entries.append(error)
 
@@ -92,7 +97,9 @@ class SendCalls(Caller):
             frame.send.queue = queue
             frame.send.messages.extend(encoded)
             left = max(0.0, wait_ends - time.monotonic())
-            return Call(frame, "results", entries=len(part), wait=left, version=max(versions))
+            return Call(
+                frame, "results", queue=queue, entries=len(part), wait=left, version=max(versions)
+            )
 
         return await self._call_in_frames(
             entries, lambda entry: entry[0].ByteSize(), to_call, _sent_from_wire
@@ -113,8 +120,7 @@ class SendCalls(Caller):
             if len(request.targets) == limits.BATCH:
                 raise BatchTooLarge(f"an ack may have at most {limits.BATCH} follow-ups")
             request.targets.append(target)
-            request.messages.append(encode(message, max_body_bytes))
-            version = max(version, version_of(message))
+            version = max(version, encode(request.messages.add(), message, max_body_bytes))
         if result is not None:
             request.result.SetInParent()
             encode_result(request.result, result, max_body_bytes)

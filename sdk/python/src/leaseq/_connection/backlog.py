@@ -40,14 +40,14 @@ class Backlog:
         calls = self.calls
         first = calls.popleft()
         taken = [first]
-        if not calls or (queue := _merge_key(first)) is None:
+        if not calls or (queue := first.merge_key) is None:
             return taken
         passed: list[Call] = []
         entries, size = first.entries, first.size
         latest_deadline = first.deadline + (first.deadline - first.wait_ends) * DEADLINE_SLACK
         while calls and len(passed) < MERGE_LOOKAHEAD:
             later = calls[0]
-            if _merge_key(later) != queue or not later.is_wanted or later.deadline <= now:
+            if later.merge_key != queue or not later.is_wanted or later.deadline <= now:
                 passed.append(calls.popleft())
                 continue
             entries, size = entries + later.entries, size + later.size
@@ -57,13 +57,3 @@ class Backlog:
             taken.append(calls.popleft())
         calls.extendleft(reversed(passed))
         return taken
-
-
-def _merge_key(call: Call) -> str | None:
-    """The queue by which it may share a frame with others of its class.
-
-    A send that waits shares with none, since one caller's Cancel would end the wait of all.
-    """
-    if call.call_class is CallClass.SEND:
-        return call.frame.send.queue
-    return call.frame.ack.queue if call.kind == "ack" else None

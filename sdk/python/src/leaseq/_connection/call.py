@@ -48,7 +48,8 @@ class Call:
     """A frame to write, and the place for its outcome. It is answered at most once.
 
     `version` is the lowest protocol version in which the frame means what it says. `entries` counts
-    the messages of a send or the receipts of an ack, which may share a frame with others.
+    the messages of a send or the receipts of an ack, which may share a frame with others to the same
+    `queue`. They then share the reply too, in which this call's entries begin at `first_entry`.
     """
 
     __slots__ = (
@@ -57,9 +58,11 @@ class Call:
         "entries",
         "exchange",
         "expects",
+        "first_entry",
         "frame",
         "is_abandoned",
         "kind",
+        "merge_key",
         "on_outcome",
         "outcome",
         "safe_to_repeat",
@@ -73,6 +76,7 @@ class Call:
         frame: wire.ClientFrame,
         expects: str,
         *,
+        queue: str | None = None,
         entries: int = 0,
         wait: float = 0,
         version: int = 1,
@@ -85,6 +89,9 @@ class Call:
         self.kind: str = frame.WhichOneof("call") or ""
         self.expects = expects
         self.entries = entries
+        self.first_entry = 0
+        self.merge_key = None if wait else queue
+        """A send that waits shares with none, since one caller's Cancel would end the wait of all."""
         self.version = version
         self.safe_to_repeat = safe_to_repeat
         classes = _CLASS_WITH_WAIT if wait else _CLASS_WITHOUT_WAIT

@@ -123,24 +123,23 @@ class Exchange:
             self.refuse(reply)
         elif isinstance(reply, Error):
             self._fail(reply)
-        elif reply.WhichOneof("reply") != self.first.expects:
-            self._fail(unexpected_reply())
-        elif len(self.calls) == 1:
-            self.first.finish(reply)
-        elif len(entries := reply.results.entries) != self.entries:
+        elif not self._is_answered_by(reply):
             self._fail(unexpected_reply())
         else:
             start = 0
             for call in self.calls:
-                part = wire.BrokerFrame()
-                part.results.entries.extend(entries[start : start + call.entries])
+                call.first_entry = start
                 start += call.entries
-                call.finish(part)
+                call.finish(reply)
 
     def end(self) -> None:
         """Its frame will never be written again."""
         if self.producer is not None:
             self.producer.finish(self.number)
+
+    def _is_answered_by(self, reply: wire.BrokerFrame) -> bool:
+        has_all_entries = not self.entries or len(reply.results.entries) == self.entries
+        return has_all_entries and reply.WhichOneof("reply") == self.first.expects
 
     def _fail(self, error: Error) -> None:
         for call in self.calls:
