@@ -19,7 +19,7 @@ E = TypeVar("E")
 T = TypeVar("T")
 
 FULL_BYTES = 4 << 20
-"""A frame takes no more entries once it is this large."""
+"""Only a frame of one entry is larger than this, so every broker has the memory for each."""
 
 
 class Caller(ABC):
@@ -82,11 +82,12 @@ def split(entries: Iterable[E], size: Callable[[E], int]) -> Iterator[list[E]]:
     part: list[E] = []
     part_bytes = 0
     for entry in entries:
-        part.append(entry)
-        part_bytes += size(entry)
-        if len(part) == limits.BATCH or part_bytes >= FULL_BYTES:
+        entry_bytes = size(entry)
+        if part and (len(part) == limits.BATCH or part_bytes + entry_bytes > FULL_BYTES):
             yield part
             part, part_bytes = [], 0
+        part.append(entry)
+        part_bytes += entry_bytes
     if part:
         yield part
 
