@@ -19,6 +19,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .boxed(".leaseq.v1.ClientFrame.call.take_ticket")
         .boxed(".leaseq.v1.CreateQueue.settings")
         .boxed(".leaseq.v1.UpdateQueue.settings")
+        .boxed(".leaseq.v1.CreateSchedule.settings")
+        .boxed(".leaseq.v1.UpdateSchedule.settings")
+        .boxed(".leaseq.v1.CreateFlow.then")
+        .boxed(".leaseq.v1.BrokerFrame.reply.schedule")
+        .boxed(".leaseq.v1.BrokerFrame.reply.flow")
         .skip_debug([".leaseq.v1.Hello"])
         .compile_fds(files)?;
     Ok(())

@@ -57,7 +57,7 @@ codes! {
     QueueNotFound = "queue_not_found", retry: false;
     /// The queue exists with other settings.
     QueueExists = "queue_exists", retry: false;
-    /// The queue is another queue's dead-letter queue, or has tickets.
+    /// The queue is another queue's dead-letter queue, a schedule sends to it, or it has tickets.
     QueueInUse = "queue_in_use", retry: false;
     /// The queue is at `max_messages` or `max_bytes`.
     QueueFull = "queue_full", retry: true;
@@ -109,6 +109,20 @@ codes! {
     MessageNotWaiting = "message_not_waiting", retry: false;
     /// The queue keeps no finished messages, so a result has nowhere to stay.
     NoRetention = "no_retention", retry: false;
+    /// No schedule has that name.
+    ScheduleNotFound = "schedule_not_found", retry: false;
+    /// The schedule exists with other settings.
+    ScheduleExists = "schedule_exists", retry: false;
+    /// The broker has as many schedules as it may, or no memory for another.
+    TooManySchedules = "too_many_schedules", retry: false;
+    /// No flow has that id, or it ended too long ago.
+    FlowNotFound = "flow_not_found", retry: false;
+    /// The flow takes no new member: it is sealed or cancelled, or has ended.
+    FlowSealed = "flow_sealed", retry: false;
+    /// The flow has ended already.
+    FlowEnded = "flow_ended", retry: false;
+    /// The broker has no memory for another flow with that closing queue.
+    TooManyFlows = "too_many_flows", retry: true;
 }
 
 impl fmt::Display for ErrorCode {

@@ -1,34 +1,58 @@
-//! Message ids and their text form.
+//! The ids of messages and flows, and their text form.
 
 use std::{fmt, str::FromStr};
 
 use crate::Error;
 
-/// Names one message for its whole life, in whichever queue. Written as 16 hex digits.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct MessageId(u64);
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(u64);
 
-impl From<u64> for MessageId {
-    fn from(id: u64) -> Self {
-        Self(id)
-    }
+        impl From<u64> for $name {
+            fn from(id: u64) -> Self {
+                Self(id)
+            }
+        }
+
+        impl From<$name> for u64 {
+            fn from(id: $name) -> Self {
+                id.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{:016x}", self.0)
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(self, f)
+            }
+        }
+    )*};
 }
 
-impl From<MessageId> for u64 {
-    fn from(id: MessageId) -> Self {
-        id.0
-    }
+ids! {
+    /// Names one message for its whole life, in whichever queue. Written as 16 hex digits.
+    MessageId;
+    /// Names one flow, and cannot be guessed. Written as 16 hex digits.
+    FlowId;
 }
 
-impl fmt::Display for MessageId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}", self.0)
-    }
+fn from_digits(digits: &str) -> Option<u64> {
+    u64::from_str_radix(digits, 16).ok().filter(|_| digits.len() == 16)
 }
 
-impl fmt::Debug for MessageId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+impl FromStr for FlowId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let id = from_digits(text).filter(|&id| id != 0).map(Self);
+        id.ok_or_else(|| Error::invalid("a flow's id is 16 hex digits, as creating it gives them"))
     }
 }
 
@@ -44,13 +68,12 @@ impl FromStr for MessageId {
             Some((high, low)) if high.len() == 4 => &[high, low].concat(),
             _ => text,
         };
-        match u64::from_str_radix(digits, 16) {
-            Ok(id) if digits.len() == 16 => Ok(Self(id)),
-            _ => Err(Error::invalid(format!(
+        from_digits(digits).map(Self).ok_or_else(|| {
+            Error::invalid(format!(
                 "a message id is 16 hex digits, as a send or a peek gives it, \
                  or an SQS MessageId that begins {SQS_PREFIX}"
-            ))),
-        }
+            ))
+        })
     }
 }
 

@@ -2,6 +2,8 @@
 //! limits. Applications should use `leaseq-client`: of the Rust items here, only those that it
 //! re-exports and documents are a stable interface.
 
+#[cfg(feature = "time-zones")]
+mod cron;
 mod duration;
 mod error;
 mod forecast;
@@ -15,13 +17,15 @@ mod version;
 
 use std::time::Duration;
 
+#[cfg(feature = "time-zones")]
+pub use cron::Cron;
 pub use duration::parse_duration;
 pub use error::{Error, ErrorCode, Result};
 pub use forecast::{Diagnosis, Estimate, Forecast};
-pub use id::MessageId;
+pub use id::{FlowId, MessageId};
 pub use settings::{OnExpiry, Overflow, Rate, Setting, SettingInfo, Settings};
 #[cfg(feature = "time-zones")]
-pub use time::parse_time;
+pub use time::{parse_time, show_time};
 pub use version::VERSION;
 
 /// The messages generated from the `.proto` files.

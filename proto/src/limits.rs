@@ -33,6 +33,12 @@ pub const REASON_BYTES: usize = 256;
 pub const DETAIL_BYTES: usize = 8 * KIB;
 /// A message's progress.
 pub const PROGRESS_BYTES: usize = 4 * KIB;
+/// The body and headers of a schedule's message or a closing message, which are kept in memory.
+pub const TEMPLATE_BYTES: usize = 64 * KIB;
+/// The schedules of one broker.
+pub const SCHEDULES: usize = 50_000;
+/// How many flows may be within one another.
+pub const FLOW_DEPTH: u8 = 8;
 /// The highest priority.
 pub const PRIORITY: u8 = 9;
 /// The copies that a unique key may allow.
@@ -78,13 +84,21 @@ pub fn check_sizes(
 
 /// Refuses a name that no queue can have.
 pub fn check_queue_name(name: &str) -> Result<()> {
-    let stem = name.strip_suffix(DLQ_SUFFIX).unwrap_or(name);
+    check_name("queue", name, name.strip_suffix(DLQ_SUFFIX).unwrap_or(name))
+}
+
+/// Refuses a name that no schedule can have.
+pub fn check_schedule_name(name: &str) -> Result<()> {
+    check_name("schedule", name, name)
+}
+
+fn check_name(kind: &str, name: &str, stem: &str) -> Result<()> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
     if !name.is_empty() && stem.len() <= QUEUE_NAME_BYTES && stem.bytes().all(allowed) {
         return Ok(());
     }
     Err(Error::invalid(format!(
-        "{:?} is not a queue name: use 1 to {QUEUE_NAME_BYTES} of A-Z a-z 0-9 _ - .",
+        "{:?} is not a {kind} name: use 1 to {QUEUE_NAME_BYTES} of A-Z a-z 0-9 _ - .",
         cut(name, QUEUE_NAME_BYTES + DLQ_SUFFIX.len() + 1),
     )))
 }

@@ -8,11 +8,11 @@ use std::time::{Duration, SystemTime};
 use jiff::{
     Timestamp,
     civil::DateTime,
-    fmt::temporal::Pieces,
-    tz::{AmbiguousOffset, TimeZone},
+    fmt::temporal::{Pieces, TimeZoneAnnotationKind},
+    tz::{self, AmbiguousOffset, TimeZone},
 };
 
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 const FORMS: &str = "such as 2027-01-05T08:00:00Z or 2027-01-05T09:00[Europe/Berlin]";
 
@@ -22,9 +22,10 @@ pub fn parse_time(text: &str) -> Result<SystemTime> {
     let malformed = |_| Error::invalid(format!("write a date and a time with a zone, {FORMS}"));
     let text = text.trim();
     let pieces = Pieces::parse(text).map_err(malformed)?;
-    let zone = pieces.to_time_zone().map_err(|_| {
-        Error::invalid("the time zone is unknown; write its IANA name, such as Europe/Berlin")
-    })?;
+    let zone = match pieces.time_zone_annotation().map(|it| it.kind()) {
+        Some(TimeZoneAnnotationKind::Named(name)) => Some(time_zone(name.as_str())?),
+        _ => pieces.to_time_zone().map_err(malformed)?,
+    };
     let time = match (zone, pieces.offset()) {
         (None, None) => {
             return Err(Error::invalid(format!("the time has no zone; write one, {FORMS}")));
@@ -41,6 +42,29 @@ pub fn parse_time(text: &str) -> Result<SystemTime> {
     let since_epoch = Duration::try_from(time.as_duration());
     Ok(SystemTime::UNIX_EPOCH
         + since_epoch.map_err(|_| Error::invalid("the time is before 1970"))?)
+}
+
+/// A time in RFC 3339 and in UTC, with a fraction only if it has one.
+pub fn show_time(wall_ms: u64) -> String {
+    Timestamp::from_millisecond(wall_ms as i64).unwrap_or(Timestamp::MAX).to_string()
+}
+
+/// The zone of this name, in any letter case.
+pub(crate) fn time_zone(name: &str) -> Result<TimeZone> {
+    let name = limits::cut(name.trim(), 64);
+    TimeZone::get(name).ok().filter(|zone| zone.iana_name().is_some()).ok_or_else(|| {
+        let typed = name.to_lowercase();
+        let distance = |known: &String| {
+            let known = known.to_lowercase();
+            let city = known.rsplit('/').next().unwrap_or_default();
+            strsim::levenshtein(&typed, &known).min(strsim::levenshtein(&typed, city))
+        };
+        let nearest = tz::db().available().map(|it| it.to_string()).min_by_key(distance);
+        Error::invalid(format!(
+            "the time zone {name:?} is unknown; write an IANA name, of which the nearest is {}",
+            nearest.unwrap_or_default()
+        ))
+    })
 }
 
 fn in_zone(local: DateTime, zone: &TimeZone) -> Result<Timestamp> {
@@ -85,7 +109,7 @@ mod tests {
         for (text, cause) in [
             ("2027-01-05T09:00", "no zone"),
             ("2027-01-05", "no zone"),
-            ("2027-01-05T09:00[Europe/Atlantis]", "zone is unknown"),
+            ("2027-01-05T09:00[Europe/Atlantis]", "\"Europe/Atlantis\" is unknown"),
             ("2027-03-28T02:30[Europe/Berlin]", "does not exist in Europe/Berlin"),
             ("2027-10-31T02:30[Europe/Berlin]", "write 2027-10-31T02:30:00+02 for the first"),
             ("2027-01-05T09:00+02:00[Europe/Berlin]", "does not have that offset"),

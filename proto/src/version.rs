@@ -37,7 +37,19 @@ impl Call {
             | Self::WatchLeases(_)
             | Self::CancelMessage(_)
             | Self::RescheduleMessage(_)
-            | Self::AdvanceClock(_) => true,
+            | Self::AdvanceClock(_)
+            | Self::CreateSchedule(_)
+            | Self::UpdateSchedule(_)
+            | Self::GetSchedule(_)
+            | Self::ListSchedules(_)
+            | Self::PauseSchedule(_)
+            | Self::TriggerSchedule(_)
+            | Self::DeleteSchedule(_)
+            | Self::CreateFlow(_)
+            | Self::GetFlow(_)
+            | Self::SealFlow(_)
+            | Self::CancelFlow(_)
+            | Self::ListFlows(_) => true,
             _ => false,
         };
         if needs_2 { 2 } else { 1 }
@@ -48,17 +60,21 @@ impl wire::NewMessage {
     /// Whether it uses a field that version 1 lacks.
     pub fn needs_version_2(&self) -> bool {
         let is_debounced = |it: &wire::Unique| it.debounce_ms > 0 || it.debounce_max_ms > 0;
-        self.due_at_ms.is_some() || self.awaited || self.unique.as_deref().is_some_and(is_debounced)
+        self.due_at_ms.is_some()
+            || self.flow.is_some()
+            || self.awaited
+            || self.unique.as_deref().is_some_and(is_debounced)
     }
 }
 
 impl wire::Filter {
     fn needs_version_2(&self) -> bool {
-        let Self { id: _, reason: _, state, exact, group, headers, source_queue } = self;
+        let Self { id: _, reason: _, state, exact, group, headers, source_queue, flow } = self;
         *state > wire::MessageState::Held.into()
             || *exact
             || group.is_some()
             || !headers.is_empty()
             || source_queue.is_some()
+            || flow.is_some()
     }
 }

@@ -98,6 +98,13 @@ impl State {
         let own = self.queue(id).index_bytes - QUEUE_BYTES;
         messages == 0 || is_fair(own + more, self.index_bytes + more, self.capacity.index_bytes)
     }
+
+    /// Whether the schedules and flows that send to a queue may take so many more bytes.
+    /// Together they have the share of a queue.
+    pub(super) fn has_memory_for_sender(&self, queue: &str, more: usize) -> bool {
+        let own = self.usage_of(queue).bytes;
+        more == 0 || is_fair(own + more, self.index_bytes + more, self.capacity.index_bytes)
+    }
 }
 
 impl Txn<'_> {
@@ -112,6 +119,19 @@ impl Txn<'_> {
             "queue {:?} has its share of idempotency keys: {has} of the {total} in use, of \
              {capacity} that fit; retry later, shorten idempotency_window, or raise memory_limit",
             queue.record.name
+        );
+        Err(Error::new(ErrorCode::TooManyKeys, message).with_retry_after(Duration::from_secs(1)))
+    }
+
+    /// Fails unless the flows that close into a queue may have so many more of their members' keys.
+    pub(super) fn check_flow_key_room(&self, queue: &str, more: usize) -> Result<()> {
+        let (has, total) = (self.state.usage_of(queue).keys, self.state.key_count);
+        if is_fair(has + more, total + more, self.state.capacity.idempotency_keys) {
+            return Ok(());
+        }
+        let message = format!(
+            "the flows that close into queue {queue:?} have their share of idempotency keys: {has}, \
+             each kept until a day after its flow ends; retry later, or raise memory_limit"
         );
         Err(Error::new(ErrorCode::TooManyKeys, message).with_retry_after(Duration::from_secs(1)))
     }

@@ -7,12 +7,14 @@ use leaseq_proto::Settings;
 use minicbor::{CborLen, Decode, Encode};
 
 use super::{
+    flow::FlowChange,
     foreign,
     format::{self, Format, Unreadable},
-    ids::{BlobId, Group, Key, Now, QueueId, Secret, Seq, Time},
+    ids::{BlobId, FlowId, Group, Key, Now, QueueId, ScheduleId, Secret, Seq, Time},
     message::Lease,
     producers::RememberedSend,
     queue::{Labels, Tally},
+    schedule::ScheduleChange,
     sweep::{Progress, Sweep, SweepId},
     tickets::TicketChange,
 };
@@ -78,6 +80,10 @@ pub enum Change {
     FormatRaised(#[n(0)] Format),
     #[n(11)]
     Evicted(#[n(0)] Eviction),
+    #[n(12)]
+    Schedule(#[n(0)] ScheduleId, #[n(1)] ScheduleChange),
+    #[n(13)]
+    Flow(#[n(0)] FlowId, #[n(1)] FlowChange),
 }
 
 /// What is forgotten to keep within the leader's [`Capacity`](super::Capacity).
@@ -157,6 +163,12 @@ pub struct Admitted {
     /// The message whose place it takes is kept as finished.
     #[n(12)]
     pub retains: Option<Box<Retained>>,
+    /// The flow that it joins. Without one it inherits that of the message whose place it takes.
+    #[n(13)]
+    pub flow: Option<FlowId>,
+    /// That flow remembers its idempotency key, and not its queue.
+    #[cbor(n(14), skip_if = "std::ops::Not::not")]
+    pub is_flow_key: bool,
 }
 
 /// A message that has ended is kept.

@@ -1,6 +1,6 @@
 //! Identifiers, broker time, and the secret that turns users' keys into fixed-size digests.
 
-use std::{hash::Hasher, ops::Add, time::Duration};
+use std::{fmt, hash::Hasher, num::NonZeroU64, ops::Add, time::Duration};
 
 use minicbor::{CborLen, Decode, Encode};
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,8 @@ macro_rules! number {
 number! {
     /// One incarnation of a queue. A queue made again under the same name has another.
     QueueId(u32);
+    /// Names a schedule for as long as it exists.
+    ScheduleId(u64);
     /// A message's place in its queue. Never used twice.
     Seq(u64);
     /// Names immutable bytes that live outside the state: a payload, a failure or a result.
@@ -33,6 +35,24 @@ number! {
     /// The digest of an idempotency key or a unique key.
     Key([u64; 2]);
 }
+
+/// Names a flow. It is a keyed hash, so it cannot be guessed.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Encode,
+    Decode,
+    CborLen,
+)]
+#[cbor(transparent)]
+pub struct FlowId(NonZeroU64);
 
 /// Chosen at random by the ticket's holder, and shown to nobody else.
 #[derive(
@@ -52,8 +72,9 @@ number! {
 #[cbor(transparent)]
 pub struct TicketId(#[cbor(with = "foreign")] pub [u8; 16]);
 
-/// An instant by both clocks. Rules use broker time, except for a message that is due at a time of
-/// day. The wall clock is also shown to people, and measures the gap of a restart.
+/// An instant by both clocks. Rules use broker time, except for schedules and for a
+/// message that is due at a time of day. The wall clock is also shown to people, and measures the
+/// gap of a restart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode, CborLen)]
 pub struct Now {
     #[n(0)]
@@ -67,6 +88,26 @@ pub struct Now {
 pub struct Blob {
     pub id: BlobId,
     pub size: u32,
+}
+
+impl FlowId {
+    pub const MIN: Self = Self(NonZeroU64::MIN);
+    pub const MAX: Self = Self(NonZeroU64::MAX);
+
+    /// 0 stands for none.
+    pub fn new(number: u64) -> Option<Self> {
+        NonZeroU64::new(number).map(Self)
+    }
+
+    pub fn number(id: impl Into<Option<Self>>) -> u64 {
+        id.into().map_or(0, |id| id.0.get())
+    }
+}
+
+impl fmt::Display for FlowId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        leaseq_proto::FlowId::from(self.0.get()).fmt(f)
+    }
 }
 
 impl Now {
@@ -117,6 +158,7 @@ pub(super) enum Purpose {
     Receipt = 1,
     Key = 2,
     Jitter = 3,
+    Flow = 4,
 }
 
 impl Secret {
@@ -136,8 +178,8 @@ impl Secret {
     }
 }
 
-impl std::fmt::Debug for Secret {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Secret")
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, num::NonZeroU16, sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use leaseq_proto::limits;
 use minicbor::{CborLen, Decode, Encode};
 
@@ -9,7 +10,7 @@ use super::{
     change::Exit,
     foreign,
     format::Format,
-    ids::{Blob, BlobId, Group, Key, Now, Time},
+    ids::{Blob, BlobId, FlowId, Group, Key, Now, Time},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, CborLen)]
@@ -42,6 +43,8 @@ pub struct Message {
     pub size: u32,
     pub priority: u8,
     pub group: Group,
+    /// The flow that it joined.
+    pub flow: Option<FlowId>,
     pub state: MessageState,
     /// When it joined this queue. Its ttl counts from here.
     pub arrived: Time,
@@ -107,6 +110,9 @@ pub struct Rare {
     /// When the first of the debounced sends was made of which it is the latest.
     #[n(4)]
     pub debounced_since: Option<Time>,
+    /// Its flow has counted it as failed, though it has not ended.
+    #[cbor(n(5), skip_if = "std::ops::Not::not")]
+    pub is_counted: bool,
 }
 
 impl Extra {
@@ -225,6 +231,16 @@ pub struct Envelope {
     pub unique_key: Option<String>,
 }
 
+impl Envelope {
+    /// The payload has an allocation of its own, so keeping it keeps no frame in memory.
+    pub fn to_payload(&self, format: Format, body: &[u8]) -> Bytes {
+        let mut payload = Vec::with_capacity(format.record_len(self) + body.len());
+        format.encode_into(self, &mut payload);
+        payload.extend_from_slice(body);
+        payload.into()
+    }
+}
+
 /// The part of a message that decides where its queue counts and files it.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct IndexKey {
@@ -245,6 +261,11 @@ impl Message {
     /// The same by the wall clock.
     pub fn ready_at_wall_ms(&self, now: Now) -> u64 {
         self.extra.rare().due_wall_ms.unwrap_or(now.wall_ms_at(self.ready_at()))
+    }
+
+    /// Its flow, unless that has counted it already.
+    pub(super) fn pending_in(&self) -> Option<FlowId> {
+        self.flow.filter(|_| !self.extra.rare().is_counted)
     }
 
     /// How it ends in place of being delivered again, once its lease is over.

@@ -8,8 +8,9 @@ use minicbor::{CborLen, Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    flow::{Flow, FlowEntry, Member},
     format::{Format, Stored, Unreadable, decode},
-    ids::{BlobId, Key, QueueId, Seq, Time},
+    ids::{BlobId, FlowId, Key, QueueId, ScheduleId, Seq, Time},
     index::{Chunk, FifoMap, Page},
     producers::ProducerId,
     queue::Queue,
@@ -28,6 +29,9 @@ pub enum PartKey {
     Producer(ProducerId),
     Sweep(SweepId),
     Finished(QueueId, u64),
+    Schedule(ScheduleId),
+    Flow(FlowId),
+    FlowKeys(FlowId, u64),
 }
 
 /// A part's new contents, or `None` if it is gone.
@@ -52,6 +56,8 @@ pub(super) struct RootPart {
     pub ended_sweeps: Vec<(SweepId, Sweep)>,
     #[n(5)]
     pub wall_offset_ms: Option<i64>,
+    #[cbor(n(6), default)]
+    pub flows_created: u64,
 }
 
 pub(super) type KeyChunk = Chunk<Key, BlobId>;
@@ -89,6 +95,7 @@ impl State {
             sweeps_started: sweeps.started,
             ended_sweeps: sweeps.ended.clone(),
             wall_offset_ms: self.wall_offset_ms,
+            flows_created: self.flows.created,
         };
         let mut parts = vec![Part::new(format, PartKey::Root, Some(&root))];
         for (number, chunk) in outcomes.notes.take_unsaved() {
@@ -99,6 +106,16 @@ impl State {
         }
         for (id, sweep) in sweeps.take_unsaved() {
             parts.push(Part::new(format, PartKey::Sweep(id), sweep));
+        }
+        for (id, schedule) in self.schedules.take_unsaved() {
+            parts.push(Part::new(format, PartKey::Schedule(id), schedule));
+        }
+        for id in std::mem::take(&mut self.flows.unsaved) {
+            let Some(entry) = self.flows.all.get_mut(&id) else { continue };
+            parts.push(Part::new(format, PartKey::Flow(id), Some(&entry.flow)));
+            for (number, keys) in entry.keys.take_unsaved() {
+                parts.push(Part::new(format, PartKey::FlowKeys(id, number), keys.as_ref()));
+            }
         }
         parts.extend(self.gone_parts.drain(..).map(|key| Part { key, bytes: None }));
         for id in std::mem::take(&mut self.unsaved_queues) {
@@ -114,12 +131,22 @@ impl State {
         self.outcomes.notes.mark_all_unsaved();
         self.producers.mark_all_unsaved();
         self.sweeps.mark_all_unsaved();
+        self.schedules.unsaved.extend(self.schedules.all.keys());
+        self.flows.unsaved.extend(self.flows.all.keys());
+        self.flows.all.values_mut().for_each(|entry| entry.keys.mark_all_unsaved());
         self.unsaved_queues.extend(self.queues.keys());
         for queue in self.queues.values_mut() {
             queue.table.mark_all_unsaved();
             queue.keys.mark_all_unsaved();
             queue.finished.mark_all_unsaved();
         }
+    }
+
+    /// The messages that their flows have yet to count.
+    pub(super) fn members(&self) -> impl Iterator<Item = Member> {
+        self.queues.iter().flat_map(|(&id, queue)| {
+            queue.table.with_flows().filter_map(move |(seq, it)| Member::of((id, seq), &it))
+        })
     }
 
     /// Drops a deleted queue that is empty at last.
@@ -142,12 +169,15 @@ pub struct Restore {
     state: State,
     keys: BTreeMap<QueueId, Vec<KeyChunk>>,
     notes: Vec<OutcomeChunk>,
+    flows: Vec<(FlowId, Flow)>,
+    flow_keys: BTreeMap<FlowId, Vec<KeyChunk>>,
 }
 
 impl Restore {
     pub fn add(&mut self, key: PartKey, bytes: &[u8]) -> Result<(), Unreadable> {
-        let State { format, root, queues, outcomes, producers, sweeps, wall_offset_ms, .. } =
-            &mut self.state;
+        let State {
+            format, root, queues, outcomes, producers, sweeps, flows, wall_offset_ms, ..
+        } = &mut self.state;
         match key {
             PartKey::Root => {
                 *format = Format::of(bytes)?;
@@ -158,6 +188,7 @@ impl Restore {
                     sweeps_started: sweeps.started,
                     ended_sweeps: sweeps.ended,
                     wall_offset_ms: *wall_offset_ms,
+                    flows_created: flows.created,
                 } = decode(bytes)?;
             }
             PartKey::Queue(id) => queues.entry(id).or_default().record = decode(bytes)?,
@@ -173,6 +204,9 @@ impl Restore {
             PartKey::Outcomes(_) => self.notes.push(decode(bytes)?),
             PartKey::Producer(id) => producers.restore(id, decode(bytes)?),
             PartKey::Sweep(id) => _ = sweeps.running.insert(id, decode(bytes)?),
+            PartKey::Schedule(id) => self.state.insert_schedule(id, Box::new(decode(bytes)?)),
+            PartKey::Flow(id) => self.flows.push((id, decode(bytes)?)),
+            PartKey::FlowKeys(id, _) => self.flow_keys.entry(id).or_default().push(decode(bytes)?),
         }
         Ok(())
     }
@@ -192,7 +226,16 @@ impl Restore {
                 state.sources.entry(dlq.clone()).or_default().insert(id);
             }
         }
-        state.reschedule_edited(state.root.now);
+        let now = state.root.now;
+        for (id, flow) in self.flows {
+            let keys = FifoMap::restore(self.flow_keys.remove(&id).unwrap_or_default());
+            state.insert_flow(id, FlowEntry { flow, keys, dead_letters: 0 }, now.time);
+        }
+        for member in Vec::from_iter(state.members()) {
+            state.index_member(member, now.time);
+        }
+        state.clocks = now;
+        state.reschedule_edited(now);
         state
     }
 }

@@ -81,6 +81,11 @@ pub struct Record {
     /// The finished messages that were forgotten before their retention was over.
     #[cbor(n(10), default)]
     pub finished_evicted: u64,
+    /// The flows that have closed into it, and those of them that did so at their deadline.
+    #[cbor(n(11), default)]
+    pub flows_ended: u64,
+    #[cbor(n(12), default)]
+    pub flows_incomplete: u64,
 }
 
 #[derive(Debug, Default)]

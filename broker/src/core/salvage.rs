@@ -2,13 +2,14 @@
 //!
 //! This is for a copy that no journal follows, so it may edit the state without a change.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use roaring::RoaringTreemap;
 
 use super::{
     BlobId, Format, Message, Now, QueueId, Secret, Seq, State, Txn,
     change::{Exit, MessageChange, QueueChange},
+    flow::Member,
     queue::{Ledger, Queue},
     state::Root,
 };
@@ -82,6 +83,7 @@ impl State {
             losses.push(Loss::Secret);
         }
         let (root, mut seen) = (&mut self.root, RoaringTreemap::new());
+        let mut removed_members = Vec::new();
         root.next_blob = root.next_blob.max(BlobId::first_at(0));
         for (&id, queue) in &mut self.queues {
             root.next_queue = root.next_queue.max(QueueId(id.0 + 1));
@@ -95,7 +97,9 @@ impl State {
                 // An old version of a page may have a message that has since moved.
                 repeated.extend((!seen.insert(message.id.0)).then_some(seq));
             }
-            repeated.into_iter().for_each(|seq| _ = queue.remove(seq));
+            removed_members.extend(
+                repeated.into_iter().filter_map(|seq| Member::of((id, seq), &queue.remove(seq))),
+            );
             for finished in queue.finished.iter() {
                 root.now.time = root.now.time.max(finished.ended);
                 root.next_blob = root.next_blob.max(BlobId(finished.completion.id.0 + 1));
@@ -121,7 +125,24 @@ impl State {
             }
         }
         self.sweeps.running.retain(|_, sweep| self.queues.contains_key(&sweep.queue));
+        removed_members.into_iter().for_each(|it| self.unindex_member(it, self.root.now.time));
+        self.balance_flows();
         losses
+    }
+
+    /// Counts the members that a flow lacks as failed, so that it does not wait for them.
+    fn balance_flows(&mut self) {
+        let open = self.flows.all.values().map(|it| &it.flow).filter(|it| it.end.is_none());
+        let mut found = BTreeMap::from_iter(self.flows.all.keys().map(|&id| (id, 0)));
+        for id in self.members().map(|it| it.flow).chain(open.filter_map(|it| it.parent)) {
+            found.entry(id).and_modify(|count| *count += 1);
+        }
+        for (id, found) in found {
+            self.edit_open_flow(id, self.root.now.time, |flow| {
+                flow.failed += flow.pending().saturating_sub(found);
+                flow.total = flow.succeeded + flow.failed + found;
+            });
+        }
     }
 
     fn lost_finished(

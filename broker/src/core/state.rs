@@ -14,6 +14,7 @@ use super::{
     capacity::Capacity,
     disk::DiskStatus,
     finished::Finished,
+    flow::Flows,
     format::Format,
     ids::{Blob, BlobId, Now, QueueId, Secret, Seq, Time},
     index::Measure,
@@ -22,7 +23,10 @@ use super::{
     producers::Producers,
     queue::{Queue, Tally},
     receipts::Outcomes,
+    schedule::Schedules,
+    senders::Senders,
     sweep::Sweeps,
+    usage::Usage,
 };
 
 /// How long work that no caller waits for is put off, so that much of it shares one commit.
@@ -67,20 +71,27 @@ pub struct State {
     pub(super) outcomes: Outcomes,
     pub(super) producers: Producers,
     pub(super) sweeps: Sweeps,
+    pub(super) schedules: Schedules,
+    pub(super) flows: Flows,
     /// How far the wall clock is ahead of broker time, to within [`WALL_DRIFT_MS`].
     pub(super) wall_offset_ms: Option<i64>,
 
     // The rest follows from the above, or is not worth keeping over a crash.
     pub(super) capacity: Capacity,
     pub(super) disk: DiskStatus,
+    /// When the latest transaction began.
+    pub(super) clocks: Now,
+    pub(super) senders: Senders,
+    /// By the name of the queue that the schedules and flows send to.
+    pub(super) usage: BTreeMap<Arc<str>, Usage>,
     /// The sum over all queues.
     pub(super) index_growth_bytes: u64,
     pub(super) names: BTreeMap<Arc<str>, QueueId>,
     /// The queues that dead-letter into each queue.
     pub(super) sources: BTreeMap<String, BTreeSet<QueueId>>,
-    /// The idempotency keys of all queues.
+    /// The idempotency keys of all queues and flows.
     pub(super) key_count: usize,
-    /// The sum of the queues' `index_bytes`.
+    /// The sum of the queues' `index_bytes`, and of the bytes in `usage`.
     pub(super) index_bytes: usize,
     /// The sum over all queues.
     pub(super) finished_memory_bytes: usize,
@@ -110,8 +121,13 @@ impl State {
     /// When a transaction should next run the timers, even if no command comes.
     pub fn next_wake(&self) -> Option<Time> {
         let queues = self.wakeups.first().map(|&(time, _)| time);
-        let eviction = self.must_evict_finished().then_some(self.root.now.time);
-        [queues, self.sweeps.next_wake(), self.tallies_due, eviction].into_iter().flatten().min()
+        let must_evict = self.must_evict_finished() || self.flow_to_evict().is_some();
+        let (eviction, senders) =
+            (must_evict.then_some(self.root.now.time), self.senders.next_wake(self.clocks));
+        [queues, senders, self.sweeps.next_wake(), self.tallies_due, eviction]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// The blobs made and freed since the last call.
@@ -174,6 +190,7 @@ impl State {
     /// Marks the queues whose wake-ups are wrong because the wall clock has been set, or has run
     /// while broker time stood still.
     pub(super) fn note_clocks(&mut self, now: Now) {
+        self.clocks = now;
         let offset = now.wall_ms.wrapping_sub(now.time.0) as i64;
         if self.wall_offset_ms.is_none_or(|known| known.abs_diff(offset) > WALL_DRIFT_MS) {
             self.wall_offset_ms = Some(offset);
@@ -194,6 +211,7 @@ impl State {
         edited.extend(holding);
         for &id in &edited {
             self.sweeps.queue_changed_at = Some(now.time);
+            self.senders.note_change(id);
             if self.queues.contains_key(&id) {
                 self.reschedule(id, now);
             }

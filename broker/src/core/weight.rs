@@ -14,14 +14,17 @@ use leaseq_proto::{Rate, Setting, Settings, limits};
 use roaring::RoaringTreemap;
 
 use super::{
-    Action, BatchEntry, BlobId, Completion, Exit, Failure, Format, Holder, Identity, JobResult,
-    LABEL_BYTES, MAX_QUEUES, Nack, NewMessage, QueueId, ResultError, Selection, SendBatch, Seq,
-    SweepState, TicketId, Time,
+    Action, BatchEntry, BlobId, Completion, Envelope, Exit, Failure, Flow, FlowEnd, FlowId, Format,
+    History, Holder, Identity, JobResult, LABEL_BYTES, LastSent, MAX_QUEUES, Missed, Nack,
+    NewMessage, Now, OnFailure, Overlap, QueueId, ResultError, Schedule, ScheduleId,
+    ScheduleSettings, Selection, SendBatch, Seq, SweepState, Template, TicketId, Time, Timing,
     change::{Admitted, Change, Eviction, HandBack, MessageChange, QueueChange, Retained},
+    flow::FlowChange,
     ids::{Group, Key},
     message::Lease,
     producers::RememberedSend,
     queue::Tally,
+    schedule::ScheduleChange,
     sweep::{MAX_SWEEPS, Progress, Skips, Sweep},
     tickets::TicketChange,
     txn::{BACKGROUND_MESSAGES, DROPS},
@@ -38,7 +41,8 @@ pub(super) fn of_change(change: &Change, in_force: Format) -> usize {
     formats.map(|format| format.len(change)).max().unwrap_or(0)
 }
 
-/// A command on one message, ticket or sweep, a pause, or one that changes nothing.
+/// A command on one message, ticket or sweep, a pause, a seal, a deletion of a schedule, or one that
+/// changes nothing.
 pub fn small() -> usize {
     LARGEST.sweep_progress.max(2 * LARGEST.ticket_change).max(LARGEST.ending)
 }
@@ -101,6 +105,23 @@ pub fn set_aside(count: usize) -> usize {
 /// Creating, updating or deleting a queue, with its dead-letter queue.
 pub fn queue() -> usize {
     (2 * LARGEST.new_queue).max(MAX_SWEEPS * ended_sweep() + LARGEST.message_change)
+}
+
+/// Making or changing a schedule or a flow, or triggering a schedule.
+pub fn sender() -> usize {
+    LARGEST.new_sender + sent_by_sender(limits::TEMPLATE_BYTES + limits::KEY_BYTES, limits::HEADERS)
+}
+
+/// For how many messages background work counts the sending of this.
+pub(super) fn in_background_units(template: &Template) -> usize {
+    let weight = sent_by_sender(template.size() + template.group.len(), template.headers.len());
+    weight.div_ceil(unplanned(1, 0))
+}
+
+/// A message with so many bytes and headers of its own, and the changes to its schedule or flow.
+fn sent_by_sender(bytes: usize, headers: usize) -> usize {
+    let framing = 2 * PREFIX * (headers + Template::ADDED_HEADERS) + LARGEST.envelope;
+    2 * LARGEST.sender_change + LARGEST.sent + bytes + Template::ADDED_BYTES + framing
 }
 
 /// Labels count for at least their encoded size against their own limit.
@@ -168,6 +189,11 @@ struct Largest {
     new_sweep: usize,
     sweep_progress: usize,
     eviction: usize,
+    /// Without its body, its headers and its group.
+    new_sender: usize,
+    sender_change: usize,
+    /// Without its headers and its group.
+    envelope: usize,
 }
 
 static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
@@ -208,6 +234,8 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
         due_wall_ms: Some(N),
         debounced_since: Some(time),
         retains: Some(retained.clone()),
+        flow: Some(FlowId::MAX),
+        is_flow_key: true,
     };
     let identity = Identity {
         producer: [0; 16],
@@ -241,7 +269,14 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
         progress,
     };
 
+    let (new_sender, sender_change) = senders();
+    let envelope =
+        Envelope { sent_at_ms: N, group: String::new(), headers: [].into(), unique_key: None };
+
     Largest {
+        new_sender,
+        sender_change,
+        envelope: Format::NEWEST.record_len(&envelope) + 2 * PREFIX,
         message_change: of_message(MessageChange::HandedBack(HandBack::LeaseExpired, time)),
         ending: of_message(MessageChange::Finished(Exit::Cancelled, retained)) + 2 * PREFIX,
         lease: of_message(MessageChange::Leased(lease.into())),
@@ -267,6 +302,64 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
         eviction: any(Change::Evicted(Eviction::Sweep(N))),
     }
 });
+
+/// The largest change that makes a schedule or a flow, and the largest other change to either.
+fn senders() -> (usize, usize) {
+    const N: u64 = u64::MAX;
+    let text = || "x".repeat(limits::KEY_BYTES);
+    let of_schedule = |change| of_change(&Change::Schedule(ScheduleId(N), change), Format::V2);
+    let of_flow = |change| of_change(&Change::Flow(FlowId::MAX, change), Format::V2);
+
+    let template = Template { queue: text().into(), priority: u8::MAX, ..Template::default() };
+    let history = History {
+        next_ms: N,
+        catch_up_until_ms: N,
+        last: Some(LastSent { for_ms: N, queue: QueueId(u32::MAX), message: BlobId(N) }),
+        sent: N,
+        triggered: N,
+        missed: N,
+        overlapped: N,
+        while_paused: N,
+        skipped_since_sent: N,
+    };
+    let settings = ScheduleSettings {
+        template: template.clone(),
+        timing: Timing::Cron { expression: text(), zone: text() },
+        missed: Missed::Skip,
+        overlap: Overlap::Allow,
+    };
+    let key = Key([N; 2]);
+    let schedule = Schedule {
+        name: text().into(),
+        settings: settings.into(),
+        paused: true,
+        declared: Some(key),
+        history,
+    };
+    let end = FlowEnd { at: Now { time: Time(N), wall_ms: N }, closing_message: Some(BlobId(N)) };
+    let flow = Flow {
+        then: template.into(),
+        on_failure: OnFailure::Cancel,
+        parent: Some(FlowId::MAX),
+        depth: u8::MAX,
+        key,
+        is_keyed: true,
+        created_wall_ms: N,
+        deadline: Time(N),
+        is_sealed: true,
+        is_cancelled: true,
+        total: N,
+        succeeded: N,
+        failed: N,
+        end: Some(end),
+    };
+    (
+        of_schedule(ScheduleChange::Set(schedule.into()))
+            .max(of_flow(FlowChange::Created(flow.into()))),
+        of_schedule(ScheduleChange::Advanced(history.into()))
+            .max(of_flow(FlowChange::Ended(end.into()))),
+    )
+}
 
 /// Each setting at the value that takes most room: a long name, a large rate, "none", which is the
 /// largest number, or else a long time.

@@ -21,7 +21,7 @@ mod tests;
 mod threads;
 mod waiters;
 
-pub use calls::{Acks, POLL_BYTES, Poll, Received, Renewal, SendRequest, Status};
+pub use calls::{Acks, CheckEntry, POLL_BYTES, Poll, Received, Renewal, SendRequest, Status};
 pub use clock::wall_ms;
 pub use handle::Handle;
 pub use inbox::RequestClass;
@@ -31,10 +31,12 @@ pub use threads::{Event, Running, start};
 /// The vocabulary of requests and replies.
 pub use crate::core::{
     Ack, Acked, Action, BatchEntry, BlobId, Completion, Due, Entry, Envelope, Exit, Extended,
-    Failure, Format, Found, Holder, Identity, JobResult, LineInfo, Message, MessageKey,
-    MessageState, Nack, NewMessage, NewTicket, Now, Place, QueueId, QueueInfo, Receipt,
-    ReceiveParams, Relabelling, ResultError, Retry, Runs, Scan, Selection, SendBatch, Sent, Seq,
-    Skips, SweepInfo, SweepState, TicketId, Time, Txn, Unique, format, relabelled, weight,
+    Failure, Flow, FlowId, FlowInfo, FlowKey, Format, Found, Holder, Identity, JobResult, LineInfo,
+    Membership, Message, MessageKey, MessageState, Missed, Nack, NewFlow, NewMessage, NewTicket,
+    Now, Obstacle, OnFailure, Overlap, Place, QueueId, QueueInfo, Receipt, ReceiveParams,
+    Relabelling, ResultError, Retry, Runs, Scan, ScheduleId, ScheduleInfo, ScheduleSettings,
+    Selection, SendBatch, Sent, Seq, Skips, SweepInfo, SweepState, Template, TicketId, Time,
+    Timing, Txn, Unique, format, relabelled, weight,
 };
 use crate::{journal, store};
 

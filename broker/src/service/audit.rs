@@ -6,8 +6,8 @@ use std::{
 };
 
 use leaseq_proto::{
-    Error, ErrorCode, MessageId, Result, limits,
-    wire::{self, Call, message_key::Key},
+    Error, ErrorCode, FlowId, MessageId, Result, limits,
+    wire::{self, Call, message_key::Key, schedule_settings::Timing},
 };
 use parking_lot::Mutex;
 
@@ -64,6 +64,19 @@ impl<'a> AdminAction<'a> {
             Call::Purge(it) => ("purge", Some(&it.queue), filter(it.filter.as_deref())),
             Call::CancelMessage(it) => ("cancel", Some(&it.queue), key(it.key.as_ref())),
             Call::RescheduleMessage(it) => ("reschedule", Some(&it.queue), key(it.key.as_ref())),
+            Call::CreateSchedule(it) => {
+                schedule("create_schedule", &it.name, it.settings.as_deref())
+            }
+            Call::UpdateSchedule(it) => {
+                schedule("update_schedule", &it.name, it.settings.as_deref())
+            }
+            Call::PauseSchedule(it) if it.paused => schedule("pause_schedule", &it.name, None),
+            Call::PauseSchedule(it) => schedule("resume_schedule", &it.name, None),
+            Call::TriggerSchedule(it) => schedule("trigger_schedule", &it.name, None),
+            Call::DeleteSchedule(it) => schedule("delete_schedule", &it.name, None),
+            Call::CancelFlow(it) => {
+                ("cancel_flow", None, vec![format!("id={}", FlowId::from(it.id))])
+            }
             Call::AdvanceClock(it) => ("advance_clock", None, vec![format!("by_ms={}", it.by_ms)]),
             Call::StartRedrive(it) if it.dry_run => return None,
             Call::StartRedrive(it) => {
@@ -101,6 +114,12 @@ impl<'a> AdminAction<'a> {
             | Call::Peek(_)
             | Call::GetMessage(_)
             | Call::WatchLeases(_)
+            | Call::GetSchedule(_)
+            | Call::ListSchedules(_)
+            | Call::CreateFlow(_)
+            | Call::GetFlow(_)
+            | Call::SealFlow(_)
+            | Call::ListFlows(_)
             | Call::SummarizeFailures(_)
             | Call::ListRedrives(_) => return None,
         };
@@ -137,6 +156,21 @@ fn settings(settings: Option<&wire::QueueSettings>) -> Vec<String> {
     present.map(|setting| format!("{}={setting}", setting.name())).collect()
 }
 
+/// The action, its queue and its detail. That leaves out the message, which may hold anything.
+fn schedule<'a>(
+    action: &'static str,
+    name: &str,
+    settings: Option<&'a wire::ScheduleSettings>,
+) -> (&'static str, Option<&'a String>, Vec<String>) {
+    let mut detail = vec![format!("schedule={name}")];
+    detail.extend(settings.and_then(|it| it.timing.as_ref()).map(|timing| match timing {
+        Timing::Cron(expression) => format!("cron={expression:?}"),
+        Timing::EveryMs(ms) => format!("every_ms={ms}"),
+    }));
+    detail.extend(settings.and_then(|it| it.timezone.as_ref()).map(|it| format!("timezone={it}")));
+    (action, settings.and_then(|it| it.queue.as_ref()), detail)
+}
+
 fn filter(filter: Option<&wire::Filter>) -> Vec<String> {
     let Some(filter) = filter else { return vec![] };
     let id = filter.id.map(|id| format!("id={}", MessageId::from(id)));
@@ -145,9 +179,10 @@ fn filter(filter: Option<&wire::Filter>) -> Vec<String> {
     let exact = filter.exact.then(|| "exact=true".into());
     let group = filter.group.as_ref().map(|group| format!("group={group}"));
     let source = filter.source_queue.as_ref().map(|source| format!("source={source}"));
+    let flow = filter.flow.map(|id| format!("flow={}", FlowId::from(id)));
     // A header's value may be the very data that a purge is to delete.
     let headers = filter.headers.keys().map(|name| format!("header={name}"));
-    [id, state, reason, exact, group, source].into_iter().flatten().chain(headers).collect()
+    [id, state, reason, exact, group, source, flow].into_iter().flatten().chain(headers).collect()
 }
 
 fn key(key: Option<&wire::MessageKey>) -> Vec<String> {

@@ -9,7 +9,7 @@ use leaseq_proto::{
     wire::{self, Call},
 };
 
-use super::Caller;
+use super::{Caller, caller::Grant};
 use crate::access::Right::{Admin, Consume, Follow, Observe, Send};
 
 #[deny(clippy::wildcard_enum_match_arm)]
@@ -32,8 +32,10 @@ pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
         Call::AckAndSend(call) => {
             caller.needs(Consume, &call.queue)?;
             call.targets.iter().try_for_each(|target| caller.needs(Send, target))?;
-            let mut awaited = call.targets.iter().zip(&call.messages).filter(|(_, it)| it.awaited);
-            awaited.try_for_each(|(target, _)| caller.needs_to_get(target))
+            call.targets
+                .iter()
+                .zip(&call.messages)
+                .try_for_each(|(to, it)| caller.needs_for_entry(to, it))
         }
 
         Call::GetMessage(call) => caller.needs_to_get(&call.queue),
@@ -73,6 +75,28 @@ pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
         }
         // Its queue is checked once the redrive is found.
         Call::CancelRedrive(_) => caller.needs_somewhere(Admin),
+        // The queue that a schedule or a flow has is checked once that is found.
+        Call::CreateSchedule(wire::CreateSchedule { settings, .. })
+        | Call::UpdateSchedule(wire::UpdateSchedule { settings, .. }) => {
+            match settings.as_ref().and_then(|it| it.queue.as_deref()) {
+                Some(queue) => caller.needs(Admin, queue),
+                None => caller.needs_somewhere(Admin),
+            }
+        }
+        Call::PauseSchedule(_) | Call::TriggerSchedule(_) | Call::DeleteSchedule(_) => {
+            caller.needs_somewhere(Admin)
+        }
+        Call::GetSchedule(_) | Call::ListSchedules(_) | Call::ListFlows(_) => {
+            caller.needs_somewhere(Observe)
+        }
+        Call::CreateFlow(call) => {
+            caller.grant().needs_for_flows(call.then.as_ref().map_or("", |then| &then.queue))
+        }
+        Call::GetFlow(_) => {
+            caller.needs_somewhere(Observe).or_else(|_| caller.needs_somewhere(Follow))
+        }
+        Call::SealFlow(_) | Call::CancelFlow(_) => caller.needs_somewhere(Follow),
+
         // It holds every message, and the secret behind receipts.
         Call::Backup(_) => caller.needs_everywhere(Admin),
         Call::AddNode(_) | Call::RemoveNode(_) | Call::AdvanceClock(_) => {
@@ -88,5 +112,22 @@ pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
 impl Caller {
     pub(super) fn needs_to_get(&self, queue: &str) -> Result<()> {
         self.needs(Observe, queue).or_else(|_| self.needs(Follow, queue))
+    }
+
+    /// What a new message needs beside the right to send.
+    pub(super) fn needs_for_entry(&self, queue: &str, message: &wire::NewMessage) -> Result<()> {
+        match message {
+            // Its flow's cancel would cancel it.
+            wire::NewMessage { flow: Some(1..), .. } => self.needs(Follow, queue),
+            wire::NewMessage { awaited: true, .. } => self.needs_to_get(queue),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Grant {
+    /// For making, joining, sealing or cancelling a flow that closes into `queue`.
+    pub(super) fn needs_for_flows(&self, queue: &str) -> Result<()> {
+        self.needs(Follow, queue).and(self.needs(Send, queue))
     }
 }

@@ -59,7 +59,7 @@ pub enum Dialect {
 }
 
 /// Rights in force.
-struct Grant {
+pub(super) struct Grant {
     /// `None` on a broker without tokens, where anybody may do anything.
     token: Option<Arc<Token>>,
     /// Read by every call, where asking `ended` would take a lock.
@@ -202,17 +202,46 @@ impl Caller {
         self.grant.ended.cancelled()
     }
 
-    /// The name by which the log knows this caller.
+    /// Its rights, for a command to check once it has found what they are needed on.
+    pub(super) fn grant(&self) -> Arc<Grant> {
+        self.grant.clone()
+    }
+
     pub(super) fn who(&self) -> &str {
-        self.grant.token.as_ref().map_or("anonymous", |token| &token.name)
+        self.grant.who()
+    }
+
+    pub(super) fn has(&self, right: Right, queue: &str) -> bool {
+        self.grant.has(right, queue)
+    }
+
+    pub(super) fn has_everywhere(&self, right: Right) -> bool {
+        self.grant.holds(|rights| rights.hold_everywhere(right))
+    }
+
+    pub(super) fn needs(&self, right: Right, queue: &str) -> Result<()> {
+        self.grant.needs(right, queue)
+    }
+
+    pub(super) fn needs_somewhere(&self, right: Right) -> Result<()> {
+        self.grant.insist(self.grant.holds(|rights| rights.hold_somewhere(right)), right, || {
+            "any queue".into()
+        })
+    }
+
+    pub(super) fn needs_everywhere(&self, right: Right) -> Result<()> {
+        self.grant.insist(self.has_everywhere(right), right, || "every queue".into())
+    }
+}
+
+impl Grant {
+    /// The name by which the log knows its callers.
+    fn who(&self) -> &str {
+        self.token.as_ref().map_or("anonymous", |token| &token.name)
     }
 
     pub(super) fn has(&self, right: Right, queue: &str) -> bool {
         self.holds(|rights| rights.hold_on(right, queue))
-    }
-
-    pub(super) fn has_everywhere(&self, right: Right) -> bool {
-        self.holds(|rights| rights.hold_everywhere(right))
     }
 
     pub(super) fn needs(&self, right: Right, queue: &str) -> Result<()> {
@@ -220,20 +249,12 @@ impl Caller {
         self.insist(self.has(right, queue), right, queue_name)
     }
 
-    pub(super) fn needs_somewhere(&self, right: Right) -> Result<()> {
-        self.insist(self.holds(|rights| rights.hold_somewhere(right)), right, || "any queue".into())
-    }
-
-    pub(super) fn needs_everywhere(&self, right: Right) -> Result<()> {
-        self.insist(self.has_everywhere(right), right, || "every queue".into())
-    }
-
     fn holds(&self, test: impl FnOnce(&Rights) -> bool) -> bool {
-        self.grant.token.as_ref().is_none_or(|token| test(&token.rights))
+        self.token.as_ref().is_none_or(|token| test(&token.rights))
     }
 
     fn insist(&self, held: bool, right: Right, place: impl FnOnce() -> String) -> Result<()> {
-        if self.grant.withdrawn.load(Relaxed) {
+        if self.withdrawn.load(Relaxed) {
             let message = "the token or the cluster's leader has changed; connect again";
             return Err(Error::new(ErrorCode::Unavailable, message));
         }

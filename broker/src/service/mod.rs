@@ -12,6 +12,7 @@ mod caller;
 mod cluster;
 mod damage;
 mod declare;
+mod flows;
 mod follow;
 mod forecasts;
 mod format;
@@ -22,9 +23,12 @@ mod peek;
 mod queues;
 mod readiness;
 mod receive;
+mod schedule_settings;
+mod schedules;
 mod search;
 mod send;
 mod sweeps;
+mod template;
 mod tickets;
 mod view;
 
@@ -148,7 +152,7 @@ impl Service {
             Call::Nack(call) => results(self.nack(call).await?),
             Call::Release(call) => results(self.release(call).await?),
             Call::Extend(call) => results(self.extend(call).await?),
-            Call::AckAndSend(call) => results(self.ack_and_send(call).await?),
+            Call::AckAndSend(call) => results(self.ack_and_send(caller, call).await?),
             // Boxed, so that the state of these rare calls does not make every call large.
             Call::RenewTicket(call) => {
                 drop(memory);
@@ -168,11 +172,15 @@ impl Service {
 
     async fn administer(&self, caller: &Caller, call: Call) -> Result<Response> {
         let queue = |queue| Reply::Queue(Box::new(queue));
+        let schedule = |schedule| Reply::Schedule(Box::new(schedule));
+        let flow = |flow| Reply::Flow(Box::new(flow));
         let reply = match call {
             Call::Peek(call) => return self.peek(caller, call).await,
             Call::ListQueues(_) => return self.list_queues(caller).await,
             Call::Backup(call) => return self.backup(caller, call).await,
             Call::GetLine(call) => return self.get_line(caller, call).await,
+            Call::ListSchedules(call) => return self.list_schedules(caller, call).await,
+            Call::ListFlows(call) => return self.list_flows(caller, call).await,
             Call::CreateQueue(call) => queue(self.create_queue(call).await?),
             Call::UpdateQueue(call) => queue(self.update_queue(call).await?),
             Call::GetQueue(call) => queue(self.get_queue(call).await?),
@@ -196,6 +204,18 @@ impl Service {
             Call::RescheduleMessage(call) => {
                 Reply::MessageRescheduled(self.reschedule_message(call).await?)
             }
+            Call::CreateSchedule(call) => schedule(self.create_schedule(caller, call).await?),
+            Call::UpdateSchedule(call) => schedule(self.update_schedule(caller, call).await?),
+            Call::GetSchedule(call) => schedule(self.get_schedule(caller, call).await?),
+            Call::PauseSchedule(call) => schedule(self.pause_schedule(caller, call).await?),
+            Call::TriggerSchedule(call) => {
+                Reply::Results(self.trigger_schedule(caller, call).await?)
+            }
+            Call::DeleteSchedule(call) => Reply::Done(self.delete_schedule(caller, call).await?),
+            Call::CreateFlow(call) => flow(self.create_flow(caller, call).await?),
+            Call::GetFlow(call) => flow(self.get_flow(caller, call).await?),
+            Call::SealFlow(call) => flow(self.seal_flow(caller, call).await?),
+            Call::CancelFlow(call) => flow(self.cancel_flow(caller, call).await?),
             Call::Hello(_) | Call::Ping(_) | Call::Cancel(_) => {
                 unreachable!("`authorize` refuses it")
             }

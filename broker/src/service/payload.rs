@@ -1,7 +1,6 @@
 //! A message's payload, which is all of it that the queue rules do not need, and the way back
 //! from the index and its blobs to a whole message.
 
-use bytes::Bytes;
 use leaseq_proto::{Error, ErrorCode, Result, wire};
 
 use super::{
@@ -9,18 +8,10 @@ use super::{
     damage::{Loss, Read},
 };
 use crate::engine::{
-    BlobId, Completion, Entry, Envelope, Failure, Format, Message, Received,
+    BlobId, Completion, Entry, Envelope, Failure, FlowId, Message, Received,
     format::{self, Unreadable},
     wall_ms,
 };
-
-/// The payload has an allocation of its own, so keeping it keeps no frame in memory.
-pub fn encode(format: Format, envelope: &Envelope, body: &[u8]) -> Bytes {
-    let mut payload = Vec::with_capacity(format.record_len(envelope) + body.len());
-    format.encode_into(envelope, &mut payload);
-    payload.extend_from_slice(body);
-    payload.into()
-}
 
 fn unreadable(error: Unreadable) -> Error {
     Error::new(ErrorCode::StorageFailed, format!("a stored message cannot be decoded: {error}"))
@@ -187,6 +178,7 @@ fn add_index(shown: &mut wire::Message, message: &Message) {
     shown.receive_count = message.extra.receive_count;
     shown.earlier_receive_count = message.extra.earlier_receive_count;
     shown.priority = message.priority.into();
+    shown.flow = FlowId::number(message.flow);
     shown.failures_left_out = message.failures_left_out();
     shown.source_queue = message.extra.source.as_deref().unwrap_or_default().into();
 }

@@ -109,7 +109,8 @@ impl Service {
         cursor: u64,
         most: usize,
     ) -> Result<Page> {
-        let mut search = Search::new(queue, filter.clone(), Scope::Unfinished, cursor)?;
+        let scope = if filter.flow.is_some() { Scope::All } else { Scope::Unfinished };
+        let mut search = Search::new(queue, filter.clone(), scope, cursor)?;
         let (mut entries, mut bytes) = (Vec::new(), 0);
         while let Some(found) = search.next(self).await? {
             for entry in found {

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use leaseq_proto::{Error, Result, limits, wire};
 
-use super::{Service, payload, view};
-use crate::engine::{BlobId, Entry, Envelope, Failure, Now, QueueId, QueueInfo, Scan, Seq};
+use super::{Service, flows::flow_id, payload, view};
+use crate::engine::{BlobId, Entry, Envelope, Failure, FlowId, Now, QueueId, QueueInfo, Scan, Seq};
 
 /// How many messages one turn on the engine's thread hands over. Finished ones take longer to find.
 const SCAN_MESSAGES: usize = 2_048;
@@ -64,10 +64,10 @@ fn check(filter: &wire::Filter) -> Result<()> {
 impl Search {
     pub fn new(queue: &QueueInfo, filter: wire::Filter, scope: Scope, cursor: u64) -> Result<Self> {
         check(&filter)?;
-        let id = filter.id.map(BlobId);
+        let (id, flow) = (filter.id.map(BlobId), filter.flow.map(flow_id).transpose()?);
         let state = view::STATES.iter().find(|(_, state)| *state == filter.state()).map(|it| it.0);
         let scan =
-            Scan { from: Seq(cursor), end: queue.end, id, state, ..Scan::all(SCAN_MESSAGES) };
+            Scan { from: Seq(cursor), end: queue.end, id, state, flow, ..Scan::all(SCAN_MESSAGES) };
         let ids = id.map_or(BlobId(cursor)..=queue.last_id, |id| id..=id);
         let has_finished = is_for_finished(&filter) || (scope == Scope::All && state.is_none());
         Ok(Self {
@@ -85,6 +85,7 @@ impl Search {
         let filter = &self.filter;
         found.retain(|entry| {
             (filter.state == 0 || view::state_of(entry) == filter.state())
+                && filter.flow.is_none_or(|flow| FlowId::number(entry.flow()) == flow)
                 && filter
                     .source_queue
                     .as_deref()

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use leaseq_proto::{Error, Result, limits, wire};
 
-use super::{Caller, Dialect, Service, check_batch, delay, entry, payload, wait};
+use super::{Caller, Dialect, Service, check_batch, delay, entry, flows, wait};
 use crate::engine::{
-    BatchEntry, Due, Envelope, Format, Handle, Identity, NewMessage, RequestClass, SendBatch,
-    SendRequest, Sent, Unique, wall_ms, weight,
+    Acked, BatchEntry, CheckEntry, Due, Envelope, FlowId, Format, Handle, Identity, Membership,
+    NewMessage, RequestClass, SendBatch, SendRequest, Sent, Unique, wall_ms, weight,
 };
 use crate::memory::Permits;
 
@@ -27,15 +27,19 @@ impl Service {
         let (engine, wait, now) = (self.engine()?, wait(call.wait_ms)?, wall_ms());
         let format = self.format_for(&engine, &call.messages).await?;
         let identity = call.identity.map(identity).transpose()?;
+        let check = call.messages.iter().any(|it| it.flow.is_some()).then(|| -> CheckEntry {
+            let grant = caller.grant();
+            Box::new(move |txn, message| flows::check_may_join(txn, &grant, message))
+        });
         let entries = call.messages.into_iter().map(|message| {
-            let allowed = if message.awaited { caller.needs_to_get(&call.queue) } else { Ok(()) };
+            let allowed = caller.needs_for_entry(&call.queue, &message);
             match allowed.and_then(|()| self.check(message, caller.dialect, now, format)) {
                 Ok(message) => BatchEntry::Pending(message),
                 Err(error) => BatchEntry::Answered(Err(error)),
             }
         });
         let batch = SendBatch { identity, entries: entries.collect() };
-        let request = SendRequest { queue: call.queue, batch, wait, front_memory };
+        let request = SendRequest { queue: call.queue, batch, check, wait, front_memory };
         let batch = engine.send(request, &caller.accounts.waiting_sends, cancelled).await?;
         let results = batch.entries.into_iter().map(|entry| match entry {
             BatchEntry::Answered(result) => sent(result),
@@ -46,6 +50,7 @@ impl Service {
 
     pub(super) async fn ack_and_send(
         &self,
+        caller: &Caller,
         call: wire::AckAndSend,
     ) -> Result<Vec<wire::EntryResult>> {
         let wire::AckAndSend { queue, receipt, messages, targets, result } = call;
@@ -63,12 +68,15 @@ impl Service {
         let sends = sends.collect::<Result<Vec<_>>>()?;
         let weight = weight::ack_and_send(sends.iter().map(|(_, message)| message))
             + weight::results(&result);
+        let (grant, count) = (caller.grant(), sends.len());
         let done =
             engine.run_in(RequestClass::sends_to(&queue), weight, move |txn, backpressure| {
+                sends.iter().try_for_each(|(_, it)| flows::check_may_join(txn, &grant, it))?;
                 txn.ack_and_send(txn.find(&queue)?, (&receipt, result), sends, backpressure)
             });
         let (acked, follow_ups) = done.await?;
         let mut results = self.acked(vec![Ok(acked)]);
+        results[0].cancel_requested = acked.0 != Acked::Already && follow_ups.len() < count;
         results.extend(follow_ups.into_iter().map(Ok).map(sent));
         Ok(results)
     }
@@ -94,11 +102,7 @@ impl Service {
             Dialect::Sqs => 2 * limits::HEADER_BYTES,
         };
         let size = limits::check_sizes(&message, self.max_body_bytes, max_header_bytes)?;
-        let priority = u8::try_from(message.priority).ok().filter(|&it| it <= limits::PRIORITY);
-        let priority = priority.ok_or_else(|| {
-            let (has, most) = (message.priority, limits::PRIORITY);
-            Error::invalid(format!("the priority is {has}; it must be from 0 to {most}"))
-        })?;
+        let priority = priority(message.priority)?;
         let ttl = message.ttl_ms.map(Duration::from_millis);
         if let Some(ttl) = ttl {
             limits::check_duration("the ttl", ttl, Duration::from_millis(1), limits::DELAY)?;
@@ -110,7 +114,7 @@ impl Service {
             Envelope { sent_at_ms, group: message.group, headers: message.headers, unique_key };
         Ok(NewMessage {
             due,
-            payload: payload::encode(format, &envelope, &message.body),
+            payload: envelope.to_payload(format, &message.body),
             size: size as u32,
             ttl,
             may_expire_while_delayed: matches!(dialect, Dialect::Sqs),
@@ -119,8 +123,19 @@ impl Service {
             idempotency_key: Some(message.idempotency_key).filter(|key| !key.is_empty()),
             unique,
             is_awaited: message.awaited,
+            flow: message.flow.map_or(Membership::Default, |id| {
+                FlowId::new(id).map_or(Membership::None, Membership::Named)
+            }),
         })
     }
+}
+
+pub(super) fn priority(given: u32) -> Result<u8> {
+    let most = limits::PRIORITY;
+    let priority = u8::try_from(given).ok().filter(|&it| it <= most);
+    priority.ok_or_else(|| {
+        Error::invalid(format!("the priority is {given}; it must be from 0 to {most}"))
+    })
 }
 
 fn due(message: &wire::NewMessage) -> Result<Due> {

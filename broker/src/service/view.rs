@@ -3,7 +3,7 @@
 use leaseq_proto::{Error, wire};
 
 use super::payload::Loaded;
-use crate::engine::{BlobId, Completion, Entry, Exit, MessageState, Now};
+use crate::engine::{BlobId, Completion, Entry, Exit, FlowId, MessageState, Now};
 
 pub const STATES: [(MessageState, wire::MessageState); 4] = [
     (MessageState::Ready, wire::MessageState::Ready),
@@ -33,6 +33,7 @@ pub fn state_of(entry: &Entry) -> wire::MessageState {
 pub fn whole(entry: &Entry, loaded: Loaded, queue: &str, now: Now) -> wire::Message {
     let Loaded { message, unique_key, completion, .. } = loaded;
     let mut shown = wire::Message { queue: queue.into(), state: state_of(entry).into(), ..message };
+    shown.flow = FlowId::number(entry.flow());
     let mut details =
         wire::Details { unique_key: unique_key.unwrap_or_default(), ..Default::default() };
     match (entry, completion) {

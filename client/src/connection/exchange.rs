@@ -194,7 +194,10 @@ impl Exchange {
     pub fn deadline(&self) -> Instant {
         let walks_a_queue = matches!(
             self.call,
-            Call::Purge(_) | Call::SummarizeFailures(_) | Call::StartRedrive(_)
+            Call::Purge(_)
+                | Call::SummarizeFailures(_)
+                | Call::StartRedrive(_)
+                | Call::CancelFlow(_)
         );
         match self.stage {
             Stage::Written { .. } if walks_a_queue => self.deadline + WALK_TIME,
@@ -222,6 +225,11 @@ impl Exchange {
             ),
             GetMessage(_) | WatchLeases(_) | RescheduleMessage(_) => true,
             StartRedrive(redrive) => redrive.dry_run,
+            TriggerSchedule(trigger) => !trigger.idempotency_key.is_empty(),
+            CreateFlow(flow) => !flow.key.is_empty() || !flow.call_id.is_empty(),
+            CreateSchedule(_) | UpdateSchedule(_) | PauseSchedule(_) | DeleteSchedule(_) => true,
+            GetSchedule(_) | ListSchedules(_) | GetFlow(_) | ListFlows(_) => true,
+            SealFlow(_) | CancelFlow(_) => true,
             Hello(_) | Ping(_) | Cancel(_) | Send(_) | Receive(_) | Ack(_) | Nack(_) => true,
             Release(_) | Extend(_) | AckAndSend(_) | CreateQueue(_) | UpdateQueue(_) => true,
             GetQueue(_) | ListQueues(_) | PauseQueue(_) | Peek(_) | SummarizeFailures(_) => true,

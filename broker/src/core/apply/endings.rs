@@ -2,7 +2,7 @@
 
 use crate::core::{
     Activity, Blob, Exit, Finished, Message, QueueId, Seq, State, Time, change::Retained,
-    eviction::Table,
+    eviction::Table, flow::Member,
 };
 
 impl State {
@@ -28,6 +28,9 @@ impl State {
         queue.record.cancelled += u64::from(exit == Exit::Cancelled);
         self.note_end((id, seq), &message, Some(exit), now);
         self.retain_or_free(&message, exit, retained, now);
+        if let Some(member) = Member::of((id, seq), &message) {
+            self.end_member(member, &message, exit, now);
+        }
     }
 
     pub(super) fn note_end(
@@ -37,6 +40,7 @@ impl State {
         exit: Option<Exit>,
         now: Time,
     ) {
+        self.senders.note_end(message.id);
         if self.outcomes.note_end(at, message, exit, now) {
             self.evict_in_format_1(Table::Outcomes, now);
         }
@@ -58,6 +62,7 @@ impl State {
             completion: Blob { id: self.create_blob(|id| Blob { id, size }, completion), size },
             ended: now,
             exit,
+            flow: message.flow,
             progress: message.extra.rare().progress,
             failures: message.failures().collect(),
             source: self.origin_of(message).filter(|origin| origin != queue),

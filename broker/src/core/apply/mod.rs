@@ -2,6 +2,9 @@
 //! alike.
 
 mod endings;
+mod flows;
+mod members;
+mod schedules;
 
 use std::sync::Arc;
 
@@ -12,6 +15,7 @@ use super::{
     activity::Activity,
     change::{Admitted, Change, Commit, Exit, HandBack, MessageChange, QueueChange},
     eviction::Table,
+    flow::Member,
     format::Format,
     ids::{Blob, BlobId, QueueId, Seq, Time},
     index::Measure,
@@ -19,6 +23,17 @@ use super::{
     queue::Queue,
     state::{BlobEvent, State},
 };
+
+/// Whether a change that leaves a message in its queue may hold it, cancel it, or take it out of
+/// `held`, as a late use of its receipt does.
+fn may_concern_flow(change: &MessageChange, queue: &Queue) -> bool {
+    use MessageChange::*;
+    match change {
+        Held | Damaged | CancelRequested => true,
+        Leased(_) | Extended(_) | HandedBack(..) => queue.depth(MessageState::Held) > 0,
+        _ => false,
+    }
+}
 
 impl State {
     /// Applies a commit that was made earlier.
@@ -65,6 +80,8 @@ impl State {
             }
             &Change::FormatRaised(format) => self.format = format,
             &Change::Evicted(eviction) => self.evict(eviction),
+            Change::Schedule(id, change) => self.apply_to_schedule(*id, change),
+            Change::Flow(id, change) => self.apply_to_flow(*id, change, now),
         }
     }
 
@@ -107,6 +124,7 @@ impl State {
     fn apply_to_message(&mut self, id: QueueId, seq: Seq, change: &MessageChange, now: Time) {
         let queue = self.edit(id);
         queue.activity.advance(now, queue.depth(MessageState::Leased));
+        let before = may_concern_flow(change, queue).then(|| queue.message(seq));
         match change {
             MessageChange::Leased(lease) => {
                 queue.update(seq, |message| message.deliver(lease));
@@ -163,6 +181,14 @@ impl State {
                 message.extra.edit_rare(|rare| rare.due_wall_ms = due_wall_ms);
             }),
         }
+        let Some(before) = before else { return };
+        if matches!(change, MessageChange::Held | MessageChange::Damaged) {
+            self.senders.note_end(before.id);
+        }
+        if let Some(member) = Member::of((id, seq), &before) {
+            self.unindex_member(member, now);
+            self.place_member((id, seq), now);
+        }
     }
 
     fn edit(&mut self, id: QueueId) -> &mut Queue {
@@ -198,14 +224,20 @@ impl State {
 
     fn admit(&mut self, id: QueueId, admitted: &Admitted, now: Time) {
         let &Admitted { size, priority, group, due, expires, unique, .. } = admitted;
-        let &Admitted { due_wall_ms, debounced_since, .. } = admitted;
+        let &Admitted { due_wall_ms, debounced_since, flow, .. } = admitted;
         let blob = self.create_blob(|id| Blob { id, size }, &admitted.payload);
-        self.key_count += usize::from(admitted.idempotency_key.is_some());
+        match (admitted.idempotency_key, flow.filter(|_| admitted.is_flow_key)) {
+            (Some(key), Some(flow)) => {
+                self.edit_flow(flow, now, |it| it.keys.insert(now, key, blob))
+            }
+            (Some(key), None) => {
+                self.key_count += 1;
+                self.indexes(id).keys.insert(now, key, blob);
+            }
+            (None, _) => {}
+        }
         let queue = self.edit(id);
         queue.record.ledger.accepted += 1;
-        if let Some(key) = admitted.idempotency_key {
-            queue.keys.insert(now, key, blob);
-        }
         if let Some(key) = unique.filter(|_| admitted.replaces_leased) {
             let leased = queue.copies(key).filter(|(_, copy)| copy.state == MessageState::Leased);
             for seq in Vec::from_iter(leased.map(|(seq, _)| seq)) {
@@ -215,13 +247,20 @@ impl State {
         let state = MessageState::waiting(due, now);
         let mut extra = Extra { expires, unique, ..Extra::default() };
         extra.edit_rare(|rare| *rare = Rare { due_wall_ms, debounced_since, ..*rare });
-        let mut new = Message { id: blob, size, priority, group, state, arrived: now, due, extra };
-        let Some(seq) = admitted.replaces else { return queue.push(new) };
+        let mut new =
+            Message { id: blob, size, priority, group, flow, state, arrived: now, due, extra };
+        let seq = admitted.replaces.unwrap_or(queue.record.next_seq);
+        let member = Member::of((id, seq), &new);
+        if admitted.replaces.is_none() {
+            queue.push(new);
+            return member.into_iter().for_each(|member| self.add_member(member, now));
+        }
 
         queue.record.ledger.dropped += 1;
         let old = queue.update(seq, |old| {
             // So that a receipt of the old message cannot pass for one of the new.
             new.extra.deliveries = old.extra.deliveries;
+            new.flow = flow.or(old.pending_in());
             if debounced_since.is_none() {
                 (new.state, new.due, new.extra.retry_at) = (old.state, old.due, old.extra.retry_at);
                 let Rare { due_wall_ms, debounced_since, .. } = old.extra.rare();
@@ -230,6 +269,11 @@ impl State {
             std::mem::replace(old, new)
         });
         self.retain_or_free(&old, Exit::Dropped, admitted.retains.as_deref(), now);
+        if let Some(member) = member.filter(|member| Some(member.flow) != old.pending_in()) {
+            Member::of((id, seq), &old)
+                .inspect(|&left| self.end_member(left, &old, Exit::Dropped, now));
+            self.add_member(member, now);
+        }
     }
 
     fn add_failure(&mut self, id: QueueId, seq: Seq, failure: &Bytes) {
@@ -257,11 +301,12 @@ impl State {
         let message = queue.remove(seq);
         queue.record.ledger.moved_out += 1;
         self.note_end((from, seq), &message, None, now);
+        let member = Member::of((from, seq), &message);
 
         let old = message.extra;
-        let progress = old.rare().progress;
+        let Rare { progress, is_counted, .. } = old.rare();
         let mut extra = Extra { failures: old.failures, ..Extra::default() };
-        extra.edit_rare(|rare| rare.progress = progress);
+        extra.edit_rare(|rare| *rare = Rare { progress, is_counted, ..*rare });
         if source.is_some() {
             extra.source = source;
             extra.first_source =
@@ -275,6 +320,7 @@ impl State {
         }
         let queue = self.edit(to);
         queue.record.ledger.moved_in += 1;
+        let place = (to, queue.record.next_seq);
         queue.push(Message {
             state: MessageState::Ready,
             arrived: now,
@@ -282,6 +328,10 @@ impl State {
             extra,
             ..message
         });
+        if let Some(member) = member {
+            self.unindex_member(member, now);
+            self.place_member(place, now);
+        }
     }
 
     fn renew_tickets(&mut self, now: Time) {

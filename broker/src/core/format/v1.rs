@@ -22,12 +22,14 @@ use crate::core::{
         Admitted, Change, Commit, Eviction, Exit, HandBack, MessageChange, QueueChange, Retained,
     },
     finished::Completion,
-    ids::{BlobId, Group, Key, Now, QueueId, Secret, Seq, TicketId, Time},
+    flow::{Flow, FlowChange},
+    ids::{BlobId, FlowId, Group, Key, Now, QueueId, ScheduleId, Secret, Seq, TicketId, Time},
     index::{FinishedChunk, Row, Window},
     message::{Between, Envelope, Extra, Failure, Failures, Lease, MessageState, Rare},
     parts::{KeyChunk, OutcomeChunk, RootPart},
     producers::{Identity, Producer, RememberedSend},
     queue::{Ledger, Record, Tally},
+    schedule::{Schedule, ScheduleChange, ScheduleSettings},
     state::Root,
     sweep::{Action, Progress, Skips, Sweep, SweepState},
     tickets::{Holder, Ticket, TicketChange, Tickets},
@@ -75,6 +77,8 @@ layouts! {
         Restored { receipt_secret: Secret, first_id: BlobId },
         #[serde(skip)] FormatRaised(Format),
         #[serde(skip)] Evicted(Eviction),
+        #[serde(skip)] Schedule(ScheduleId, ScheduleChange),
+        #[serde(skip)] Flow(FlowId, FlowChange),
     }
     enum QueueChange {
         Updated(#[serde(with = "settings")] Box<Settings>),
@@ -119,6 +123,7 @@ layouts! {
         idempotency_key: Option<Key>, unique: Option<Key>, replaces: Option<Seq>,
         #[serde(skip)] replaces_leased: bool, #[serde(skip)] due_wall_ms: Option<u64>,
         #[serde(skip)] debounced_since: Option<Time>, #[serde(skip)] retains: Option<Box<Retained>>,
+        #[serde(skip)] flow: Option<FlowId>, #[serde(skip)] is_flow_key: bool,
     }
     struct Tally { rejected: u64, deduplicated: u64 }
 }
@@ -128,7 +133,7 @@ layouts! {
     struct RootPart {
         root: Root, outcomes_forgotten_until: Option<Time>, producers_forgotten_until: Option<Time>,
         sweeps_started: u64, ended_sweeps: Vec<(u64, Sweep)>,
-        #[serde(skip)] wall_offset_ms: Option<i64>,
+        #[serde(skip)] wall_offset_ms: Option<i64>, #[serde(skip)] flows_created: u64,
     }
     struct Root {
         now: Now, secret: Secret, receipt_secret: Secret, next_blob: BlobId, next_queue: QueueId,
@@ -138,6 +143,7 @@ layouts! {
         next_seq: Seq, ledger: Ledger, deliveries: Window, tickets: Tickets,
         labels: Arc<BTreeMap<String, String>>,
         #[serde(skip)] cancelled: u64, #[serde(skip)] finished_evicted: u64,
+        #[serde(skip)] flows_ended: u64, #[serde(skip)] flows_incomplete: u64,
     }
     struct Ledger {
         accepted: u64, moved_in: u64, acked: u64, moved_out: u64, dropped: u64, expired: u64,
@@ -151,7 +157,7 @@ layouts! {
     }
     struct Row {
         offset: u8, id: i64, arrived: i64, due: i64, size: u32, priority: u8, group: Group,
-        state: MessageState, extra: Option<Extra>,
+        state: MessageState, extra: Option<Extra>, #[serde(skip)] flow: i64,
     }
     enum MessageState { Ready, Leased, Delayed, Held }
     struct Extra {
@@ -221,7 +227,7 @@ macro_rules! absent {
     )*};
 }
 
-absent!(Completion FinishedChunk);
+absent!(Completion FinishedChunk Flow Schedule ScheduleSettings);
 
 /// Settings are a protobuf message, with the fields that protocol version 1 has.
 mod settings {

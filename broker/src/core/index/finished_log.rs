@@ -11,8 +11,8 @@ use std::{
 
 use minicbor::{CborLen, Decode, Decoder, Encode};
 
-use super::CompactMap;
-use crate::core::{Blob, BlobId, Exit, Finished, QueueId, Time};
+use super::{CompactMap, page::is_zero};
+use crate::core::{Blob, BlobId, Exit, Finished, FlowId, QueueId, Time};
 
 /// A chunk is closed at this size, which is about 120 rows. A look-up reads one chunk.
 const CHUNK_BYTES: usize = 2 << 10;
@@ -41,6 +41,8 @@ pub struct FinishedChunk {
     ended: Time,
     #[cbor(n(3), with = "minicbor::bytes")]
     rows: Vec<u8>,
+    #[cbor(n(4), default)]
+    flow: u64,
 }
 
 #[derive(Encode, Decode)]
@@ -57,12 +59,14 @@ struct Row {
     ended: i64,
     #[n(5)]
     exit: Exit,
+    #[cbor(n(6), default, skip_if = "is_zero")]
+    flow: i64,
     /// These two are differences from the row's own completion.
-    #[n(6)]
+    #[n(7)]
     progress: Option<i64>,
-    #[cbor(n(7), default, skip_if = "Vec::is_empty")]
+    #[cbor(n(8), default, skip_if = "Vec::is_empty")]
     failures: Vec<i64>,
-    #[n(8)]
+    #[n(9)]
     source: Option<QueueId>,
 }
 
@@ -77,6 +81,7 @@ impl FinishedChunk {
             completion_size: it.completion.size,
             ended: step(self.ended.0, it.ended.0),
             exit: it.exit,
+            flow: step(self.flow, FlowId::number(it.flow)),
             progress: it.progress.as_ref().map(from_completion),
             failures: it.failures.iter().map(from_completion).collect(),
             source: it.source,
@@ -96,6 +101,7 @@ impl FinishedChunk {
                 completion: Blob { id: completion, size: row.completion_size },
                 ended: Time(self.ended.0.wrapping_add_signed(row.ended)),
                 exit: row.exit,
+                flow: FlowId::new(self.flow.wrapping_add_signed(row.flow)),
                 progress: row.progress.map(|step| add(completion, step)),
                 failures: row.failures.into_iter().map(|step| add(completion, step)).collect(),
                 source: row.source,
@@ -153,6 +159,7 @@ impl FinishedLog {
             completion: finished.completion.id,
             ended: finished.ended,
             rows: Vec::new(),
+            flow: FlowId::number(finished.flow),
         });
         let before = chunk.rows.len();
         chunk.push(finished);

@@ -1,14 +1,15 @@
 //! The messages with 256 consecutive sequence numbers: the unit of memory and of checkpoints.
 //!
-//! A message takes one 24-byte slot. Its group and its [`Extra`] take room only if it has any. Slots
-//! of finished messages are squeezed out, so one survivor does not keep a whole page's memory.
+//! A message takes one 24-byte slot. Its group, its flow and its [`Extra`] take room only if it has
+//! any. Slots of finished messages are squeezed out, so one survivor does not keep a whole page's
+//! memory.
 
 use leaseq_proto::limits;
 use minicbor::{CborLen, Decode, Encode};
 
 use super::seq_set::ones;
 use crate::core::{
-    ids::{BlobId, Group, Time},
+    ids::{BlobId, FlowId, Group, Time},
     message::{Extra, Message, MessageState},
 };
 
@@ -93,12 +94,13 @@ impl Slot {
         MessageState::ALL[(self.bits >> 1 & 0b11) as usize]
     }
 
-    fn with(&self, group: Group, extra: Extra) -> Message {
+    fn with(&self, group: Group, flow: Option<FlowId>, extra: Extra) -> Message {
         Message {
             id: self.id,
             size: self.bits >> 7,
             priority: (self.bits >> 3 & 0b1111) as u8,
             group,
+            flow,
             state: self.state(),
             arrived: self.arrived.get(),
             due: self.due.get(),
@@ -133,8 +135,9 @@ pub struct Page {
     /// The offsets that have a slot, dead or alive. A slot's index is its offset's rank here.
     present: [u64; 4],
     slots: Vec<Slot>,
-    /// These two run beside `slots`, but are no longer than they need to be.
+    /// These three run beside `slots`, but are no longer than they need to be.
     groups: Vec<Group>,
+    flows: Vec<Option<FlowId>>,
     extras: Vec<Option<Box<Extra>>>,
     alive: usize,
 }
@@ -153,7 +156,8 @@ impl Page {
         self.present[offset as usize / 64] |= 1 << (offset % 64);
         self.slots.push(Slot::of(&message));
         self.alive += 1;
-        self.put_group(self.slots.len() - 1, message.group);
+        put(&mut self.groups, self.slots.len() - 1, message.group);
+        put(&mut self.flows, self.slots.len() - 1, message.flow);
         self.put_extra(self.slots.len() - 1, message.extra, None);
     }
 
@@ -164,7 +168,8 @@ impl Page {
         let mut message = self.assemble(index, extra);
         let result = edit(&mut message);
         self.slots[index] = Slot::of(&message);
-        self.put_group(index, message.group);
+        put(&mut self.groups, index, message.group);
+        put(&mut self.flows, index, message.flow);
         self.put_extra(index, message.extra, boxed);
         Some(result)
     }
@@ -202,6 +207,11 @@ impl Page {
     /// Each message's offset and id, and its [`Extra`] if it has any.
     pub fn ids(&self) -> impl Iterator<Item = (u64, BlobId, Option<&Extra>)> {
         self.living().map(|(offset, index)| (offset, self.slots[index].id, self.extra(index)))
+    }
+
+    /// Otherwise none of its messages has a flow.
+    pub fn may_have_flows(&self) -> bool {
+        !self.flows.is_empty()
     }
 
     pub fn offset_of(&self, id: BlobId) -> Option<u64> {
@@ -243,16 +253,8 @@ impl Page {
     }
 
     fn assemble(&self, index: usize, extra: Extra) -> Message {
-        self.slots[index].with(self.groups.get(index).copied().unwrap_or_default(), extra)
-    }
-
-    fn put_group(&mut self, index: usize, group: Group) {
-        if let Some(place) = self.groups.get_mut(index) {
-            *place = group;
-        } else if group != Group::default() {
-            self.groups.resize(index, Group::default());
-            self.groups.push(group);
-        }
+        let group = self.groups.get(index).copied().unwrap_or_default();
+        self.slots[index].with(group, self.flows.get(index).copied().flatten(), extra)
     }
 
     fn put_extra(&mut self, index: usize, extra: Extra, reuse: Option<Box<Extra>>) {
@@ -265,6 +267,16 @@ impl Page {
         let mut boxed = reuse.unwrap_or_default();
         *boxed = extra;
         self.extras[index] = Some(boxed);
+    }
+}
+
+/// Sets a value in a column that is no longer than it needs to be.
+fn put<T: Copy + Default + PartialEq>(column: &mut Vec<T>, index: usize, value: T) {
+    if let Some(place) = column.get_mut(index) {
+        *place = value;
+    } else if value != T::default() {
+        column.resize(index, T::default());
+        column.push(value);
     }
 }
 
@@ -291,11 +303,17 @@ pub struct Row {
     pub state: MessageState,
     #[n(8)]
     pub extra: Option<Extra>,
+    #[cbor(n(9), default, skip_if = "is_zero")]
+    pub flow: i64,
+}
+
+pub(super) fn is_zero(step: &i64) -> bool {
+    *step == 0
 }
 
 impl Page {
     pub fn to_rows(&self) -> Vec<Row> {
-        let (mut id, mut arrived) = (0, 0);
+        let (mut id, mut arrived, mut flow) = (0, 0, 0);
         let step = |from: &mut u64, to: u64| to.wrapping_sub(std::mem::replace(from, to)) as i64;
         let rows = self.living().map(|(offset, index)| {
             let message = self.assemble(index, Extra::default());
@@ -309,6 +327,7 @@ impl Page {
                 group: message.group,
                 state: message.state,
                 extra: self.extra(index).cloned(),
+                flow: step(&mut flow, FlowId::number(message.flow)),
             }
         });
         rows.collect()
@@ -321,15 +340,17 @@ impl Page {
             return None;
         }
         let mut page = Self { slots: Vec::with_capacity(rows.len()), ..Self::default() };
-        let (mut id, mut arrived) = (0u64, 0u64);
+        let (mut id, mut arrived, mut flow) = (0u64, 0u64, 0u64);
         for row in rows {
             id = id.wrapping_add_signed(row.id);
             arrived = arrived.wrapping_add_signed(row.arrived);
+            flow = flow.wrapping_add_signed(row.flow);
             let message = Message {
                 id: BlobId(id),
                 size: row.size,
                 priority: row.priority,
                 group: row.group,
+                flow: FlowId::new(flow),
                 state: row.state,
                 arrived: Time(arrived),
                 due: Time(arrived.wrapping_add_signed(row.due)),

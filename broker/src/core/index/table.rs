@@ -98,7 +98,16 @@ impl Table {
         self.pages_from(from).flat_map(|(_, messages)| messages)
     }
 
-    /// The same a page at a time, each with the number that follows it.
+    /// The messages that have joined a flow.
+    pub fn with_flows(&self) -> impl Iterator<Item = (Seq, Message)> {
+        let pages = self.pages.iter().filter(|(_, ranked)| ranked.page.may_have_flows());
+        let messages = pages.flat_map(|(&number, ranked)| {
+            ranked.page.iter().map(move |(at, message)| (seq_at(number, at), message))
+        });
+        messages.filter(|(_, message)| message.flow.is_some())
+    }
+
+    /// The messages from `from` on, a page at a time, each with the number that follows it.
     pub fn pages_from(
         &self,
         from: Seq,

@@ -5,10 +5,11 @@ use std::{collections::BTreeMap, time::Duration};
 use leaseq_proto::Result;
 
 use super::{
+    Membership,
     admission::{Admission, Backpressure, NewMessage, Sent},
     fence::Fenced,
 };
-use crate::core::{Exit, JobResult, QueueId, ResultError, Txn};
+use crate::core::{Exit, Flow, JobResult, QueueId, ResultError, Txn};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Acked {
@@ -37,7 +38,8 @@ impl Txn<'_> {
         Ok(self.finish_message(id, fenced, result))
     }
 
-    /// Acks and sends, or does neither. A repeat sends nothing.
+    /// Acks and sends, or does neither. A repeat sends nothing, and nor does a member of a cancelled
+    /// flow.
     pub fn ack_and_send(
         &mut self,
         id: QueueId,
@@ -48,8 +50,18 @@ impl Txn<'_> {
         let Some(fenced) = self.fence_ack(id, receipt)? else {
             return Ok((self.finish_message(id, None, result), Vec::new()));
         };
+        let flow = fenced.message.pending_in().and_then(|id| Some((id, self.state.flows.get(id)?)));
+        if flow.is_some_and(|(_, flow)| flow.is_cancelled) {
+            return Ok((self.finish_message(id, Some(fenced), result), Vec::new()));
+        }
         let sends = sends.into_iter().map(|(name, message)| Ok((self.find(&name)?, message)));
-        let sends = sends.collect::<Result<Vec<_>>>()?;
+        let mut sends = sends.collect::<Result<Vec<_>>>()?;
+        if let Some((flow, Flow { end: None, .. })) = flow {
+            let inherits = [Membership::Default, Membership::Named(flow)];
+            for (_, message) in sends.iter_mut().filter(|(_, it)| inherits.contains(&it.flow)) {
+                message.flow = Membership::Inherited(flow);
+            }
+        }
 
         // The acked message makes room for its own follow-ups, so a full queue can still cycle.
         let mut admissions =

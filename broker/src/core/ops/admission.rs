@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, time::Duration};
 use bytes::Bytes;
 use leaseq_proto::{Error, ErrorCode, Overflow, Result};
 
-use super::Due;
+use super::{Due, Membership};
 use crate::core::{
     BlobId, Format, MessageState, QueueId, Seq, Time, Txn,
     change::{Admitted, Exit, QueueChange},
@@ -32,6 +32,7 @@ pub struct NewMessage {
     pub unique: Option<Box<Unique>>,
     /// It is refused by a queue that would not keep its result.
     pub is_awaited: bool,
+    pub flow: Membership,
 }
 
 #[derive(Clone, Debug)]
@@ -116,7 +117,7 @@ impl Txn<'_> {
         admission: &mut Admission,
     ) -> Result<()> {
         let secret = &self.state.root.secret;
-        let key = message.idempotency_key.as_deref().map(|key| secret.key(key));
+        let key = self.idempotency_key(id, message);
         if key.is_some_and(|key| admission.idempotency_keys.contains(&key)) {
             return Ok(());
         }
@@ -124,6 +125,10 @@ impl Txn<'_> {
         let verdict = self.verdict(id, message, admission);
         if !matches!(verdict, Verdict::Duplicate(_)) {
             self.check_options(id, message)?;
+            if let Membership::Named(flow) = message.flow {
+                let queue = &self.joinable(flow)?.then.queue;
+                key.map_or(Ok(()), |_| self.check_flow_key_room(queue, admission.new_keys() + 1))?;
+            }
         }
         match verdict {
             Verdict::Duplicate(_) => return Ok(()),
@@ -251,7 +256,8 @@ impl Txn<'_> {
             due = due.min(since + most).max(self.now);
             since
         });
-        let secret = &self.state.root.secret;
+        let (secret, idempotency_key) =
+            (&self.state.root.secret, self.idempotency_key(id, &message));
         let is_only_copy =
             message.unique.as_ref().is_some_and(|it| it.replace && it.max_copies == 1);
         let admitted = Admitted {
@@ -261,13 +267,15 @@ impl Txn<'_> {
             group: secret.group(&message.group),
             due,
             expires: message.ttl.map(|ttl| self.now + ttl),
-            idempotency_key: message.idempotency_key.map(|key| secret.key(&key)),
+            idempotency_key,
             unique: message.unique.map(|unique| secret.key(&unique.key)),
             replaces,
             replaces_leased: is_only_copy && self.state.format > Format::V1,
             due_wall_ms,
             debounced_since,
             retains,
+            flow: message.flow.id(),
+            is_flow_key: idempotency_key.is_some() && matches!(message.flow, Membership::Named(_)),
         };
         self.record_queue(id, QueueChange::Sent(Box::new(admitted)));
         Sent { id: blob, duplicate: false }
@@ -285,12 +293,27 @@ impl Txn<'_> {
         }
     }
 
+    fn idempotency_key(&self, id: QueueId, message: &NewMessage) -> Option<Key> {
+        let (key, secret) = (message.idempotency_key.as_ref()?, &self.state.root.secret);
+        Some(match message.flow {
+            Membership::Named(flow) => secret.key(&format!("{flow}\0{}\0{key}", id.0)),
+            _ => secret.key(key),
+        })
+    }
+
+    /// The message that was sent with the same idempotency key, in the same flow if it names one.
+    fn first_with_key(&self, id: QueueId, message: &NewMessage) -> Option<BlobId> {
+        let key = self.idempotency_key(id, message)?;
+        match message.flow {
+            Membership::Named(flow) => Some(self.state.flows.all.get(&flow)?.keys.get(&key)?.1),
+            _ => self.state.queue(id).sent_with(key, self.now),
+        }
+    }
+
     /// What a message's keys say, as if `admission` had already happened.
     fn verdict(&self, id: QueueId, message: &NewMessage, admission: &Admission) -> Verdict {
         let (queue, secret) = (self.state.queue(id), &self.state.root.secret);
-        if let Some(key) = &message.idempotency_key
-            && let Some(first) = queue.sent_with(secret.key(key), self.now)
-        {
+        if let Some(first) = self.first_with_key(id, message) {
             return Verdict::Duplicate(first);
         }
         let Some(unique) = &message.unique else { return Verdict::Append };

@@ -7,7 +7,8 @@ use leaseq_proto::Result;
 
 use super::{Entry, MessageKey};
 use crate::core::{
-    BlobId, Condition, Exit, Format, MessageState, QueueId, Receipt, Txn, change::MessageChange,
+    BlobId, Condition, Exit, Format, Message, MessageState, QueueId, Receipt, Seq, Txn,
+    change::MessageChange,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,21 +23,23 @@ impl Txn<'_> {
         self.require_format(Format::V2)?;
         let found = self.find_message(id, key)?;
         let is_running = match &found.entry {
-            &Entry::Unfinished(seq, ref message) if message.state == MessageState::Leased => {
-                if !message.extra.rare().is_cancelled {
-                    self.record_message(found.queue, seq, MessageChange::CancelRequested);
-                    self.woken.insert(Condition::Cancel(found.queue));
-                }
-                true
-            }
-            &Entry::Unfinished(seq, _) => {
-                self.end(found.queue, seq, Exit::Cancelled);
-                false
+            Entry::Unfinished(seq, message) => {
+                self.cancel_unfinished(found.queue, *seq, message);
+                message.state == MessageState::Leased
             }
             Entry::Finished(finished, _) if finished.exit == Exit::Cancelled => false,
             Entry::Finished(..) => return Err(found.too_late()),
         };
         Ok(Cancelled { id: found.entry.id(), is_running })
+    }
+
+    pub(super) fn cancel_unfinished(&mut self, id: QueueId, seq: Seq, message: &Message) {
+        if message.state != MessageState::Leased {
+            self.end(id, seq, Exit::Cancelled);
+        } else if !message.extra.rare().is_cancelled {
+            self.record_message(id, seq, MessageChange::CancelRequested);
+            self.woken.insert(Condition::Cancel(id));
+        }
     }
 
     /// Whether the receipt still works, and its message has been cancelled.

@@ -4,7 +4,7 @@ use std::{iter, sync::Arc};
 
 use leaseq_proto::{Error, ErrorCode, MessageId, Result, limits};
 
-use crate::core::{BlobId, Exit, Finished, Message, MessageState, Now, QueueId, Seq, Txn};
+use crate::core::{BlobId, Exit, Finished, FlowId, Message, MessageState, Now, QueueId, Seq, Txn};
 
 #[derive(Clone, Debug)]
 pub enum MessageKey {
@@ -38,6 +38,13 @@ impl Entry {
         match self {
             Self::Unfinished(_, message) => message.id,
             Self::Finished(finished, _) => finished.payload.id,
+        }
+    }
+
+    pub fn flow(&self) -> Option<FlowId> {
+        match self {
+            Self::Unfinished(_, message) => message.flow,
+            Self::Finished(finished, _) => finished.flow,
         }
     }
 

@@ -5,8 +5,8 @@ use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 use leaseq_proto::{Error, ErrorCode, Result, Settings, limits};
 
 use crate::core::{
-    Activity, BlobId, Entry, Group, Labels, Ledger, Message, MessageState, QueueId, Seq, Txn,
-    index::Measure,
+    Activity, BlobId, Entry, FlowId, Group, Labels, Ledger, Message, MessageState, QueueId, Seq,
+    Txn, Usage, index::Measure,
 };
 
 /// How many pages one scan reads before it lets other commands in.
@@ -33,6 +33,11 @@ pub struct QueueInfo {
     pub cancelled: u64,
     /// The calls that wait for one of its messages to end.
     pub watchers: usize,
+    /// Of the schedules and flows that send to it.
+    pub senders: Usage,
+    /// The flows that have closed into it, and those of them that did so at their deadline.
+    pub flows_ended: u64,
+    pub flows_incomplete: u64,
     pub oldest_age: Duration,
     pub oldest_ready_age: Duration,
     pub ledger: Ledger,
@@ -72,13 +77,22 @@ pub struct Scan {
     pub id: Option<BlobId>,
     pub state: Option<MessageState>,
     pub group: Option<Group>,
+    pub flow: Option<FlowId>,
     pub most: usize,
 }
 
 impl Scan {
     /// Of every message, up to `most` at a time.
     pub fn all(most: usize) -> Self {
-        Self { from: Seq(0), end: Seq(u64::MAX), id: None, state: None, group: None, most }
+        Self {
+            from: Seq(0),
+            end: Seq(u64::MAX),
+            id: None,
+            state: None,
+            group: None,
+            flow: None,
+            most,
+        }
     }
 }
 
@@ -120,6 +134,9 @@ impl Txn<'_> {
             finished_evicted: queue.record.finished_evicted,
             cancelled: queue.record.cancelled,
             watchers: queue.watches.count(),
+            senders: self.state.usage_of(&queue.record.name),
+            flows_ended: queue.record.flows_ended,
+            flows_incomplete: queue.record.flows_incomplete,
             oldest_age,
             oldest_ready_age,
             ledger,
@@ -176,6 +193,7 @@ impl Txn<'_> {
         let matches = |message: &Message| {
             scan.state.is_none_or(|state| message.state == state)
                 && scan.group.is_none_or(|group| message.group == group)
+                && scan.flow.is_none_or(|flow| message.flow == Some(flow))
         };
         let table = &self.state.queue(id).table;
         if let Some(id) = scan.id {

@@ -3,7 +3,7 @@
 use leaseq_proto::{Error, ErrorCode, Result, Setting, Settings, limits};
 
 use crate::core::{
-    Format, QueueId, Txn,
+    Format, QueueId, Schedule, Txn,
     change::{Change, QueueChange},
 };
 
@@ -93,6 +93,12 @@ impl Txn<'_> {
             let message = format!(
                 "{name:?} is the dead-letter queue of {source:?}; \
                  delete that queue or give it another first"
+            );
+            return Err(Error::new(ErrorCode::QueueInUse, message));
+        }
+        if let Some(Schedule { name: schedule, .. }) = self.schedule_that_sends_to(name) {
+            let message = format!(
+                "schedule {schedule:?} sends to {name:?}; delete it or give it another queue first"
             );
             return Err(Error::new(ErrorCode::QueueInUse, message));
         }

@@ -1,6 +1,6 @@
 //! Sending a batch, in which each entry has its own result.
 
-use leaseq_proto::{ErrorCode, Result};
+use leaseq_proto::{Error, ErrorCode, Result};
 
 use super::admission::{Admission, Backpressure, NewMessage, Sent};
 use crate::core::{BlobId, Identity, QueueId, Txn, change::Change, producers::RememberedSend};
@@ -29,6 +29,17 @@ pub enum OnFull {
 impl SendBatch {
     pub fn is_answered(&self) -> bool {
         self.entries.iter().all(|entry| matches!(entry, BatchEntry::Answered(_)))
+    }
+
+    /// Answers each pending entry for which there is a refusal.
+    pub fn refuse(&mut self, refusal: impl Fn(&NewMessage) -> Option<Error>) {
+        for entry in &mut self.entries {
+            if let BatchEntry::Pending(message) = entry
+                && let Some(error) = refusal(message)
+            {
+                *entry = BatchEntry::Answered(Err(error));
+            }
+        }
     }
 
     /// The ids of the entries that this call stored.
@@ -88,7 +99,7 @@ impl Txn<'_> {
     }
 
     /// Takes the message only if it is admitted.
-    fn send_one(
+    pub(super) fn send_one(
         &mut self,
         id: QueueId,
         message: &mut NewMessage,

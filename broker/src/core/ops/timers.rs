@@ -1,5 +1,5 @@
-//! Background work: ending delays, leases and ttls, forgetting keys and finished messages, and
-//! advancing sweeps.
+//! Background work: running schedules and flows, ending delays, leases and ttls, forgetting keys and
+//! finished messages, and advancing sweeps.
 
 use crate::core::{
     MessageState, QueueId, Seq, Time, Txn,
@@ -17,6 +17,7 @@ impl Txn<'_> {
     /// [`State::next_wake`]: crate::core::State::next_wake
     pub fn run_timers(&mut self) {
         self.reschedule();
+        self.run_senders();
         while self.background_budget > 0
             && let Some(&(wake, id)) = self.state.wakeups.first()
             && wake <= self.now

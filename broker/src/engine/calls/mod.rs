@@ -10,5 +10,5 @@ mod ticket;
 
 pub use follow::Status;
 pub use receive::{Acks, POLL_BYTES, Poll, Received};
-pub use send::SendRequest;
+pub use send::{CheckEntry, SendRequest};
 pub use ticket::Renewal;

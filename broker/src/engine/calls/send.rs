@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use leaseq_proto::Result;
 
 use crate::{
-    core::{Backpressure, Condition, OnFull, QueueId, SendBatch, weight},
+    core::{Backpressure, Condition, NewMessage, OnFull, QueueId, SendBatch, Txn, weight},
     engine::{
         Handle, RequestClass,
         context::Context,
@@ -15,10 +15,14 @@ use crate::{
     memory::{Account, Permits},
 };
 
+/// Refuses an entry for a reason that depends on the state.
+pub type CheckEntry = Box<dyn Fn(&Txn<'_>, &NewMessage) -> Result<()> + Send>;
+
 /// A send, and what it holds of the broker's memory.
 pub struct SendRequest {
     pub queue: String,
     pub batch: SendBatch,
+    pub check: Option<CheckEntry>,
     /// How long it may wait for room.
     pub wait: Duration,
     /// What its front has reserved. That is given back once it is stored or begins to wait, so that
@@ -38,7 +42,7 @@ impl Handle {
     /// waits only if `account` has memory for that, and its queue has not had half of all there is.
     pub async fn send(
         &self,
-        SendRequest { queue, mut batch, wait, front_memory }: SendRequest,
+        SendRequest { queue, mut batch, check, wait, front_memory }: SendRequest,
         account: &Arc<Account>,
         cancelled: impl Future<Output = ()>,
     ) -> Result<SendBatch> {
@@ -48,6 +52,7 @@ impl Handle {
         let queue_share = self.plan().waiting_sends as u64 / 2;
         let start = move |cx: &mut Context<'_>, waiters: &Waiters| {
             let queue = cx.txn.find(&queue)?;
+            check.inspect(|check| batch.refuse(|message| check(&cx.txn, message).err()));
             let room = Condition::Room(queue);
             let is_first = waiters.count(room) == 0;
             let account =

@@ -155,7 +155,8 @@ impl Rig {
     ) -> Call<Result<SendBatch>> {
         let (handle, account) =
             (self.handle.clone(), Arc::new(self.budgets.waiting_sends.account()));
-        let request = SendRequest { queue: queue.into(), batch, wait, front_memory: Vec::new() };
+        let request =
+            SendRequest { queue: queue.into(), batch, check: None, wait, front_memory: Vec::new() };
         Call::make(async move { handle.send(request, &account, pending()).await })
     }
 

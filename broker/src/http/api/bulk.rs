@@ -12,7 +12,7 @@ use super::{
     input::{Input, Path},
     message::Message,
     reply::Answer,
-    values::{self, Count, Header, Id, Rate, State, Switch, Text, non_empty, timestamp},
+    values::{self, Count, FlowId, Header, Id, Rate, State, Switch, Text, non_empty, timestamp},
 };
 
 const DEFAULT_PAGE: u32 = 10;
@@ -49,6 +49,8 @@ macro_rules! with_filter {
             header: Vec<Header>,
             /// Only those that this queue dead-lettered.
             source: Option<Text>,
+            /// Only the members of this flow. A list then has the finished ones too.
+            flow: Option<FlowId>,
             $($fields)*
         }
 
@@ -65,6 +67,7 @@ macro_rules! with_filter {
                     group: self.group.take().map(|it| it.0),
                     headers: values::header_map(std::mem::take(&mut self.header))?,
                     source_queue: self.source.take().map(|it| it.0),
+                    flow: self.flow.map(|it| it.0),
                 })))
             }
         }

@@ -7,7 +7,7 @@ use leaseq_proto::wire;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::values::{Id, State, non_empty, timestamp};
+use super::values::{FlowId, Id, State, non_empty, timestamp};
 
 /// What every reply tells of a message. What is not known of a `partial` one is null.
 #[derive(Serialize, ToSchema)]
@@ -30,6 +30,8 @@ struct Contents {
     sent_at: Option<String>,
     priority: Option<u32>,
     group: Option<String>,
+    /// The flow that it joined.
+    flow: Option<FlowId>,
     /// The queue that dead-lettered it.
     source_queue: Option<String>,
     /// The latest that a worker reported, in any attempt.
@@ -47,7 +49,7 @@ struct Failure {
 }
 
 /// The field for text, which may be null, or else its twin for base64.
-fn text_or_base64(bytes: Option<&[u8]>) -> (Option<Option<String>>, Option<String>) {
+pub fn text_or_base64(bytes: Option<&[u8]>) -> (Option<Option<String>>, Option<String>) {
     match bytes.map(|bytes| str::from_utf8(bytes).map_err(|_| bytes)).transpose() {
         Ok(text) => (Some(text.map(Into::into)), None),
         Err(bytes) => (None, Some(BASE64_STANDARD.encode(bytes))),
@@ -76,6 +78,7 @@ impl From<wire::Message> for Contents {
             sent_at: is_whole.then(|| timestamp(message.sent_at_ms)),
             priority: is_whole.then_some(message.priority),
             group: non_empty(message.group),
+            flow: (message.flow != 0).then_some(FlowId(message.flow)),
             source_queue: non_empty(message.source_queue),
             progress: message.progress,
         }

@@ -14,7 +14,7 @@ use super::{
     input::{Batch, Context, Headers, Input, Object, Path},
     message::Message,
     reply::{self, Answer, Entry, ErrorFields},
-    values::{self, Base64, Binary, Count, Duration, Header, Id, Switch, Text, Time},
+    values::{self, Base64, Binary, Count, Duration, Header, Id, Joined, Switch, Text, Time},
 };
 
 pub fn routes() -> Routes {
@@ -47,6 +47,7 @@ pub struct NewMessage {
     replace: bool,
     debounce: Option<Duration>,
     debounce_max: Option<Duration>,
+    flow: Option<Joined>,
 }
 
 impl NewMessage {
@@ -66,6 +67,7 @@ impl NewMessage {
             group: self.group.unwrap_or_default(),
             idempotency_key: self.idempotency_key.map(|it| it.0).unwrap_or_default(),
             awaited: false,
+            flow: self.flow.map(|it| it.0),
         })
     }
 
@@ -124,6 +126,8 @@ struct SendParams {
     debounce: Option<Duration>,
     /// But be due no later than this after the first send that was replaced.
     debounce_max: Option<Duration>,
+    /// Make it a member of this flow.
+    flow: Option<Joined>,
     /// How long to wait in line for room in a full queue.
     wait: Duration,
     /// How long to wait for the message to end. The queue must have a retention.
@@ -154,18 +158,19 @@ impl SendParams {
             replace: self.replace.0,
             debounce: self.debounce,
             debounce_max: self.debounce_max,
+            flow: self.flow,
         })
     }
 }
 
-fn idempotency_key(headers: &HeaderMap) -> Result<Option<Text>> {
+pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<Text>> {
     let parse = |bytes| str::from_utf8(bytes).ok().and_then(|text| Text::new(text).ok());
     let invalid = || Error::invalid("Idempotency-Key must be UTF-8, and not empty");
     headers.get("idempotency-key").map(|it| parse(it.as_bytes()).ok_or_else(invalid)).transpose()
 }
 
 #[derive(Serialize, ToSchema)]
-struct Sent {
+pub struct Sent {
     id: Id,
     /// An earlier send made this message, and none was added.
     duplicate: bool,

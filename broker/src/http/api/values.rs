@@ -26,6 +26,8 @@ parsed! {
     Time: parse_time;
     Rate: parse_rate;
     Id: |text| text.parse::<MessageId>().map(|id| Self(id.into()));
+    FlowId: |text| text.parse::<leaseq_proto::FlowId>().map(|id| Self(id.into()));
+    Joined: parse_joined;
     Text: Text::new;
     Header: parse_header;
     Switch: parse_switch;
@@ -67,6 +69,30 @@ pub struct Id(pub u64);
 impl Serialize for Id {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&MessageId::from(self.0))
+    }
+}
+
+/// A flow's id: 16 hex digits.
+#[derive(Clone, Copy, ToSchema)]
+#[schema(value_type = String, pattern = "^[0-9a-fA-F]{16}$", examples("9c3e51b07d2a64f8"))]
+pub struct FlowId(pub u64);
+
+impl Serialize for FlowId {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&leaseq_proto::FlowId::from(self.0))
+    }
+}
+
+/// The id of the flow that a message joins, or `none` to keep a follow-up out of the acked message's.
+#[derive(Clone, Copy, ToSchema)]
+#[schema(value_type = String, pattern = "^([0-9a-fA-F]{16}|none)$", examples("9c3e51b07d2a64f8"))]
+pub struct Joined(pub u64);
+
+fn parse_joined(text: &str) -> Result<Joined> {
+    if text == "none" {
+        Ok(Joined(0))
+    } else {
+        text.parse::<leaseq_proto::FlowId>().map(|id| Joined(id.into()))
     }
 }
 
