@@ -5,28 +5,32 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::FromArgMatches;
-use leaseq_proto::{Setting, limits};
+use leaseq_proto::{Setting, limits, wire};
 use toml::{Table, Value};
 
-use super::options::{Options, option_names, option_parser};
+use super::{
+    options::{Options, option_names, option_parser},
+    schedules,
+};
 use crate::access::file::hidden_cause;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Declared {
-    pub name: String,
-    pub settings: Vec<Setting>,
+pub enum Declared {
+    Queue { name: String, settings: Vec<Setting> },
+    Schedule { name: String, settings: wire::ScheduleSettings },
 }
 
 #[derive(Default)]
 pub struct File {
     pub options: Options,
     /// In the order in which to declare them.
-    pub queues: Vec<Declared>,
+    pub declared: Vec<Declared>,
     pub warnings: Vec<String>,
 }
 
 pub fn parse(text: &str) -> Result<File> {
-    let File { mut options, mut queues, mut warnings } = File::default();
+    let File { mut options, mut declared, mut warnings } = File::default();
+    let mut queues = Vec::new();
     let keys = text.parse().map_err(|error| match hidden_cause(text, &error) {
         Some(cause) => anyhow!(error).context(cause),
         None => anyhow!(error),
@@ -34,8 +38,14 @@ pub fn parse(text: &str) -> Result<File> {
     for (key, value) in normalized(keys)? {
         if key == "queues" {
             for (name, settings) in table(&key, value)? {
-                let queue = declared(&name, settings, &mut warnings);
-                queues.push(queue.with_context(|| format!("queue {name:?}"))?);
+                let settings = queue_settings(&name, settings, &mut warnings);
+                let settings = settings.with_context(|| format!("queue {name:?}"))?;
+                queues.push((name, settings));
+            }
+        } else if key == "schedules" {
+            for (name, settings) in table(&key, value)? {
+                let schedule = schedules::declared(&name, settings);
+                declared.push(schedule.with_context(|| format!("schedule {name:?}"))?);
             }
         } else if option_names().contains(&key) {
             let text = scalar(&key, value)?;
@@ -44,21 +54,25 @@ pub fn parse(text: &str) -> Result<File> {
             let matches = matches.map_err(|_| anyhow!("{key} cannot be {text:?}; see --help"))?;
             options.update_from_arg_matches(&matches)?;
         } else {
-            bail!("unknown key {key:?}; use {} or [queues.NAME]", option_names().join(", "));
+            bail!(
+                "unknown key {key:?}; use {}, [queues.NAME] or [schedules.NAME]",
+                option_names().join(", ")
+            );
         }
     }
     // A dead-letter queue is made with its source, with defaults of its own, and updated after.
     let dlqs =
-        queues.iter().flat_map(|queue| &queue.settings).filter_map(|setting| match setting {
+        queues.iter().flat_map(|(_, settings)| settings).filter_map(|setting| match setting {
             Setting::DeadLetterQueue(name) => name.clone(),
             _ => None,
         });
     let dlqs: Vec<_> = dlqs.collect();
-    queues.sort_by_key(|queue| dlqs.contains(&queue.name));
-    Ok(File { options, queues, warnings })
+    queues.sort_by_key(|(name, _)| dlqs.contains(name));
+    let queues = queues.into_iter().map(|(name, settings)| Declared::Queue { name, settings });
+    Ok(File { options, declared: queues.chain(declared).collect(), warnings })
 }
 
-fn declared(name: &str, settings: Value, warnings: &mut Vec<String>) -> Result<Declared> {
+fn queue_settings(name: &str, settings: Value, warnings: &mut Vec<String>) -> Result<Vec<Setting>> {
     limits::check_queue_name(name)?;
     let settings = normalized(table(name, settings)?)?.into_iter().map(|(key, value)| {
         ensure!(!value.is_table(), "to put a dot in a name, quote it: [queues.\"{name}.{key}\"]");
@@ -69,7 +83,7 @@ fn declared(name: &str, settings: Value, warnings: &mut Vec<String>) -> Result<D
         }
         Ok(Setting::parse(&key, &text)?)
     });
-    Ok(Declared { name: name.into(), settings: settings.collect::<Result<_>>()? })
+    settings.collect()
 }
 
 /// What a doubtful value of a queue's setting stands for, in a form that has one meaning.
@@ -90,7 +104,7 @@ fn reworded(queue: &str, key: &str, text: &str) -> Option<String> {
 }
 
 /// Keys may be spelt as their flags are, and in any case.
-fn normalized(table: Table) -> Result<Table> {
+pub(super) fn normalized(table: Table) -> Result<Table> {
     let mut normal = Table::new();
     for (key, value) in table {
         let key = key.to_lowercase().replace('-', "_");
@@ -99,7 +113,7 @@ fn normalized(table: Table) -> Result<Table> {
     Ok(normal)
 }
 
-fn table(key: &str, value: Value) -> Result<Table> {
+pub(super) fn table(key: &str, value: Value) -> Result<Table> {
     match value {
         Value::Table(table) => Ok(table),
         other => {
@@ -108,7 +122,7 @@ fn table(key: &str, value: Value) -> Result<Table> {
     }
 }
 
-fn scalar(key: &str, value: Value) -> Result<String> {
+pub(super) fn scalar(key: &str, value: Value) -> Result<String> {
     match value {
         Value::String(text) => Ok(text),
         Value::Integer(number) => Ok(number.to_string()),
@@ -131,6 +145,12 @@ mod tests {
 listen = "127.0.0.1:1"
 max_body_bytes = "2MiB"
 
+[schedules.Nightly]
+queue = "Emails"
+cron = "30 2 * * *"
+headers = { Task-Name = "report" }
+missed = "all"
+
 [queues.dead]
 max_messages = 10
 
@@ -144,15 +164,30 @@ ordered = true
         let forms = [
             FILE.to_owned(),
             format!("\u{feff}{}", FILE.replace('\n', "\r\n")),
-            FILE.replace("max_", "Max-").replace("queues", "QUEUES"),
+            FILE.replace("max_", "Max-").replace("queues", "QUEUES").replace("all", "ALL"),
         ];
         for form in forms {
-            let File { options, queues, .. } = parse(&form).unwrap();
+            let File { options, declared, .. } = parse(&form).unwrap();
             assert_eq!(options.listen.as_deref(), Some("127.0.0.1:1"));
             assert_eq!(options.max_body_bytes, Some(ByteSize::mib(2)));
-            let names: Vec<_> = queues.iter().map(|queue| queue.name.as_str()).collect();
-            assert_eq!(names, ["Emails", "dead"], "a source comes before its dead-letter queue");
-            assert_eq!(queues[1].settings, [Setting::MaxMessages(Some(10))]);
+            let [Declared::Queue { name: source, .. }, dead, Declared::Schedule { name, settings }] =
+                &declared[..]
+            else {
+                panic!("{declared:?}")
+            };
+            assert_eq!(source, "Emails", "a source comes before its dead-letter queue");
+            assert_eq!(
+                *dead,
+                Declared::Queue {
+                    name: "dead".into(),
+                    settings: vec![Setting::MaxMessages(Some(10))]
+                }
+            );
+            assert_eq!(
+                (&**name, settings.queue(), settings.missed()),
+                ("Nightly", "Emails", wire::Missed::All)
+            );
+            assert_eq!(settings.headers.as_ref().unwrap().entries["Task-Name"], "report");
         }
     }
 
@@ -166,6 +201,10 @@ ordered = true
             ("[queues.a]\nttl = 30", "ttl cannot be \"30\""),
             ("[queues.a.dlq]\nttl = '1s'", "[queues.\"a.dlq\"]"),
             ("[queues.'a b']", "not a queue name"),
+            ("[schedules.a]\nzone = 'UTC'", "schedule \"a\": unknown key \"zone\""),
+            ("[schedules.a]\nmissed = 'some'", "write latest, all or skip"),
+            ("[schedules.a]\ncron = '@daily'\nevery = '1h'", "not both"),
+            ("[schedules.a]\nheaders = 'a=b'", "write headers as"),
             ("listen = ", "line 1"),
             ("log = “info”", "curly quotes"),
         ] {

@@ -4,6 +4,7 @@ mod file;
 mod log_filter;
 mod options;
 mod paths;
+mod schedules;
 mod text;
 
 use std::{
@@ -43,7 +44,7 @@ pub struct Config {
     pub keep_format: bool,
     pub memory_limit: Option<ByteSize>,
     /// In the order in which to declare them.
-    pub queues: Vec<Declared>,
+    pub declared: Vec<Declared>,
     /// Values that were corrected or are doubtful, to be logged once there is a log.
     pub warnings: Vec<String>,
 }
@@ -74,7 +75,7 @@ impl Config {
             check_environment(env::vars_os().filter_map(|(name, _)| name.into_string().ok()))?;
         }
         let read = |path: &Path| file::parse(&read_text(path)?);
-        let File { options: file, queues, mut warnings } = match &args.config.map(expand_home) {
+        let File { options: file, declared, mut warnings } = match &args.config.map(expand_home) {
             Some(path) => read(path).with_context(|| format!("config file {}", path.display()))?,
             None => Default::default(),
         };
@@ -137,7 +138,7 @@ impl Config {
             cluster,
             keep_format: given.keep_format.or(file.keep_format).unwrap_or(false),
             memory_limit: given.memory_limit.or(file.memory_limit),
-            queues,
+            declared,
             warnings,
         })
     }

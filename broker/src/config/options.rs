@@ -16,7 +16,7 @@ use clap::{Args, ValueEnum, builder::BoolishValueParser};
   leaseq serve --config node.toml --node-id 1 --peers 1=q1:7411,2=q2:7411,3=q3:7411
 
 Each option that has a variable is also a key of the config file, in snake_case. A table such as
-[queues.emails] declares a queue, which is made or updated at start.")]
+[queues.emails] declares a queue and [schedules.nightly] a schedule, which are made or updated at start.")]
 pub struct ServeArgs {
     /// A TOML file of options and queues
     #[arg(long, env = "LEASEQ_CONFIG", value_name = "FILE")]

@@ -244,8 +244,8 @@ impl ScheduleSettings {
 }
 
 impl History {
-    pub fn skipped(&self) -> u64 {
-        self.missed + self.overlapped + self.while_paused
+    pub fn skipped_by_cause(&self) -> [(&'static str, u64); 3] {
+        [("missed", self.missed), ("overlap", self.overlapped), ("paused", self.while_paused)]
     }
 
     pub(super) fn count_sent(&mut self, last: LastSent) {

@@ -30,15 +30,15 @@ pub enum Storage {
 pub struct Engines {
     storage: Storage,
     service: Arc<Service>,
-    queues: Vec<Declared>,
+    declared: Vec<Declared>,
     current: Option<Running>,
     /// Notified when the service opens.
     pub ready: Arc<Notify>,
 }
 
 impl Engines {
-    pub fn new(storage: Storage, service: Arc<Service>, queues: Vec<Declared>) -> Self {
-        Self { storage, service, queues, current: None, ready: Arc::default() }
+    pub fn new(storage: Storage, service: Arc<Service>, declared: Vec<Declared>) -> Self {
+        Self { storage, service, declared, current: None, ready: Arc::default() }
     }
 
     /// Runs until the broker cannot go on. It may be cancelled at any point.
@@ -118,15 +118,15 @@ impl Engines {
             let (service, handle) = (self.service.clone(), engine.handle.clone());
             if !is_node {
                 service.raise_format_unless_kept(&handle).await?;
-                declare(&service, &handle, &self.queues).await?;
+                declare(&service, &handle, &self.declared).await?;
             } else {
-                let is_declared = declare_or_log(&service, &handle, &self.queues).await;
-                let (service, handle, queues) =
-                    (service.clone(), handle.clone(), self.queues.clone());
+                let is_declared = declare_or_log(&service, &handle, &self.declared).await;
+                let (service, handle, declared) =
+                    (service.clone(), handle.clone(), self.declared.clone());
                 tokio::spawn(async move {
                     // A declared setting may have been waiting for the new format.
                     if service.raise_format_when_allowed(&handle).await && !is_declared {
-                        declare_or_log(&service, &handle, &queues).await;
+                        declare_or_log(&service, &handle, &declared).await;
                     }
                 });
             }
@@ -148,20 +148,29 @@ impl Engines {
     }
 }
 
-async fn declare(service: &Service, engine: &Handle, queues: &[Declared]) -> Result<()> {
-    for Declared { name, settings } in queues {
-        let declared = service.declare_queue(engine, name.clone(), settings.clone()).await;
-        declared.with_context(|| format!("cannot declare queue {name:?} of the config file"))?;
+async fn declare(service: &Service, engine: &Handle, all: &[Declared]) -> Result<()> {
+    for declared in all {
+        let (kind, name, result) = match declared {
+            Declared::Queue { name, settings } => {
+                ("queue", name, service.declare_queue(engine, name.clone(), settings.clone()).await)
+            }
+            Declared::Schedule { name, settings } => (
+                "schedule",
+                name,
+                service.declare_schedule(engine, name.clone(), settings.clone()).await,
+            ),
+        };
+        result.with_context(|| format!("cannot declare {kind} {name:?} of the config file"))?;
     }
     Ok(())
 }
 
 /// A node goes on after an error, since the same config file would end each node in turn. Says
 /// whether there was none.
-async fn declare_or_log(service: &Service, engine: &Handle, queues: &[Declared]) -> bool {
+async fn declare_or_log(service: &Service, engine: &Handle, all: &[Declared]) -> bool {
     let mut all_declared = true;
-    for queue in queues.chunks(1) {
-        if let Err(error) = declare(service, engine, queue).await {
+    for one in all.chunks(1) {
+        if let Err(error) = declare(service, engine, one).await {
             tracing::error!("{error:#}");
             all_declared = false;
         }

@@ -128,7 +128,7 @@ async fn serve(mut config: Config, announce: impl FnOnce(Urls) -> Result<()>) ->
     let data_dir = folder.as_ref().map(|folder| tracing::field::display(folder.path().display()));
     tracing::info!(%listen, %http_listen, data_dir, version = env!("CARGO_PKG_VERSION"), "listening");
 
-    let mut engines = Engines::new(storage, service, config.queues);
+    let mut engines = Engines::new(storage, service, config.declared);
     let ready = engines.ready.clone();
     let announced = async {
         ready.notified().await;

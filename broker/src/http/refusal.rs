@@ -27,14 +27,15 @@ pub fn status(error: &Error) -> StatusCode {
         _ if error.is_outcome_unknown() => StatusCode::GATEWAY_TIMEOUT,
         Unauthenticated => StatusCode::UNAUTHORIZED,
         Forbidden => StatusCode::FORBIDDEN,
-        QueueNotFound | MessageNotFound | RedriveNotFound => StatusCode::NOT_FOUND,
-        QueueExists | QueueInUse | TooManyQueues | TooManyCopies | StaleReceipt | LeaseLimit
-        | MessageEnded | MessageNotWaiting | NoRetention | MembershipRefused | Unsupported => {
-            StatusCode::CONFLICT
+        QueueNotFound | MessageNotFound | RedriveNotFound | ScheduleNotFound | FlowNotFound => {
+            StatusCode::NOT_FOUND
         }
+        QueueExists | QueueInUse | TooManyQueues | TooManyCopies | StaleReceipt | LeaseLimit
+        | MessageEnded | MessageNotWaiting | NoRetention | ScheduleExists | TooManySchedules
+        | FlowSealed | FlowEnded | MembershipRefused | Unsupported => StatusCode::CONFLICT,
         ReceiptExpired => StatusCode::GONE,
         MessageTooLarge | BatchTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-        QueueFull | TooManyKeys | TooManyBackups => StatusCode::TOO_MANY_REQUESTS,
+        QueueFull | TooManyKeys | TooManyBackups | TooManyFlows => StatusCode::TOO_MANY_REQUESTS,
         StorageFailed | BackupInterrupted => StatusCode::INTERNAL_SERVER_ERROR,
         StorageFull => StatusCode::INSUFFICIENT_STORAGE,
         _ if error.is_retryable() => StatusCode::SERVICE_UNAVAILABLE,

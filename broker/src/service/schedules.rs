@@ -47,11 +47,7 @@ fn explain(obstacle: &Obstacle, queue: &str) -> (&'static str, String) {
 fn to_wire(ScheduleInfo { schedule, late, obstacle }: ScheduleInfo) -> wire::Schedule {
     let (history, queue) = (schedule.history, &schedule.settings.template.queue);
     let (cause, explanation) = obstacle.map(|it| explain(&it, queue)).unwrap_or_default();
-    let skips = [
-        ("missed", history.missed),
-        ("overlap", history.overlapped),
-        ("paused", history.while_paused),
-    ];
+    let skips = history.skipped_by_cause();
     wire::Schedule {
         name: schedule.name.to_string(),
         settings: Some(schedule_settings::to_wire(&schedule.settings)),
@@ -61,7 +57,7 @@ fn to_wire(ScheduleInfo { schedule, late, obstacle }: ScheduleInfo) -> wire::Sch
         last_message: history.last.map(|last| last.message.0),
         sent: history.sent,
         triggered: history.triggered,
-        skipped: history.skipped(),
+        skipped: skips.iter().map(|(_, count)| count).sum(),
         skipped_by_cause: skips.map(|(cause, count)| (cause.into(), count)).into(),
         skipped_since_sent: history.skipped_since_sent,
         late_ms: millis(late),

@@ -2,7 +2,7 @@
 
 use super::{Membership, admission::NewMessage};
 use crate::core::{
-    Flow, FlowEnd, FlowId, State, Txn,
+    Exit, Flow, FlowEnd, FlowId, State, Txn,
     flow::{FLOW_BYTES, FlowChange},
     senders::{Sender, Until},
 };
@@ -80,7 +80,10 @@ impl Txn<'_> {
         let members = Vec::from_iter(self.state.flows.members_of(id).take(most - children.len()));
         children.iter().for_each(|&child| self.record_flow(child, FlowChange::Cancelled));
         for &(queue, seq) in &members {
-            self.cancel_unfinished(queue, seq, &self.state.queue(queue).message(seq));
+            match self.check_exists(queue) {
+                Ok(()) => self.cancel_unfinished(queue, seq, &self.state.queue(queue).message(seq)),
+                Err(_) => self.end(queue, seq, Exit::Purged),
+            }
         }
         children.len() + members.len()
     }

@@ -21,7 +21,7 @@ pub struct NewFlow {
 }
 
 /// What makes creating a flow safe to repeat.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum FlowKey {
     /// It is remembered until a day after the flow has ended.
     Chosen(String),

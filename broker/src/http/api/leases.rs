@@ -102,7 +102,7 @@ struct Acked {
     duplicate: bool,
     /// Why the result was not stored. The ack counts all the same.
     result_error: Option<ErrorFields>,
-    /// The follow-ups, unless this was a repeat.
+    /// The follow-ups, unless this was a repeat or its flow was cancelled.
     sent: Vec<SentFollowUp>,
 }
 

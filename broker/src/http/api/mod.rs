@@ -6,6 +6,7 @@
 
 mod broker;
 mod bulk;
+mod flows;
 mod follow;
 mod input;
 mod leases;
@@ -13,6 +14,7 @@ mod message;
 mod openapi;
 mod queues;
 mod reply;
+mod schedules;
 mod send;
 mod values;
 
@@ -50,6 +52,8 @@ pub(super) fn routes() -> Router<Arc<Shared>> {
         .merge(leases::routes())
         .merge(bulk::routes())
         .merge(queues::routes())
+        .merge(schedules::routes())
+        .merge(flows::routes())
         .merge(broker::routes())
         .split_for_parts();
     let description = openapi::finish(description);

@@ -6,6 +6,7 @@
 //! leader has the queues' series, so a sum over the nodes counts each queue once.
 
 mod queues;
+mod schedules;
 
 use std::{sync::Arc, time::Duration};
 
@@ -85,12 +86,16 @@ impl Metrics {
         service.check_observer(caller)?;
         let turn = self.turn.clone().lock_owned().await;
         service.budgets().record();
-        let queues = match service.queues(caller).await {
-            Err(_) if service.cluster().is_some() => Vec::new(),
-            queues => queues?,
+        let seen = async { Ok((service.queues(caller).await?, service.schedules(caller).await?)) };
+        let seen: Result<_> = seen.await;
+        let (queues, schedules) = match seen {
+            Err(_) if service.cluster().is_some() => Default::default(),
+            seen => seen?,
         };
+        let bytes =
+            queues.len() * queues::QUEUE_BYTES + schedules.len() * schedules::SCHEDULE_BYTES;
         let account = service.budgets().scrapes.account();
-        let _memory = account.reserve(queues.len() * queues::QUEUE_BYTES).await;
+        let _memory = account.reserve(bytes).await;
         let lasting = self.lasting.clone();
         let rendered = tokio::task::spawn_blocking(move || {
             // This goes on if the caller hangs up, and so must keep the turn itself.
@@ -101,8 +106,9 @@ impl Metrics {
                 metrics::with_local_recorder(&fresh, || record_cluster(&cluster.local_view()));
                 text += &fresh.handle().render();
             }
-            text.reserve(queues.len() * queues::QUEUE_BYTES);
+            text.reserve(bytes);
             queues::write(&mut text, &queues, |queue| service.forecast(queue));
+            schedules::write(&mut text, &schedules);
             Bytes::from_owner(Scrape { text, _memory })
         });
         Ok(rendered.await.unwrap_or_default())

@@ -16,9 +16,18 @@ pub const QUEUE_BYTES: usize = 3 << 10;
 /// In the order of a queue's depths.
 const STATES: [&str; 4] = ["ready", "leased", "delayed", "held"];
 
-type GaugeLine = (&'static str, &'static str, fn(&QueueInfo) -> Option<f64>);
+type FigureLine = (&'static str, &'static str, fn(&QueueInfo) -> Option<f64>);
 
-const GAUGES: [GaugeLine; 12] = [
+const GAUGES: [FigureLine; 15] = [
+    ("leaseq_flows_open", "Flows that close into it and have not ended", |it| {
+        of_flows(it, it.senders.open_flows as u64)
+    }),
+    ("leaseq_flows_waiting_for_dead_letters", "Those with a member that is dead or held", |it| {
+        of_flows(it, it.senders.flows_with_dead_letters as u64)
+    }),
+    ("leaseq_flows_closing", "Those whose closing message is yet to be sent", |it| {
+        of_flows(it, it.senders.closing_flows as u64)
+    }),
     ("leaseq_queue_finished", "Finished messages that its retention keeps", |it| {
         it.settings.retention.map(|_| it.finished as f64)
     }),
@@ -50,6 +59,20 @@ const GAUGES: [GaugeLine; 12] = [
     ("leaseq_queue_paused", "1 while the queue is paused", |it| Some(u8::from(it.paused).into())),
     ("leaseq_queue_is_dlq", "1 for a dead-letter queue", |it| Some(u8::from(it.is_dlq).into())),
 ];
+
+const FLOW_COUNTERS: [FigureLine; 2] = [
+    ("leaseq_flows_ended_total", "Flows that have closed into it", |it| {
+        of_flows(it, it.flows_ended)
+    }),
+    ("leaseq_flows_incomplete_total", "Those that did so at their deadline", |it| {
+        of_flows(it, it.flows_incomplete)
+    }),
+];
+
+/// A queue that has never had a flow has no series for them.
+fn of_flows(queue: &QueueInfo, count: u64) -> Option<f64> {
+    (queue.senders.open_flows > 0 || queue.flows_ended > 0).then_some(count as f64)
+}
 
 type CounterLine = (&'static str, &'static str, fn(&QueueInfo) -> u64);
 
@@ -153,15 +176,18 @@ pub fn write(out: &mut String, queues: &[QueueInfo], forecast: impl Fn(&QueueInf
         let mut family = Family::begin(out, name, "counter", help);
         queues.iter().for_each(|queue| family.line(queue, None, count(queue.info)));
     }
+    for (name, help, figure) in FLOW_COUNTERS {
+        write_figures(Family::begin(out, name, "counter", help), &queues, |it| figure(it.info));
+    }
     for (name, help, figure) in GAUGES {
-        write_gauge(Family::begin(out, name, "gauge", help), &queues, |it| figure(it.info));
+        write_figures(Family::begin(out, name, "gauge", help), &queues, |it| figure(it.info));
     }
     for (name, help, figure) in FORECAST {
-        write_gauge(Family::begin(out, name, "gauge", help), &queues, |it| figure(&it.forecast));
+        write_figures(Family::begin(out, name, "gauge", help), &queues, |it| figure(&it.forecast));
     }
 }
 
-fn write_gauge(
+fn write_figures(
     mut family: Family<'_>,
     queues: &[Queue<'_>],
     figure: impl Fn(&Queue<'_>) -> Option<f64>,

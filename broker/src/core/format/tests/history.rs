@@ -7,10 +7,12 @@ use leaseq_proto::{Setting, Settings};
 
 use crate::core::{
     change::*,
+    flow::FlowChange,
     ids::{Group, Key},
     message::Lease,
     producers::RememberedSend,
     queue::Tally,
+    schedule::ScheduleChange,
     sweep::{Progress, Sweep},
     tickets::TicketChange,
     *,
@@ -64,7 +66,7 @@ pub fn changes_in_format_2() -> Vec<Change> {
         Change::Message(JOBS, Seq(0), MessageChange::Damaged),
         Change::Queue(DEAD, QueueChange::Updated(Settings::default().with([retention]).into())),
     ];
-    [vec![Change::FormatRaised(Format::V2)], changes(), following(), added].concat()
+    [vec![Change::FormatRaised(Format::V2)], changes(), following(), senders(), added].concat()
 }
 
 fn following() -> Vec<Change> {
@@ -97,6 +99,107 @@ fn following() -> Vec<Change> {
         Change::Queue(KEPT, QueueChange::FinishedPurged(BlobId((1 << 61) + 20))),
     ]);
     changes
+}
+
+fn senders() -> Vec<Change> {
+    const KEPT: QueueId = QueueId(3);
+    let headers = [("h".into(), "v".into())].into();
+    let template = Template {
+        queue: "kept".into(),
+        body: "b".into(),
+        headers,
+        priority: 1,
+        group: "g".into(),
+    };
+    let last = Some(LastSent { for_ms: 1, queue: KEPT, message: BlobId(2) });
+    let history = History {
+        next_ms: 4,
+        catch_up_until_ms: 5,
+        last,
+        sent: 6,
+        triggered: 7,
+        missed: 8,
+        overlapped: 9,
+        while_paused: 10,
+        skipped_since_sent: 11,
+    };
+    let set = |name: &str, timing, missed, overlap| {
+        let settings =
+            ScheduleSettings { template: template.clone(), timing, missed, overlap }.into();
+        ScheduleChange::Set(
+            Schedule {
+                name: name.into(),
+                settings,
+                paused: false,
+                declared: Some(Key([12, 13])),
+                history: History::default(),
+            }
+            .into(),
+        )
+    };
+    let (cron, every) = (
+        Timing::Cron { expression: "@daily".into(), zone: "UTC".into() },
+        Timing::Every(Duration::from_secs(14)),
+    );
+    let schedules = [
+        (0, set("a", cron, Missed::Latest, Overlap::Allow)),
+        (1, set("b", every.clone(), Missed::All, Overlap::Skip)),
+        (2, set("c", every, Missed::Skip, Overlap::Skip)),
+        (0, ScheduleChange::Paused(true)),
+        (1, ScheduleChange::Advanced(history.into())),
+        (2, ScheduleChange::Deleted),
+    ];
+
+    let on = |number, change| Change::Flow(FlowId::new(number).unwrap(), change);
+    let create = |number, on_failure, parent| {
+        let flow = Flow {
+            then: template.clone().into(),
+            on_failure,
+            parent: FlowId::new(parent),
+            depth: 2,
+            key: Key([number, 15]),
+            is_keyed: true,
+            created_wall_ms: 16,
+            deadline: Time(17),
+            total: 7,
+            succeeded: 3,
+            failed: 4,
+            ..Flow::default()
+        };
+        on(number, FlowChange::Created(flow.into()))
+    };
+    let join = |number| {
+        Change::Queue(
+            KEPT,
+            QueueChange::Sent(
+                Admitted { flow: FlowId::new(20), is_flow_key: true, ..admitted(number, None) }
+                    .into(),
+            ),
+        )
+    };
+    let end =
+        FlowEnd { at: Now { time: Time(18), wall_ms: 19 }, closing_message: Some(BlobId(23)) };
+    let retained = Retained { queue: KEPT, completion: Format::V2.encode(&completion()).into() };
+    let flows = [
+        create(20, OnFailure::Continue, 0),
+        create(21, OnFailure::Wait, 20),
+        create(22, OnFailure::Cancel, 0),
+        join(40),
+        join(41),
+        Change::Message(KEPT, Seq(5), MessageChange::Held),
+        Change::Message(KEPT, Seq(6), MessageChange::Finished(Exit::Acked, retained.into())),
+        on(20, FlowChange::KeysForgotten(1)),
+        on(20, FlowChange::Sealed),
+        on(21, FlowChange::Cancelled),
+        on(21, FlowChange::Ended(end.into())),
+        on(22, FlowChange::Ended(end.into())),
+        on(22, FlowChange::Forgotten),
+    ];
+    schedules
+        .into_iter()
+        .map(|(id, change)| Change::Schedule(ScheduleId(id), change))
+        .chain(flows)
+        .collect()
 }
 
 fn completion() -> Completion {
@@ -163,6 +266,8 @@ fn admitted(number: u64, replaces: Option<Seq>) -> Admitted {
         due_wall_ms: None,
         debounced_since: None,
         retains: None,
+        flow: None,
+        is_flow_key: false,
     }
 }
 

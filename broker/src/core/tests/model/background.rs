@@ -6,6 +6,8 @@ use super::{Job, Model, Queue};
 use crate::core::{
     MessageState::*,
     change::{Change, Exit, MessageChange, QueueChange},
+    flow::FlowChange,
+    schedule::ScheduleChange,
     tests::broker::secs,
     *,
 };
@@ -21,7 +23,17 @@ impl Model {
     pub fn follow_background(&mut self, mut changes: &[Change]) {
         while let [change, rest @ ..] = changes {
             changes = match *change {
-                Change::Message(id, ..) | Change::Queue(id, _) if !self.exists(id) => rest,
+                Change::Message(id, seq, _) if !self.exists(id) => {
+                    let member =
+                        self.doomed.extract_if(.., |it| (it.0, it.1.seq) == (id, seq)).next();
+                    member.inspect(|(_, job)| self.count_ending(id, job, Exit::Purged));
+                    rest
+                }
+                Change::Queue(id, _) if !self.exists(id) => rest,
+                Change::Schedule(id, ScheduleChange::Advanced(ref history)) => {
+                    &rest[self.follow_schedule(id, history)..]
+                }
+                Change::Flow(id, FlowChange::Ended(ref end)) => &rest[self.follow_close(id, end)..],
                 _ if self.is_of_sweep(changes) => self.follow_sweep(changes),
                 Change::Message(id, seq, MessageChange::HandedBack(..)) => {
                     let is_dead = self.expire_lease(id, seq);
@@ -54,6 +66,14 @@ impl Model {
         let now = self.now.time;
         match *change {
             Change::Message(_, _, MessageChange::Failed(_)) => {}
+            Change::Flow(id, FlowChange::Cancelled) => self.follow_cancel_of_child(id),
+            Change::Message(
+                id,
+                seq,
+                MessageChange::CancelRequested
+                | MessageChange::Removed(Exit::Cancelled)
+                | MessageChange::Finished(Exit::Cancelled, _),
+            ) => self.follow_cancel_of_member(id, seq),
             Change::Message(id, seq, MessageChange::Readied) => {
                 let job = self.job(id, seq);
                 assert!(job.state == Delayed && job.ready_at <= now, "{job:?} is not due");

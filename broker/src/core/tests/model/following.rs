@@ -136,6 +136,7 @@ impl Model {
 
     pub(super) fn keep(&mut self, id: QueueId, job: Job, exit: Exit, result: Option<JobResult>) {
         self.exits.insert((id, job.id), exit);
+        self.count_ending(id, &job, exit);
         let origin = job.first_source.as_ref().or(job.source.as_ref());
         let origin = origin.and_then(|name| self.find(name).ok());
         let keeper = match origin {

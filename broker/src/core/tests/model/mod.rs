@@ -5,9 +5,11 @@
 
 mod background;
 mod damage;
+mod flows;
 mod following;
 mod leases;
 mod queues;
+mod schedules;
 mod sends;
 mod sweeps;
 mod turns;
@@ -34,6 +36,11 @@ pub struct Model {
     pub deliveries: Vec<Delivered>,
     /// How each message has left a queue for good.
     pub exits: HashMap<(QueueId, BlobId), Exit>,
+    pub schedules: Vec<schedules::Scheduled>,
+    pub flows: Vec<flows::Flowing>,
+    flow_keys: Vec<sends::FlowKey>,
+    /// The members in deleted queues, which their flows count as the timers remove them.
+    doomed: Vec<(QueueId, Job)>,
     queues_made: u32,
     calls: Vec<sends::Call>,
 }
@@ -74,6 +81,8 @@ pub struct Job {
     pub failures_left_out: u32,
     pub source: Option<Rc<str>>,
     pub damaged: bool,
+    pub flow: Option<FlowId>,
+    is_counted: bool,
     first_source: Option<Rc<str>>,
     pub progress: Option<String>,
     pub is_cancelled: bool,
@@ -247,6 +256,7 @@ impl Model {
             earlier_receive_count,
             ..job
         });
+        self.count_dead();
     }
 
     fn dead_letter(&mut self, id: QueueId, seq: Seq) {
@@ -255,6 +265,7 @@ impl Model {
             Some(dlq) => self.relocate(id, seq, dlq.id, Some(self.queue(id).name.clone())),
             None => self.job(id, seq).state = Held,
         }
+        self.count_dead();
     }
 
     /// What follows a lease that ended without an ack. Says whether the message is not retried.

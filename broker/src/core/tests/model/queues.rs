@@ -60,6 +60,11 @@ impl Model {
         if self.queues.iter().any(|it| it.settings.dead_letter_queue.as_deref() == Some(name)) {
             return Err(ErrorCode::QueueInUse);
         }
+        if self.schedules.iter().any(|it| *it.settings.template.queue == *name) {
+            return Err(ErrorCode::QueueInUse);
+        }
+        let members = self.queue(id).jobs.iter().filter(|job| job.pending_in().is_some());
+        self.doomed.extend(Vec::from_iter(members.map(|job| (id, job.clone()))));
         self.queues.retain(|queue| queue.id != id);
         self.sweeps.iter_mut().filter(|sweep| sweep.queue == id).for_each(|sweep| sweep.cancel());
         Ok(())

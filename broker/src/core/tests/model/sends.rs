@@ -12,6 +12,9 @@ pub type Answers = Vec<Option<Reply<Sent>>>;
 
 type Acking = (QueueId, Seq, Option<JobResult>);
 
+/// An idempotency key that a flow remembers, with its queue and the id that it got.
+pub type FlowKey = ((FlowId, QueueId, String), BlobId);
+
 /// A copy of a producer's call that the broker must not forget.
 pub struct Call {
     identity: Identity,
@@ -59,12 +62,47 @@ impl Model {
         sends: &[(String, NewMessage)],
         backpressure: Backpressure,
     ) -> Reply<Vec<Sent>> {
-        let sends = sends.iter().map(|(name, message)| Ok((self.find(name)?, message)));
+        let flow = self.job(acked.0, acked.1).pending_in().map(|id| self.flow(id));
+        let sends = if flow.is_some_and(|flow| flow.is_cancelled) { &[] } else { sends };
+        let joined = |message: &NewMessage| match flow.filter(|flow| !flow.has_ended) {
+            Some(flow)
+                if [Membership::Default, Membership::Named(flow.id)].contains(&message.flow) =>
+            {
+                NewMessage { flow: Membership::Inherited(flow.id), ..message.clone() }
+            }
+            _ => message.clone(),
+        };
+        let sends = sends.iter().map(|(name, message)| Ok((self.find(name)?, joined(message))));
         let sends = sends.collect::<Reply<Vec<_>>>()?;
+        let sends = Vec::from_iter(sends.iter().map(|(id, message)| (*id, message)));
         self.enter(Some(acked), &sends, backpressure).map_err(|(id, code)| {
             self.queue_mut(id).ledger.rejected += 1;
             code
         })
+    }
+
+    /// The checks of a new schedule or flow.
+    pub(super) fn check_template(&self, template: &Template) -> Reply<()> {
+        let most = self.queue(self.find(&template.queue)?).settings.max_bytes;
+        let fits = most.is_none_or(|most| most == 0 || most >= template.size() as u64);
+        fits.then_some(()).ok_or(ErrorCode::MessageTooLarge)
+    }
+
+    pub(super) fn has_room_for(&self, queue: &str, message: &NewMessage) -> bool {
+        let (mut draft, now) = (self.queue(self.find(queue).unwrap()).clone(), self.now.time);
+        draft.push(Job::new(message, self.next_id, now, (now, None)));
+        self.excess(&draft, message.size, Backpressure::None).is_ok()
+    }
+
+    /// Makes a send that must succeed, and says how many changes it takes with its drops.
+    pub(super) fn count_changes<T, E: std::fmt::Debug>(
+        &mut self,
+        send: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> usize {
+        let dropped = |model: &Self| model.queues.iter().map(|it| it.ledger.dropped).sum::<u64>();
+        let before = dropped(self);
+        send(self).expect("there was no room");
+        1 + (dropped(self) - before) as usize
     }
 
     fn recall(&self, identity: Identity, answers: &mut Answers) -> Reply<()> {
@@ -84,7 +122,7 @@ impl Model {
     }
 
     /// Lets in all of `sends` or none, and then names the queue that refused.
-    fn enter(
+    pub(super) fn enter(
         &mut self,
         acked: Option<Acking>,
         sends: &[(QueueId, &NewMessage)],
@@ -98,11 +136,23 @@ impl Model {
                 .retain(|job| acked.as_ref().is_none_or(|it| (it.0, it.1) != (draft.id, job.seq)));
         }
         let (mut next_id, mut sent, mut replaced) = (self.next_id, Vec::new(), Vec::new());
+        let mut flow_keys = self.flow_keys.clone();
         next_id.0 += u64::from(acked.as_ref().is_some_and(|it| self.retains(it.0)));
         for &(id, message) in sends {
             let draft = drafts.iter_mut().find(|draft| draft.id == id).unwrap();
+            let (mut message, mut may_join) = (message.clone(), Ok(()));
+            if let Membership::Named(flow) = message.flow {
+                let key = message.idempotency_key.take().map(|key| (flow, id, key));
+                if let Some(&(_, first)) = flow_keys.iter().find(|it| Some(&it.0) == key.as_ref()) {
+                    draft.ledger.deduplicated += 1;
+                    sent.push(Sent { id: first, duplicate: true });
+                    continue;
+                }
+                flow_keys.extend(key.map(|key| (key, next_id)));
+                may_join = self.check_join(flow);
+            }
             let (placed, old) = draft
-                .place(message, next_id, self.now, self.has_format_2)
+                .place((&message, may_join), next_id, self.now, self.has_format_2)
                 .map_err(|code| (id, code))?;
             next_id.0 +=
                 u64::from(!placed.duplicate) + u64::from(old.is_some() && self.retains(id));
@@ -130,7 +180,7 @@ impl Model {
             *queue = Queue { ledger, finished: std::mem::take(&mut queue.finished), ..draft };
         }
         replaced.into_iter().for_each(|(id, job)| self.keep(id, job, Exit::Dropped, None));
-        self.next_id = next_id;
+        (self.next_id, self.flow_keys) = (next_id, flow_keys);
         drops.into_iter().for_each(|(id, seq)| self.end(id, seq, Exit::Dropped, None));
         Ok(sent)
     }
@@ -175,7 +225,7 @@ impl Queue {
     /// Does what a message's keys say, whatever the bounds. Gives the one that it has replaced.
     fn place(
         &mut self,
-        message: &NewMessage,
+        (message, may_join): (&NewMessage, Reply<()>),
         id: BlobId,
         clocks: Now,
         has_format_2: bool,
@@ -200,6 +250,7 @@ impl Queue {
         {
             return Err(ErrorCode::InvalidArgument);
         }
+        may_join?;
         self.ledger.accepted += 1;
         if has_format_2
             && message.unique.as_ref().is_some_and(|it| it.replace && it.max_copies == 1)
@@ -224,6 +275,8 @@ impl Queue {
                 None => job = Job { state, due, ready_at, due_wall_ms, debounced_since, ..job },
             }
             self.ledger.dropped += 1;
+            job.flow = job.flow.or(old.pending_in());
+            old.is_counted |= old.flow == job.flow;
             return Ok((
                 Sent { id, duplicate: false },
                 Some(std::mem::replace(old, Job { seq, ..job })),
@@ -274,6 +327,11 @@ impl Job {
             unique: message.unique.as_ref().map(|unique| unique.key.as_str().into()),
             holder: None,
             damaged: false,
+            flow: match message.flow {
+                Membership::Named(id) | Membership::Inherited(id) => Some(id),
+                Membership::Default | Membership::None => None,
+            },
+            is_counted: false,
         }
     }
 }

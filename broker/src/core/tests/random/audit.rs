@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::senders;
 use crate::core::{
     tests::{
         broker::Broker,
@@ -20,7 +21,8 @@ pub fn compare(broker: &mut Broker, model: &Model) {
         assert_eq!(queue.recount(), 0, "its memory was not counted");
         queue.index_bytes
     });
-    assert_eq!(counted.sum::<usize>(), broker.state.index_bytes());
+    let of_senders = broker.state.usage.values().map(|usage| usage.bytes);
+    assert_eq!(counted.chain(of_senders).sum::<usize>(), broker.state.index_bytes());
 
     let mut txn = broker.state.begin(broker.now);
     let mut contents = Vec::new();
@@ -32,6 +34,7 @@ pub fn compare(broker: &mut Broker, model: &Model) {
     for sweep in model.sweeps.iter().rev().take(20) {
         assert_eq!(txn.sweep(sweep.info.id).as_ref(), Ok(&sweep.info));
     }
+    senders::compare(&mut txn, model);
     assert!(txn.changes.is_empty(), "looking changed something");
     drop(txn);
 
@@ -90,6 +93,7 @@ fn compare_message(broker: &Broker, (seq, got): &(Seq, Message), job: &Job) {
         (job.seq, job.id, job.size, job.priority, job.state, job.due, job.ready_at)
     );
     assert_eq!(got.extra.receive_count, job.receive_count, "{job:?}");
+    assert_eq!((got.flow, got.pending_in()), (job.flow, job.pending_in()), "{job:?}");
     assert_eq!(got.extra.source.as_deref(), job.source.as_deref(), "{job:?}");
     assert_eq!(broker.blobs[&got.id].1, job.payload);
     assert_eq!(broker.failures(got), job.failures);
@@ -100,7 +104,10 @@ fn compare_message(broker: &Broker, (seq, got): &(Seq, Message), job: &Job) {
 }
 
 fn compare_finished(broker: &Broker, got: &Finished, kept: &Kept) {
-    assert_eq!((got.payload.id, got.exit, got.ended), (kept.job.id, kept.exit, kept.ended));
+    assert_eq!(
+        (got.payload.id, got.exit, got.ended, got.flow),
+        (kept.job.id, kept.exit, kept.ended, kept.job.flow)
+    );
     assert_eq!(broker.blobs[&got.payload.id].1, kept.job.payload);
     assert_eq!(broker.decode::<Completion>(got.completion.id), kept.completion);
     assert_eq!(got.progress.map(|id| broker.decode(id)), kept.job.progress);
@@ -132,6 +139,15 @@ fn describe(state: &State) -> Vec<String> {
         format!("{:?} {:?} {}", sweeps.running, sweeps.ended, sweeps.started),
     ];
     lines.push(format!("{:?}", Vec::from_iter(state.producers.excess(0, 0))));
+    let State { schedules, flows, usage, .. } = state;
+    lines.push(format!("{:?} {:?} {usage:?}", schedules.all, schedules.names));
+    lines.push(format!(
+        "{} {:?} {:?} {:?} {:?}",
+        flows.created, flows.by_key, flows.members, flows.children, flows.evictable
+    ));
+    for (id, it) in &flows.all {
+        lines.push(format!("{id} {:?} {} {}", it.flow, it.keys.len(), it.dead_letters));
+    }
     for (id, queue) in &state.queues {
         let keys: Vec<_> = queue.keys.times().collect();
         let depth = MessageState::ALL.map(|state| queue.depth(state));

@@ -38,7 +38,7 @@ impl Commands<'_, '_> {
         let name = self.dice.queue();
         assert_eq!(code(self.txn.find(name)), self.model.find(name));
         let Ok(id) = self.model.find(name) else { return self.create(name) };
-        match self.dice.below(115) {
+        match self.dice.below(128) {
             0..22 => self.send(id),
             22..27 if !self.calls.is_empty() => self.send_again(),
             27..50 => self.receive(id),
@@ -47,7 +47,9 @@ impl Commands<'_, '_> {
             82 if !self.model.sweeps.is_empty() => self.cancel_sweep(),
             83..92 => self.manage(name),
             92 => self.set_aside(id),
-            100.. => self.follow(id),
+            100..115 => self.follow(id),
+            115..119 => self.manage_schedule(),
+            119.. => self.manage_flow(),
             _ => self.run_timers(),
         }
     }

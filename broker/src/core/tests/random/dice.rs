@@ -42,11 +42,12 @@ pub struct Dice {
     pub scale: Scale,
     /// What times of day are drawn around.
     pub wall_ms: u64,
+    pub flows: Vec<FlowId>,
 }
 
 impl Dice {
     pub fn new(seed: u64, scale: Scale) -> Self {
-        Self { rng: StdRng::seed_from_u64(seed), scale, wall_ms: 0 }
+        Self { rng: StdRng::seed_from_u64(seed), scale, wall_ms: 0, flows: Vec::new() }
     }
 
     pub fn below(&mut self, end: usize) -> usize {
@@ -77,6 +78,11 @@ impl Dice {
 
     pub fn queue(&mut self) -> &'static str {
         if self.one_in(3) { QUEUES[0] } else { self.pick(QUEUES) }
+    }
+
+    pub fn flow(&mut self) -> Option<FlowId> {
+        let at = (!self.flows.is_empty()).then(|| self.recent(self.flows.len()))?;
+        Some(self.flows[at])
     }
 
     pub fn span(&mut self) -> Duration {
@@ -114,6 +120,11 @@ impl Dice {
             size,
             due: self.maybe(4, Self::due).unwrap_or_default(),
             is_awaited: self.one_in(20),
+            flow: match (self.below(8), self.flow()) {
+                (0..3, Some(id)) => Membership::Named(id),
+                (3, _) => Membership::None,
+                _ => Membership::Default,
+            },
             ttl: self.maybe(8, Self::span),
             may_expire_while_delayed: self.one_in(2),
             priority: self.pick(&[0, 0, 0, 0, 1, 9]),

@@ -8,6 +8,7 @@ mod commands;
 mod dice;
 mod following;
 mod run;
+mod senders;
 
 pub use audit::assert_same;
 use dice::Scale;

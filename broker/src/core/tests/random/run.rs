@@ -6,6 +6,7 @@ use super::{
     audit,
     commands::{Call, Commands},
     dice::{Dice, Scale},
+    senders,
 };
 use crate::core::{
     tests::{broker::Broker, model::Model},
@@ -96,6 +97,7 @@ impl Run {
         self.model.now = self.broker.now;
         assert!(self.model.next_work().is_none_or(|due| due > now), "work was left undone");
         assert_eq!(self.broker.state.queues.len(), self.model.queues.len());
+        senders::assert_none_left(&self.broker.state, &self.model);
         for queue in self.model.queues.iter().filter(|queue| self.asleep.contains(&queue.id)) {
             assert!(!queue.must_deliver(now), "a poll on {} was not woken", queue.name);
         }
