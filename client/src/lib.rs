@@ -19,7 +19,9 @@
 //! ```
 //!
 //! To do the work of a queue, start from [`Worker`], which looks after the leases for you. To
-//! see what became of a message, get its result or cancel it, start from [`MessageHandle`].
+//! see what became of a message, get its result or cancel it, start from [`MessageHandle`]. To send one
+//! at set times, see [`Client::create_schedule`]; to send one when many others are done, see
+//! [`Client::create_flow`].
 //!
 //! # Deadlines and retries
 //!
@@ -52,16 +54,19 @@ mod client;
 mod clock;
 mod cluster;
 mod connection;
+mod flow;
 mod follow;
 mod handle;
 mod lease;
 mod message;
+mod names;
 mod peek;
 mod purge;
 mod queue;
 mod receipt;
 mod receive;
 mod redrive;
+mod schedule;
 mod send;
 mod state;
 mod ticket;
@@ -74,12 +79,13 @@ pub use backup::Backup;
 pub use bytes::Bytes;
 pub use client::{Client, ClientBuilder};
 pub use cluster::{Cluster, Node, NodeRole};
+pub use flow::{Flow, FlowState, NewFlow, OnFailure};
 pub use follow::{Cancellation, Due, MessageKey, Rescheduled};
 pub use handle::{MessageHandle, ResultError};
 pub use lease::{Extended, Nack};
 pub use leaseq_proto::{
-    Diagnosis, Error, ErrorCode, Estimate, Forecast, MessageId, OnExpiry, Overflow, Rate, Result,
-    Setting, Settings,
+    Diagnosis, Error, ErrorCode, Estimate, FlowId, Forecast, MessageId, OnExpiry, Overflow, Rate,
+    Result, Setting, Settings,
 };
 pub use message::{Failure, Message, NewMessage, Unique};
 pub use peek::{Cursor, FailureSummary, Filter, Page, PeekOptions, Peeked, ReasonCount};
@@ -88,6 +94,7 @@ pub use queue::{Ledger, Queue, QueueStats};
 pub use receipt::Receipt;
 pub use receive::{AckedAndReceived, Delivery, ReceiveOptions};
 pub use redrive::{Redrive, RedriveOptions, RedriveState};
+pub use schedule::{Missed, Overlap, Schedule, ScheduleSettings};
 pub use send::{AckedAndSent, Sent};
 pub use state::MessageState;
 pub use ticket::{Line, Place, Ticket, TicketOptions, Turn};

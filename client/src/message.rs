@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use leaseq_proto::{MessageId, Result, limits, millis, wire};
+use leaseq_proto::{FlowId, MessageId, Result, limits, millis, wire};
 
 /// A message to send. A bare body converts into one.
 ///
@@ -96,6 +96,18 @@ impl NewMessage {
     /// queue has a retention and this client may get its messages.
     pub fn awaited(mut self) -> Self {
         self.0.awaited = true;
+        self
+    }
+
+    /// Makes it a member of a flow. Its idempotency key then belongs to that flow, and lasts as long.
+    pub fn flow(mut self, flow: FlowId) -> Self {
+        self.0.flow = Some(flow.into());
+        self
+    }
+
+    /// Keeps a follow-up out of the acked message's flow, which it would otherwise join.
+    pub fn no_flow(mut self) -> Self {
+        self.0.flow = Some(0);
         self
     }
 
@@ -210,6 +222,8 @@ pub struct Message {
     pub source_queue: Option<String>,
     /// The latest progress that a worker reported, in any attempt.
     pub progress: Option<String>,
+    /// The flow that it joined.
+    pub flow: Option<FlowId>,
 }
 
 impl Message {
@@ -226,6 +240,7 @@ impl Message {
             failures_left_out: message.failures_left_out,
             source_queue: non_empty(message.source_queue),
             progress: message.progress,
+            flow: (message.flow != 0).then(|| message.flow.into()),
         }
     }
 }

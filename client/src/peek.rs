@@ -4,7 +4,7 @@ use std::{fmt, mem, str::FromStr, time::SystemTime};
 
 use bytes::Bytes;
 use leaseq_proto::{
-    Error, MessageId, Result, limits,
+    Error, FlowId, MessageId, Result, limits,
     wire::{self, Call, Reply},
 };
 
@@ -58,6 +58,12 @@ impl Filter {
     /// Only those that this queue dead-lettered.
     pub fn source_queue(mut self, queue: impl Into<String>) -> Self {
         self.0.source_queue = Some(queue.into());
+        self
+    }
+
+    /// Only the members of this flow. A peek then covers the finished messages too.
+    pub fn flow(mut self, flow: FlowId) -> Self {
+        self.0.flow = Some(flow.into());
         self
     }
 

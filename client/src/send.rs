@@ -26,7 +26,7 @@ pub struct Sent {
 }
 
 impl Sent {
-    fn from_wire(entry: wire::EntryResult) -> Self {
+    pub(crate) fn from_wire(entry: wire::EntryResult) -> Self {
         Self { id: entry.id.into(), duplicate: entry.duplicate }
     }
 }
@@ -37,10 +37,12 @@ impl Sent {
 pub struct AckedAndSent {
     /// The ack.
     pub acked: Acked,
-    /// The follow-ups, in order. Empty if the ack was a repeat, which sends nothing.
+    /// The follow-ups, in order. Empty if the ack was a repeat, or if `flow_cancelled` is set.
     pub sent: Vec<Sent>,
     /// Why the ack's [result](Ack::result) was not stored.
     pub result_error: Option<Error>,
+    /// The message's flow was cancelled, so its follow-ups were not sent. The ack took effect.
+    pub flow_cancelled: bool,
 }
 
 impl Client {
@@ -100,7 +102,8 @@ impl Client {
         self.call_in_frames(queue, messages, to_call, Sent::from_wire).await
     }
 
-    /// Acks a message and sends follow-ups, each to its own queue: all of it or none.
+    /// Acks a message and sends follow-ups, each to its own queue: all of it or none. The follow-ups
+    /// of a flow's member join that flow, unless they [opt out](NewMessage::no_flow).
     ///
     /// ```no_run
     /// # use leaseq_client::{Client, Delivery};
@@ -144,9 +147,10 @@ impl Client {
         }
         let results = self.call_for_results(Call::AckAndSend(call)).await?;
         let mut results = results.into_iter().map(succeeded);
-        let AckOutcome { duplicate, result_error } =
-            AckOutcome::from_wire(results.next().ok_or_else(unexpected_reply)??);
+        let ack = results.next().ok_or_else(unexpected_reply)??;
+        let flow_cancelled = ack.cancel_requested;
+        let AckOutcome { duplicate, result_error } = AckOutcome::from_wire(ack);
         let sent = results.map(|result| result.map(Sent::from_wire)).collect::<Result<_>>()?;
-        Ok(AckedAndSent { acked: Acked { duplicate }, sent, result_error })
+        Ok(AckedAndSent { acked: Acked { duplicate }, sent, result_error, flow_cancelled })
     }
 }

@@ -1,8 +1,6 @@
 //! The states of a message, and its endings.
 
-use std::{fmt, str::FromStr};
-
-use leaseq_proto::{Error, Result, wire};
+use crate::names::names;
 
 /// Where a message is in its life: in one of four states, or at one of the endings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,53 +30,22 @@ pub enum MessageState {
     Purged,
 }
 
-const KNOWN: [(MessageState, wire::MessageState, &str); 10] = [
-    (MessageState::Ready, wire::MessageState::Ready, "ready"),
-    (MessageState::Leased, wire::MessageState::Leased, "leased"),
-    (MessageState::Delayed, wire::MessageState::Delayed, "delayed"),
-    (MessageState::Held, wire::MessageState::Held, "held"),
-    (MessageState::Acked, wire::MessageState::Acked, "acked"),
-    (MessageState::Cancelled, wire::MessageState::Cancelled, "cancelled"),
-    (MessageState::DeadLettered, wire::MessageState::DeadLettered, "dead_lettered"),
-    (MessageState::Expired, wire::MessageState::Expired, "expired"),
-    (MessageState::Dropped, wire::MessageState::Dropped, "dropped"),
-    (MessageState::Purged, wire::MessageState::Purged, "purged"),
-];
+names!(MessageState, "a state":
+    Ready = "ready",
+    Leased = "leased",
+    Delayed = "delayed",
+    Held = "held",
+    Acked = "acked",
+    Cancelled = "cancelled",
+    DeadLettered = "dead_lettered",
+    Expired = "expired",
+    Dropped = "dropped",
+    Purged = "purged",
+);
 
 impl MessageState {
-    /// The state as the command line and the metrics spell it.
-    pub fn as_str(self) -> &'static str {
-        KNOWN.into_iter().find(|row| row.0 == self).map_or("other", |row| row.2)
-    }
-
     /// Whether it is ready, delayed or leased, and so may still be acked without anyone's help.
     pub fn is_pending(self) -> bool {
         matches!(self, Self::Ready | Self::Delayed | Self::Leased)
-    }
-
-    pub(crate) fn to_wire(self) -> i32 {
-        // Not 0, which in a filter matches everything.
-        KNOWN.into_iter().find(|row| row.0 == self).map_or(-1, |row| row.1.into())
-    }
-
-    pub(crate) fn from_wire(state: wire::MessageState) -> Self {
-        KNOWN.into_iter().find(|row| row.1 == state).map_or(Self::Other, |row| row.0)
-    }
-}
-
-impl fmt::Display for MessageState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-impl FromStr for MessageState {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let found = KNOWN.into_iter().find(|row| row.2.eq_ignore_ascii_case(text));
-        found.map(|row| row.0).ok_or_else(|| {
-            Error::invalid(format!("a state is one of {}", KNOWN.map(|row| row.2).join(", ")))
-        })
     }
 }

@@ -353,6 +353,14 @@ impl Exchange {
             {
                 self.fail(&may_have_happened(error.message()));
             }
+            // The copy whose reply was lost may have deleted it, and either way it is gone.
+            Err(error)
+                if error.code() == ErrorCode::ScheduleNotFound
+                    && matches!(self.call, Call::DeleteSchedule(_))
+                    && self.in_doubt_since.is_some() =>
+            {
+                return self.answer(Ok(Reply::Done(wire::Done {})), now);
+            }
             Err(error) => self.fail(&error),
             Ok(reply) if self.callers.len() > 1 => self.share_out(reply),
             Ok(reply) => {

@@ -169,6 +169,11 @@ pub fn unexpected_reply() -> Error {
     may_have_happened("the broker's reply makes no sense to this client")
 }
 
+/// Text by which the broker knows the repeats of one call.
+pub fn random_key() -> String {
+    hex::encode(rand::random::<[u8; 16]>())
+}
+
 /// Refuses a wait that is too long. Deadlines are built on it, so it cannot be left to the broker.
 pub fn check_wait(wait: Duration) -> Result<()> {
     limits::check_duration("wait", wait, Duration::ZERO, limits::WAIT)

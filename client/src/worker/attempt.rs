@@ -119,6 +119,9 @@ async fn ack_and_send(job: &Job, link: &Link, done: Done) -> Result<(), JobError
     match sent {
         Ok(Some(sent)) => {
             sent.result_error.inspect(|error| link.not_stored.result(error));
+            if sent.flow_cancelled {
+                tracing::info!("the job's flow was cancelled, so its follow-ups were not sent");
+            }
             Ok(())
         }
         Ok(None) => Err(cancelled(Cancelled::Requested, None)),

@@ -10,7 +10,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use leaseq_proto::{Error, ErrorCode, MessageId, limits};
+use leaseq_proto::{Error, ErrorCode, FlowId, MessageId, limits};
 use tokio::{
     runtime::Handle,
     sync::{Mutex, SetOnce},
@@ -82,6 +82,11 @@ impl Job {
     /// Which attempt this is, from 1.
     pub fn attempt(&self) -> u32 {
         self.message().receive_count
+    }
+
+    /// The flow of which the message is a member. Follow-ups join it by default.
+    pub fn flow(&self) -> Option<FlowId> {
+        self.message().flow
     }
 
     /// The whole message, with its headers and earlier failures.

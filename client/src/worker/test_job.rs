@@ -57,13 +57,13 @@ impl Recorder {
 
 impl TestJob {
     /// The first attempt at a message of the queue `test`, with this body, or with the body,
-    /// headers, priority and group of this [`NewMessage`].
+    /// headers, priority, group and flow of this [`NewMessage`].
     ///
     /// # Panics
     ///
     /// If the message is larger than any broker would take.
     pub fn new(message: impl Into<NewMessage>) -> Self {
-        let wire::NewMessage { body, headers, priority, group, .. } =
+        let wire::NewMessage { body, headers, priority, group, flow, .. } =
             message.into().checked(limits::BODY_BYTES).expect("a test's message is within limits");
         let now_ms = std::time::UNIX_EPOCH.elapsed().map_or(0, leaseq_proto::millis);
         let message = wire::Message {
@@ -72,6 +72,7 @@ impl TestJob {
             headers,
             priority,
             group,
+            flow: flow.unwrap_or_default(),
             receive_count: 1,
             sent_at_ms: now_ms,
             first_received_at_ms: now_ms,
