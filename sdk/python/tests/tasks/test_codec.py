@@ -78,6 +78,20 @@ def test_a_value_comes_back_as_it_was(hint, value):
     assert (decoded, type(decoded)) == (value, type(value))
 
 
+@pytest.mark.parametrize("has_c_encoder", [True, False])
+def test_json_is_compact_and_standard_with_either_encoder(monkeypatch, has_c_encoder):
+    if not has_c_encoder:
+        monkeypatch.setattr(json.encoder, "c_make_encoder", None)
+        monkeypatch.setattr(codec, "_encode_parts", codec._make_encoder())
+    circle = []
+    circle.append(circle)
+
+    assert codec.encode({"b": "é", NOON.date(): [1.5]}).decode() == '{"b":"é","2027-01-05":[1.5]}'
+    for value in (float("nan"), circle):
+        with pytest.raises(ValueError):
+            codec.encode(value)
+
+
 def test_what_javascript_writes_fits():
     decode = codec.decoder(tuple[datetime, int, float])
     assert decode(["2027-01-05T12:00:00.000Z", 7.0, 7]) == (NOON, 7, 7.0)

@@ -6,6 +6,7 @@ Only a hint decides which class is built, and never the data, so a message canno
 from __future__ import annotations
 
 import base64
+import contextlib
 import dataclasses
 import decimal
 import enum
@@ -59,17 +60,29 @@ def _jsonable(value: Any) -> Any:
     raise TypeError(f"{type(value).__qualname__} has no JSON form; use a dataclass or an id")
 
 
-_ENCODER = json.JSONEncoder(
-    default=_jsonable, separators=(",", ":"), allow_nan=False, ensure_ascii=False
-)
+def _make_encoder() -> Callable[[object, int], abc.Iterable[str]]:
+    """`JSONEncoder` makes CPython's encoder anew for each value, which triples a small one's cost."""
+    with contextlib.suppress(AttributeError, TypeError):
+        make: Any = json.encoder.c_make_encoder  # type: ignore[attr-defined]
+        quote = json.encoder.encode_basestring
+        return make(None, _jsonable, quote, None, ":", ",", False, False, False)  # type: ignore[no-any-return]
+    portable = json.JSONEncoder(
+        default=_jsonable, separators=(",", ":"), allow_nan=False, ensure_ascii=False
+    )
+    return lambda value, _: portable.iterencode(value)
+
+
+_encode_parts = _make_encoder()
 
 
 def encode(value: object) -> bytes:
     """Raises `TypeError` or `ValueError` for a value that JSON cannot hold."""
     try:
-        text = _ENCODER.encode(value)
+        text = "".join(_encode_parts(value, 0))
     except TypeError:
-        text = _ENCODER.encode(_with_plain_keys(value))
+        text = "".join(_encode_parts(_with_plain_keys(value), 0))
+    except RecursionError:
+        raise ValueError("the value contains itself, or is nested too deeply") from None
     # This spells a lone surrogate, as in a file's name, the way that JSON does.
     return text.encode(errors="backslashreplace")
 
