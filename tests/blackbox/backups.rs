@@ -2,7 +2,7 @@
 
 use std::{fs, fs::File, process::Stdio};
 
-use leaseq_client::{ErrorCode, NewMessage, Setting};
+use leaseq_client::{Ack, ErrorCode, MessageState, NewMessage, Setting};
 
 use crate::harness::*;
 
@@ -31,6 +31,48 @@ async fn a_restore_begins_a_new_epoch() -> Result {
     assert!(client.send("jobs", keyed).await?.duplicate);
     assert!(client.send("jobs", "new").await?.id > after_the_backup);
     assert_eq!(client.bodies("jobs").await, ["running", "waiting", "new"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_backup_has_finished_messages_progress_cancels_and_due_times() -> Result {
+    let settings = [Setting::Retention(Some(HOUR)), Setting::VisibilityTimeout(HOUR)];
+    let (mut original, client) = Broker::with_queue("jobs", settings).await;
+    let mut ids = Vec::new();
+    for body in ["acked", "marked", "cancelled", "rescheduled"] {
+        ids.push(client.send("jobs", body).await?.id);
+    }
+    let [acked, marked] = [client.lease("jobs").await, client.lease("jobs").await];
+    for job in [&acked, &marked] {
+        client.extend_with("jobs", &job.receipt, HOUR, Some("half")).await?;
+    }
+    client.ack_with("jobs", Ack::new(acked.receipt).result(vec![7; MIB])).await?;
+    client.cancel("jobs", ids[1]).await?;
+    client.cancel("jobs", ids[2]).await?;
+    client.reschedule("jobs", ids[3], HOUR).await?;
+    let finished = [client.get("jobs", ids[0]).await?, client.get("jobs", ids[2]).await?];
+    assert_eq!(finished[0].result.as_deref(), Some(&[7; MIB][..]));
+    original.cli("backup running").await.ok();
+    original.stop().await;
+    original.cli("compact --data-dir data").await.ok();
+    original.cli("backup stopped --from-data-dir data").await.ok();
+
+    for backup in ["running", "stopped"] {
+        original.cli(&format!("check --backup {backup}")).await.ok();
+        let mut copy = restored(&original.path(backup)).await;
+        copy.crash().await;
+
+        let client = copy.client().await;
+        for before in &finished {
+            assert!(client.get("jobs", before.message.id).await? == *before, "{}", before.state);
+        }
+        // A restore ends every lease, and that of a cancelled message for good.
+        let marked = client.get("jobs", ids[1]).await?;
+        assert_eq!(marked.state, MessageState::Cancelled);
+        assert_eq!(marked.message.progress.as_deref(), Some("half"));
+        assert_eq!(client.get("jobs", ids[3]).await?.state, MessageState::Delayed);
+        assert_eq!(client.stats("jobs").await.finished, 3);
+    }
     Ok(())
 }
 

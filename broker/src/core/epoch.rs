@@ -2,7 +2,7 @@
 //! receipts after the backup was taken, and the restored one must not repeat or honour those.
 
 use super::{
-    BlobId, MessageState, Secret, State, Time, Txn,
+    BlobId, MessageState, QueueId, Secret, Seq, State, Time, Txn,
     change::{Change, HandBack, MessageChange},
     ids::Purpose,
     index::Measure,
@@ -22,6 +22,12 @@ impl Txn<'_> {
     /// Ends every lease and every receipt, and moves the ids past all that were given out before
     /// `wall_ms`.
     pub fn begin_epoch(&mut self, receipt_secret: Secret, wall_ms: u64) {
+        // Those that end with their lease do so here, where a retention can keep them.
+        for (id, seq) in self.state.leased() {
+            if let Some(exit) = self.state.queue(id).message(seq).exit_after_lease() {
+                self.end(id, seq, exit);
+            }
+        }
         let root = &self.state.root;
         let reached = root.next_blob.max(BlobId::first_at(root.now.wall_ms));
         let first_id = Some(BlobId::first_at(wall_ms)).filter(|&id| id > reached);
@@ -36,16 +42,23 @@ impl Txn<'_> {
 impl State {
     pub(super) fn release_leases(&mut self, now: Time) {
         let release = MessageChange::HandedBack(HandBack::Released, now);
+        for (id, seq) in self.leased() {
+            let exit = self.queue(id).message(seq).exit_after_lease();
+            let change = exit.map_or(release.clone(), MessageChange::Removed);
+            self.apply(&Change::Message(id, seq, change), now);
+        }
+    }
+
+    fn leased(&mut self) -> Vec<(QueueId, Seq)> {
+        let mut leased = Vec::new();
         for id in Vec::from_iter(self.queues.keys().copied()) {
             let timed = self.indexes(id).table.by(Measure::Timer, Time(u64::MAX - 1));
             for seq in Vec::from_iter(timed) {
-                let message = self.queue(id).message(seq);
-                if message.state == MessageState::Leased {
-                    let exit = message.exit_after_lease();
-                    let change = exit.map_or(release.clone(), MessageChange::Removed);
-                    self.apply(&Change::Message(id, seq, change), now);
+                if self.queue(id).message(seq).state == MessageState::Leased {
+                    leased.push((id, seq));
                 }
             }
         }
+        leased
     }
 }

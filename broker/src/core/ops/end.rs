@@ -7,7 +7,7 @@ use crate::core::{
 };
 
 impl Txn<'_> {
-    pub(super) fn end(&mut self, id: QueueId, seq: Seq, exit: Exit) {
+    pub(in crate::core) fn end(&mut self, id: QueueId, seq: Seq, exit: Exit) {
         self.end_with_result(id, seq, exit, None);
     }
 
