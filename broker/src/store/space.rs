@@ -21,8 +21,9 @@ use crate::core::DiskLevel;
 /// The headroom of an empty store: a journal's worth of sends that were already confirmed, and as
 /// much again for draining, since sled frees a segment only after it has written a few more.
 const HEADROOM: u64 = 128 << 20;
-/// The disk is [`DiskLevel::Low`] within this of the headroom, which is more than a checkpoint adds.
-const LOW_MARGIN: u64 = 96 << 20;
+/// The disk is [`DiskLevel::Low`] if storing so much more could reach the headroom. It is what the
+/// journal holds, and so the most that is stored before forgetting takes effect.
+const LOW_MARGIN: u64 = 64 << 20;
 /// What is left of the headroom at [`DiskLevel::Critical`].
 const CRITICAL_HEADROOM: u64 = 40 << 20;
 /// What a follower keeps of it, whatever its leader sends.
@@ -84,6 +85,9 @@ pub struct Reading {
     index_bytes: u64,
     /// What sled can still write: within its file, past the end, and on the free part of the disk.
     spare_bytes: u64,
+    /// What would be left of that with [`LOW_MARGIN`] more, and sled's file as large as it may then
+    /// grow. Its present length will not do: forgetting never shortens it, and at first lengthens it.
+    spare_bytes_after_margin: u64,
     lacks_free_space: bool,
 }
 
@@ -99,6 +103,7 @@ impl Reading {
             index_growth_bytes,
             index_bytes: store.index_bytes(),
             spare_bytes: (bytes + HEADROOM).saturating_sub(live_bytes),
+            spare_bytes_after_margin: (bytes + HEADROOM).saturating_sub(live_bytes + LOW_MARGIN),
             lacks_free_space: false,
         }
     }
@@ -110,7 +115,7 @@ impl Reading {
         let for_failures = self.index_growth_bytes;
         let headroom = HEADROOM + for_backlog + for_failures;
         if !self.lacks_free_space && self.spare_bytes >= headroom {
-            if self.spare_bytes >= headroom + LOW_MARGIN {
+            if self.spare_bytes_after_margin >= headroom {
                 DiskLevel::Normal
             } else {
                 DiskLevel::Low
@@ -212,6 +217,8 @@ impl Space {
             index_growth_bytes,
             index_bytes,
             spare_bytes: available.saturating_sub(used),
+            spare_bytes_after_margin: available
+                .saturating_sub(file_bytes_for(live_bytes + LOW_MARGIN)),
             lacks_free_space: free_bytes < reserve_bytes + LEFT_FREE / 2,
         })
     }

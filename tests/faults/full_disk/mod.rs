@@ -3,6 +3,7 @@
 
 mod btrfs;
 mod cluster;
+mod retention;
 mod single;
 
 use leaseq_client::{Client, ErrorCode, Nack};
