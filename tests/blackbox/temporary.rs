@@ -6,7 +6,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use leaseq_client::{Client, ErrorCode, Filter, NewMessage, OnExpiry, Setting};
+use leaseq_client::{Ack, Client, ErrorCode, Filter, MessageState, NewMessage, OnExpiry, Setting};
+use leaseq_proto::wire::{self, Call, Reply, message_key::Key};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -210,6 +211,64 @@ async fn a_waiting_receive_outlasts_an_advance_and_is_served_at_its_end() -> Res
 
     assert_eq!(client.stats("jobs").await.leased, 1);
     assert_eq!(worker.received(2).await[0].body, "tomorrow");
+    Ok(())
+}
+
+#[tokio::test]
+async fn due_times_and_retention_go_by_the_advanced_clock() -> Result {
+    let (_process, _home, client) = with_jobs([Setting::Retention(Some(DAY))]).await;
+    let id = client.send("jobs", NewMessage::new("later").delay(DAY)).await?.id;
+    client.reschedule("jobs", id, SystemTime::now() + 2 * DAY).await?;
+
+    client.advance_clock(47 * HOUR).await?;
+    assert_eq!(client.get("jobs", id).await?.state, MessageState::Delayed);
+    client.advance_clock(HOUR).await?;
+    let [job] = client.lease_ready("jobs").await.try_into().unwrap();
+    client.ack("jobs", &job.receipt).await?;
+
+    client.advance_clock(23 * HOUR).await?;
+    assert_eq!(client.get("jobs", id).await?.state, MessageState::Acked);
+    client.advance_clock(HOUR).await?;
+    assert_eq!(refusal(client.get("jobs", id).await), ErrorCode::MessageNotFound);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_wait_sees_an_ending_that_the_same_advance_forgets() -> Result {
+    let expiry = [Setting::Ttl(Some(DAY)), Setting::OnExpiry(OnExpiry::Drop)];
+    let (_process, home, client) = with_jobs(expiry).await;
+    client.update_queue("jobs", [Setting::Retention(Some(HOUR))]).await?;
+    let key = Some(Key::Id(client.send("jobs", "never taken").await?.id.into()));
+    let mut waiter = Wire::greeted(&home).await;
+    for (id, wait_ms) in [(2, 300_000), (3, 0)] {
+        let key = Some(wire::MessageKey { key: key.clone() });
+        waiter
+            .send(id, Call::GetMessage(wire::GetMessage { queue: "jobs".into(), key, wait_ms }))
+            .await;
+    }
+    // Calls are taken in order, so this reply proves that the other is waiting.
+    waiter.reply(3).await;
+
+    client.advance_clock(7 * DAY).await?;
+
+    let Reply::Message(message) = waiter.reply(2).await else { panic!("it was not found") };
+    assert_eq!(
+        (message.state(), &*message.body),
+        (wire::MessageState::Expired, &b"never taken"[..])
+    );
+    assert_eq!(client.stats("jobs").await.finished, 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn finished_messages_never_fill_its_memory() -> Result {
+    let (process, _home, client) = with_jobs([Setting::Retention(Some(DAY))]).await;
+    for _ in 0..300 {
+        client.send("jobs", vec![7; MIB]).await?;
+        let ack = Ack::new(client.lease("jobs").await.receipt).result(vec![8; MIB]);
+        assert_eq!(client.ack_with("jobs", ack).await?.result_error, None);
+    }
+    assert!(process.peak_bytes() < 512 * MIB);
     Ok(())
 }
 
