@@ -9,6 +9,7 @@ mod clients;
 mod cluster;
 mod crashes;
 mod folders;
+mod following;
 mod release;
 mod rolling;
 mod state;

@@ -56,6 +56,8 @@ async fn a_rolling_upgrade_fails_no_call_and_breaks_no_promise() -> Result {
     until("the leader to log it", async || cluster.nodes.iter_mut().any(has_logged)).await;
     let client = cluster.client().await;
     client.update_queue("plain-1", [RETENTION]).await?;
+    load.start_following().await;
+    load.progress(ACKS).await;
     cluster.restart_as(cluster.leader().await, New).await;
     load.progress(ACKS).await;
     assert_eq!(retention(&client, "plain-1").await, Some(HOUR));
