@@ -21,7 +21,7 @@ use crate::{
 
 const QUEUE: &str = "queue";
 /// Longer than a broker waits before its last checkpoint.
-const SETTLE: Duration = Duration::from_secs(7);
+pub const SETTLE: Duration = Duration::from_secs(7);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -83,7 +83,7 @@ impl Producer for Delaying {
     }
 }
 
-async fn clients(broker: &Leaseq, count: usize) -> Result<Vec<Client>> {
+pub async fn clients(broker: &Leaseq, count: usize) -> Result<Vec<Client>> {
     try_join_all((0..count).map(|_| broker.client())).await
 }
 

@@ -5,6 +5,7 @@
 mod cycles;
 mod failover;
 mod figures;
+mod following;
 mod growth;
 mod latency;
 mod neighbours;
@@ -31,6 +32,8 @@ enum Command {
     Peers(peers::Args),
     /// Memory, disk, restart time and speed with deep backlogs, many queues and idle polls
     Growth(growth::Args),
+    /// What retention, results, waits, look-ups by id and a temporary broker cost
+    Following(following::Args),
     /// How long a purge, an expiry or a redrive of a million messages holds up another queue
     Stalls,
     /// A quiet queue's longest call, and the peak memory, beside heavy loads on another queue
@@ -50,6 +53,7 @@ async fn main() -> Result<()> {
     match Command::parse() {
         Command::Peers(args) => peers::run(args).await,
         Command::Growth(args) => growth::run(args).await,
+        Command::Following(args) => following::run(args).await,
         Command::Stalls => stalls::run().await,
         Command::Neighbours => neighbours::run().await,
         Command::Failover => failover::run().await,

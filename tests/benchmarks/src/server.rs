@@ -1,6 +1,7 @@
 //! A server's process: started on loopback, watched through `/proc`, and ended when dropped.
 
 use std::{
+    io::{BufRead, BufReader},
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
     os::unix::process::CommandExt,
     process::{Child, Command, Stdio},
@@ -27,8 +28,19 @@ pub fn free_address() -> Result<SocketAddr> {
 
 impl Server {
     pub fn spawn(command: &mut Command) -> Result<Self> {
-        command.process_group(0).stdin(Stdio::null()).stdout(Stdio::null());
-        let child = command.spawn();
+        Self::spawn_with(command, Stdio::null())
+    }
+
+    /// Blocks until it has printed a line, and gives that.
+    pub fn spawn_and_read(command: &mut Command) -> Result<(Self, String)> {
+        let mut server = Self::spawn_with(command, Stdio::piped())?;
+        let stdout = BufReader::new(server.0.stdout.as_mut().expect("it is piped"));
+        let line = stdout.lines().next().context("the server ended")??;
+        Ok((server, line))
+    }
+
+    fn spawn_with(command: &mut Command, stdout: Stdio) -> Result<Self> {
+        let child = command.process_group(0).stdin(Stdio::null()).stdout(stdout).spawn();
         Ok(Self(child.with_context(|| format!("cannot run {:?}", command.get_program()))?))
     }
 

@@ -11,6 +11,9 @@ use tempfile::TempDir;
 use super::{Pair, Producer, System, Worker};
 use crate::server::{Server, free_address};
 
+/// It is looked for on `PATH`.
+pub const BINARY: &str = "leaseq";
+
 pub struct Leaseq {
     pub server: Server,
     address: SocketAddr,
@@ -29,15 +32,24 @@ impl Leaseq {
     }
 
     pub async fn start_with(data: TempDir, flags: &[&str]) -> Result<Self> {
-        let mut broker = Self::spawn(data, free_address()?, flags)?;
+        Self::start_binary(BINARY.as_ref(), data, flags).await
+    }
+
+    pub async fn start_binary(binary: &Path, data: TempDir, flags: &[&str]) -> Result<Self> {
+        let mut broker = Self::spawn(binary, data, free_address()?, flags)?;
         let url = broker.url();
         broker.server.reach(async || Ok(Client::connect(&url).await?)).await?;
         Ok(broker)
     }
 
-    pub fn spawn(data: TempDir, address: SocketAddr, flags: &[&str]) -> Result<Self> {
+    pub fn spawn(
+        binary: &Path,
+        data: TempDir,
+        address: SocketAddr,
+        flags: &[&str],
+    ) -> Result<Self> {
         let http_address = free_address()?;
-        let mut serve = Command::new("leaseq");
+        let mut serve = Command::new(binary);
         serve.args(["serve", "--listen", &address.to_string()]).args(flags);
         serve.args(["--http-listen", &http_address.to_string()]);
         serve.arg("--data-dir").arg(data.path()).env("LEASEQ_LOG", "warn");
@@ -75,7 +87,7 @@ impl Reachable for Leaseq {
     }
 }
 
-fn allocated(path: &Path) -> Result<u64> {
+pub fn allocated(path: &Path) -> Result<u64> {
     if !path.is_dir() {
         return Ok(rustix::fs::stat(path)?.st_blocks as u64 * 512);
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use leaseq_client::{Client, NodeRole};
 
-use super::leaseq::{Leaseq, Reachable};
+use super::leaseq::{BINARY, Leaseq, Reachable};
 use crate::server::free_address;
 
 pub struct LeaseqCluster {
@@ -22,7 +22,7 @@ impl LeaseqCluster {
         let peers = Vec::from_iter(peers).join(",");
         let nodes = addresses.iter().enumerate().map(|(id, &address)| {
             let flags = ["--node-id", &id.to_string(), "--peers", &peers];
-            Leaseq::spawn(tempfile::tempdir()?, address, &flags)
+            Leaseq::spawn(BINARY.as_ref(), tempfile::tempdir()?, address, &flags)
         });
         let mut nodes = nodes.collect::<Result<Vec<_>>>()?;
         let hosts = Vec::from_iter(addresses.iter().map(ToString::to_string)).join(",");
