@@ -19,7 +19,7 @@ import leaseq
 import redis
 
 PYTHON = shlex.quote(sys.executable)
-SENDS_AT_ONCE = 256
+SENDS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def leaseq_system(processes: int) -> System:
     worker = f"{PYTHON} -m leaseq worker leaseq_app:app --log-level warning -p {processes}"
     return System(
         name="leaseq",
-        jobs=50_000,
+        jobs=80_000,
         sends={
             "blocking": (one_at_a_time(lambda number: tasks.empty.send(number=number)), 2_000),
             "asyncio": (lambda count: asyncio.run(concurrently(count)), 25_600),
@@ -135,9 +135,9 @@ def leaseq_system(processes: int) -> System:
         settings=[
             Setting(f"{kind} tasks, {at_once} at once", [f"{worker} -c {at_once}"], in_bulk(task))
             for kind, task, at_once in [
-                ("plain", tasks.empty, 128),
-                ("plain", tasks.empty, 512),
-                ("async", tasks.empty_async, 512),
+                ("plain", tasks.empty, 1024),
+                ("plain", tasks.empty, 2048),
+                ("async", tasks.empty_async, 1024),
             ]
         ],
         unfinished=unfinished,
