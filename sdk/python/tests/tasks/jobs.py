@@ -141,6 +141,33 @@ def fork_and_terminate() -> int:
     return process.exitcode
 
 
+def _fork(how: str) -> int | None:
+    """The exit status of a fork that ends in this way."""
+    if pid := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    signal.alarm(20)
+    if how == "return":
+        return None
+    leaseq.current_job().progress("from the fork")
+    if how == "raise":
+        raise OSError("in the fork")
+    sys.exit({"exit": None, "exit 3": 3, "exit with text": "last words"}[how])
+
+
+fork = app.task(name="fork")(_fork)
+
+
+@app.task
+async def fork_async(how: str) -> int | None:
+    return _fork(how)
+
+
+@app.on_start
+def fork_in_hook():
+    if is_open("fork in hook") and (status := _fork("return")) is not None:
+        note("hook", status)
+
+
 @app.task
 def talk():
     logging.getLogger("shop").info("hello")

@@ -25,6 +25,7 @@ from .._tasks.job import CURRENT, Job, unknown_task
 from .._tasks.outcomes import Cancelled, Done, JobError, Permanent, Postpone
 from .._tasks.task import TASK_HEADER, AsyncTask
 from .channel import Outcome, stopped
+from .forks import ForkGuard
 from .watchdog import STOP_SIGNALS
 
 log = logging.getLogger("leaseq.worker")
@@ -33,9 +34,9 @@ _NO_MIDDLEWARE = contextlib.nullcontext()
 
 
 class Attempt:
-    def __init__(self, app: App, key: int, job: Job, body: bytes) -> None:
+    def __init__(self, app: App, key: int, job: Job, body: bytes, forks: ForkGuard) -> None:
         self.key, self.job = key, job
-        self._app, self._body = app, body
+        self._app, self._body, self._forks = app, body, forks
         self._task = app._tasks.get(job.task)
         self.is_async = job._is_async = isinstance(self._task, AsyncTask)
         self.was_signalled = False
@@ -52,7 +53,8 @@ class Attempt:
             with self._middleware():
                 try:
                     self._thread = threading.get_ident()
-                    value = function(**arguments)
+                    with self._forks:
+                        value = function(**arguments)
                 finally:
                     with self.job._lock:
                         self._thread = None
@@ -71,7 +73,8 @@ class Attempt:
             with self._middleware():
                 try:
                     self._asyncio_task = asyncio.current_task()
-                    value = await function(**arguments)
+                    with self._forks:
+                        value = await function(**arguments)
                 finally:
                     self._asyncio_task = None
         except BaseException as error:  # noqa: BLE001
@@ -120,7 +123,8 @@ class Attempt:
             layers = [tracing.span, *layers]
         if not layers:
             return _NO_MIDDLEWARE
-        with contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as stack, self._forks:
+            stack.enter_context(self._forks)
             for layer in layers:
                 stack.enter_context(layer(self.job))
             return stack.pop_all()

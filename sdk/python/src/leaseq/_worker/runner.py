@@ -25,6 +25,7 @@ from .._tasks.job import Job
 from .._tasks.outcomes import Cancelled, Cause
 from . import channel
 from .attempt import Attempt
+from .forks import ForkGuard
 from .threads import JobThreads
 
 log = logging.getLogger("leaseq.worker")
@@ -39,6 +40,7 @@ class Runner:
     def __init__(self, app: App, connection: socket.socket, on_fatal: Callable[[], None]) -> None:
         self._app, self._connection, self._on_fatal = app, connection, on_fatal
         self._write_lock = threading.Lock()
+        self._forks = ForkGuard()
         self._running: dict[int, Attempt] = {}
         self._threads = JobThreads(self._run_plain_job, self._end, self._start_thread)
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -113,11 +115,12 @@ class Runner:
 
     def _accept(self, key: int, job: Job, body: bytes) -> Attempt:
         job._report = functools.partial(self._report_progress, key)
-        attempt = self._running[key] = Attempt(self._app, key, job, body)
+        attempt = self._running[key] = Attempt(self._app, key, job, body, self._forks)
         return attempt
 
     def _report_progress(self, key: int, text: str) -> None:
-        self._write(channel.frame(channel.PROGRESS, key, text[: limits.PROGRESS_BYTES + 1]))
+        if not self._forks.is_in_fork:
+            self._write(channel.frame(channel.PROGRESS, key, text[: limits.PROGRESS_BYTES + 1]))
 
     def _end(self, attempt: Attempt, outcome: channel.Outcome) -> None:
         del self._running[attempt.key]
@@ -148,9 +151,12 @@ class Runner:
 
     def _call_hook(self, hook: Callable[[], object]) -> None:
         async def wait(awaitable: Awaitable[object]) -> None:
-            await awaitable
+            with self._forks:
+                await awaitable
 
-        if inspect.isawaitable(returned := hook()):
+        with self._forks:
+            returned = hook()
+        if inspect.isawaitable(returned):
             asyncio.run_coroutine_threadsafe(wait(returned), self._event_loop()).result()
 
     def _event_loop(self) -> asyncio.AbstractEventLoop:
