@@ -70,7 +70,7 @@ def test_a_handle_follows_the_jobs_that_replace_its_own(add, app, leaseq_broker)
     cancelled, latest = (send("cancelled", a) for a in range(2))
 
     kept.reschedule(delay=0)
-    assert cancelled.cancel()
+    assert (cancelled.cancel(), cancelled.cancel()) == (True, True)
     leaseq_broker.drain(app)
 
     assert (add.handle(kept.id).result(0), latest.status().state) == (3, "cancelled")
