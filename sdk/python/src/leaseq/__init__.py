@@ -18,6 +18,7 @@ from ._calls.ticket import Line, Place, Turn
 from ._client import AsyncClient, Client, MessageHandle
 from ._connection.endpoint import BrokerInfo, ClientOptions
 from ._tasks.app import App, NotAllSent
+from ._tasks.codec import Mismatch
 from ._tasks.handle import Handle, ResultNotKept, TaskCancelled, TaskFailed
 from ._tasks.job import Job, JobLogFilter, current_job
 from ._tasks.outcomes import Cancelled, Done, Permanent, Postpone, Retry
@@ -58,6 +59,7 @@ __all__ = [
     "MessageHandle",
     "MessageOptions",
     "MessageRescheduled",
+    "Mismatch",
     "NewMessage",
     "NoResult",
     "Node",

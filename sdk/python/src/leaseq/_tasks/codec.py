@@ -289,9 +289,12 @@ class _Compiler:
         if origin in _SCALARS:
             return _SCALARS[origin]
         if origin in (typing.Union, types.UnionType):
-            # An integer fits a float too, and should stay what it was.
+            # 7 fits a float and 7.0 an integer, and each should stay what it was.
             ordered = sorted(args, key=lambda member: member is float)
-            return _first_that_fits([self.compile(member) for member in ordered])
+            members = [self.compile(member) for member in ordered]
+            if int in args and float in args:
+                members[ordered.index(int)] = lambda value: _expect(value, int, "an integer")
+            return _first_that_fits(members)
         if origin is typing.Literal:
             return _literal(args)
         if origin in _COLLECTIONS or (origin is tuple and args[1:] == (...,)) or hint is tuple:

@@ -75,7 +75,7 @@ class Handle(Generic[R_co]):
     def result(self, timeout: Duration | None = None) -> R_co:
         """Waits for what the task returned, through any retries.
 
-        Raises `TaskFailed`, `TaskCancelled`, `ResultNotKept` or `TimeoutError`.
+        Raises `TaskFailed`, `TaskCancelled`, `ResultNotKept`, `Mismatch` or `TimeoutError`.
         """
         return self._task.app._block(self._result, timeout)
 

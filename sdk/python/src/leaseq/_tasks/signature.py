@@ -12,7 +12,7 @@ from functools import cached_property
 from inspect import Parameter
 from typing import Any
 
-from . import codec
+from . import codec, round_trip
 from .outcomes import Done
 
 
@@ -37,13 +37,25 @@ class Signature:
         self._known = frozenset(self._names)
 
     def encode_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes:
+        """Raises `Mismatch` unless the task would get them as they are."""
         if args or not self._required <= kwargs.keys() <= self._known:
             try:
                 self._signature.bind(*args, **kwargs)
             except TypeError as error:
                 raise TypeError(f"task {self._task!r}: {error}") from None
             kwargs = dict(zip(self._names, args, strict=False), **kwargs)
-        return codec.encode(kwargs)
+        body = codec.encode(kwargs)
+        tests, test_rest = self._plain_tests
+        try:
+            for name, value in kwargs.items():
+                if not tests.get(name, test_rest)(value):
+                    round_trip.compare(kwargs, self.decode_arguments(body))
+                    break
+        except codec.Mismatch as error:
+            raise codec.Mismatch(f"task {self._task!r}: {error}") from None
+        except RecursionError:
+            raise ValueError(f"task {self._task!r}: an argument is nested too deeply") from None
+        return body
 
     def decode_arguments(self, body: bytes) -> dict[str, Any]:
         """Raises `ValueError` for a body that does not fit."""
@@ -56,6 +68,14 @@ class Signature:
     def check(self) -> None:
         """Raises `TypeError` if a hint cannot be resolved, or has no JSON form."""
         _ = self._decoders
+
+    @cached_property
+    def _plain_tests(self) -> tuple[dict[str, round_trip.PlainTest], round_trip.PlainTest]:
+        """One for each named parameter, and one for further keywords."""
+        self.check()
+        hints = typing.get_type_hints(self._function, include_extras=True)
+        tests = {name: round_trip.plain_test(hints.get(name, Any)) for name in self._names}
+        return tests, round_trip.plain_test(hints.get(self._rest or "", Any))
 
     @cached_property
     def _decoders(self) -> tuple[codec.Decoder, codec.Decoder]:
