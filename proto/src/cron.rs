@@ -55,6 +55,12 @@ impl Cron {
         next.ok()?.timestamp().as_millisecond().try_into().ok()
     }
 
+    /// A time that [`Self::after`] gave, as the clocks of its zone show it.
+    pub fn show_local(&self, wall_ms: u64) -> String {
+        let time = Timestamp::from_millisecond(wall_ms as i64).unwrap_or(Timestamp::MAX);
+        time.to_zoned_datetime(self.zone.clone()).strftime("%a %F %T %Z").to_string()
+    }
+
     /// Its zone's name, as the database spells it.
     pub fn zone(&self) -> &str {
         self.zone.iana_name().expect("the zone was found by its name")

@@ -14,7 +14,8 @@ use super::{Context, values};
   leaseq advance-clock 30s
   leaseq advance-clock 7d
 
-It returns once every delay, lease, ttl and retention that ends in that time has ended.")]
+It returns once every delay, lease, ttl and retention that ends in that time has ended, and
+each time of a schedule has been sent or skipped.")]
 pub struct Args {
     /// How far, such as 90s or 7d
     #[arg(value_parser = values::duration)]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail, ensure};
-use leaseq_client::{Client, Filter, MessageId, MessageState, PeekOptions};
+use leaseq_client::{Client, Filter, FlowId, MessageId, MessageState, PeekOptions};
 
 use super::{Usage, values};
 
@@ -27,6 +27,9 @@ pub struct FilterArgs {
     /// Only those that this queue dead-lettered
     #[arg(long, value_name = "QUEUE", value_parser = values::queue_name)]
     source: Option<String>,
+    /// Only the members of this flow
+    #[arg(long)]
+    flow: Option<FlowId>,
 }
 
 impl FilterArgs {
@@ -51,6 +54,9 @@ impl FilterArgs {
         }
         if let Some(queue) = self.source {
             filter = filter.source_queue(queue);
+        }
+        if let Some(flow) = self.flow {
+            filter = filter.flow(flow);
         }
         if let Some(state) = state {
             filter = filter.state(state);

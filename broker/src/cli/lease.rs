@@ -3,7 +3,7 @@
 use std::{ffi::OsString, os::unix::ffi::OsStringExt, slice, time::Duration};
 
 use anyhow::{Result, bail, ensure};
-use leaseq_client::{Ack, Error, Nack, Receipt};
+use leaseq_client::{Ack, Error, Nack, NewMessage, Receipt};
 use leaseq_proto::limits;
 use serde_json::{Value, json};
 
@@ -27,6 +27,9 @@ pub struct AckArgs {
     /// Send a follow-up with the ack of one receipt: all of it happens, or none
     #[arg(long, value_name = "QUEUE=BODY", value_parser = values::pair)]
     send: Vec<(String, String)>,
+    /// Keep the follow-ups out of the message's flow, which they would otherwise join
+    #[arg(long, requires = "send")]
+    no_flow: bool,
     /// Store a result with the ack of one receipt, for as long as the queue's --retention. One that
     /// cannot be stored is a warning, since the message is acked all the same
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -62,13 +65,21 @@ pub async fn ack(args: AckArgs, context: &mut Context) -> Result<()> {
 async fn ack_and_send(args: AckArgs, context: &mut Context) -> Result<()> {
     let [receipt] = &args.receipts[..] else { bail!(Usage("--send goes with one receipt")) };
     let (client, ack) = (context.connect().await?, args.to_ack(receipt.parse()?));
-    let call = client.ack_and_send_with(&args.queue, ack, args.send.clone());
+    let messages = args.send.iter().map(|(queue, body)| {
+        let message = NewMessage::new(body.clone());
+        (queue, if args.no_flow { message.no_flow() } else { message })
+    });
+    let call = client.ack_and_send_with(&args.queue, ack, messages);
     let outcome = settle_one(receipt, call).await?;
 
     let follow_ups = || args.send.iter().map(|(queue, _)| queue).zip(&outcome.sent);
     let sent = follow_ups().map(|(to, sent)| json!({ "queue": to, "id": sent.id.to_string() }));
     let (sent, duplicate) = (Vec::from_iter(sent), outcome.acked.duplicate);
     let mut object = json!({ "receipt": receipt, "duplicate": duplicate, "sent": sent });
+    if outcome.flow_cancelled {
+        note("the message's flow was cancelled, so its follow-ups were not sent");
+        object["flow_cancelled"] = true.into();
+    }
     report_not_stored("result", outcome.result_error.clone(), &mut object);
     context.out.print(|| object, || describe_ack(duplicate));
     for (queue, sent) in follow_ups() {

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use leaseq_client::{Delivery, Failure, Message, Peeked};
 use serde_json::{Value, json};
 
-use super::output::printable;
+use super::output::Lines;
 
 pub fn delivery_json(delivery: &Delivery) -> Value {
     let mut json = to_json(&delivery.message);
@@ -64,11 +64,12 @@ fn to_json(message: &Message) -> Value {
         "group": message.group,
         "source_queue": message.source_queue,
         "progress": message.progress,
+        "flow": message.flow.map(|id| id.to_string()),
     })
 }
 
 /// Text goes under `name`, and other bytes under `name_base64`.
-fn bytes_field(name: &str, bytes: Option<&[u8]>) -> (String, Value) {
+pub fn bytes_field(name: &str, bytes: Option<&[u8]>) -> (String, Value) {
     match bytes.map(|bytes| str::from_utf8(bytes).map_err(|_| bytes)).transpose() {
         Ok(text) => (name.into(), text.into()),
         Err(bytes) => (format!("{name}_base64"), BASE64_STANDARD.encode(bytes).into()),
@@ -80,7 +81,7 @@ pub fn describe_delivery(delivery: &Delivery) -> String {
     lines.add("id", delivery.message.id.to_string());
     lines.add("receipt", delivery.receipt.to_string());
     lines.add_message(&delivery.message);
-    lines.0
+    lines.into_text() + "\n"
 }
 
 pub fn describe_peeked(peeked: &Peeked) -> String {
@@ -100,27 +101,16 @@ pub fn describe_peeked(peeked: &Peeked) -> String {
     }
     lines.add_each("result", &peeked.result);
     lines.add_each("result error", &peeked.result_error);
-    lines.0
+    lines.into_text() + "\n"
 }
 
-/// A line for each field that says something, with its value made [`printable`].
-#[derive(Default)]
-struct Lines(String);
-
 impl Lines {
-    fn add(&mut self, name: &str, value: impl AsRef<[u8]>) {
-        self.0 += &format!("{name:15}{}\n", printable(value));
-    }
-
-    fn add_each(&mut self, name: &str, values: impl IntoIterator<Item = impl AsRef<[u8]>>) {
-        values.into_iter().for_each(|value| self.add(name, value));
-    }
-
     fn add_message(&mut self, message: &Message) {
         self.add("sent at", timestamp(message.sent_at));
         self.add("receive count", message.receive_count.to_string());
         self.add_each("priority", (message.priority > 0).then(|| message.priority.to_string()));
         self.add_each("group", &message.group);
+        self.add_each("flow", message.flow.map(|id| id.to_string()));
         self.add_each("source queue", &message.source_queue);
         let headers = message.headers.iter();
         self.add_each("header", headers.map(|(name, value)| format!("{name}={value}")));

@@ -14,6 +14,7 @@ mod consent;
 mod context;
 mod credentials;
 mod filter;
+mod flow;
 mod follow;
 mod lease;
 mod message;
@@ -28,6 +29,7 @@ mod queue;
 mod receive;
 mod redrive;
 mod salvage;
+mod schedule;
 mod send;
 mod serve;
 mod settings;
@@ -80,6 +82,10 @@ enum Command {
     Get(follow::GetArgs),
     Cancel(follow::CancelArgs),
     Reschedule(follow::RescheduleArgs),
+    #[command(subcommand)]
+    Schedule(schedule::Command),
+    #[command(subcommand)]
+    Flow(flow::Command),
     Peek(peek::Args),
     Redrive(redrive::Args),
     Stats(stats::Args),
@@ -150,6 +156,8 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
         Command::Get(args) => as_client(global, args, follow::get),
         Command::Cancel(args) => as_client(global, args, follow::cancel),
         Command::Reschedule(args) => as_client(global, args, follow::reschedule),
+        Command::Schedule(command) => as_client(global, command, schedule::run),
+        Command::Flow(command) => as_client(global, command, flow::run),
         Command::Peek(args) => as_client(global, args, peek::run),
         Command::Redrive(args) => as_client(global, args, redrive::run),
         Command::Stats(args) => as_client(global, args, stats::run),
@@ -221,6 +229,11 @@ mod tests {
             "leaseq get q 4711",
             "leaseq peek q --state lost",
             "leaseq redrive q --rate fast",
+            "leaseq schedule update s --missed some",
+            "leaseq schedule preview --cron @daily --count 0",
+            "leaseq flow create --then q",
+            "leaseq flow create --then q=b --on-failure other",
+            "leaseq send q body --flow 0000000000000000",
         ] {
             let error = parse(line).err().expect(line);
             assert_eq!(error.exit_code(), 2, "{line}");

@@ -144,6 +144,24 @@ pub fn titled_table<const N: usize>(
     table([headings.map(String::from)].into_iter().chain(rows))
 }
 
+/// A line for each field that says something, with its value made [`printable`].
+#[derive(Default)]
+pub struct Lines(Vec<String>);
+
+impl Lines {
+    pub fn add(&mut self, name: &str, value: impl AsRef<[u8]>) {
+        self.0.push(format!("{name:15}{}", printable(value)));
+    }
+
+    pub fn add_each(&mut self, name: &str, values: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+        values.into_iter().for_each(|value| self.add(name, value));
+    }
+
+    pub fn into_text(self) -> String {
+        self.0.join("\n")
+    }
+}
+
 /// A count with its noun: "1 line", "2 lines".
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

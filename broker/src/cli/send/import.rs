@@ -73,6 +73,8 @@ pub async fn run(args: &Args, path: &Path, client: &Client, out: &mut Output) ->
 fn may_go_on_after(error: &Error, args: &Args) -> bool {
     match error.code() {
         ErrorCode::MessageTooLarge | ErrorCode::TooManyCopies => true,
+        // A later line may be a repeat, which a sealed flow still confirms.
+        ErrorCode::FlowSealed => args.flags.idempotency_key.is_some(),
         // Each further batch would sit out the whole wait again.
         ErrorCode::QueueFull => args.wait.is_zero(),
         _ => false,

@@ -14,7 +14,9 @@ use std::{
 
 use anyhow::{Context as _, Result, bail, ensure};
 use bytes::Bytes;
-use leaseq_client::{Error, ErrorCode, MessageHandle, NewMessage, ResultError, Unique};
+use leaseq_client::{
+    Error, ErrorCode, FlowId, MessageHandle, NewMessage, ResultError, Sent, Unique,
+};
 use leaseq_proto::limits;
 use serde_json::json;
 
@@ -34,6 +36,7 @@ const STANDARD_INPUT: &str = "-";
   leaseq send emails 'welcome ada@example.com' --header tenant=acme --delay 10m
   leaseq send thumbnails --file photo.jpg
   leaseq send emails --lines addresses.txt --idempotency-key spring-campaign
+  leaseq send thumbnails --lines photos.txt --flow FLOW --idempotency-key photos
   leaseq send reindex 'shop 7' --unique-key shop-7 --debounce 30s --debounce-max 5m
   leaseq send reminders 'call ada' --at '2027-01-05T09:00[Europe/Berlin]'
   leaseq send exports 'account 7' --await 10m > export.csv")]
@@ -82,6 +85,9 @@ struct MessageFlags {
     /// Groups share deliveries fairly, and an ordered queue keeps each in order
     #[arg(long)]
     group: Option<String>,
+    /// Make it a member of this flow, which then remembers its --idempotency-key
+    #[arg(long)]
+    flow: Option<FlowId>,
     /// A repeat with this key adds nothing; with --lines, it adds the lines that are new
     #[arg(long, value_name = "KEY", value_parser = values::text)]
     idempotency_key: Option<String>,
@@ -121,6 +127,9 @@ impl MessageFlags {
         }
         if let Some(group) = &self.group {
             message = message.group(group);
+        }
+        if let Some(flow) = self.flow {
+            message = message.flow(flow);
         }
         if let Some(key) = &self.idempotency_key {
             message = message.idempotency_key(key);
@@ -172,15 +181,23 @@ pub async fn run(args: Args, context: &mut Context) -> Result<()> {
         message = message.awaited();
     }
     let sent = client.send_waiting(&args.queue, message, args.wait).await?;
-    if sent.duplicate {
-        note("duplicate: an earlier send made this message, and none was added");
-    }
+    note_duplicate(sent);
     if let Some(timeout) = args.await_for {
         return print_result(&client.handle(&args.queue, sent.id), timeout, &mut context.out).await;
     }
-    let id = sent.id.to_string();
-    context.out.print(|| json!({ "id": id, "duplicate": sent.duplicate }), || id.clone());
+    print_id(sent, &mut context.out);
     Ok(())
+}
+
+pub fn note_duplicate(sent: Sent) {
+    if sent.duplicate {
+        note("duplicate: an earlier send made this message, and none was added");
+    }
+}
+
+pub fn print_id(sent: Sent, out: &mut Output) {
+    let id = sent.id.to_string();
+    out.print(|| json!({ "id": id, "duplicate": sent.duplicate }), || id.clone());
 }
 
 /// Every failure names the message, since it was sent and its id is printed nowhere else.

@@ -21,6 +21,7 @@ pub fn describe(job: &Job, command: &mut Command) {
         (RECEIPT, job.receipt().to_string()),
         (LEASE, show_duration(job.lease())),
         ("LEASEQ_GROUP", message.group.clone().unwrap_or_default()),
+        ("LEASEQ_FLOW", job.flow().map(|id| id.to_string()).unwrap_or_default()),
         ("LEASEQ_HEADERS", headers),
         ("LEASEQ_PROGRESS", job.last_progress().unwrap_or_default().to_owned()),
     ];

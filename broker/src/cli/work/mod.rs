@@ -32,8 +32,8 @@ const DETAIL_BYTES: usize = leaseq_proto::limits::DETAIL_BYTES / 3;
 /// The command gets the body on its standard input. Exit status 0 acks the message, 65 sends it to
 /// the dead-letter queue, and any other is a retry. Its lease is extended for as long as it runs,
 /// and a cancel stops it. It sees LEASEQ_MESSAGE_ID, LEASEQ_QUEUE, LEASEQ_RECEIVE_COUNT,
-/// LEASEQ_GROUP, LEASEQ_HEADERS and LEASEQ_PROGRESS. With LEASEQ_RECEIPT and LEASEQ_LEASE it can
-/// report progress, or ack, nack or release by itself.
+/// LEASEQ_GROUP, LEASEQ_FLOW, LEASEQ_HEADERS and LEASEQ_PROGRESS. With LEASEQ_RECEIPT and
+/// LEASEQ_LEASE it can report progress, or ack, nack or release by itself.
 ///
 /// With --http, a 2xx reply acks the message and is its result, 422 sends it to the dead-letter
 /// queue, 429 or 503 with Retry-After postpones it for up to an hour in all, and any other is a
