@@ -51,6 +51,12 @@ impl Proxy {
         }
     }
 
+    /// Makes a call whose first reply is lost.
+    pub async fn losing_reply<T>(&self, call: impl Future<Output = T>) -> T {
+        self.cause(Fault::LoseReply);
+        tokio::join!(call, self.played_out()).0
+    }
+
     /// Waits until a fault has run its course on one more connection.
     pub async fn played_out(&self) {
         patiently("the fault", self.shared.played_out.acquire()).await.unwrap().forget();

@@ -3,6 +3,7 @@
 mod following;
 mod http_api;
 mod rights;
+mod senders;
 mod table;
 mod tls;
 mod tokens;

@@ -1,10 +1,13 @@
 //! Every operation against every mix of rights: refused exactly when a right is lacking.
 //!
-//! Operations act on the queue `q`, and some reach over to the queue `other`.
+//! Operations act on the queue `q`, and some reach over to the queue `other`. The schedule `q`
+//! and the flow send to `q`.
 
 use std::collections::BTreeSet;
 
-use leaseq_client::{Bytes, Client, NewMessage, QueueStats, RedriveOptions, Unique};
+use leaseq_client::{
+    Bytes, Client, NewFlow, NewMessage, QueueStats, RedriveOptions, ScheduleSettings, Unique,
+};
 use leaseq_proto::{
     VERSION,
     wire::{self, Call, Reply},
@@ -72,6 +75,8 @@ const OBSERVE: Rule = |it| it.q("observe");
 const FOLLOW: Rule = |it| it.q("follow");
 const GET: Rule = |it| it.q("follow") || it.q("observe");
 const ADMIN: Rule = |it| it.q("admin");
+const FLOWS: Rule = |it| it.q("follow") && it.q("send");
+const FLOWS_BOTH: Rule = |it| FLOWS(it) && it.other("follow") && it.other("send");
 const OBSERVE_ANY: Rule = |it| it.q("observe") || it.other("observe");
 const ADMIN_BOTH: Rule = |it| it.q("admin") && it.other("admin");
 
@@ -84,7 +89,53 @@ macro_rules! call {
     }};
 }
 
-fn calls(receipt: Bytes, redrive: u64) -> Vec<(Call, Rule)> {
+fn schedule_calls() -> Vec<(Call, Rule)> {
+    let to = |queue: &str| {
+        let timing = Some(wire::schedule_settings::Timing::EveryMs(3_600_000));
+        let queue = Some(queue.into());
+        Some(Box::new(wire::ScheduleSettings { queue, timing, ..Default::default() }))
+    };
+    vec![
+        (call!(GetSchedule, name), OBSERVE),
+        (Call::ListSchedules(wire::ListSchedules::default()), OBSERVE_ANY),
+        (call!(UpdateSchedule, name), ADMIN),
+        (call!(PauseSchedule, name, paused: true), ADMIN),
+        (call!(PauseSchedule, name, paused: false), ADMIN),
+        (call!(TriggerSchedule, name), ADMIN),
+        (call!(CreateSchedule, name, settings: to("q")), ADMIN),
+        (call!(CreateSchedule, name, settings: to("other")), ADMIN_BOTH),
+        (call!(CreateSchedule, name, settings: to("other"), replace: true), ADMIN_BOTH),
+        (call!(UpdateSchedule, name, settings: to("other")), ADMIN_BOTH),
+        (call!(UpdateSchedule, name, settings: to("q")), ADMIN),
+        (call!(DeleteSchedule, name), ADMIN),
+    ]
+}
+
+fn flow_calls(receipt: &Bytes, id: u64) -> Vec<(Call, Rule)> {
+    let create = |queue: &str, parent| {
+        let then = Some(wire::ClosingMessage { queue: queue.into(), ..Default::default() }.into());
+        Call::CreateFlow(wire::CreateFlow { then, parent, ..Default::default() })
+    };
+    let member = || vec![wire::NewMessage { flow: Some(id), ..Default::default() }];
+    let send_to_other =
+        wire::Send { queue: "other".into(), messages: member(), ..Default::default() };
+    vec![
+        (create("q", None), FLOWS),
+        (create("other", Some(id)), FLOWS_BOTH),
+        (call!(Send, queue, messages: member()), FLOWS),
+        (Call::Send(send_to_other), FLOWS_BOTH),
+        (
+            call!(AckAndSend, queue, receipt: receipt.clone(), messages: member(), targets: vec!["other".into()]),
+            |it| CONSUME(it) && FLOWS_BOTH(it),
+        ),
+        (Call::GetFlow(wire::GetFlow { id }), GET),
+        (Call::ListFlows(wire::ListFlows::default()), OBSERVE_ANY),
+        (Call::SealFlow(wire::SealFlow { id }), FLOWS),
+        (Call::CancelFlow(wire::CancelFlow { id }), FLOWS),
+    ]
+}
+
+fn calls(receipt: Bytes, redrive: u64, flow: u64) -> Vec<(Call, Rule)> {
     let receipts = || vec![receipt.clone()];
     let messages = |count| vec![wire::NewMessage::default(); count];
     let dlq = |name: &str| {
@@ -103,7 +154,7 @@ fn calls(receipt: Bytes, redrive: u64) -> Vec<(Call, Rule)> {
     let later = Some(wire::reschedule_message::Due::DelayMs(60_000));
     let awaited = || vec![wire::NewMessage { awaited: true, ..Default::default() }];
     let targets = vec!["other".to_owned(), "q".into()];
-    vec![
+    let others: Vec<(Call, Rule)> = vec![
         (call!(Send, queue, messages: messages(1)), SEND),
         (call!(Send, queue, messages: awaited()), |it| SEND(it) && GET(it)),
         (call!(Receive, queue, ack: receipts()), CONSUME),
@@ -153,7 +204,8 @@ fn calls(receipt: Bytes, redrive: u64) -> Vec<(Call, Rule)> {
         (call!(Purge, queue, dry_run: true), ADMIN),
         (call!(Purge, queue), ADMIN),
         (call!(DeleteQueue, name), ADMIN),
-    ]
+    ];
+    [schedule_calls(), flow_calls(&receipt, flow), others].concat()
 }
 
 #[test]
@@ -165,7 +217,7 @@ fn the_table_has_every_call_of_the_protocol() {
 
     let name = |(call, _): (Call, Rule)| format!("{call:?}").split('(').next().unwrap().to_owned();
     let of_the_connection = ["Hello", "Ping", "Cancel"].map(String::from);
-    let in_table = calls(Bytes::new(), 0).into_iter().map(name).chain(of_the_connection);
+    let in_table = calls(Bytes::new(), 0, 0).into_iter().map(name).chain(of_the_connection);
 
     assert_eq!(in_table.collect::<BTreeSet<_>>(), in_protocol);
 }
@@ -196,7 +248,10 @@ async fn state(root: &Client) -> String {
         let QueueStats { leased, delayed, ledger, .. } = queue.stats;
         (queue.name, queue.settings, queue.paused, leased, delayed, ledger)
     });
-    format!("{:?} {:?}", queues.collect::<Vec<_>>(), root.redrives().await.unwrap())
+    let flows = root.flows().await.unwrap().into_iter().map(|it| (it.id, it.state, it.total));
+    let (queues, flows) = (Vec::from_iter(queues), Vec::from_iter(flows));
+    let (redrives, schedules) = (root.redrives().await.unwrap(), root.schedules().await.unwrap());
+    format!("{queues:?} {redrives:?} {schedules:?} {flows:?}")
 }
 
 async fn broker_with(tokens: &[Token]) -> (Broker, Client) {
@@ -205,6 +260,7 @@ async fn broker_with(tokens: &[Token]) -> (Broker, Client) {
     let (broker, root) = guarded(&entries).await;
     root.create_queue("q", [leaseq_client::Setting::VisibilityTimeout(HOUR)]).await.unwrap();
     root.create_queue("other", []).await.unwrap();
+    root.create_schedule("q", ScheduleSettings::new().queue("q").every(HOUR)).await.unwrap();
     let waiting = NewMessage::new("ready").unique(Unique::new("waiting"));
     root.fill("q", [NewMessage::new("leased"), waiting]).await;
     (broker, root)
@@ -217,7 +273,8 @@ async fn a_call_is_forbidden_exactly_when_a_right_is_lacking_and_then_changes_no
     let redrive = root.redrive("q", RedriveOptions::new()).await?.id;
     let mut admin = connect(&broker, tokens.last().unwrap()).await;
     admin.send(2, call!(Receive, queue)).await;
-    let calls = calls(admin.received(2).await.remove(0).receipt, redrive);
+    let flow = root.create_flow(NewFlow::then("q", "")).await?.id.into();
+    let calls = calls(admin.received(2).await.remove(0).receipt, redrive, flow);
     let before = state(&root).await;
 
     for token in &tokens {
