@@ -3,6 +3,7 @@
 from . import errors
 from ._calls.backup import BackupChunk
 from ._calls.cluster import Cluster, Node
+from ._calls.flow import Flow
 from ._calls.follow import MessageCancelled, MessageRescheduled
 from ._calls.handle import AsyncMessageHandle, NoResult
 from ._calls.lease import Acked, Extended
@@ -12,6 +13,7 @@ from ._calls.peek import FailureSummary, Filter, Page, Purged, ReasonCount
 from ._calls.queue import Forecast, Ledger, Queue, QueueStats
 from ._calls.receive import AckedAndReceived
 from ._calls.redrive import Redrive
+from ._calls.schedule import Schedule, ScheduleSettings
 from ._calls.send import AckedAndSent, Sent
 from ._calls.settings import QueueSettings, Rate
 from ._calls.ticket import Line, Place, Turn
@@ -19,9 +21,11 @@ from ._client import AsyncClient, Client, MessageHandle
 from ._connection.endpoint import BrokerInfo, ClientOptions
 from ._tasks.app import App, NotAllSent
 from ._tasks.codec import Mismatch
+from ._tasks.flow import FlowBlock
 from ._tasks.handle import Handle, ResultNotKept, TaskCancelled, TaskFailed
-from ._tasks.job import Job, JobLogFilter, current_job
+from ._tasks.job import ClosedFlow, Job, JobLogFilter, current_job
 from ._tasks.outcomes import Cancelled, Done, Permanent, Postpone, Retry
+from ._tasks.schedule import Cron, Every
 from ._tasks.task import AsyncTask, Prepared, Task
 from ._values import Duration
 from .errors import Error
@@ -39,15 +43,20 @@ __all__ = [
     "Cancelled",
     "Client",
     "ClientOptions",
+    "ClosedFlow",
     "Cluster",
+    "Cron",
     "Delivery",
     "Done",
     "Duration",
     "Error",
+    "Every",
     "Extended",
     "Failure",
     "FailureSummary",
     "Filter",
+    "Flow",
+    "FlowBlock",
     "Forecast",
     "Handle",
     "Job",
@@ -78,6 +87,8 @@ __all__ = [
     "Redrive",
     "ResultNotKept",
     "Retry",
+    "Schedule",
+    "ScheduleSettings",
     "Sent",
     "State",
     "Status",

@@ -169,6 +169,21 @@ class Client:
     redrives = _blocking(Calls.redrives)
     cancel_redrive = _blocking(Calls.cancel_redrive)
 
+    create_schedule = _blocking(Calls.create_schedule)
+    update_schedule = _blocking(Calls.update_schedule)
+    schedule = _blocking(Calls.schedule)
+    schedules = _blocking(Calls.schedules)
+    pause_schedule = _blocking(Calls.pause_schedule)
+    resume_schedule = _blocking(Calls.resume_schedule)
+    trigger_schedule = _blocking(Calls.trigger_schedule)
+    delete_schedule = _blocking(Calls.delete_schedule)
+
+    create_flow = _blocking(Calls.create_flow)
+    flow = _blocking(Calls.flow)
+    flows = _blocking(Calls.flows)
+    seal_flow = _blocking(Calls.seal_flow)
+    cancel_flow = _blocking(Calls.cancel_flow)
+
     take_ticket = _blocking(Calls.take_ticket)
     renew_ticket = _blocking(Calls.renew_ticket)
     return_ticket = _blocking(Calls.return_ticket)

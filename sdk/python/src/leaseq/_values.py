@@ -1,12 +1,15 @@
 """Durations, times, ids, texts and errors, between Python's forms and the wire's."""
 
 import re
+from collections.abc import Mapping
 from datetime import datetime, timedelta, timezone
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from . import _limits as limits
 from . import _wire as wire
 from .errors import Error, InvalidArgument
+
+T = TypeVar("T")
 
 Duration: TypeAlias = float | timedelta
 """Seconds, or a timedelta."""
@@ -15,6 +18,7 @@ UNLIMITED = 2**64 - 1
 """The wire's "unlimited", "none" and "never"."""
 
 _ID = re.compile(r"[0-9a-f]{16}|00000000-0000-4000-[0-9a-f]{4}-[0-9a-f]{12}", re.IGNORECASE)
+_FLOW_ID = re.compile(r"(?!0{16})[0-9a-f]{16}", re.IGNORECASE)
 _ERRORS = {
     kind.code: kind for kind in Error.__subclasses__() if kind.__module__ == Error.__module__
 }
@@ -60,6 +64,19 @@ def parse_id(text: str) -> int:
     if not _ID.fullmatch(text):
         raise InvalidArgument(f"{text!r:.80} is not a message id, which is 16 hex digits")
     return int(text.replace("-", "")[-16:], 16)
+
+
+def parse_flow_id(text: str) -> int:
+    if not isinstance(text, str) or not _FLOW_ID.fullmatch(text):
+        raise InvalidArgument(f"{text!r:.80} is not a flow's id, which is 16 hex digits")
+    return int(text, 16)
+
+
+def choice_to_wire(choice: str, choices: Mapping[T, str], what: str) -> T:
+    for number, name in choices.items():
+        if name == choice:
+            return number
+    raise InvalidArgument(f"{what} is {choice!r:.80}; use one of {', '.join(choices.values())}")
 
 
 def show_id(id: int) -> str:

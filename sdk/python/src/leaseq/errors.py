@@ -92,7 +92,7 @@ class QueueExists(Error):
 
 
 class QueueInUse(Error):
-    """The queue is another queue's dead-letter queue, or has tickets."""
+    """The queue is another queue's dead-letter queue, a schedule sends to it, or it has tickets."""
 
     code = "queue_in_use"
 
@@ -251,3 +251,46 @@ class NoRetention(Error):
     """The queue keeps no finished messages, so a result has nowhere to stay."""
 
     code = "no_retention"
+
+
+class ScheduleNotFound(Error):
+    """No schedule has this name."""
+
+    code = "schedule_not_found"
+
+
+class ScheduleExists(Error):
+    """The schedule exists with other settings."""
+
+    code = "schedule_exists"
+
+
+class TooManySchedules(Error):
+    """The broker has as many schedules as it may, or no memory for another."""
+
+    code = "too_many_schedules"
+
+
+class FlowNotFound(Error):
+    """No flow has this id, or it ended too long ago."""
+
+    code = "flow_not_found"
+
+
+class FlowSealed(Error):
+    """The flow takes no new member: it is sealed or cancelled, or has ended."""
+
+    code = "flow_sealed"
+
+
+class FlowEnded(Error):
+    """The flow has ended already."""
+
+    code = "flow_ended"
+
+
+class TooManyFlows(Error):
+    """The broker has no memory for another flow with that closing queue."""
+
+    code = "too_many_flows"
+    retryable = True

@@ -64,7 +64,7 @@ class TemporaryBroker:
         self._stack.close()
 
     def advance_clock(self, by: Duration) -> None:
-        """Moves the broker's time on, for delays, backoffs, leases and retention."""
+        """Moves the broker's time on, for delays, backoffs, leases, retention and schedules."""
         self.client.advance_clock(by)
 
     @contextlib.contextmanager
@@ -96,12 +96,14 @@ class TemporaryBroker:
     def _worker(self, app: App, concurrency: int) -> Iterator[Future[None]]:
         app._check()
         options = Options(queues=app._served_queues(), concurrency=concurrency, processes=1)
-        threads, leave = _Threads(app), threading.Event()
+        threads, started, leave = _Threads(app), threading.Event(), threading.Event()
 
         async def work() -> None:
             supervisor = Supervisor(app, threads, options)
             leaving = asyncio.get_running_loop().run_in_executor(None, leave.wait)
             leaving.add_done_callback(lambda _: supervisor.end_grace())
+            serving = asyncio.create_task(supervisor.serving.wait())
+            serving.add_done_callback(lambda _: started.set())
             try:
                 await supervisor.run()
             finally:
@@ -109,7 +111,10 @@ class TemporaryBroker:
 
         with ThreadPoolExecutor(1, "leaseq-supervisor") as executor:
             working = executor.submit(lambda: asyncio.run(work()))
+            working.add_done_callback(lambda _: started.set())
             try:
+                # A test may move the clock next, so the app's schedules must be there by then.
+                started.wait()
                 yield working
             finally:
                 leave.set()

@@ -22,6 +22,13 @@ def chain() -> leaseq.Done[int]:
     return leaseq.Done(1, then=[notify.prepare("ada"), export.prepare(7)])
 
 
+@app.task(schedule=leaseq.Cron("30 2 * * *", timezone="Europe/Berlin", missed="skip"))
+def nightly() -> None:
+    with app.flow(then=notify.prepare("ada"), key="tonight") as flow:
+        assert_type(flow.id, str)
+        export.options(flow=False).send(7)
+
+
 async def use() -> None:
     assert_type(export.options(delay=5).send(account=7).result(), str)
     assert_type(await (await notify.send_async("ada")).result_async(), int)
@@ -36,3 +43,5 @@ async def use() -> None:
     export.options(countdown=5)  # type: ignore[call-arg]
     await notify.send_async("ada", urgent="yes")  # type: ignore[arg-type]
     notify.prepare(7)  # type: ignore[arg-type]
+    app.flow(then=notify)  # type: ignore[arg-type]
+    leaseq.Every(60, overlap="never")  # type: ignore[arg-type]

@@ -6,11 +6,13 @@ coroutines run to their end without an event loop.
 
 from .backup import BackupCalls
 from .cluster import ClusterCalls
+from .flow import FlowCalls
 from .follow import FollowCalls
 from .peek import PeekCalls
 from .queue import QueueCalls
 from .receive import ReceiveCalls
 from .redrive import RedriveCalls
+from .schedule import ScheduleCalls
 from .send import SendCalls
 from .ticket import TicketCalls
 
@@ -22,6 +24,8 @@ class Calls(
     QueueCalls,
     PeekCalls,
     RedriveCalls,
+    ScheduleCalls,
+    FlowCalls,
     TicketCalls,
     BackupCalls,
     ClusterCalls,

@@ -64,6 +64,8 @@ class Message:
     """The queue that dead-lettered it."""
     progress: str | None
     """The latest that a worker reported, in any attempt."""
+    flow: str | None
+    """The id of the flow that it joined."""
 
 
 @dataclass(slots=True)
@@ -115,6 +117,7 @@ _SharedFields: TypeAlias = tuple[
     int,
     str | None,
     str | None,
+    str | None,
 ]
 
 
@@ -156,6 +159,7 @@ def _shared_fields(message: wire.Message) -> _SharedFields:
         message.failures_left_out,
         message.source_queue or None,
         message.progress if message.HasField("progress") else None,
+        show_id(message.flow) if message.flow else None,
     )
 
 

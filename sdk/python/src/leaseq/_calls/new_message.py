@@ -1,13 +1,13 @@
 """Messages as they are sent."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from datetime import datetime
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from .. import _limits as limits
 from .. import _wire as wire
-from .._values import Duration, millis, to_bytes, unix_millis
+from .._values import Duration, millis, parse_flow_id, to_bytes, unix_millis
 from ..errors import InvalidArgument, MessageTooLarge
 
 
@@ -55,6 +55,12 @@ class NewMessage:
     unique: Unique | None = None
     awaited: bool = False
     """Refuses the send unless the sender will be able to wait for its result."""
+    flow: str | Literal[False] | None = None
+    """The id of the flow that it joins, or False for none.
+
+    By default a follow-up joins the flow of the message that is acked, and a task that is sent in
+    a flow's block joins that flow.
+    """
 
 
 class MessageOptions(TypedDict, total=False):
@@ -69,6 +75,7 @@ class MessageOptions(TypedDict, total=False):
     idempotency_key: str | None
     unique: Unique | None
     awaited: bool
+    flow: str | Literal[False] | None
 
 
 def encode(encoded: wire.NewMessage, message: NewMessage | bytes | str, max_body_bytes: int) -> int:
@@ -86,6 +93,20 @@ def encode(encoded: wire.NewMessage, message: NewMessage | bytes | str, max_body
         raise
     except ValueError as error:
         raise InvalidArgument(f"the message cannot be encoded: {error}") from error
+
+
+def encode_template(message: NewMessage | bytes | str) -> wire.NewMessage:
+    """A message that the broker is to send later, for a schedule or to close a flow."""
+    for field in fields(message) if isinstance(message, NewMessage) else ():
+        is_allowed = field.name in ("body", "headers", "priority", "group")
+        if not is_allowed and getattr(message, field.name) != field.default:
+            raise InvalidArgument(
+                f"a message that the broker sends later cannot have the option {field.name}; "
+                "it may have headers, a priority and a group"
+            )
+    encoded = wire.NewMessage()
+    encode(encoded, message, limits.TEMPLATE_BYTES)
+    return encoded
 
 
 def _encode_options(message: NewMessage, encoded: wire.NewMessage) -> int:
@@ -114,6 +135,8 @@ def _encode_options(message: NewMessage, encoded: wire.NewMessage) -> int:
         encoded.idempotency_key = _key(message.idempotency_key, "idempotency key")
     if message.awaited:
         encoded.awaited = True
+    if message.flow is not None:
+        encoded.flow = 0 if message.flow is False else parse_flow_id(message.flow)
     if (unique := message.unique) is not None:
         if not isinstance(unique, Unique):
             raise TypeError(f"unique must be a leaseq.Unique, not {type(unique).__name__}")
@@ -124,7 +147,8 @@ def _encode_options(message: NewMessage, encoded: wire.NewMessage) -> int:
         encoded.unique.debounce_ms = millis(unique.debounce, "debounce")
         encoded.unique.debounce_max_ms = millis(unique.debounce_max, "debounce_max")
     debounced = unique is not None and (unique.debounce or unique.debounce_max)
-    return 2 if message.at is not None or message.awaited or debounced else 1
+    is_new = message.at is not None or message.flow is not None or message.awaited or debounced
+    return 2 if is_new else 1
 
 
 def _check_size(has: int, what: str, most: int) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypedDict
 from .. import _limits as limits
 from .. import _wire as wire
 from .._connection.call import Call
-from .._values import parse_id
+from .._values import parse_flow_id, parse_id
 from ..errors import InvalidArgument
 from .caller import Caller
 from .message import ENDINGS, STATES, State, Status, status_from_wire
@@ -35,6 +35,8 @@ class Filter(TypedDict, total=False):
     headers: Mapping[str, str]
     source_queue: str
     """The queue that dead-lettered them."""
+    flow: str
+    """The flow that they joined. With this a peek covers the finished messages too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,12 +143,13 @@ def encode_filter(filter: Filter) -> wire.Filter:
         group=filter.get("group"),
         headers=filter.get("headers"),
         source_queue=filter.get("source_queue"),
+        flow=parse_flow_id(filter["flow"]) if "flow" in filter else None,
     )
 
 
 def filter_version(filter: Filter) -> int:
     """The lowest protocol version that can carry it."""
-    is_new = "group" in filter or "source_queue" in filter or filter.get("state") in ENDINGS
+    is_new = filter.keys() & {"group", "source_queue", "flow"} or filter.get("state") in ENDINGS
     return 2 if is_new or filter.get("exact") or filter.get("headers") else 1
 
 

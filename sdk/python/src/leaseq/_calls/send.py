@@ -37,6 +37,8 @@ class AckedAndSent:
     acked: Acked
     sent: list[Sent]
     """The follow-ups, in order. Empty if the ack was a repeat, which sends nothing."""
+    flow_cancelled: bool = False
+    """The message's flow was cancelled, so it was acked and no follow-up was sent."""
 
 
 class SendCalls(Caller):
@@ -66,7 +68,7 @@ class SendCalls(Caller):
         entry = (await self._call(call)).results.entries[call.first_entry]
         if entry.HasField("error"):
             raise error_from_wire(entry.error)
-        return _sent_from_wire(entry)
+        return sent_from_wire(entry)
 
     async def send_batch(
         self, queue: str, messages: Iterable[bytes | str | NewMessage], *, wait: Duration = 0
@@ -102,7 +104,7 @@ class SendCalls(Caller):
             )
 
         return await self._call_in_frames(
-            entries, lambda entry: entry[0].ByteSize(), to_call, _sent_from_wire
+            entries, lambda entry: entry[0].ByteSize(), to_call, sent_from_wire
         )
 
     async def ack_and_send(
@@ -113,7 +115,10 @@ class SendCalls(Caller):
         *,
         result: bytes | str | None = None,
     ) -> AckedAndSent:
-        """Acks a message and sends follow-ups, each a queue and a message: all of it or none."""
+        """Acks a message and sends follow-ups, each a queue and a message: all of it or none.
+
+        The follow-ups join the message's flow, unless they have a `flow` of their own.
+        """
         max_body_bytes = await self._max_body_bytes()
         request, version = wire.AckAndSend(queue=queue, receipt=receipt), 1
         for target, message in follow_ups:
@@ -132,9 +137,10 @@ class SendCalls(Caller):
         call = Call(wire.ClientFrame(ack_and_send=request), "results", version=version)
         entries = (await self._call(call)).results.entries
         (acked,) = outcomes_of(entries[:1], 1, acked_from_wire)
-        sent = outcomes_of(entries[1:], len(entries) - 1, _sent_from_wire)
-        return AckedAndSent(succeeded(acked), [succeeded(outcome) for outcome in sent])
+        sent = outcomes_of(entries[1:], len(entries) - 1, sent_from_wire)
+        stored = [succeeded(outcome) for outcome in sent]
+        return AckedAndSent(succeeded(acked), stored, entries[0].cancel_requested)
 
 
-def _sent_from_wire(entry: wire.EntryResult) -> Sent:
+def sent_from_wire(entry: wire.EntryResult) -> Sent:
     return Sent(show_id(entry.id), entry.duplicate)

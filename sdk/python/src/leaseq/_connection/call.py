@@ -62,6 +62,7 @@ class Call:
         "frame",
         "is_abandoned",
         "kind",
+        "lost_a_reply",
         "merge_key",
         "on_outcome",
         "outcome",
@@ -101,6 +102,8 @@ class Call:
         self.outcome: wire.BrokerFrame | Error | None = None
         self.on_outcome: Callable[[], object] | None = None
         self.is_abandoned = False
+        self.lost_a_reply = False
+        """An earlier try may have happened, so a refusal may be of the repeat alone."""
 
     @property
     def is_wanted(self) -> bool:

@@ -13,7 +13,7 @@ from .producer import Producer
 
 WALK_SECONDS = 15 * 60
 """The extra time for a call that walks a whole queue, while a live broker is at work on it."""
-_WALKS = frozenset({"purge", "summarize_failures", "start_redrive"})
+_WALKS = frozenset({"purge", "summarize_failures", "start_redrive", "cancel_flow"})
 
 
 class Exchange:
@@ -143,6 +143,7 @@ class Exchange:
 
     def _fail(self, error: Error) -> None:
         for call in self.calls:
+            call.lost_a_reply = self.in_doubt_since is not None
             call.finish(error)
 
 

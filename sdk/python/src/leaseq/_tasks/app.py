@@ -18,14 +18,18 @@ from typing import (
 )
 
 from .._calls import Calls, settings
+from .._calls.flow import OnFailure
+from .._calls.schedule import ScheduleSettings
 from .._calls.settings import QueueSettings
 from .._client import AsyncClient, Client, _run
 from .._connection.endpoint import ClientOptions
-from .._values import Duration, seconds
+from .._values import Duration, seconds, to_bytes
 from ..errors import Error, Forbidden, QueueExists, QueueNotFound
+from .flow import FlowBlock, Member
 from .handle import Handle
 from .job import Job
 from .outcomes import MAX_DELAY, Done
+from .schedule import Cron, Every, declare
 from .task import AsyncTask, BaseTask, Prepared, Task
 
 if TYPE_CHECKING:
@@ -86,6 +90,7 @@ class App:
         self._clients: _Clients | None = None
         self._tasks: dict[str, BaseTask[Any, Any]] = {}
         self._queues: dict[str, QueueSettings] = {}
+        self._schedules: dict[str, tuple[BaseTask[Any, Any], ScheduleSettings]] = {}
         self._start_hooks: list[Callable[[], object]] = []
         self._stop_hooks: list[Callable[[], object]] = []
         self._send_hooks: list[Callable[[dict[str, str]], None]] = []
@@ -105,7 +110,13 @@ class App:
     def task(self, function: Callable[P, R], /) -> Task[P, R, R]: ...
     @overload
     def task(
-        self, /, *, name: str | None = ..., queue: str = ..., timeout: Duration = ...
+        self,
+        /,
+        *,
+        name: str | None = ...,
+        queue: str = ...,
+        timeout: Duration = ...,
+        schedule: Cron | Every | None = ...,
     ) -> TaskDecorator: ...
 
     def task(
@@ -116,10 +127,12 @@ class App:
         name: str | None = None,
         queue: str = DEFAULT_QUEUE,
         timeout: Duration = DEFAULT_TIMEOUT,
+        schedule: Cron | Every | None = None,
     ) -> Any:
         """Makes a plain or async function a task, named after it unless `name` is given.
 
-        A job that runs past `timeout` is stopped, which uses an attempt.
+        A job that runs past `timeout` is stopped, which uses an attempt. A worker of its queue
+        gives the broker its `schedule`, which stays there until it is deleted.
         """
         limit = seconds(timeout, "timeout")
         if not 0 < limit <= MAX_DELAY:
@@ -138,6 +151,7 @@ class App:
                     f"{_path(other.function)} is already the task {task.name!r}; "
                     f"give {_path(function)} another with name=..."
                 )
+            self._set_schedule(task, schedule)
             self._tasks[task.name] = task
             self._queues.setdefault(queue, {})
             return task
@@ -187,6 +201,24 @@ class App:
     ) -> list[Handle[R]]:
         return await self._send_many(self.async_client, list(jobs), wait)
 
+    def flow(
+        self,
+        *,
+        then: Prepared[Any],
+        key: str | None = None,
+        on_failure: OnFailure = "wait",
+        deadline: Duration | None = None,
+    ) -> FlowBlock:
+        """A block, for `with` or `async with`. `then` is sent when all that it sent have ended.
+
+        A clean exit seals the flow. An exception cancels it, unless it has a `key`: it then stays
+        open, and running the block again sends only what is missing. A block within another is a
+        child flow. `Client.create_flow` explains the other keywords.
+        """
+        if not isinstance(then, Prepared):
+            raise TypeError(f"then must be a task's prepare(...), not {then!r:.200}")
+        return FlowBlock(self, then, key, on_failure, deadline)
+
     @property
     def client(self) -> Client:
         """The client that its blocking calls use."""
@@ -203,6 +235,22 @@ class App:
             raise TypeError("the app has no tasks; import the modules that define them beside it")
         for task in self._tasks.values():
             task._signature.check()
+        for name, (task, declared) in self._schedules.items():
+            try:
+                task._signature.decode_arguments(to_bytes(declared["body"]))
+            except ValueError as error:
+                raise TypeError(f"the arguments of schedule {name!r} do not fit: {error}") from None
+
+    def _set_schedule(self, task: BaseTask[Any, Any], schedule: Cron | Every | None) -> None:
+        """A task that is defined again, as by a reload, loses the schedule that it had."""
+        schedules = {name: it for name, it in self._schedules.items() if it[0].name != task.name}
+        if schedule is not None:
+            name, declared = declare(task, schedule)
+            if name in schedules:
+                other = schedules[name][0].name
+                raise ValueError(f"task {other!r} already has the schedule {name!r}")
+            schedules[name] = (task, declared)
+        self._schedules = schedules
 
     def _served_queues(self) -> list[str]:
         """A worker's by default. Serving a declared dead-letter queue would undo its purpose."""
@@ -245,23 +293,33 @@ class App:
     async def _send_many(
         self, client: Calls, jobs: list[Prepared[R]], wait: Duration
     ) -> list[Handle[R]]:
-        by_queue: dict[str, list[Prepared[R]]] = {}
-        for job in jobs:
-            by_queue.setdefault(job.queue, []).append(job)
-        sent = {
-            queue: iter(await self._send_batch(client, batch, wait))
-            for queue, batch in by_queue.items()
-        }
+        members = [Member(job.task, job.queue, job.message) for job in jobs]
+        by_queue: dict[str, list[tuple[Prepared[R], Member]]] = {}
+        for job, member in zip(jobs, members, strict=True):
+            by_queue.setdefault(job.queue, []).append((job, member))
+        try:
+            sent = {
+                queue: iter(await self._send_batch(client, batch, wait))
+                for queue, batch in by_queue.items()
+            }
+        except BaseException:
+            for member in members:
+                member.send_failed()
+            raise
         outcomes = [next(sent[job.queue]) for job in jobs]
         handles = [outcome for outcome in outcomes if isinstance(outcome, Handle)]
         if len(handles) < len(jobs):
+            for member, outcome in zip(members, outcomes, strict=True):
+                if isinstance(outcome, Error):
+                    member.send_failed()
             raise NotAllSent(outcomes)
         return handles
 
     async def _send_batch(
-        self, client: Calls, jobs: list[Prepared[R]], wait: Duration
+        self, client: Calls, batch: list[tuple[Prepared[R], Member]], wait: Duration
     ) -> list[Handle[R] | Error]:
-        queue, messages = jobs[0].queue, [job.message for job in jobs]
+        jobs, messages = [job for job, _ in batch], [member.message for _, member in batch]
+        queue = jobs[0].queue
         outcomes = await client.send_batch(queue, messages, wait=wait)
         is_missing = any(isinstance(outcome, QueueNotFound) for outcome in outcomes)
         if is_missing and all(isinstance(outcome, Error) for outcome in outcomes):

@@ -53,6 +53,9 @@ def _jsonable(value: Any) -> Any:
         return base64.b64encode(value).decode()
     if isinstance(value, abc.Mapping):
         return dict(value)
+    if isinstance(value, set | frozenset):
+        # A set's own order differs between processes, and a flow's keys come from the arguments.
+        return sorted(value, key=encode)
     if isinstance(value, abc.Set | abc.Sequence):
         return list(value)
     if hasattr(value, "__get_pydantic_core_schema__"):

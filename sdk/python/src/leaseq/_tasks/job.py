@@ -28,6 +28,18 @@ def _now() -> datetime:
     return datetime.now(timezone.utc)
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ClosedFlow:
+    """How a flow ended, as its closing job sees it."""
+
+    id: str
+    succeeded: int = 0
+    failed: int = 0
+    incomplete: bool = False
+    """Its deadline came before it was sealed, or before all its members had ended."""
+    cancelled: bool = False
+
+
 @dataclass(eq=False, kw_only=True)
 class Job:
     """The job that `current_job()` gives. In a unit test, make one and call the task within it:
@@ -50,6 +62,12 @@ class Job:
     failures: list[Failure] = field(default_factory=list)
     last_progress: str | None = None
     """The latest that this attempt or an earlier one reported, which can serve as a checkpoint."""
+    scheduled_for: datetime | None = None
+    """If a schedule sent it: the time that it is for, in UTC, however late it runs."""
+    flow: str | None = None
+    """The id of the flow that it is a member of."""
+    closed_flow: ClosedFlow | None = None
+    """The flow that it is the closing job of."""
 
     def __post_init__(self) -> None:
         self._cause: Cause | None = None
@@ -112,6 +130,33 @@ def current_job() -> Job:
     if job is None:
         raise LookupError("no job is running here; to use one in another thread, pass it there")
     return job
+
+
+def scheduled_for(headers: dict[str, str]) -> datetime | None:
+    """Any sender can write the header, so one that is not a time counts as absent."""
+    if (text := headers.get("leaseq-scheduled-for")) is None:
+        return None
+    # Before Python 3.11, `fromisoformat` takes neither a Z nor a short fraction.
+    form = "%Y-%m-%dT%H:%M:%S.%f" if "." in text else "%Y-%m-%dT%H:%M:%S"
+    try:
+        return datetime.strptime(text, f"{form}%z").astimezone(timezone.utc)
+    except (ValueError, OverflowError):
+        return None
+
+
+def closed_flow(headers: dict[str, str]) -> ClosedFlow | None:
+    if "leaseq-flow" not in headers:
+        return None
+    try:
+        return ClosedFlow(
+            id=headers["leaseq-flow"],
+            succeeded=int(headers["leaseq-flow-succeeded"]),
+            failed=int(headers["leaseq-flow-failed"]),
+            incomplete="leaseq-flow-incomplete" in headers,
+            cancelled="leaseq-flow-cancelled" in headers,
+        )
+    except (KeyError, ValueError):
+        return None
 
 
 def unknown_task(job: Job, name: str) -> JobError:

@@ -22,7 +22,7 @@ class Done(Generic[R_co]):
     """A result, with the tasks that follow. They are sent with the ack: all or none.
 
     While a follow-up's queue is full the job keeps its slot, so a slow stage holds back the one
-    before it.
+    before it. Follow-ups join the job's flow, unless they have the option `flow=False`.
     """
 
     def __init__(self, result: R_co, *, then: Iterable[Prepared[Any]] = ()) -> None:

@@ -13,6 +13,7 @@ from .._calls.new_message import MessageOptions, NewMessage
 from .._values import Duration, parse_id, show_id
 from ..errors import QueueNotFound
 from . import tracing
+from .flow import Member
 from .handle import Handle
 from .job import CURRENT, Job
 from .signature import Signature
@@ -31,7 +32,7 @@ TASK_HEADER = "task"
 
 @dataclass(frozen=True, slots=True)
 class Prepared(Generic[R_co]):
-    """A task with its arguments, for `App.send_many` or as a follow-up in `Done`."""
+    """A task with its arguments, for `App.send_many`, as a follow-up in `Done`, or to close a flow."""
 
     task: BaseTask[Any, R_co]
     queue: str
@@ -104,11 +105,16 @@ class BaseTask(Generic[P, R_co]):
         return message
 
     async def _send(self, client: Calls, message: NewMessage) -> Handle[R_co]:
+        member = Member(self, self.queue, message)
         try:
-            sent = await client.send(self.queue, message, wait=self._wait)
-        except QueueNotFound:
-            await self.app._create_queue(client, self.queue)
-            sent = await client.send(self.queue, message, wait=self._wait)
+            try:
+                sent = await client.send(self.queue, member.message, wait=self._wait)
+            except QueueNotFound:
+                await self.app._create_queue(client, self.queue)
+                sent = await client.send(self.queue, member.message, wait=self._wait)
+        except BaseException:
+            member.send_failed()
+            raise
         return Handle(self, self.queue, sent.id, sent.duplicate)
 
     def _job_of_direct_call(self) -> Job:

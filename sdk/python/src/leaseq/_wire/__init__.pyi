@@ -16,6 +16,24 @@ class NodeRole(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     NODE_ROLE_FOLLOWER: _ClassVar[NodeRole]
     NODE_ROLE_LEARNER: _ClassVar[NodeRole]
 
+class OnFailure(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ON_FAILURE_UNSPECIFIED: _ClassVar[OnFailure]
+    ON_FAILURE_WAIT: _ClassVar[OnFailure]
+    ON_FAILURE_CONTINUE: _ClassVar[OnFailure]
+    ON_FAILURE_CANCEL: _ClassVar[OnFailure]
+
+class FlowState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    FLOW_STATE_UNSPECIFIED: _ClassVar[FlowState]
+    FLOW_STATE_OPEN: _ClassVar[FlowState]
+    FLOW_STATE_SEALED: _ClassVar[FlowState]
+    FLOW_STATE_CANCELLING: _ClassVar[FlowState]
+    FLOW_STATE_CLOSING: _ClassVar[FlowState]
+    FLOW_STATE_COMPLETED: _ClassVar[FlowState]
+    FLOW_STATE_INCOMPLETE: _ClassVar[FlowState]
+    FLOW_STATE_CANCELLED: _ClassVar[FlowState]
+
 class MessageState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     MESSAGE_STATE_UNSPECIFIED: _ClassVar[MessageState]
@@ -50,10 +68,35 @@ class OnExpiry(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ON_EXPIRY_UNSPECIFIED: _ClassVar[OnExpiry]
     ON_EXPIRY_DEAD_LETTER: _ClassVar[OnExpiry]
     ON_EXPIRY_DROP: _ClassVar[OnExpiry]
+
+class Missed(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    MISSED_UNSPECIFIED: _ClassVar[Missed]
+    MISSED_LATEST: _ClassVar[Missed]
+    MISSED_ALL: _ClassVar[Missed]
+    MISSED_SKIP: _ClassVar[Missed]
+
+class Overlap(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    OVERLAP_UNSPECIFIED: _ClassVar[Overlap]
+    OVERLAP_SKIP: _ClassVar[Overlap]
+    OVERLAP_ALLOW: _ClassVar[Overlap]
 NODE_ROLE_UNSPECIFIED: NodeRole
 NODE_ROLE_LEADER: NodeRole
 NODE_ROLE_FOLLOWER: NodeRole
 NODE_ROLE_LEARNER: NodeRole
+ON_FAILURE_UNSPECIFIED: OnFailure
+ON_FAILURE_WAIT: OnFailure
+ON_FAILURE_CONTINUE: OnFailure
+ON_FAILURE_CANCEL: OnFailure
+FLOW_STATE_UNSPECIFIED: FlowState
+FLOW_STATE_OPEN: FlowState
+FLOW_STATE_SEALED: FlowState
+FLOW_STATE_CANCELLING: FlowState
+FLOW_STATE_CLOSING: FlowState
+FLOW_STATE_COMPLETED: FlowState
+FLOW_STATE_INCOMPLETE: FlowState
+FLOW_STATE_CANCELLED: FlowState
 MESSAGE_STATE_UNSPECIFIED: MessageState
 MESSAGE_STATE_READY: MessageState
 MESSAGE_STATE_LEASED: MessageState
@@ -77,6 +120,13 @@ OVERFLOW_DROP_OLDEST: Overflow
 ON_EXPIRY_UNSPECIFIED: OnExpiry
 ON_EXPIRY_DEAD_LETTER: OnExpiry
 ON_EXPIRY_DROP: OnExpiry
+MISSED_UNSPECIFIED: Missed
+MISSED_LATEST: Missed
+MISSED_ALL: Missed
+MISSED_SKIP: Missed
+OVERLAP_UNSPECIFIED: Overlap
+OVERLAP_SKIP: Overlap
+OVERLAP_ALLOW: Overlap
 
 class GetCluster(_message.Message):
     __slots__ = ()
@@ -125,6 +175,115 @@ class Node(_message.Message):
     trouble: str
     release: str
     def __init__(self, id: _Optional[int] = ..., address: _Optional[str] = ..., role: _Optional[_Union[NodeRole, str]] = ..., lag_commits: _Optional[int] = ..., trouble: _Optional[str] = ..., release: _Optional[str] = ...) -> None: ...
+
+class ClosingMessage(_message.Message):
+    __slots__ = ("queue", "body", "headers", "priority", "group")
+    class HeadersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    BODY_FIELD_NUMBER: _ClassVar[int]
+    HEADERS_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    body: bytes
+    headers: _containers.ScalarMap[str, str]
+    priority: int
+    group: str
+    def __init__(self, queue: _Optional[str] = ..., body: _Optional[bytes] = ..., headers: _Optional[_Mapping[str, str]] = ..., priority: _Optional[int] = ..., group: _Optional[str] = ...) -> None: ...
+
+class Flow(_message.Message):
+    __slots__ = ("id", "state", "queue", "on_failure", "parent", "total", "pending", "succeeded", "failed", "dead_letters", "created_at_ms", "deadline_at_ms", "ended_at_ms", "closing_message", "waits_for", "explanation", "duplicate")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    ON_FAILURE_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    PENDING_FIELD_NUMBER: _ClassVar[int]
+    SUCCEEDED_FIELD_NUMBER: _ClassVar[int]
+    FAILED_FIELD_NUMBER: _ClassVar[int]
+    DEAD_LETTERS_FIELD_NUMBER: _ClassVar[int]
+    CREATED_AT_MS_FIELD_NUMBER: _ClassVar[int]
+    DEADLINE_AT_MS_FIELD_NUMBER: _ClassVar[int]
+    ENDED_AT_MS_FIELD_NUMBER: _ClassVar[int]
+    CLOSING_MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    WAITS_FOR_FIELD_NUMBER: _ClassVar[int]
+    EXPLANATION_FIELD_NUMBER: _ClassVar[int]
+    DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    state: FlowState
+    queue: str
+    on_failure: OnFailure
+    parent: int
+    total: int
+    pending: int
+    succeeded: int
+    failed: int
+    dead_letters: int
+    created_at_ms: int
+    deadline_at_ms: int
+    ended_at_ms: int
+    closing_message: int
+    waits_for: str
+    explanation: str
+    duplicate: bool
+    def __init__(self, id: _Optional[int] = ..., state: _Optional[_Union[FlowState, str]] = ..., queue: _Optional[str] = ..., on_failure: _Optional[_Union[OnFailure, str]] = ..., parent: _Optional[int] = ..., total: _Optional[int] = ..., pending: _Optional[int] = ..., succeeded: _Optional[int] = ..., failed: _Optional[int] = ..., dead_letters: _Optional[int] = ..., created_at_ms: _Optional[int] = ..., deadline_at_ms: _Optional[int] = ..., ended_at_ms: _Optional[int] = ..., closing_message: _Optional[int] = ..., waits_for: _Optional[str] = ..., explanation: _Optional[str] = ..., duplicate: _Optional[bool] = ...) -> None: ...
+
+class CreateFlow(_message.Message):
+    __slots__ = ("then", "on_failure", "deadline_ms", "parent", "key", "call_id")
+    THEN_FIELD_NUMBER: _ClassVar[int]
+    ON_FAILURE_FIELD_NUMBER: _ClassVar[int]
+    DEADLINE_MS_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    CALL_ID_FIELD_NUMBER: _ClassVar[int]
+    then: ClosingMessage
+    on_failure: OnFailure
+    deadline_ms: int
+    parent: int
+    key: str
+    call_id: str
+    def __init__(self, then: _Optional[_Union[ClosingMessage, _Mapping]] = ..., on_failure: _Optional[_Union[OnFailure, str]] = ..., deadline_ms: _Optional[int] = ..., parent: _Optional[int] = ..., key: _Optional[str] = ..., call_id: _Optional[str] = ...) -> None: ...
+
+class GetFlow(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    def __init__(self, id: _Optional[int] = ...) -> None: ...
+
+class SealFlow(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    def __init__(self, id: _Optional[int] = ...) -> None: ...
+
+class CancelFlow(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    def __init__(self, id: _Optional[int] = ...) -> None: ...
+
+class ListFlows(_message.Message):
+    __slots__ = ("cursor", "with_ended")
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    WITH_ENDED_FIELD_NUMBER: _ClassVar[int]
+    cursor: int
+    with_ended: bool
+    def __init__(self, cursor: _Optional[int] = ..., with_ended: _Optional[bool] = ...) -> None: ...
+
+class Flows(_message.Message):
+    __slots__ = ("flows", "next_cursor")
+    FLOWS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_CURSOR_FIELD_NUMBER: _ClassVar[int]
+    flows: _containers.RepeatedCompositeFieldContainer[Flow]
+    next_cursor: int
+    def __init__(self, flows: _Optional[_Iterable[_Union[Flow, _Mapping]]] = ..., next_cursor: _Optional[int] = ...) -> None: ...
 
 class MessageKey(_message.Message):
     __slots__ = ("id", "unique_key", "idempotency_key")
@@ -183,7 +342,7 @@ class MessageRescheduled(_message.Message):
     def __init__(self, id: _Optional[int] = ..., due_at_ms: _Optional[int] = ...) -> None: ...
 
 class ClientFrame(_message.Message):
-    __slots__ = ("id", "hello", "ping", "cancel", "send", "receive", "ack", "nack", "release", "extend", "ack_and_send", "create_queue", "update_queue", "get_queue", "list_queues", "delete_queue", "pause_queue", "purge", "peek", "summarize_failures", "start_redrive", "list_redrives", "cancel_redrive", "take_ticket", "renew_ticket", "return_ticket", "get_line", "backup", "get_cluster", "add_node", "remove_node", "get_message", "watch_leases", "cancel_message", "reschedule_message", "advance_clock")
+    __slots__ = ("id", "hello", "ping", "cancel", "send", "receive", "ack", "nack", "release", "extend", "ack_and_send", "create_queue", "update_queue", "get_queue", "list_queues", "delete_queue", "pause_queue", "purge", "peek", "summarize_failures", "start_redrive", "list_redrives", "cancel_redrive", "take_ticket", "renew_ticket", "return_ticket", "get_line", "backup", "get_cluster", "add_node", "remove_node", "get_message", "watch_leases", "cancel_message", "reschedule_message", "advance_clock", "create_schedule", "update_schedule", "get_schedule", "list_schedules", "pause_schedule", "trigger_schedule", "delete_schedule", "create_flow", "get_flow", "seal_flow", "cancel_flow", "list_flows")
     ID_FIELD_NUMBER: _ClassVar[int]
     HELLO_FIELD_NUMBER: _ClassVar[int]
     PING_FIELD_NUMBER: _ClassVar[int]
@@ -220,6 +379,18 @@ class ClientFrame(_message.Message):
     CANCEL_MESSAGE_FIELD_NUMBER: _ClassVar[int]
     RESCHEDULE_MESSAGE_FIELD_NUMBER: _ClassVar[int]
     ADVANCE_CLOCK_FIELD_NUMBER: _ClassVar[int]
+    CREATE_SCHEDULE_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_SCHEDULE_FIELD_NUMBER: _ClassVar[int]
+    GET_SCHEDULE_FIELD_NUMBER: _ClassVar[int]
+    LIST_SCHEDULES_FIELD_NUMBER: _ClassVar[int]
+    PAUSE_SCHEDULE_FIELD_NUMBER: _ClassVar[int]
+    TRIGGER_SCHEDULE_FIELD_NUMBER: _ClassVar[int]
+    DELETE_SCHEDULE_FIELD_NUMBER: _ClassVar[int]
+    CREATE_FLOW_FIELD_NUMBER: _ClassVar[int]
+    GET_FLOW_FIELD_NUMBER: _ClassVar[int]
+    SEAL_FLOW_FIELD_NUMBER: _ClassVar[int]
+    CANCEL_FLOW_FIELD_NUMBER: _ClassVar[int]
+    LIST_FLOWS_FIELD_NUMBER: _ClassVar[int]
     id: int
     hello: Hello
     ping: Ping
@@ -256,10 +427,22 @@ class ClientFrame(_message.Message):
     cancel_message: CancelMessage
     reschedule_message: RescheduleMessage
     advance_clock: AdvanceClock
-    def __init__(self, id: _Optional[int] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., ping: _Optional[_Union[Ping, _Mapping]] = ..., cancel: _Optional[_Union[Cancel, _Mapping]] = ..., send: _Optional[_Union[Send, _Mapping]] = ..., receive: _Optional[_Union[Receive, _Mapping]] = ..., ack: _Optional[_Union[Ack, _Mapping]] = ..., nack: _Optional[_Union[Nack, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ..., extend: _Optional[_Union[Extend, _Mapping]] = ..., ack_and_send: _Optional[_Union[AckAndSend, _Mapping]] = ..., create_queue: _Optional[_Union[CreateQueue, _Mapping]] = ..., update_queue: _Optional[_Union[UpdateQueue, _Mapping]] = ..., get_queue: _Optional[_Union[GetQueue, _Mapping]] = ..., list_queues: _Optional[_Union[ListQueues, _Mapping]] = ..., delete_queue: _Optional[_Union[DeleteQueue, _Mapping]] = ..., pause_queue: _Optional[_Union[PauseQueue, _Mapping]] = ..., purge: _Optional[_Union[Purge, _Mapping]] = ..., peek: _Optional[_Union[Peek, _Mapping]] = ..., summarize_failures: _Optional[_Union[SummarizeFailures, _Mapping]] = ..., start_redrive: _Optional[_Union[StartRedrive, _Mapping]] = ..., list_redrives: _Optional[_Union[ListRedrives, _Mapping]] = ..., cancel_redrive: _Optional[_Union[CancelRedrive, _Mapping]] = ..., take_ticket: _Optional[_Union[TakeTicket, _Mapping]] = ..., renew_ticket: _Optional[_Union[RenewTicket, _Mapping]] = ..., return_ticket: _Optional[_Union[ReturnTicket, _Mapping]] = ..., get_line: _Optional[_Union[GetLine, _Mapping]] = ..., backup: _Optional[_Union[Backup, _Mapping]] = ..., get_cluster: _Optional[_Union[GetCluster, _Mapping]] = ..., add_node: _Optional[_Union[AddNode, _Mapping]] = ..., remove_node: _Optional[_Union[RemoveNode, _Mapping]] = ..., get_message: _Optional[_Union[GetMessage, _Mapping]] = ..., watch_leases: _Optional[_Union[WatchLeases, _Mapping]] = ..., cancel_message: _Optional[_Union[CancelMessage, _Mapping]] = ..., reschedule_message: _Optional[_Union[RescheduleMessage, _Mapping]] = ..., advance_clock: _Optional[_Union[AdvanceClock, _Mapping]] = ...) -> None: ...
+    create_schedule: CreateSchedule
+    update_schedule: UpdateSchedule
+    get_schedule: GetSchedule
+    list_schedules: ListSchedules
+    pause_schedule: PauseSchedule
+    trigger_schedule: TriggerSchedule
+    delete_schedule: DeleteSchedule
+    create_flow: CreateFlow
+    get_flow: GetFlow
+    seal_flow: SealFlow
+    cancel_flow: CancelFlow
+    list_flows: ListFlows
+    def __init__(self, id: _Optional[int] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., ping: _Optional[_Union[Ping, _Mapping]] = ..., cancel: _Optional[_Union[Cancel, _Mapping]] = ..., send: _Optional[_Union[Send, _Mapping]] = ..., receive: _Optional[_Union[Receive, _Mapping]] = ..., ack: _Optional[_Union[Ack, _Mapping]] = ..., nack: _Optional[_Union[Nack, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ..., extend: _Optional[_Union[Extend, _Mapping]] = ..., ack_and_send: _Optional[_Union[AckAndSend, _Mapping]] = ..., create_queue: _Optional[_Union[CreateQueue, _Mapping]] = ..., update_queue: _Optional[_Union[UpdateQueue, _Mapping]] = ..., get_queue: _Optional[_Union[GetQueue, _Mapping]] = ..., list_queues: _Optional[_Union[ListQueues, _Mapping]] = ..., delete_queue: _Optional[_Union[DeleteQueue, _Mapping]] = ..., pause_queue: _Optional[_Union[PauseQueue, _Mapping]] = ..., purge: _Optional[_Union[Purge, _Mapping]] = ..., peek: _Optional[_Union[Peek, _Mapping]] = ..., summarize_failures: _Optional[_Union[SummarizeFailures, _Mapping]] = ..., start_redrive: _Optional[_Union[StartRedrive, _Mapping]] = ..., list_redrives: _Optional[_Union[ListRedrives, _Mapping]] = ..., cancel_redrive: _Optional[_Union[CancelRedrive, _Mapping]] = ..., take_ticket: _Optional[_Union[TakeTicket, _Mapping]] = ..., renew_ticket: _Optional[_Union[RenewTicket, _Mapping]] = ..., return_ticket: _Optional[_Union[ReturnTicket, _Mapping]] = ..., get_line: _Optional[_Union[GetLine, _Mapping]] = ..., backup: _Optional[_Union[Backup, _Mapping]] = ..., get_cluster: _Optional[_Union[GetCluster, _Mapping]] = ..., add_node: _Optional[_Union[AddNode, _Mapping]] = ..., remove_node: _Optional[_Union[RemoveNode, _Mapping]] = ..., get_message: _Optional[_Union[GetMessage, _Mapping]] = ..., watch_leases: _Optional[_Union[WatchLeases, _Mapping]] = ..., cancel_message: _Optional[_Union[CancelMessage, _Mapping]] = ..., reschedule_message: _Optional[_Union[RescheduleMessage, _Mapping]] = ..., advance_clock: _Optional[_Union[AdvanceClock, _Mapping]] = ..., create_schedule: _Optional[_Union[CreateSchedule, _Mapping]] = ..., update_schedule: _Optional[_Union[UpdateSchedule, _Mapping]] = ..., get_schedule: _Optional[_Union[GetSchedule, _Mapping]] = ..., list_schedules: _Optional[_Union[ListSchedules, _Mapping]] = ..., pause_schedule: _Optional[_Union[PauseSchedule, _Mapping]] = ..., trigger_schedule: _Optional[_Union[TriggerSchedule, _Mapping]] = ..., delete_schedule: _Optional[_Union[DeleteSchedule, _Mapping]] = ..., create_flow: _Optional[_Union[CreateFlow, _Mapping]] = ..., get_flow: _Optional[_Union[GetFlow, _Mapping]] = ..., seal_flow: _Optional[_Union[SealFlow, _Mapping]] = ..., cancel_flow: _Optional[_Union[CancelFlow, _Mapping]] = ..., list_flows: _Optional[_Union[ListFlows, _Mapping]] = ...) -> None: ...
 
 class BrokerFrame(_message.Message):
-    __slots__ = ("id", "error", "welcome", "done", "results", "received", "queue", "queues", "purged", "peeked", "failure_summary", "redrive", "redrives", "turn", "line", "backup_chunk", "cluster", "message", "message_cancelled", "message_rescheduled")
+    __slots__ = ("id", "error", "welcome", "done", "results", "received", "queue", "queues", "purged", "peeked", "failure_summary", "redrive", "redrives", "turn", "line", "backup_chunk", "cluster", "message", "message_cancelled", "message_rescheduled", "schedule", "schedules", "flow", "flows")
     ID_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     WELCOME_FIELD_NUMBER: _ClassVar[int]
@@ -280,6 +463,10 @@ class BrokerFrame(_message.Message):
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_CANCELLED_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_RESCHEDULED_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULE_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULES_FIELD_NUMBER: _ClassVar[int]
+    FLOW_FIELD_NUMBER: _ClassVar[int]
+    FLOWS_FIELD_NUMBER: _ClassVar[int]
     id: int
     error: Error
     welcome: Welcome
@@ -300,7 +487,11 @@ class BrokerFrame(_message.Message):
     message: Message
     message_cancelled: MessageCancelled
     message_rescheduled: MessageRescheduled
-    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., welcome: _Optional[_Union[Welcome, _Mapping]] = ..., done: _Optional[_Union[Done, _Mapping]] = ..., results: _Optional[_Union[Results, _Mapping]] = ..., received: _Optional[_Union[Received, _Mapping]] = ..., queue: _Optional[_Union[Queue, _Mapping]] = ..., queues: _Optional[_Union[Queues, _Mapping]] = ..., purged: _Optional[_Union[Purged, _Mapping]] = ..., peeked: _Optional[_Union[Peeked, _Mapping]] = ..., failure_summary: _Optional[_Union[FailureSummary, _Mapping]] = ..., redrive: _Optional[_Union[Redrive, _Mapping]] = ..., redrives: _Optional[_Union[Redrives, _Mapping]] = ..., turn: _Optional[_Union[Turn, _Mapping]] = ..., line: _Optional[_Union[Line, _Mapping]] = ..., backup_chunk: _Optional[_Union[BackupChunk, _Mapping]] = ..., cluster: _Optional[_Union[Cluster, _Mapping]] = ..., message: _Optional[_Union[Message, _Mapping]] = ..., message_cancelled: _Optional[_Union[MessageCancelled, _Mapping]] = ..., message_rescheduled: _Optional[_Union[MessageRescheduled, _Mapping]] = ...) -> None: ...
+    schedule: Schedule
+    schedules: Schedules
+    flow: Flow
+    flows: Flows
+    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., welcome: _Optional[_Union[Welcome, _Mapping]] = ..., done: _Optional[_Union[Done, _Mapping]] = ..., results: _Optional[_Union[Results, _Mapping]] = ..., received: _Optional[_Union[Received, _Mapping]] = ..., queue: _Optional[_Union[Queue, _Mapping]] = ..., queues: _Optional[_Union[Queues, _Mapping]] = ..., purged: _Optional[_Union[Purged, _Mapping]] = ..., peeked: _Optional[_Union[Peeked, _Mapping]] = ..., failure_summary: _Optional[_Union[FailureSummary, _Mapping]] = ..., redrive: _Optional[_Union[Redrive, _Mapping]] = ..., redrives: _Optional[_Union[Redrives, _Mapping]] = ..., turn: _Optional[_Union[Turn, _Mapping]] = ..., line: _Optional[_Union[Line, _Mapping]] = ..., backup_chunk: _Optional[_Union[BackupChunk, _Mapping]] = ..., cluster: _Optional[_Union[Cluster, _Mapping]] = ..., message: _Optional[_Union[Message, _Mapping]] = ..., message_cancelled: _Optional[_Union[MessageCancelled, _Mapping]] = ..., message_rescheduled: _Optional[_Union[MessageRescheduled, _Mapping]] = ..., schedule: _Optional[_Union[Schedule, _Mapping]] = ..., schedules: _Optional[_Union[Schedules, _Mapping]] = ..., flow: _Optional[_Union[Flow, _Mapping]] = ..., flows: _Optional[_Union[Flows, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
     __slots__ = ("version", "name", "heartbeat_ms", "token", "any_node")
@@ -539,7 +730,7 @@ class BackupChunk(_message.Message):
     def __init__(self, id: _Optional[int] = ..., data: _Optional[bytes] = ..., last: _Optional[bool] = ..., done_bytes: _Optional[int] = ..., total_bytes: _Optional[int] = ...) -> None: ...
 
 class NewMessage(_message.Message):
-    __slots__ = ("body", "headers", "delay_ms", "ttl_ms", "priority", "group", "idempotency_key", "unique", "due_at_ms", "awaited")
+    __slots__ = ("body", "headers", "delay_ms", "ttl_ms", "priority", "group", "idempotency_key", "unique", "due_at_ms", "awaited", "flow")
     class HeadersEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -557,6 +748,7 @@ class NewMessage(_message.Message):
     UNIQUE_FIELD_NUMBER: _ClassVar[int]
     DUE_AT_MS_FIELD_NUMBER: _ClassVar[int]
     AWAITED_FIELD_NUMBER: _ClassVar[int]
+    FLOW_FIELD_NUMBER: _ClassVar[int]
     body: bytes
     headers: _containers.ScalarMap[str, str]
     delay_ms: int
@@ -567,7 +759,8 @@ class NewMessage(_message.Message):
     unique: Unique
     due_at_ms: int
     awaited: bool
-    def __init__(self, body: _Optional[bytes] = ..., headers: _Optional[_Mapping[str, str]] = ..., delay_ms: _Optional[int] = ..., ttl_ms: _Optional[int] = ..., priority: _Optional[int] = ..., group: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., unique: _Optional[_Union[Unique, _Mapping]] = ..., due_at_ms: _Optional[int] = ..., awaited: _Optional[bool] = ...) -> None: ...
+    flow: int
+    def __init__(self, body: _Optional[bytes] = ..., headers: _Optional[_Mapping[str, str]] = ..., delay_ms: _Optional[int] = ..., ttl_ms: _Optional[int] = ..., priority: _Optional[int] = ..., group: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., unique: _Optional[_Union[Unique, _Mapping]] = ..., due_at_ms: _Optional[int] = ..., awaited: _Optional[bool] = ..., flow: _Optional[int] = ...) -> None: ...
 
 class Unique(_message.Message):
     __slots__ = ("key", "max_copies", "count_running", "replace", "debounce_ms", "debounce_max_ms")
@@ -586,7 +779,7 @@ class Unique(_message.Message):
     def __init__(self, key: _Optional[str] = ..., max_copies: _Optional[int] = ..., count_running: _Optional[bool] = ..., replace: _Optional[bool] = ..., debounce_ms: _Optional[int] = ..., debounce_max_ms: _Optional[int] = ...) -> None: ...
 
 class Message(_message.Message):
-    __slots__ = ("id", "body", "headers", "receive_count", "sent_at_ms", "priority", "group", "failures", "source_queue", "receipt", "lease_ms", "queue", "state", "first_received_at_ms", "earlier_receive_count", "failures_left_out", "progress", "details")
+    __slots__ = ("id", "body", "headers", "receive_count", "sent_at_ms", "priority", "group", "failures", "source_queue", "receipt", "lease_ms", "queue", "state", "first_received_at_ms", "earlier_receive_count", "failures_left_out", "progress", "details", "flow")
     class HeadersEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -612,6 +805,7 @@ class Message(_message.Message):
     FAILURES_LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     DETAILS_FIELD_NUMBER: _ClassVar[int]
+    FLOW_FIELD_NUMBER: _ClassVar[int]
     id: int
     body: bytes
     headers: _containers.ScalarMap[str, str]
@@ -630,7 +824,8 @@ class Message(_message.Message):
     failures_left_out: int
     progress: str
     details: Details
-    def __init__(self, id: _Optional[int] = ..., body: _Optional[bytes] = ..., headers: _Optional[_Mapping[str, str]] = ..., receive_count: _Optional[int] = ..., sent_at_ms: _Optional[int] = ..., priority: _Optional[int] = ..., group: _Optional[str] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., source_queue: _Optional[str] = ..., receipt: _Optional[bytes] = ..., lease_ms: _Optional[int] = ..., queue: _Optional[str] = ..., state: _Optional[_Union[MessageState, str]] = ..., first_received_at_ms: _Optional[int] = ..., earlier_receive_count: _Optional[int] = ..., failures_left_out: _Optional[int] = ..., progress: _Optional[str] = ..., details: _Optional[_Union[Details, _Mapping]] = ...) -> None: ...
+    flow: int
+    def __init__(self, id: _Optional[int] = ..., body: _Optional[bytes] = ..., headers: _Optional[_Mapping[str, str]] = ..., receive_count: _Optional[int] = ..., sent_at_ms: _Optional[int] = ..., priority: _Optional[int] = ..., group: _Optional[str] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., source_queue: _Optional[str] = ..., receipt: _Optional[bytes] = ..., lease_ms: _Optional[int] = ..., queue: _Optional[str] = ..., state: _Optional[_Union[MessageState, str]] = ..., first_received_at_ms: _Optional[int] = ..., earlier_receive_count: _Optional[int] = ..., failures_left_out: _Optional[int] = ..., progress: _Optional[str] = ..., details: _Optional[_Union[Details, _Mapping]] = ..., flow: _Optional[int] = ...) -> None: ...
 
 class Details(_message.Message):
     __slots__ = ("due_at_ms", "unique_key", "cancel_requested", "ended_at_ms", "result", "result_error", "replaced_by", "partial")
@@ -667,7 +862,7 @@ class Failure(_message.Message):
     def __init__(self, at_ms: _Optional[int] = ..., reason: _Optional[str] = ..., detail: _Optional[str] = ..., worker: _Optional[str] = ..., attempt: _Optional[int] = ...) -> None: ...
 
 class Filter(_message.Message):
-    __slots__ = ("id", "reason", "state", "exact", "group", "headers", "source_queue")
+    __slots__ = ("id", "reason", "state", "exact", "group", "headers", "source_queue", "flow")
     class HeadersEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -682,6 +877,7 @@ class Filter(_message.Message):
     GROUP_FIELD_NUMBER: _ClassVar[int]
     HEADERS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_QUEUE_FIELD_NUMBER: _ClassVar[int]
+    FLOW_FIELD_NUMBER: _ClassVar[int]
     id: int
     reason: str
     state: MessageState
@@ -689,7 +885,8 @@ class Filter(_message.Message):
     group: str
     headers: _containers.ScalarMap[str, str]
     source_queue: str
-    def __init__(self, id: _Optional[int] = ..., reason: _Optional[str] = ..., state: _Optional[_Union[MessageState, str]] = ..., exact: _Optional[bool] = ..., group: _Optional[str] = ..., headers: _Optional[_Mapping[str, str]] = ..., source_queue: _Optional[str] = ...) -> None: ...
+    flow: int
+    def __init__(self, id: _Optional[int] = ..., reason: _Optional[str] = ..., state: _Optional[_Union[MessageState, str]] = ..., exact: _Optional[bool] = ..., group: _Optional[str] = ..., headers: _Optional[_Mapping[str, str]] = ..., source_queue: _Optional[str] = ..., flow: _Optional[int] = ...) -> None: ...
 
 class Peek(_message.Message):
     __slots__ = ("queue", "filter", "max_messages", "cursor")
@@ -999,6 +1196,142 @@ class PauseQueue(_message.Message):
     name: str
     paused: bool
     def __init__(self, name: _Optional[str] = ..., paused: _Optional[bool] = ...) -> None: ...
+
+class ScheduleSettings(_message.Message):
+    __slots__ = ("queue", "cron", "every_ms", "timezone", "body", "headers", "priority", "group", "missed", "overlap")
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    CRON_FIELD_NUMBER: _ClassVar[int]
+    EVERY_MS_FIELD_NUMBER: _ClassVar[int]
+    TIMEZONE_FIELD_NUMBER: _ClassVar[int]
+    BODY_FIELD_NUMBER: _ClassVar[int]
+    HEADERS_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    MISSED_FIELD_NUMBER: _ClassVar[int]
+    OVERLAP_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    cron: str
+    every_ms: int
+    timezone: str
+    body: bytes
+    headers: Headers
+    priority: int
+    group: str
+    missed: Missed
+    overlap: Overlap
+    def __init__(self, queue: _Optional[str] = ..., cron: _Optional[str] = ..., every_ms: _Optional[int] = ..., timezone: _Optional[str] = ..., body: _Optional[bytes] = ..., headers: _Optional[_Union[Headers, _Mapping]] = ..., priority: _Optional[int] = ..., group: _Optional[str] = ..., missed: _Optional[_Union[Missed, str]] = ..., overlap: _Optional[_Union[Overlap, str]] = ...) -> None: ...
+
+class Headers(_message.Message):
+    __slots__ = ("entries",)
+    class EntriesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    entries: _containers.ScalarMap[str, str]
+    def __init__(self, entries: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class Schedule(_message.Message):
+    __slots__ = ("name", "settings", "paused", "next_at_ms", "last_at_ms", "last_message", "sent", "triggered", "skipped", "skipped_by_cause", "late_ms", "cause", "explanation", "skipped_since_sent")
+    class SkippedByCauseEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    PAUSED_FIELD_NUMBER: _ClassVar[int]
+    NEXT_AT_MS_FIELD_NUMBER: _ClassVar[int]
+    LAST_AT_MS_FIELD_NUMBER: _ClassVar[int]
+    LAST_MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    SENT_FIELD_NUMBER: _ClassVar[int]
+    TRIGGERED_FIELD_NUMBER: _ClassVar[int]
+    SKIPPED_FIELD_NUMBER: _ClassVar[int]
+    SKIPPED_BY_CAUSE_FIELD_NUMBER: _ClassVar[int]
+    LATE_MS_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    EXPLANATION_FIELD_NUMBER: _ClassVar[int]
+    SKIPPED_SINCE_SENT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    settings: ScheduleSettings
+    paused: bool
+    next_at_ms: int
+    last_at_ms: int
+    last_message: int
+    sent: int
+    triggered: int
+    skipped: int
+    skipped_by_cause: _containers.ScalarMap[str, int]
+    late_ms: int
+    cause: str
+    explanation: str
+    skipped_since_sent: int
+    def __init__(self, name: _Optional[str] = ..., settings: _Optional[_Union[ScheduleSettings, _Mapping]] = ..., paused: _Optional[bool] = ..., next_at_ms: _Optional[int] = ..., last_at_ms: _Optional[int] = ..., last_message: _Optional[int] = ..., sent: _Optional[int] = ..., triggered: _Optional[int] = ..., skipped: _Optional[int] = ..., skipped_by_cause: _Optional[_Mapping[str, int]] = ..., late_ms: _Optional[int] = ..., cause: _Optional[str] = ..., explanation: _Optional[str] = ..., skipped_since_sent: _Optional[int] = ...) -> None: ...
+
+class CreateSchedule(_message.Message):
+    __slots__ = ("name", "settings", "replace")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    settings: ScheduleSettings
+    replace: bool
+    def __init__(self, name: _Optional[str] = ..., settings: _Optional[_Union[ScheduleSettings, _Mapping]] = ..., replace: _Optional[bool] = ...) -> None: ...
+
+class UpdateSchedule(_message.Message):
+    __slots__ = ("name", "settings")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    settings: ScheduleSettings
+    def __init__(self, name: _Optional[str] = ..., settings: _Optional[_Union[ScheduleSettings, _Mapping]] = ...) -> None: ...
+
+class GetSchedule(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class ListSchedules(_message.Message):
+    __slots__ = ("cursor",)
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    cursor: str
+    def __init__(self, cursor: _Optional[str] = ...) -> None: ...
+
+class Schedules(_message.Message):
+    __slots__ = ("schedules", "next_cursor")
+    SCHEDULES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_CURSOR_FIELD_NUMBER: _ClassVar[int]
+    schedules: _containers.RepeatedCompositeFieldContainer[Schedule]
+    next_cursor: str
+    def __init__(self, schedules: _Optional[_Iterable[_Union[Schedule, _Mapping]]] = ..., next_cursor: _Optional[str] = ...) -> None: ...
+
+class PauseSchedule(_message.Message):
+    __slots__ = ("name", "paused")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PAUSED_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    paused: bool
+    def __init__(self, name: _Optional[str] = ..., paused: _Optional[bool] = ...) -> None: ...
+
+class TriggerSchedule(_message.Message):
+    __slots__ = ("name", "idempotency_key")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    idempotency_key: str
+    def __init__(self, name: _Optional[str] = ..., idempotency_key: _Optional[str] = ...) -> None: ...
+
+class DeleteSchedule(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class TakeTicket(_message.Message):
     __slots__ = ("queue", "ticket", "lease_ms", "job", "max_clones", "count_running", "tellers", "holder")

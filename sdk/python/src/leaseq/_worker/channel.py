@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 from .._calls.message import Delivery, Failure
 from .._tasks import codec
-from .._tasks.job import Job
+from .._tasks.job import Job, closed_flow, scheduled_for
 from .._tasks.outcomes import Cause
 from .._tasks.task import TASK_HEADER
 
@@ -82,12 +82,13 @@ def run_frame(key: int, queue: str, delivery: Delivery) -> bytes:
         delivery.first_received_at.timestamp(),
         codec.encode(delivery.failures) if delivery.failures else b"",
         delivery.progress,
+        delivery.flow,
         data=delivery.body,
     )
 
 
 def job_from_frame(fields: tuple[Any, ...]) -> Job:
-    queue, id, attempt, group, headers, sent_at, first_received_at, failures, progress = fields
+    queue, id, attempt, group, headers, sent_at, received_at, failures, progress, flow = fields
     return Job(
         id=id,
         queue=queue,
@@ -96,9 +97,12 @@ def job_from_frame(fields: tuple[Any, ...]) -> Job:
         group=group,
         headers=headers,
         sent_at=datetime.fromtimestamp(sent_at, timezone.utc),
-        first_received_at=datetime.fromtimestamp(first_received_at, timezone.utc),
+        first_received_at=datetime.fromtimestamp(received_at, timezone.utc),
         failures=_decode_failures(json.loads(failures)) if failures else [],
         last_progress=progress,
+        scheduled_for=scheduled_for(headers),
+        flow=flow,
+        closed_flow=closed_flow(headers),
     )
 
 

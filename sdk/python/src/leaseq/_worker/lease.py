@@ -246,6 +246,8 @@ class Lease:
             code = error.code if isinstance(error, Error) else "invalid_argument"
             log.error("a follow-up of %s was refused: %s", self, error)
             return Outcome("retry", f"follow-up refused: {code}", str(error))
+        if answer.flow_cancelled:
+            log.info("the follow-ups of %s were not sent, since its flow was cancelled", self)
         link.log_acks(queue, [answer.acked])
         return None
 

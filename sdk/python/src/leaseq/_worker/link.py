@@ -14,8 +14,9 @@ from typing import Any, TypeVar
 from .._calls import settings
 from .._calls.lease import Acked
 from .._calls.message import Delivery
+from .._calls.schedule import ScheduleSettings
 from .._tasks.app import App
-from ..errors import Error, NoRetention, QueueNotFound, Unsupported
+from ..errors import Error, Forbidden, NoRetention, QueueNotFound, ScheduleNotFound, Unsupported
 
 log = logging.getLogger("leaseq.worker")
 
@@ -102,6 +103,26 @@ class Link:
             if (actual := queue.settings.get(setting)) != value:
                 text = "queue %s keeps its %s of %r, though the app declares %r"
                 log.warning(text, name, setting, actual, value)
+
+    async def declare_schedule(self, name: str, declared: ScheduleSettings) -> None:
+        """Without the right to, the worker goes on, unless it can see that the schedule is missing."""
+        try:
+            await self.retry(lambda: self.client.create_schedule(name, replace=True, **declared))
+        except Forbidden as refusal:
+            try:
+                with contextlib.suppress(Forbidden):
+                    await self.retry(lambda: self.client.schedule(name))
+            except ScheduleNotFound:
+                raise Forbidden(
+                    f"there is no schedule {name!r}, and this token may not create it; "
+                    f"start a worker once with one that has admin on queue {declared['queue']!r}"
+                ) from refusal
+            log.warning(
+                "schedule %s was not declared, and may differ from the app's: %s", name, refusal
+            )
+        except Error as error:
+            error.message = f"schedule {name!r}: {error.message}"
+            raise
 
     async def ack_and_receive(
         self, queue: str, acks: Acks, count: int, wait: float, lease: float | None

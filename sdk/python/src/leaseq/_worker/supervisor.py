@@ -81,7 +81,9 @@ class Supervisor:
         self._pool = Pool(self._link, launcher, options, self._schedule_step)
         # In the order of their turns.
         self._queues = [Queue(self._link, name, self._schedule_step) for name in options.queues]
-        self._is_step_due = self._is_connected = False
+        self.serving = asyncio.Event()
+        """Set once its queues and their schedules are in the broker."""
+        self._is_step_due = False
         self._is_grace_over = self._has_given_up = False
         self._failure: BaseException | None = None
         self._finished = asyncio.Event()
@@ -137,7 +139,10 @@ class Supervisor:
         options = self._options
         for name in options.queues:
             await self._link.prepare_queue(name)
-        self._is_connected = True
+        for name, (task, declared) in self._link.app._schedules.items():
+            if task.queue in options.queues:
+                await self._link.declare_schedule(name, declared)
+        self.serving.set()
         text = "serving %s: %d at once, in %d processes"
         log.info(text, ", ".join(options.queues), options.concurrency, options.processes)
         self._schedule_step()
@@ -167,7 +172,7 @@ class Supervisor:
         if self._finished.is_set():
             return
         self._pool.dispatch()
-        if self._is_connected and not self._link.stopping.is_set():
+        if self.serving.is_set() and not self._link.stopping.is_set():
             self._start_polls()
         for queue in self._queues:
             if queue.acks and queue.acking is None:
