@@ -3,7 +3,7 @@
 From this folder:
 
     python -m leaseq worker nightly_report:app --concurrency 50 --processes 2
-    leaseq schedule trigger reports.start_report    # to run it now
+    leaseq schedule trigger reports.start_report    # now, unless today has had its report
 """
 
 from datetime import date

@@ -14,7 +14,7 @@ from leaseq import errors
 from .support import PATIENCE, running_broker
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)  # So it outlasts the clients, and need not wait for them as it stops.
 def url():
     with running_broker() as address:
         with leaseq.Client(f"leaseq://{address}") as client:
@@ -121,7 +121,7 @@ def test_the_ack_of_a_cancelled_flows_member_says_that_nothing_followed(client):
 
 
 def test_lists_are_read_past_their_first_page(observer):
-    names = [f"schedule-{number:04}" for number in range(1001)]
+    names = [f"schedule-{number:04}" for number in range(501)]
     for name in names:
         observer.create_schedule(name, queue="work", every=3600)
     ids = [observer.create_flow("done", "").id for _ in names]

@@ -1,6 +1,9 @@
 """Tasks that declare their schedules."""
 
+import json
+import os
 import runpy
+import subprocess
 from datetime import datetime, time, timedelta, timezone
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -99,3 +102,35 @@ def test_the_brokers_headers_are_read_in_each_form_and_others_count_as_absent():
     assert read("2027-01-05T01:30:00.1Z") == whole + timedelta(milliseconds=100)
     assert read("soon") is read("0001-01-01T00:00:00+01:00") is None
     assert closed_flow({"leaseq-flow": "mine"}) is None
+
+
+def test_a_worker_that_may_not_declare_goes_on_unless_it_sees_the_schedule_missing(
+    workers, tmp_path, monkeypatch
+):
+    rights = {"admin": 'admin = "*"', "blind": 'consume = "*"'}
+    rights["seeing"] = 'consume = "*"\nobserve = "*"'
+    tokens = [f'[tokens.{it}]\nsecret = "{it * 4}"\n{rights[it]}\n' for it in rights]
+    (tmp_path / "tokens").write_text("".join(tokens))
+    (tmp_path / "chores.py").write_text(
+        "import leaseq\napp = leaseq.App()\n"
+        "app.task(name='sweep', schedule=leaseq.Every(3600))(lambda: None)"
+    )
+
+    def start_as(token):
+        monkeypatch.setenv("LEASEQ_TOKEN", token * 4)
+        return workers.run("--until-empty --concurrency 1", app="chores:app", cwd=tmp_path)
+
+    binary = os.environ.get("LEASEQ_BINARY", "leaseq")
+    command = [binary, "serve", "--temporary", "--json", "--until-stdin-closes"]
+    command += ["--tokens-file", tmp_path / "tokens"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as broker:
+        monkeypatch.setenv("LEASEQ_URL", json.loads(broker.stdout.readline())["url"])
+        with leaseq.Client(token="admin" * 4) as admin:
+            admin.create_queue("default")
+            status, said = start_as("seeing")
+            assert status == 1 and "there is no schedule 'default.sweep'" in said
+            status, said = start_as("blind")
+            assert status == 0 and "default.sweep was not declared" in said
+            admin.create_schedule("default.sweep", queue="default", every=60)
+            status, said = start_as("seeing")
+            assert status == 0 and "default.sweep was not declared" in said
