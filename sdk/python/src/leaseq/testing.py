@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
+from ._calls.queue import QueueStats
 from ._client import Client
 from ._tasks.app import App
 from ._values import Duration, seconds
@@ -81,16 +82,30 @@ class TemporaryBroker:
         """Runs a worker until no job is ready or running. Delayed jobs and retries stay."""
         ends, served = time.monotonic() + seconds(timeout, "timeout"), app._served_queues()
         with self._worker(app, concurrency) as working:
-            while busy := [
-                queue.name
-                for queue in self.client.queues()
-                if queue.name in served and queue.stats.ready + queue.stats.leased
-            ]:
+            while busy := self._busy_queues(served):
                 if working.done():
                     break
                 if time.monotonic() > ends:
                     raise TimeoutError(f"jobs are still ready or running in {', '.join(busy)}")
                 time.sleep(0.005)
+
+    def _busy_queues(self, names: list[str]) -> list[str]:
+        """Reads them twice, since a flow's closing message is sent just after its last ack."""
+
+        def read() -> dict[str, QueueStats]:
+            return {it.name: it.stats for it in self.client.queues() if it.name in names}
+
+        before = read()
+        if busy := [name for name, stats in before.items() if stats.ready + stats.leased]:
+            return busy
+        self.advance_clock(0)  # It returns once all that is due has happened.
+        return [
+            name
+            for name, stats in read().items()
+            if stats.ready + stats.leased
+            or name not in before
+            or stats.ledger != before[name].ledger
+        ]
 
     @contextlib.contextmanager
     def _worker(self, app: App, concurrency: int) -> Iterator[Future[None]]:

@@ -5,6 +5,7 @@ import contextvars
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -248,3 +249,13 @@ def test_misuse_is_refused(shop, app):
         delayed.__enter__()
     with shop.flow() as flow, pytest.raises(RuntimeError, match="once"):
         flow.__enter__()
+
+
+def test_drain_does_not_end_between_the_last_ack_and_the_closing_message(shop, monkeypatch):
+    # With no pause between its looks, about one drain in eight looks at just that moment.
+    eager = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: None)
+    monkeypatch.setattr("leaseq.testing.time", eager)
+    for n in range(40):
+        with shop.flow():
+            shop.piece.send(n)
+        assert shop.drain()[-2:] == [n, "end"]

@@ -45,8 +45,8 @@ def test_the_nightly_report_mails_once_when_its_thousand_pieces_are_done(leaseq_
 def test_a_job_has_the_schedules_arguments_and_the_time_that_it_is_for(leaseq_broker):
     runs, every = [], leaseq.Every(3600, missed="all", overlap="allow", arguments={"room": "attic"})
     app = app_with(every, runs)
-    leaseq_broker.drain(app)
-    first = leaseq_broker.client.schedule("chores.sweep").next_at
+    with leaseq_broker.worker(app):
+        first = leaseq_broker.client.schedule("chores.sweep").next_at
     leaseq_broker.advance_clock(2.5 * 3600)
     leaseq_broker.drain(app)
     assert runs == [("attic", first), ("attic", first + timedelta(hours=1))]
