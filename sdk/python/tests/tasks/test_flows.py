@@ -99,9 +99,10 @@ def test_a_set_in_the_arguments_gives_the_same_key_in_another_process(app, lease
     script = """if True:
         import leaseq
         app = leaseq.App()
-        task = app.task(name="tag")(lambda tags: None)
-        with app.flow(then=task.prepare([]), key="k"):
-            task.send(set("abcdefgh"))
+        @app.task
+        def tag(tags: set[str]): ...
+        with app.flow(then=tag.prepare(set()), key="k"):
+            tag.send(set("abcdefgh"))
     """
     for seed in "12":
         env = {**os.environ, "PYTHONHASHSEED": seed}

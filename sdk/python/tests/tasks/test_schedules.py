@@ -86,6 +86,15 @@ def test_a_schedule_that_cannot_work_is_refused_where_it_is_declared():
         app.task(name="other", schedule=schedule)(export)
 
 
+def test_a_scheduled_tasks_hints_may_name_a_class_that_is_defined_later(leaseq_broker):
+    app, module = leaseq.App(), {}
+    exec("def count() -> 'Later': ...", module)  # noqa: S102
+    app.task(schedule=leaseq.Every(3600))(module["count"])
+    module["Later"] = int
+    leaseq_broker.drain(app)
+    assert [it.name for it in leaseq_broker.client.schedules()] == ["default.count"]
+
+
 def test_a_worker_does_not_start_with_a_bad_zone_or_arguments_that_do_not_fit(leaseq_broker):
     with pytest.raises(errors.InvalidArgument, match="chores.sweep.*Europe/Berlin"):
         leaseq_broker.drain(app_with(leaseq.Cron("@daily", timezone="Europe/Berln")))

@@ -19,17 +19,16 @@ from typing import (
 
 from .._calls import Calls, settings
 from .._calls.flow import OnFailure
-from .._calls.schedule import ScheduleSettings
 from .._calls.settings import QueueSettings
 from .._client import AsyncClient, Client, _run
 from .._connection.endpoint import ClientOptions
-from .._values import Duration, seconds, to_bytes
+from .._values import Duration, seconds
 from ..errors import Error, Forbidden, QueueExists, QueueNotFound
 from .flow import FlowBlock, Member
 from .handle import Handle
 from .job import Job
 from .outcomes import MAX_DELAY, Done
-from .schedule import Cron, Every, declare
+from .schedule import Cron, Declared, Every, declare
 from .task import AsyncTask, BaseTask, Prepared, Task
 
 if TYPE_CHECKING:
@@ -90,7 +89,7 @@ class App:
         self._clients: _Clients | None = None
         self._tasks: dict[str, BaseTask[Any, Any]] = {}
         self._queues: dict[str, QueueSettings] = {}
-        self._schedules: dict[str, tuple[BaseTask[Any, Any], ScheduleSettings]] = {}
+        self._schedules: list[Declared] = []
         self._start_hooks: list[Callable[[], object]] = []
         self._stop_hooks: list[Callable[[], object]] = []
         self._send_hooks: list[Callable[[dict[str, str]], None]] = []
@@ -235,22 +234,22 @@ class App:
             raise TypeError("the app has no tasks; import the modules that define them beside it")
         for task in self._tasks.values():
             task._signature.check()
-        for name, (task, declared) in self._schedules.items():
-            try:
-                task._signature.decode_arguments(to_bytes(declared["body"]))
-            except ValueError as error:
-                raise TypeError(f"the arguments of schedule {name!r} do not fit: {error}") from None
+        for declared in self._schedules:
+            declared.check()
 
     def _set_schedule(self, task: BaseTask[Any, Any], schedule: Cron | Every | None) -> None:
         """A task that is defined again, as by a reload, loses the schedule that it had."""
-        schedules = {name: it for name, it in self._schedules.items() if it[0].name != task.name}
-        if schedule is not None:
-            name, declared = declare(task, schedule)
-            if name in schedules:
-                other = schedules[name][0].name
-                raise ValueError(f"task {other!r} already has the schedule {name!r}")
-            schedules[name] = (task, declared)
-        self._schedules = schedules
+        others = [it for it in self._schedules if it.task.name != task.name]
+        if schedule is None:
+            self._schedules = others
+            return
+        declared = declare(task, schedule)
+        for other in others:
+            if other.name == declared.name:
+                raise ValueError(
+                    f"task {other.task.name!r} already has the schedule {other.name!r}"
+                )
+        self._schedules = [*others, declared]
 
     def _served_queues(self) -> list[str]:
         """A worker's by default. Serving a declared dead-letter queue would undo its purpose."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._calls.schedule import Missed, Overlap, ScheduleSettings, encode_schedule
 from .._values import Duration
+from . import codec
 from .task import TASK_HEADER, BaseTask
 
 
@@ -39,24 +40,41 @@ class Every(_Options):
     interval: Duration
 
 
-def declare(task: BaseTask[Any, Any], schedule: Cron | Every) -> tuple[str, ScheduleSettings]:
-    """Its name and settings in the broker, which is left to judge the expression and the zone."""
+class Declared(NamedTuple):
+    """A task's schedule, with its name and settings in the broker."""
+
+    name: str
+    task: BaseTask[Any, Any]
+    arguments: dict[str, object]
+    settings: ScheduleSettings
+
+    def check(self) -> None:
+        """This waits for the worker's start, since hints may name classes that are defined later."""
+        try:
+            self.task._signature.encode_arguments((), self.arguments)
+        except ValueError as error:
+            raise TypeError(f"the arguments of schedule {self.name!r}: {error}") from None
+
+
+def declare(task: BaseTask[Any, Any], schedule: Cron | Every) -> Declared:
+    """The broker is left to judge the expression and the zone."""
     if isinstance(schedule, Cron):
         settings = ScheduleSettings(cron=schedule.expression, timezone=schedule.timezone)
     elif isinstance(schedule, Every):
         settings = ScheduleSettings(every=schedule.interval)
     else:
         raise TypeError(f"a schedule is a leaseq.Cron or a leaseq.Every, not {schedule!r}")
+    arguments = dict(schedule.arguments)
     try:
-        body = task._signature.encode_arguments((), dict(schedule.arguments))
+        task._signature.check_call((), arguments)
     except TypeError as error:
         raise TypeError(f"{error}; a schedule gives only its arguments={{...}}") from None
     settings |= {
         "queue": task.queue,
-        "body": body,
+        "body": codec.encode(arguments),
         "headers": {TASK_HEADER: task.name},
         "missed": schedule.missed,
         "overlap": schedule.overlap,
     }
     encode_schedule(settings)
-    return schedule.name or f"{task.queue}.{task.name}", settings
+    return Declared(schedule.name or f"{task.queue}.{task.name}", task, arguments, settings)

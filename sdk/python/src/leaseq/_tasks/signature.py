@@ -36,13 +36,17 @@ class Signature:
                 self._required.add(name)
         self._known = frozenset(self._names)
 
+    def check_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """Raises `TypeError` for an argument that is missing or unknown. It reads no hint."""
+        try:
+            self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"task {self._task!r}: {error}") from None
+
     def encode_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes:
         """Raises `Mismatch` unless the task would get them as they are."""
         if args or not self._required <= kwargs.keys() <= self._known:
-            try:
-                self._signature.bind(*args, **kwargs)
-            except TypeError as error:
-                raise TypeError(f"task {self._task!r}: {error}") from None
+            self.check_call(args, kwargs)
             kwargs = dict(zip(self._names, args, strict=False), **kwargs)
         body = codec.encode(kwargs)
         tests, test_rest = self._plain_tests

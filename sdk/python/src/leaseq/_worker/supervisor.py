@@ -139,9 +139,9 @@ class Supervisor:
         options = self._options
         for name in options.queues:
             await self._link.prepare_queue(name)
-        for name, (task, declared) in self._link.app._schedules.items():
-            if task.queue in options.queues:
-                await self._link.declare_schedule(name, declared)
+        for schedule in self._link.app._schedules:
+            if schedule.task.queue in options.queues:
+                await self._link.declare_schedule(schedule.name, schedule.settings)
         self.serving.set()
         text = "serving %s: %d at once, in %d processes"
         log.info(text, ", ".join(options.queues), options.concurrency, options.processes)
