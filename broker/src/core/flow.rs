@@ -75,6 +75,9 @@ pub struct Flow {
     pub failed: u64,
     #[n(13)]
     pub end: Option<FlowEnd>,
+    /// Its closing message was cancelled as a member of its parent. It is then cancelled too.
+    #[n(14)]
+    pub(super) is_closing_cancelled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, CborLen)]
@@ -103,6 +106,9 @@ pub enum FlowChange {
     KeysForgotten(#[n(0)] usize),
     #[n(5)]
     Forgotten,
+    /// The cancel of its parent has reached it.
+    #[n(6)]
+    ParentCancelled,
 }
 
 impl Flow {
@@ -164,7 +170,7 @@ pub struct Flows {
     pub by_key: BTreeMap<Key, FlowId>,
     /// The pending members that have not been cancelled.
     pub members: SeqSet<(FlowId, QueueId)>,
-    /// Each parent, with the flows within it that have neither ended nor been cancelled.
+    /// Each parent, with the flows within it that have not ended, and that its cancel has yet to reach.
     pub children: BTreeSet<(FlowId, FlowId)>,
     /// The ended flows that have no key to remember, oldest first. They may be forgotten early.
     pub evictable: BTreeSet<(Time, FlowId)>,

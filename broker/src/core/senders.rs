@@ -95,7 +95,7 @@ impl Senders {
         })
     }
 
-    fn first_in_line(&self, queue: QueueId) -> Option<Sender> {
+    pub fn first_in_line(&self, queue: QueueId) -> Option<Sender> {
         let (until, sender) = self.first_from(Until::Room(queue, Time(0)))?;
         matches!(until, Until::Room(it, _) if it == queue).then_some(sender)
     }

@@ -352,6 +352,7 @@ fn senders() -> (usize, usize) {
         succeeded: N,
         failed: N,
         end: Some(end),
+        is_closing_cancelled: true,
     };
     (
         of_schedule(ScheduleChange::Set(schedule.into()))

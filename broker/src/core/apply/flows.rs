@@ -15,6 +15,7 @@ use crate::core::{
 #[derive(Clone, Copy, PartialEq)]
 struct Stage {
     is_cancelled: bool,
+    is_closing_cancelled: bool,
     is_complete: bool,
     ended: Option<Time>,
     is_evictable: bool,
@@ -23,6 +24,7 @@ struct Stage {
 fn stage(FlowEntry { flow, keys, .. }: &FlowEntry) -> Stage {
     Stage {
         is_cancelled: flow.is_cancelled,
+        is_closing_cancelled: flow.is_closing_cancelled,
         is_complete: flow.is_complete(),
         ended: flow.end.map(|end| end.at.time),
         is_evictable: flow.end.is_some() && !flow.is_keyed && keys.len() == 0,
@@ -55,6 +57,10 @@ impl State {
             }
             FlowChange::Sealed => self.edit_open_flow(id, now, |flow| flow.is_sealed = true),
             FlowChange::Cancelled => self.edit_open_flow(id, now, Flow::cancel),
+            FlowChange::ParentCancelled => self.edit_open_flow(id, now, |flow| {
+                flow.cancel();
+                flow.is_closing_cancelled = true;
+            }),
             FlowChange::Ended(end) => self.end_flow(id, **end, now),
             &FlowChange::KeysForgotten(count) => {
                 self.edit_flow(id, now, |it| (0..count).for_each(|_| _ = it.keys.pop_oldest()));
@@ -102,7 +108,8 @@ impl State {
 
     fn reindex_flow(&mut self, id: FlowId, now: Time) {
         let entry = &self.flows.all[&id];
-        let Stage { is_cancelled, is_complete, ended, is_evictable } = stage(entry);
+        let Stage { is_cancelled, is_closing_cancelled, is_complete, ended, is_evictable } =
+            stage(entry);
         let due = match ended {
             Some(ended) => ended + KEPT_FOR,
             None if is_cancelled || is_complete => now,
@@ -111,7 +118,7 @@ impl State {
         self.senders.set(Sender::Flow(id), Until::Time(due));
         self.flows.evictable.extend(ended.filter(|_| is_evictable).map(|ended| (ended, id)));
         match entry.flow.parent {
-            Some(parent) if ended.is_none() && !is_cancelled => {
+            Some(parent) if ended.is_none() && !is_closing_cancelled => {
                 _ = self.flows.children.insert((parent, id))
             }
             Some(parent) => _ = self.flows.children.remove(&(parent, id)),

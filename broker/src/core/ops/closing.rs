@@ -61,9 +61,9 @@ impl Txn<'_> {
 
     fn close(&mut self, id: FlowId, flow: &Flow) {
         let mut end = FlowEnd { at: self.clocks(), closing_message: None };
-        // The closing message is a member of the parent, and was cancelled with it.
-        let is_cancelled =
-            flow.parent.is_some_and(|it| self.flow(it).is_ok_and(|it| it.is_cancelled));
+        // The closing message is a member of the parent, whose cancel may not have reached it yet.
+        let parent = flow.parent.and_then(|id| self.state.flows.get(id));
+        let is_cancelled = flow.is_closing_cancelled || parent.is_some_and(|it| it.is_cancelled);
         if is_cancelled || self.find(&flow.then.queue).is_err() {
             self.record_flow(id, FlowChange::Ended(end.into()));
         } else if let Some(accepted) =
@@ -78,7 +78,7 @@ impl Txn<'_> {
     fn cancel_members(&mut self, id: FlowId, most: usize) -> usize {
         let children = Vec::from_iter(self.state.flows.children_of(id).take(most));
         let members = Vec::from_iter(self.state.flows.members_of(id).take(most - children.len()));
-        children.iter().for_each(|&child| self.record_flow(child, FlowChange::Cancelled));
+        children.iter().for_each(|&child| self.record_flow(child, FlowChange::ParentCancelled));
         for &(queue, seq) in &members {
             match self.check_exists(queue) {
                 Ok(()) => self.cancel_unfinished(queue, seq, &self.state.queue(queue).message(seq)),

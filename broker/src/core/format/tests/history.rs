@@ -191,6 +191,7 @@ fn senders() -> Vec<Change> {
         on(20, FlowChange::KeysForgotten(1)),
         on(20, FlowChange::Sealed),
         on(21, FlowChange::Cancelled),
+        on(21, FlowChange::ParentCancelled),
         on(21, FlowChange::Ended(end.into())),
         on(22, FlowChange::Ended(end.into())),
         on(22, FlowChange::Forgotten),

@@ -66,7 +66,7 @@ impl Model {
         let now = self.now.time;
         match *change {
             Change::Message(_, _, MessageChange::Failed(_)) => {}
-            Change::Flow(id, FlowChange::Cancelled) => self.follow_cancel_of_child(id),
+            Change::Flow(id, FlowChange::ParentCancelled) => self.follow_cancel_of_child(id),
             Change::Message(
                 id,
                 seq,

@@ -117,13 +117,21 @@ pub fn compare(txn: &mut Txn<'_>, model: &Model) {
     }
 }
 
-/// Once the timers have run, a sender that could go on may only be waiting for its next poll.
+/// Once the timers have run, a sender that could go on may only be waiting for its next poll, or
+/// behind one with a larger message.
 pub fn assert_none_left(state: &State, model: &Model) {
     for sender in
         model.schedules_left().map(Sender::Schedule).chain(model.flows_left().map(Sender::Flow))
     {
         let until = state.senders.until(sender);
-        let is_polled = matches!(until, Some(Until::Time(at)) if at <= model.now.time + secs(1));
-        assert!(is_polled, "{sender:?} was left waiting until {until:?}");
+        let is_excused = match until {
+            Some(Until::Time(at)) => at <= model.now.time + secs(1),
+            Some(Until::Room(queue, _)) => {
+                model.queue(queue).settings.max_bytes.is_some()
+                    && state.senders.first_in_line(queue) != Some(sender)
+            }
+            _ => false,
+        };
+        assert!(is_excused, "{sender:?} was left waiting until {until:?}");
     }
 }
