@@ -145,6 +145,32 @@ tests:
           - { labels: '{alertname="LeaseqDropping",queue="bad",owner="mail"}', value: 1 }
       - { eval_time: 15m, expr: *firing, exp_samples: [] }
 
+  - name: schedules that stop or miss, and flows that wait, but not for a moment
+    interval: 1m
+    input_series:
+      - { series: 'leaseq_schedule_late_seconds{schedule="late",queue="bad"}', values: 0+60x20 }
+      - { series: 'leaseq_schedule_skipped_since_sent{schedule="stuck",queue="bad"}', values: 0+1x20 }
+      - { series: 'leaseq_schedule_sent_total{schedule="stuck",queue="bad"}', values: 7x20 }
+      - { series: 'leaseq_schedule_skipped_since_sent{schedule="slow",queue="fine"}', values: 4x20 }
+      - { series: 'leaseq_schedule_sent_total{schedule="slow",queue="fine"}', values: 0+1x20 }
+      - { series: 'leaseq_schedule_skipped_total{schedule="late",queue="bad",cause="missed"}', values: 0x9 1x10 }
+      - { series: 'leaseq_schedule_skipped_total{schedule="slow",queue="fine",cause="overlap"}', values: 0+4x20 }
+      - { series: 'leaseq_flows_waiting_for_dead_letters{queue="bad"}', values: 1x20 }
+      - { series: 'leaseq_flows_closing{queue="bad"}', values: 0x20 }
+      - { series: 'leaseq_flows_waiting_for_dead_letters{queue="fine"}', values: 1x5 0x14 }
+      - { series: 'leaseq_flows_closing{queue="fine"}', values: 0x20 }
+      - { series: 'leaseq_queue_info{queue="bad",owner="mail"}', values: 1x20 }
+      - { series: 'leaseq_queue_info{queue="fine"}', values: 1x20 }
+      - *up
+    promql_expr_test:
+      - { eval_time: 2m, expr: *firing, exp_samples: [] }
+      - eval_time: 16m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="LeaseqScheduleNotSending",queue="bad",owner="mail"}', value: 2 }
+          - { labels: '{alertname="LeaseqScheduleMissed",queue="bad",owner="mail"}', value: 1 }
+          - { labels: '{alertname="LeaseqFlowWaiting",queue="bad",owner="mail"}', value: 1 }
+
   - name: the disk and the broker
     interval: 1m
     input_series:

@@ -119,6 +119,39 @@ groups:
           summary: "{{ $labels.queue }} has {{ $value }} messages whose stored bytes are damaged"
           runbook: docs/operations.md#leaseqdamagedmessages
 
+  - name: leaseq-schedules-and-flows
+    rules:
+      - alert: LeaseqScheduleNotSending
+        expr: |
+          (
+            leaseq_schedule_late_seconds > 300
+              or (leaseq_schedule_skipped_since_sent >= 3 and increase(leaseq_schedule_sent_total[5m]) == 0)
+          ) * ignoring (owner, schedule) group_left (owner) leaseq_queue_info
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: Schedule {{ $labels.schedule }} has stopped sending to {{ $labels.queue }}
+          runbook: docs/operations.md#leaseqschedulenotsending
+
+      - alert: LeaseqScheduleMissed
+        expr: |
+          (max without (cause) (increase(leaseq_schedule_skipped_total{cause="missed"}[15m])) > 0)
+            * ignoring (owner, schedule) group_left (owner) leaseq_queue_info
+        labels: { severity: warning }
+        annotations:
+          summary: Schedule {{ $labels.schedule }} has missed a time
+          runbook: docs/operations.md#leaseqschedulemissed
+
+      - alert: LeaseqFlowWaiting
+        expr: |
+          (leaseq_flows_waiting_for_dead_letters + leaseq_flows_closing > 0)
+            * ignoring (owner) group_left (owner) leaseq_queue_info
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} flows that close into {{ $labels.queue }} wait for dead letters or for room"
+          runbook: docs/operations.md#leaseqflowwaiting
+
   - name: leaseq-broker
     rules:
       # A repair at the start comes before the first scrape, so the last line looks for a new series.

@@ -68,6 +68,25 @@ call("cancel_redrive", redrive)
 call("list_redrives")
 call("purge")
 
+schedule = {"name": "s"}
+call("create_schedule", schedule, body={"queue": "q", "cron": "@daily", "body_base64": "/w=="})
+call("trigger_schedule", schedule)
+call("pause_schedule", schedule)
+call("list_schedules")
+call("resume_schedule", schedule)
+call("update_schedule", schedule, body={"every": "1h", "body": "text", "missed": "all"})
+call("get_schedule", schedule)
+call("delete_schedule", schedule)
+
+flow = {"id": call("create_flow", body={"then": {"queue": "q"}, "key": "k"})["id"]}
+call("create_flow", body={"then": {"queue": "q"}, "parent": flow["id"], "on_failure": "cancel"})
+send(b"member", flow=flow["id"])
+call("peek", query={"flow": flow["id"]})
+call("seal_flow", flow)
+call("list_flows")
+call("cancel_flow", flow)
+call("get_flow", flow)
+
 call("get_queue")
 call("list_queues")
 call("backup")

@@ -43,6 +43,9 @@ pub struct Completion {
     pub result_error: Option<ResultError>,
     #[n(7)]
     pub replaced_by: Option<BlobId>,
+    /// The dead-letter queue in which it was cancelled, if its source keeps it.
+    #[n(8)]
+    pub dead_letter_queue: Option<String>,
 }
 
 /// What a worker gave with its ack.

@@ -217,6 +217,7 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
         result: Some(Bytes::new()),
         result_error: Some(ResultError::TooLarge { bytes: N, limit: u32::MAX }),
         replaced_by: Some(BlobId(N)),
+        dead_letter_queue: Some("x".repeat(limits::QUEUE_NAME_BYTES + limits::DLQ_SUFFIX.len())),
     };
     let retained =
         Box::new(Retained { queue, completion: Format::NEWEST.encode(&completion).into() });

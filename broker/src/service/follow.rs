@@ -62,7 +62,7 @@ impl Service {
     async fn show(&self, caller: &Caller, found: &Found) -> Result<Option<wire::Message>> {
         let loaded = self.load(slice::from_ref(&found.entry)).await?.pop().flatten();
         let Some(loaded) = loaded.filter(|loaded| !loaded.is_outdated) else { return Ok(None) };
-        let mut shown = view::whole(&found.entry, loaded, &found.queue_name, found.at);
+        let mut shown = view::for_caller(caller, &found.entry, loaded, &found.queue_name, found.at);
         if !found.is_dead_letter {
             return Ok(Some(shown));
         }

@@ -50,8 +50,8 @@ impl Service {
 
         let permits = caller.reserve_reply(entries.iter().map(Entry::reply_bytes).sum()).await;
         let loaded = entries.iter().zip(self.load(&entries).await?);
-        let messages =
-            loaded.filter_map(|(entry, it)| Some(view::whole(entry, it?, &queue.name, at)));
+        let messages = loaded
+            .filter_map(|(entry, it)| Some(view::for_caller(caller, entry, it?, &queue.name, at)));
         let peeked = wire::Peeked { messages: messages.collect(), next_cursor };
         Ok(Response { reply: Reply::Peeked(peeked), permits })
     }

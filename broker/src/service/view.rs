@@ -2,7 +2,7 @@
 
 use leaseq_proto::{Error, wire};
 
-use super::payload::Loaded;
+use super::{Caller, payload::Loaded};
 use crate::engine::{BlobId, Completion, Entry, Exit, FlowId, MessageState, Now};
 
 pub const STATES: [(MessageState, wire::MessageState); 4] = [
@@ -29,8 +29,21 @@ pub fn state_of(entry: &Entry) -> wire::MessageState {
     }
 }
 
-/// `entry`, as it was in `queue` at `now`.
-pub fn whole(entry: &Entry, loaded: Loaded, queue: &str, now: Now) -> wire::Message {
+/// `entry`, as it was in `queue` at `now`. Cancelling a dead letter shows no more of it to `caller`.
+pub fn for_caller(
+    caller: &Caller,
+    entry: &Entry,
+    loaded: Loaded,
+    queue: &str,
+    now: Now,
+) -> wire::Message {
+    let dead_letter_queue = loaded.completion.as_ref().and_then(|it| it.dead_letter_queue.as_ref());
+    let is_withheld = dead_letter_queue.is_some_and(|it| caller.needs_to_get(it).is_err());
+    let shown = whole(entry, loaded, queue, now);
+    if is_withheld { withheld(shown) } else { shown }
+}
+
+fn whole(entry: &Entry, loaded: Loaded, queue: &str, now: Now) -> wire::Message {
     let Loaded { message, unique_key, completion, .. } = loaded;
     let mut shown = wire::Message { queue: queue.into(), state: state_of(entry).into(), ..message };
     shown.flow = FlowId::number(entry.flow());

@@ -35,6 +35,24 @@ async fn a_follower_passes_on_large_bodies_waits_refusals_and_hanging_up() -> Re
 }
 
 #[tokio::test]
+async fn a_wait_whose_leader_crashes_is_told_to_retry() -> Result {
+    let (mut cluster, client) = Cluster::with_jobs().await;
+    let (leader, follower) = (cluster.leader().await, cluster.follower().await);
+    let get = format!("GET /queues/jobs/messages/{}?wait=5m", client.send("jobs", "a").await?.id);
+    let waiting = begin(&cluster.nodes[follower], &get, b"").await?;
+    let is_waiting = async || {
+        cluster.nodes[leader].metrics().await.find(r#"leaseq_queue_waiting_gets{queue="jobs"}"#)
+            == Some(1.0)
+    };
+    until("the get to wait", is_waiting).await;
+
+    cluster.nodes[leader].kill().await;
+
+    assert_mentions(&describe(finish(waiting).await?), "503 unavailable");
+    Ok(())
+}
+
+#[tokio::test]
 async fn nodes_are_shown_removed_and_added_and_shown_also_without_a_leader() -> Result {
     let (mut cluster, _) = Cluster::with_jobs().await;
     let (leader, follower) = (cluster.leader().await, cluster.follower().await);

@@ -4,6 +4,7 @@ mod bad_input;
 mod cluster;
 mod following;
 mod operating;
+mod senders;
 mod working;
 
 use leaseq_client::{Client, Setting};

@@ -52,6 +52,22 @@ async fn without_a_right_on_its_queue_a_dead_letter_shows_only_its_state_and_las
 }
 
 #[tokio::test]
+async fn cancelling_a_dead_letter_shows_no_more_of_it() -> Result {
+    let (broker, root) = guarded(&[("app", "follow = 'q'\nobserve = 'q'")]).await;
+    let id = dead_letter_of(&root, "q").await?;
+    root.update_queue("q", [Setting::Retention(Some(HOUR))]).await?;
+    cli_as(&broker, "app", &format!("cancel q {id}")).await.ok();
+
+    for command in [format!("get q {id} --json"), "peek q --state cancelled --json".into()] {
+        let shown = cli_as(&broker, "app", &command).await.object();
+        assert_has(&shown, json!({ "state": "cancelled", "body": null }));
+        assert!(!shown.to_string().contains("private"), "{shown}");
+    }
+    assert_eq!(root.get("q", id).await?.message.body, "private");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_dead_letter_of_another_source_is_out_of_reach() -> Result {
     let (broker, root) = guarded(&[("follower", "follow = 'q'")]).await;
     let (own, foreign) = (dead_letter_of(&root, "q").await?, dead_letter_of(&root, "other").await?);

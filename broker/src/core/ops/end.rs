@@ -55,6 +55,8 @@ impl Txn<'_> {
         add_to(&mut completion);
         self.wake_watchers(id, seq, Some((exit, &completion)));
         let queue = self.keeper(id, &message, exit)?;
+        completion.dead_letter_queue =
+            (queue != id).then(|| self.state.queue(id).record.name.to_string());
         Some(Retained { queue, completion: self.state.format.encode(&completion).into() }.into())
     }
 

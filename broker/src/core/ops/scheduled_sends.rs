@@ -115,7 +115,8 @@ impl Txn<'_> {
     /// Its previous message, if that keeps the next from being sent.
     fn overlapping(&self, schedule: &Schedule) -> Option<BlobId> {
         let last = schedule.history.last.filter(|_| schedule.settings.overlap == Overlap::Skip)?;
-        let (_, message) = self.state.queues.get(&last.queue)?.table.find(last.message)?;
+        self.check_exists(last.queue).ok()?;
+        let (_, message) = self.state.queue(last.queue).table.find(last.message)?;
         (message.state != MessageState::Held).then_some(message.id)
     }
 

@@ -16,7 +16,10 @@ use serde::{
     de::{DeserializeOwned, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
 };
 
-use super::reply::{Answer, Refusal, Reply};
+use super::{
+    is_read, of_read,
+    reply::{Answer, Refusal, Reply},
+};
 use crate::{
     http::{Shared, auth, body},
     memory::Permits,
@@ -53,7 +56,8 @@ where
         };
         let (bytes, memory) =
             body::read(body, B::most_bytes(&service), &service.budgets().http_requests).await?;
-        let context = Context { service, caller, memory, reply_memory: Permits::new() };
+        let is_read = is_read(&head.method, &head.uri);
+        let context = Context { service, caller, is_read, memory, reply_memory: Permits::new() };
         Ok(Self { context, params, body: B::parse(bytes)? })
     }
 }
@@ -62,6 +66,7 @@ where
 pub struct Context {
     pub service: Arc<Service>,
     caller: Caller,
+    is_read: bool,
     /// What the request's body takes, until the first call.
     memory: Permits,
     /// What the answer to the latest call takes.
@@ -78,7 +83,8 @@ impl Context {
         self.reply_memory.clear();
         let memory = std::mem::take(&mut self.memory);
         // Boxed, so that the state of the largest call is not part of every handler.
-        let (output, permits) = Box::pin(self.service.ask_with(&self.caller, call, memory)).await?;
+        let answer = Box::pin(self.service.ask_with(&self.caller, call, memory)).await;
+        let (output, permits) = answer.map_err(|it| if self.is_read { of_read(it) } else { it })?;
         self.reply_memory = permits;
         Ok(output)
     }

@@ -23,7 +23,7 @@ use std::{sync::Arc, time::Duration};
 use axum::{
     Router,
     extract::Request,
-    http::{Method, StatusCode, header},
+    http::{Method, StatusCode, Uri, header},
     response::{IntoResponse, Response},
     routing::{any, get},
 };
@@ -73,6 +73,17 @@ async fn no_such_call(status: StatusCode, request: Request) -> Response {
     (status, Refusal::from(Error::new(ErrorCode::Unsupported, message))).into_response()
 }
 
+/// Whether the call changes nothing.
+fn is_read(method: &Method, uri: &Uri) -> bool {
+    method == Method::GET || (method == Method::POST && uri.path().ends_with("/watch"))
+}
+
+/// A call that changes nothing leaves no doubt about what it did.
+fn of_read(error: Error) -> Error {
+    let why = "the broker stopped, or lost the lead, before it could answer; retry";
+    if error.is_outcome_unknown() { Error::new(ErrorCode::Unavailable, why) } else { error }
+}
+
 /// Has `pass` take a request to the leader. If this node stops first it ends the request itself,
 /// since the leader might let it wait for minutes.
 pub async fn relay<F>(
@@ -86,8 +97,8 @@ where
     // The API ignores this header, and a leader from before the API would take a form for SQS.
     request.headers_mut().remove(header::CONTENT_TYPE);
     // These are safe to abandon: the leader leases nothing to a receive that has hung up.
-    let is_poll = request.method() == Method::GET
-        || ["/receive", "/watch"].iter().any(|call| request.uri().path().ends_with(call));
+    let is_read = is_read(request.method(), request.uri());
+    let is_poll = is_read || request.uri().path().ends_with("/receive");
     let stopped = async {
         stopping.cancelled().await;
         if is_poll {
@@ -99,7 +110,7 @@ where
     };
     let response = tokio::select! {
         biased;
-        response = pass(request) => response?,
+        response = pass(request) => response.map_err(|it| if is_read { of_read(it) } else { it })?,
         error = stopped => return Err(error.into()),
     };
     let is_json = response.headers().get(header::CONTENT_TYPE).is_some_and(|it| it == reply::JSON);

@@ -213,6 +213,7 @@ fn completion() -> Completion {
         result: Some("r".into()),
         result_error: Some(ResultError::TooLarge { bytes: 5, limit: 6 }),
         replaced_by: Some(BlobId(7)),
+        dead_letter_queue: Some("dead".into()),
     }
 }
 

@@ -155,6 +155,7 @@ impl Model {
             result_error: result.clone().and_then(Result::err),
             result: result.and_then(Result::ok),
             replaced_by: job.replaced_by.filter(|_| exit == Exit::Dropped),
+            dead_letter_queue: (keeper != id).then(|| self.queue(id).name.to_string()),
         };
         let kept = Kept { job, exit, ended: self.now.time, completion, origin };
         self.queue_mut(keeper).finished.push(kept);
