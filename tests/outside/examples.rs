@@ -1,6 +1,6 @@
 //! The client crate's examples, built by cargo and run against a broker.
 
-use std::{ffi::OsString, fs, path::Path, process::Command};
+use std::{ffi::OsString, fs, path::Path, process::Command, time::SystemTime};
 
 use leaseq_client::Setting;
 
@@ -98,4 +98,51 @@ async fn the_pipeline_ships_every_item_once() {
     lines.sort();
     assert_eq!(lines, ["shipped bread", "shipped milk", "shipped tea"]);
     assert_eq!(broker.client().await.bodies("orders.dlq").await, [" "]);
+}
+
+#[tokio::test]
+async fn the_nightly_report_is_mailed_once_a_night_though_its_fan_out_dies_halfway() -> Result {
+    let home = Broker::stopped();
+    let ports = format!("--listen {} --http-listen {}", home.port, home.http_port);
+    let mut broker = Process::spawn(&mut home.command(&format!("serve --temporary {ports}")));
+    assert!(broker.says("ready").await);
+    let (client, program) = (home.client().await, example(&home, "nightly_report"));
+    let role = |role| {
+        Process::spawn(Command::new(program.get_program()).arg(role).env("LEASEQ_URL", home.url()))
+    };
+    let (split, mail) = (role("split"), role("mail"));
+    let schedule = async || client.schedule("nightly-report").await.ok();
+    let first = eventually("the schedule", schedule).await.next_at.unwrap();
+
+    // With nobody to count them, the pieces fill their queue and the fan-out stalls.
+    let until_first = first.duration_since(SystemTime::now()).unwrap_or_default();
+    client.advance_clock(until_first).await?;
+    until("half the pieces", async || client.stats("report.pieces").await.ready == 500).await;
+    drop(split);
+    let _count = role("count");
+    until("their acks", async || client.stats("report.pieces").await.ledger.acked >= 500).await;
+    assert_eq!(client.flows().await?[0].waits_for.as_deref(), Some("seal"));
+    assert_eq!(client.stats("report.mails").await.ledger.accepted, 0);
+
+    client.advance_clock(HOUR).await?;
+    let _split = role("split");
+    let until_mailed = async |nights| {
+        let acked = async |queue| client.stats(queue).await.ledger.acked == nights;
+        until("the mail", async || acked("report.mails").await && acked("report.nights").await)
+            .await;
+    };
+    until_mailed(1).await;
+    let second = client.schedule("nightly-report").await?.next_at.unwrap();
+    client.advance_clock(second.duration_since(first)? - HOUR).await?;
+    until_mailed(2).await;
+
+    let line = |night| {
+        let night = humantime::format_rfc3339_seconds(night);
+        format!("the report for {night} covers 1000 of 1000 shops\n")
+    };
+    assert_eq!(mail.stdout(), line(first) + &line(second));
+    let pieces = client.stats("report.pieces").await.ledger;
+    assert!(pieces.accepted == 2000 && pieces.deduplicated >= 500, "{pieces:?}");
+    assert_eq!(client.stats("report.mails").await.ledger.accepted, 2);
+    Ok(())
 }
