@@ -31,6 +31,12 @@ impl Display for Runs {
     }
 }
 
+/// The median of the rounds' own ratios, and their range.
+pub fn ratio(ratios: &Runs) -> String {
+    let (least, most) = ratios.range();
+    format!("{:.2} ({least:.2} to {most:.2})", ratios.median())
+}
+
 pub fn whole(figure: f64) -> String {
     (figure.round() as u64).separate_with_commas()
 }

@@ -5,6 +5,7 @@
 mod cycles;
 mod failover;
 mod figures;
+mod flows;
 mod following;
 mod growth;
 mod latency;
@@ -34,6 +35,8 @@ enum Command {
     Growth(growth::Args),
     /// What retention, results, waits, look-ups by id and a temporary broker cost
     Following(following::Args),
+    /// What many schedules, one large flow and many small flows cost
+    Flows(flows::Args),
     /// How long a purge, an expiry or a redrive of a million messages holds up another queue
     Stalls,
     /// A quiet queue's longest call, and the peak memory, beside heavy loads on another queue
@@ -54,6 +57,7 @@ async fn main() -> Result<()> {
         Command::Peers(args) => peers::run(args).await,
         Command::Growth(args) => growth::run(args).await,
         Command::Following(args) => following::run(args).await,
+        Command::Flows(args) => flows::run(args).await,
         Command::Stalls => stalls::run().await,
         Command::Neighbours => neighbours::run().await,
         Command::Failover => failover::run().await,

@@ -8,10 +8,10 @@ use leaseq_client::{Client, MessageId, MessageState, ReceiveOptions};
 use rand::seq::{IndexedRandom, SliceRandom};
 use tokio::{time::sleep, try_join};
 
-use super::{Args, QUEUE, ratio, retaining, with_results};
+use super::{Args, QUEUE, retaining, with_results};
 use crate::{
     cycles::Shape,
-    figures::{Runs, mebibytes, print_head, print_row, whole},
+    figures::{Runs, mebibytes, print_head, print_row, ratio, whole},
     growth::{SETTLE, clients},
     systems::leaseq::{Leaseq, Reachable},
 };

@@ -14,7 +14,6 @@ use leaseq_client::{Ack, Receipt, Setting};
 
 use crate::{
     cycles::Shape,
-    figures::Runs,
     systems::leaseq::{Leaseq, Reachable},
 };
 
@@ -76,10 +75,4 @@ async fn retaining(flags: &[&str]) -> Result<Leaseq> {
 fn with_results(receipts: Vec<Receipt>) -> impl Iterator<Item = Ack> {
     let results = Shape::of(1, receipts.len()).bodies();
     receipts.into_iter().zip(results).map(|(receipt, result)| Ack::new(receipt).result(result))
-}
-
-/// The median of the rounds' own ratios, and their range.
-fn ratio(ratios: &Runs) -> String {
-    let (least, most) = ratios.range();
-    format!("{:.2} ({least:.2} to {most:.2})", ratios.median())
 }

@@ -7,10 +7,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use leaseq_client::{Client, Receipt, ReceiveOptions};
 
-use super::{Args, QUEUE, ratio, retaining, with_results};
+use super::{Args, QUEUE, retaining, with_results};
 use crate::{
     cycles::{self, Load, Shape},
-    figures::{Runs, print_head, print_row},
+    figures::{Runs, print_head, print_row, ratio},
     systems::{
         System, Worker,
         leaseq::{BINARY, Leaseq, Reachable},

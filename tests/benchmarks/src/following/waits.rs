@@ -7,10 +7,10 @@ use futures_util::future::try_join_all;
 use leaseq_client::{Filter, MessageState, ReceiveOptions};
 use tokio::{task::JoinSet, time::sleep, try_join};
 
-use super::{Args, QUEUE, ratio, retaining, with_results};
+use super::{Args, QUEUE, retaining, with_results};
 use crate::{
     cycles::Shape,
-    figures::{Runs, print_head, print_row, whole},
+    figures::{Runs, print_head, print_row, ratio, whole},
     growth::clients,
     systems::leaseq::Reachable,
 };
