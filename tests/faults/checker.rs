@@ -4,9 +4,14 @@ use std::{collections::BTreeSet, time::Duration};
 
 use leaseq_client::MessageState;
 
-use crate::harness::{
-    history::{Cancel, Event, Follow, History, Lease, Load, Outcome, Promise, Span, Status, Verb},
-    *,
+use crate::{
+    checker_senders,
+    harness::{
+        history::{
+            Cancel, Event, Follow, History, Lease, Load, Outcome, Promise, Span, Status, Verb,
+        },
+        *,
+    },
 };
 
 /// A delivery from this queue that was its message's only one, and was acked at once.
@@ -87,7 +92,7 @@ fn before_delivery(history: &mut History, event: Event) {
     history.follows.push(Follow { tag, span: Span { began: at, ended: at }, event });
 }
 
-type Bug = (&'static str, Promise, fn(&mut History));
+pub type Bug = (&'static str, Promise, fn(&mut History));
 
 const BUGS: [Bug; 25] = [
     ("a confirmed send vanishes", Promise::NothingLost, |history| {
@@ -208,14 +213,15 @@ async fn a_planted_bug_of_each_kind_is_caught() {
     broker.configure(Load::CONFIG);
     broker.start().await;
     let mut load = Load::start(&broker.url()).await;
-    load.progress(3_000).await;
+    load.progress(3_600).await;
     load.stop().await;
     broker.restart().await;
     let sound = load.take_history(&broker.client().await).await;
     sound.assert_sound();
     assert_has_every_kind_of_follow(&sound);
+    checker_senders::assert_has_every_kind_of_sender(&sound);
 
-    for (bug, promise, plant) in BUGS {
+    for (bug, promise, plant) in BUGS.into_iter().chain(checker_senders::BUGS) {
         let mut history = sound.clone();
         plant(&mut history);
         let broken = BTreeSet::from_iter(history.breaches().iter().map(|breach| breach.promise));

@@ -205,6 +205,7 @@ async fn withstand(size: usize, count: usize) -> Option<()> {
         site.load.stop().await;
         let history = site.load.take_history(&site.cluster.client().await).await;
         history.assert_sound();
+        report(&history.schedules_and_flows());
         (sends, leases) = (sends + history.sends.len(), leases + history.leases.len());
         for node in &mut site.cluster.nodes {
             node.stop().await;

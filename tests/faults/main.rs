@@ -7,6 +7,7 @@ mod harness;
 mod abuse;
 mod catching_up;
 mod checker;
+mod checker_senders;
 mod clock;
 mod cluster;
 mod damage;

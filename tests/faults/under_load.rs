@@ -30,7 +30,11 @@ enum Blow {
     FullDisk,
     CutConnections,
     HalfOpenConnections,
-    ClockStep,
+    /// By enough for schedules to miss times.
+    ClockForward,
+    ClockBack,
+    /// By so little that the times which schedules have just sent come round again.
+    ClockJustBack,
 }
 
 /// The broker goes first, so that it ends before its disk does.
@@ -40,6 +44,7 @@ struct Site {
     proxy: Proxy,
     load: Load,
     last_recovery: Duration,
+    clock_offset_seconds: i64,
 }
 
 impl Site {
@@ -47,14 +52,14 @@ impl Site {
         let needs_disk = blows.iter().any(|it| matches!(it, Blow::PowerCut | Blow::FullDisk));
         let disk = if needs_disk { Some(Disk::of(2048 * MIB).await?) } else { None };
         let mut broker = disk.as_ref().map_or_else(Broker::stopped, Disk::broker);
-        if blows.contains(&Blow::ClockStep) {
+        if blows.contains(&Blow::ClockForward) {
             broker.fake_clock();
         }
         broker.configure(Load::CONFIG);
         broker.start().await;
         let proxy = Proxy::to(&broker).await;
         let load = Load::start(&proxy.url).await;
-        Some(Self { broker, disk, proxy, load, last_recovery: SECOND / 2 })
+        Some(Self { broker, disk, proxy, load, last_recovery: SECOND / 2, clock_offset_seconds: 0 })
     }
 
     async fn start(&mut self) {
@@ -138,15 +143,20 @@ impl Site {
             }
             Blow::CutConnections => self.proxy.cause(Fault::Cut),
             Blow::HalfOpenConnections => self.proxy.cause(Fault::Freeze),
-            Blow::ClockStep => {
-                self.broker.set_clock(&format!("{:+}m", random_range(-90..90)));
-                // A step that no commit has recorded would count as downtime after a kill.
-                let client = self.broker.client().await;
-                client.pause_queue("plain-1").await.unwrap();
-                client.resume_queue("plain-1").await.unwrap();
-            }
+            Blow::ClockForward => self.step_clock(random_range(120..5_400)).await,
+            Blow::ClockBack => self.step_clock(-random_range(120..5_400)).await,
+            Blow::ClockJustBack => self.step_clock(-random_range(1..3)).await,
             _ => unreachable!("{blow:?} ends the broker"),
         }
+    }
+
+    async fn step_clock(&mut self, seconds: i64) {
+        self.clock_offset_seconds += seconds;
+        self.broker.set_clock(&format!("{:+}", self.clock_offset_seconds));
+        // A step that no commit has recorded would count as downtime after a kill.
+        let client = self.broker.client().await;
+        client.pause_queue("plain-1").await.unwrap();
+        client.resume_queue("plain-1").await.unwrap();
     }
 
     /// Most faults come soon, and some after a checkpoint or two.
@@ -171,6 +181,7 @@ async fn withstand(blows: &[Blow], count: usize) -> Option<()> {
         site.broker.restart().await;
         let history = site.load.take_history(&site.broker.client().await).await;
         history.assert_sound();
+        report(&history.schedules_and_flows());
         (sends, leases) = (sends + history.sends.len(), leases + history.leases.len());
         site.broker.stop().await;
         let data_dir = site.broker.data_dir.display();
@@ -200,9 +211,16 @@ async fn deaths_at_a_system_call() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn pauses_broken_connections_and_clock_steps() {
-    use Blow::{ClockStep, CutConnections, HalfOpenConnections, Kill, Pause};
-    let blows = [Pause, CutConnections, ClockStep, HalfOpenConnections, ClockStep, Kill];
+    use Blow::{ClockBack, ClockForward, CutConnections, HalfOpenConnections, Kill, Pause};
+    let blows = [Pause, CutConnections, ClockForward, HalfOpenConnections, ClockBack, Kill];
     withstand(&blows, scaled("LEASEQ_OTHER_FAULTS", 6)).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn clock_steps_between_crashes() {
+    use Blow::{ClockBack, ClockForward, ClockJustBack, Kill};
+    let blows = [ClockJustBack, Kill, ClockForward, Kill, ClockBack, Kill, ClockForward];
+    withstand(&blows, scaled("LEASEQ_OTHER_FAULTS", 7)).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

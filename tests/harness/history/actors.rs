@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Outcome, Verb,
-    load::{FOLLOW_UPS, FOLLOWED, Kind, LEASE},
+    load::{FOLLOW_UPS, FOLLOWED, Kind, LEASE, MEMBERS},
     recorder::{Draft, Held, Recorder},
 };
 use crate::harness::{HOUR, MIB};
@@ -62,7 +62,7 @@ impl Actor {
             (Kind::Large, _) => message.delay(some_ms(0..3_000)),
             (Kind::Plain, 0) => message.delay(1_000 * HOUR),
             (Kind::Plain, 1..6) => message.delay(some_ms(0..8_000)),
-            (Kind::Plain, 6) => message.ttl(some_ms(1..50)),
+            (Kind::Plain | Kind::Member, 6) => message.ttl(some_ms(1..50)),
             (Kind::Lossy, 0..8) => {
                 message.unique(Unique::new(random_range(0..4).to_string()).replace())
             }
@@ -125,13 +125,24 @@ impl Actor {
                 recorder.act(&held, Verb::Release, release).await;
             }
             66..80 => {
-                let follow_up = self.draft(Kind::Plain);
-                recorder.ack_and_send(client, queue, &held, FOLLOW_UPS, follow_up).await;
+                let (to, follow_up) = self.follow_up(queue, &held);
+                recorder.ack_and_send(client, queue, &held, to, follow_up).await;
             }
             80..130 if ack().await != Outcome::Unknown => {}
             _ => return Some(held),
         }
         None
+    }
+
+    fn follow_up(&self, queue: &str, held: &Held) -> (&'static str, Draft) {
+        let Some(flow) = held.flow else { return (FOLLOW_UPS, self.draft(Kind::Plain)) };
+        let draft = self.draft(Kind::Member);
+        // A dead letter may have been counted already, and then has no flow to pass on.
+        if queue.ends_with(".dlq") {
+            let message = draft.message.clone().no_flow();
+            return (MEMBERS, draft.with(message));
+        }
+        (MEMBERS, draft.inheriting(flow))
     }
 
     /// Purges one queue, and pauses another while it redrives that one's dead letters.

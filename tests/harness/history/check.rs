@@ -6,6 +6,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt::Debug,
+    time::Duration,
 };
 
 use leaseq_client::QueueStats;
@@ -14,6 +15,9 @@ use super::{
     History, Lease, Outcome, Tag, Verb,
     story::{Story, stories},
 };
+
+/// Each restart may round the broker's clock up by a millisecond.
+pub(super) const ROUNDING: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Promise {
@@ -33,12 +37,22 @@ pub enum Promise {
     EndingIsFinal,
     ResultIsKept,
     ProgressIsKept,
-    /// A cancelled message is never delivered again, and its worker is told.
+    /// A cancelled message is never delivered again, and its worker is told. A flow is cancelled if
+    /// and only if a call or a failed member asked for that.
     CancelHolds,
     /// A rescheduled message waits for its time.
     NotEarly,
     /// A wait ends when its message does, and otherwise not before its time is up.
     WaitEndsInTime,
+    /// A schedule sends only for its own times, and at most once for each.
+    ScheduledOnce,
+    /// Each time that a schedule has passed was either sent or counted as skipped.
+    SentOrSkipped,
+    /// A fan-out makes one flow, which sends one closing message when it is due.
+    FlowClosesOnce,
+    /// A flow closes after its seal and its members, or at its deadline.
+    FlowNotEarly,
+    FlowCountsTrue,
 }
 
 #[derive(Debug)]
@@ -49,7 +63,7 @@ pub struct Breach {
 
 pub(super) struct Check<'a> {
     pub history: &'a History,
-    stories: &'a BTreeMap<Option<Tag>, Story<'a>>,
+    pub stories: &'a BTreeMap<Option<Tag>, Story<'a>>,
     breaches: Vec<Breach>,
 }
 
@@ -66,6 +80,8 @@ impl History {
         check.ids();
         check.losses();
         check.group_order();
+        check.schedules();
+        check.flows();
         check.audits();
         check.totals();
         check.breaches
@@ -106,10 +122,9 @@ impl<'a> Check<'a> {
     fn identity(&mut self, story: &Story) {
         let is_explained = story.stored() == Outcome::Done || story.sightings().next().is_none();
         self.require(Promise::NothingInvented, is_explained, "never sent, or refused", story);
-        if let Some(send) = story.sends.first() {
-            let is_intact = story.sightings().all(|seen| seen.digest == send.digest);
-            self.require(Promise::IntactBodies, is_intact, "it has changed", story);
-        }
+        let sent = story.sends.iter().map(|send| send.digest);
+        let digests = BTreeSet::from_iter(sent.chain(story.sightings().map(|seen| seen.digest)));
+        self.require(Promise::IntactBodies, digests.len() <= 1, "it has changed", story);
     }
 
     fn ids(&mut self) {
@@ -149,9 +164,9 @@ impl<'a> Check<'a> {
     }
 
     fn places(&mut self, story: &Story) {
-        let Some(send) = story.sends.first() else { return };
-        let terms = &self.history.queues[&send.queue];
-        let is_home = |queue: &String| *queue == send.queue;
+        let Some(home) = story.home() else { return };
+        let terms = &self.history.queues[home];
+        let is_home = |queue: &String| queue == home;
         let is_dlq = |queue: &String| Some(queue) == terms.dead_letter_queue.as_ref();
         let belongs = story.sightings().all(|seen| is_home(&seen.queue) || is_dlq(&seen.queue));
         self.require(Promise::OneQueue, belongs, "in a queue that it has no way into", story);
@@ -170,7 +185,7 @@ impl<'a> Check<'a> {
     fn losses(&mut self) {
         let mut vanished = BTreeMap::<_, Vec<_>>::new();
         for story in self.stories.values().filter(|story| story.has_vanished()) {
-            vanished.entry(&story.sends[0].queue).or_default().push(story);
+            vanished.entry(story.home().expect("it was stored")).or_default().push(story);
         }
         for (queue, stories) in vanished {
             let ledger = self.last_audit()[queue].ledger;
@@ -236,8 +251,8 @@ impl<'a> Check<'a> {
         let mut accepted = BTreeMap::<_, Vec<_>>::new();
         let mut acked = BTreeMap::<_, Vec<_>>::new();
         for story in self.stories.values() {
-            if let Some(send) = story.sends.first() {
-                accepted.entry(&send.queue).or_default().push(story.stored());
+            if let Some(home) = story.home() {
+                accepted.entry(home).or_default().push(story.stored());
             }
             for lease in &story.leases {
                 acked.entry(&lease.message.queue).or_default().push(lease.outcome_of(Verb::Ack));
@@ -246,7 +261,7 @@ impl<'a> Check<'a> {
         for (queue, stats) in self.last_audit() {
             let found = self.history.remains.iter().filter(|seen| seen.queue == *queue);
             for (what, counted, outcomes) in [
-                ("accepted", stats.ledger.accepted, accepted.remove(queue).unwrap_or_default()),
+                ("accepted", stats.ledger.accepted, accepted.remove(&**queue).unwrap_or_default()),
                 ("acked", stats.ledger.acked, acked.remove(queue).unwrap_or_default()),
                 ("depth", depth(stats), found.map(|_| Outcome::Done).collect()),
             ] {

@@ -5,11 +5,10 @@ use std::time::Duration;
 use leaseq_client::MessageState::{Acked, Cancelled, DeadLettered, Leased};
 
 use super::{
-    Cancel, Event, Lease, Moment, Outcome, Promise, Span, Status, Verb, check::Check, story::Story,
+    Cancel, Event, Lease, Moment, Outcome, Promise, Span, Status, Verb,
+    check::{Check, ROUNDING},
+    story::Story,
 };
-
-/// Each restart may round the broker's clock up by a millisecond.
-const ROUNDING: Duration = Duration::from_millis(10);
 
 impl<'a> Story<'a> {
     /// Each get, with the span in which what it showed was true.

@@ -16,6 +16,7 @@ use super::{
     History, Terms,
     actors::{Actor, noise},
     recorder::Recorder,
+    scheduler,
 };
 use crate::harness::{HOUR, MIB, PATIENCE, SECOND, eventually, patiently, until};
 
@@ -25,6 +26,13 @@ pub(super) const LEASE: Duration = SECOND;
 pub(super) const FOLLOW_UPS: &str = "plain-0";
 /// The queue that has a retention, results and progress, and whose messages are followed.
 pub(super) const FOLLOWED: &str = "followed";
+pub(super) const REDRIVEN: &str = "redriven";
+/// Where schedules send. The second is often full.
+pub(super) const SCHEDULED: &str = "scheduled";
+pub(super) const SCHEDULED_FULL: &str = "scheduled-full";
+/// Where most members of flows go, and where their closing messages do, which is often full.
+pub(super) const MEMBERS: &str = "members";
+pub(super) const CLOSINGS: &str = "closings";
 
 /// What a queue is there to exercise.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +46,9 @@ pub(super) enum Kind {
     Redriven,
     Large,
     Followed,
+    Member,
+    /// So small that schedules and flows wait for room.
+    Tiny,
 }
 
 const QUEUES: [(&str, Kind); 10] = [
@@ -49,7 +60,7 @@ const QUEUES: [(&str, Kind); 10] = [
     ("ordered-1", Kind::Ordered),
     ("limited", Kind::Limited),
     ("lossy", Kind::Lossy),
-    ("redriven", Kind::Redriven),
+    (REDRIVEN, Kind::Redriven),
     ("large", Kind::Large),
 ];
 
@@ -62,6 +73,8 @@ fn settings(kind: Kind) -> Vec<Setting> {
     ];
     let own = match kind {
         Kind::Plain | Kind::Redriven => vec![],
+        Kind::Member => vec![Setting::OnExpiry(OnExpiry::Drop)],
+        Kind::Tiny => vec![Setting::MaxMessages(Some(4))],
         Kind::Ordered => vec![Setting::Ordered(true), Setting::MaxMessages(Some(200))],
         Kind::Limited => vec![
             Setting::MaxMessages(Some(30)),
@@ -112,11 +125,12 @@ impl Load {
         let builders = timeouts.map(|it| Client::builder().timeout(it).heartbeat(SECOND));
         let mut load = Self::start_with(url, builders).await;
         load.start_following().await;
+        load.start_schedules_and_flows().await;
         load
     }
 
-    /// Like [`Self::start`], but no client gives up on a broker that is merely slow. Until
-    /// [`Self::start_following`], it makes only the calls of release 0.1.0.
+    /// Like [`Self::start`], but with no schedules or flows, and no client gives up on a broker that
+    /// is merely slow. Until [`Self::start_following`], it makes only the calls of release 0.1.0.
     pub async fn start_patient(url: &str) -> Self {
         Self::start_with(url, std::array::from_fn(|_| Client::builder().timeout(PATIENCE))).await
     }
@@ -139,13 +153,11 @@ impl Load {
         for (name, kind) in QUEUES {
             load.create(name, kind).await;
         }
-        load.spawn(|actor| actor.operate("lossy".into(), "redriven".into()));
+        load.spawn(|actor| actor.operate("lossy".into(), REDRIVEN.into()));
         load.spawn(Actor::audit);
         for (name, kind) in QUEUES {
             load.spawn(|actor| actor.produce(name.into(), kind));
-            for queue in [name.into(), name.into(), format!("{name}.dlq")] {
-                load.spawn(|actor| actor.work(queue));
-            }
+            load.spawn_workers(name);
         }
         load
     }
@@ -157,6 +169,28 @@ impl Load {
         for _ in 0..CLIENTS {
             self.spawn(Actor::follow);
             self.spawn(|actor| actor.work(FOLLOWED.into()));
+        }
+    }
+
+    async fn start_schedules_and_flows(&mut self) {
+        for (name, kind) in [
+            (SCHEDULED, Kind::Plain),
+            (SCHEDULED_FULL, Kind::Tiny),
+            (MEMBERS, Kind::Member),
+            (CLOSINGS, Kind::Tiny),
+        ] {
+            self.create(name, kind).await;
+            self.spawn_workers(name);
+        }
+        for settings in scheduler::kinds() {
+            self.spawn(|actor| actor.schedule(settings));
+            self.spawn(Actor::fan_out);
+        }
+    }
+
+    fn spawn_workers(&mut self, name: &str) {
+        for queue in [name.into(), name.into(), format!("{name}.dlq")] {
+            self.spawn(|actor| actor.work(queue));
         }
     }
 
@@ -213,6 +247,11 @@ impl Load {
     /// Adds what is left in the queues. A call that a client gave up on must no longer be able to
     /// take effect, so restart the broker between [`Self::stop`] and this.
     pub async fn take_history(&self, client: &Client) -> History {
+        if self.recorder.history.lock().queues.contains_key(CLOSINGS) {
+            self.recorder.stop_schedules(client).await;
+            // With room, every flow that is due must close.
+            client.update_queue(CLOSINGS, [Setting::MaxMessages(None)]).await.unwrap();
+        }
         self.recorder.get_all(client).await;
         self.recorder.take_census(client).await;
         std::mem::take(&mut self.recorder.history.lock())

@@ -6,21 +6,29 @@
 
 mod actors;
 mod check;
+mod check_flows;
 mod check_following;
+mod check_schedules;
+mod fan_out;
 mod follower;
 mod following;
 mod load;
+mod origin;
 mod recorder;
+mod scheduler;
 mod story;
 
 use std::{collections::BTreeMap, time::Duration};
 
 pub use check::{Breach, Promise};
+pub use fan_out::FanOut;
 pub use following::{Cancel, Event, Follow, Status};
-use leaseq_client::{MessageId, QueueStats};
+use leaseq_client::{Flow, FlowId, MessageId, QueueStats, Schedule};
 pub use load::Load;
+pub use origin::{Closing, Origin};
 
-/// Names one message. It travels in a header, since a body may be empty.
+/// Names one message. It travels in a header, since a body may be empty. One that the broker sent by
+/// itself gets its tag when it is first seen.
 pub type Tag = u64;
 
 /// The time since the history began.
@@ -49,12 +57,32 @@ pub struct History {
     pub sends: Vec<Send>,
     pub leases: Vec<Lease>,
     pub follows: Vec<Follow>,
+    /// Each schedule as each reply showed it, in order. The last shows it running.
+    pub schedules: BTreeMap<String, Vec<Schedule>>,
+    pub fan_outs: Vec<FanOut>,
     /// A disk was short of space, so finished messages may have gone before their time.
     pub may_forget_finished: bool,
     /// Every queue's figures from time to time. The last are from the moment of `remains`.
     pub audits: Vec<BTreeMap<String, QueueStats>>,
     /// Every message that was there at the end.
     pub remains: Vec<Sighting>,
+    /// The schedules, all paused, and the flows at that moment.
+    pub last_schedules: BTreeMap<String, Schedule>,
+    pub last_flows: BTreeMap<FlowId, Flow>,
+}
+
+impl History {
+    /// How much they did, for a test's report.
+    pub fn schedules_and_flows(&self) -> String {
+        let sum =
+            |count: fn(&Schedule) -> u64| self.last_schedules.values().map(count).sum::<u64>();
+        let (sent, skipped) = (sum(|it| it.sent), sum(|it| it.skipped));
+        let mut flows = BTreeMap::<_, usize>::new();
+        for flow in self.last_flows.values() {
+            *flows.entry(flow.state.to_string()).or_default() += 1;
+        }
+        format!("schedules sent {sent} times and skipped {skipped}; flows were {flows:?}")
+    }
 }
 
 /// What one queue promises.
@@ -76,6 +104,8 @@ pub struct Send {
     pub digest: u32,
     pub outcome: Outcome,
     pub id: Option<MessageId>,
+    /// The flow that it names, or that it is to join as a follow-up.
+    pub flow: Option<FlowId>,
 }
 
 /// A message as the broker showed it.
@@ -88,6 +118,20 @@ pub struct Sighting {
     pub digest: u32,
     pub receive_count: u32,
     pub is_held: bool,
+    pub flow: Option<FlowId>,
+    /// Set if the broker sent it by itself.
+    pub origin: Option<Origin>,
+}
+
+impl Sighting {
+    /// The queue that it was sent to.
+    pub fn home(&self) -> &str {
+        self.queue.trim_end_matches(".dlq")
+    }
+
+    pub fn is_dead_letter(&self) -> bool {
+        self.queue != self.home()
+    }
 }
 
 /// A delivery, and all that its holder did with the receipt.

@@ -9,23 +9,27 @@ use std::{
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use leaseq_client::{
-    Ack, Client, Error, ErrorCode, Message, MessageId, MessageState, NewMessage, QueueStats,
-    Receipt, ReceiveOptions, Result,
+    Ack, Client, Error, ErrorCode, FlowId, Message, MessageId, MessageState, NewMessage,
+    QueueStats, Receipt, ReceiveOptions, Result,
 };
 use parking_lot::Mutex;
 use rand::random_range;
 
 use super::{
-    Act, History, Lease, Moment, Outcome, Send, Sighting, Span, Tag, Verb, follower::Target,
-    load::FOLLOWED,
+    Act, History, Lease, Moment, Origin, Outcome, Send, Sighting, Span, Tag, Verb,
+    fan_out::is_bound_to_close,
+    follower::Target,
+    load::{CLOSINGS, FOLLOWED},
 };
-use crate::harness::{Calls, eventually};
+use crate::harness::{Calls, PATIENCE, eventually};
 
 const TAG_HEADER: &str = "tag";
 
 pub struct Recorder {
     started: Instant,
     tags: AtomicU64,
+    /// Those of the messages that the broker sent by itself.
+    tags_by_id: Mutex<BTreeMap<MessageId, Tag>>,
     /// Confirmed acks.
     pub acks: AtomicU64,
     pub history: Mutex<History>,
@@ -41,6 +45,7 @@ pub struct Draft {
     tag: Tag,
     group: String,
     digest: u32,
+    flow: Option<FlowId>,
     pub message: NewMessage,
 }
 
@@ -54,6 +59,15 @@ impl Draft {
     pub fn keyed(self) -> Self {
         Self { message: self.message.idempotency_key(self.tag.to_string()), ..self }
     }
+
+    pub fn member_of(self, flow: FlowId) -> Self {
+        Self { message: self.message.flow(flow), flow: Some(flow), ..self }
+    }
+
+    /// As the follow-up of a member, it joins that flow without naming it.
+    pub fn inheriting(self, flow: FlowId) -> Self {
+        Self { flow: Some(flow), ..self }
+    }
 }
 
 /// A lease in hand.
@@ -61,6 +75,7 @@ pub struct Held {
     /// Its place in the history.
     index: usize,
     pub tag: Option<Tag>,
+    pub flow: Option<FlowId>,
     pub receipt: Receipt,
     /// In the followed queue, with a result of its own.
     pub ack: Ack,
@@ -70,24 +85,13 @@ fn digest(body: &[u8], headers: &BTreeMap<String, String>, group: &str) -> u32 {
     crc32fast::hash(body) ^ crc32fast::hash(format!("{headers:?}{group}").as_bytes())
 }
 
-fn sighting(queue: &str, message: &Message) -> Sighting {
-    let Message { id, body, headers, receive_count, group, .. } = message;
-    Sighting {
-        tag: headers.get(TAG_HEADER).and_then(|tag| tag.parse().ok()),
-        id: *id,
-        queue: queue.into(),
-        digest: digest(body, headers, group.as_deref().unwrap_or_default()),
-        receive_count: *receive_count,
-        is_held: false,
-    }
-}
-
 impl Recorder {
     pub fn new() -> Self {
-        let (tags, acks, failed_calls, unrepeatable_calls) = Default::default();
+        let (tags, tags_by_id, acks, failed_calls, unrepeatable_calls) = Default::default();
         Self {
             started: Instant::now(),
             tags,
+            tags_by_id,
             acks,
             history: Mutex::default(),
             failed_calls,
@@ -100,7 +104,7 @@ impl Recorder {
         use ErrorCode::*;
         match error.code() {
             StaleReceipt | ReceiptExpired | LeaseLimit | QueueFull | TooManyCopies => {}
-            MessageNotFound | MessageEnded | MessageNotWaiting => {}
+            MessageNotFound | MessageEnded | MessageNotWaiting | FlowSealed | FlowEnded => {}
             _ if error.is_retryable() => self.failed_calls.lock().push(error.clone()),
             _ => panic!("{error}"),
         }
@@ -128,7 +132,26 @@ impl Recorder {
         let headers = BTreeMap::from([(TAG_HEADER.to_owned(), tag.to_string())]);
         let digest = digest(&body, &headers, &group);
         let message = NewMessage::new(body).header(TAG_HEADER, tag.to_string()).group(&group);
-        Draft { tag, group, digest, message }
+        Draft { tag, group, digest, flow: None, message }
+    }
+
+    fn sighting(&self, queue: &str, message: &Message) -> Sighting {
+        let Message { id, body, headers, receive_count, group, flow, .. } = message;
+        let origin = Origin::of(headers);
+        let tag = match origin {
+            Some(_) => Some(*self.tags_by_id.lock().entry(*id).or_insert_with(|| self.next_tag())),
+            None => headers.get(TAG_HEADER).and_then(|tag| tag.parse().ok()),
+        };
+        Sighting {
+            tag,
+            id: *id,
+            queue: queue.into(),
+            digest: digest(body, headers, group.as_deref().unwrap_or_default()),
+            receive_count: *receive_count,
+            is_held: false,
+            flow: *flow,
+            origin,
+        }
     }
 
     /// Gives those that were confirmed.
@@ -150,8 +173,8 @@ impl Recorder {
     }
 
     fn note_send(&self, queue: &str, draft: &Draft, outcome: Outcome, id: Option<MessageId>) {
-        let Draft { tag, group, digest, .. } = draft.clone();
-        let send = Send { tag, queue: queue.into(), group, digest, outcome, id };
+        let Draft { tag, group, digest, flow, .. } = draft.clone();
+        let send = Send { tag, queue: queue.into(), group, digest, outcome, id, flow };
         self.history.lock().sends.push(send);
     }
 
@@ -180,14 +203,14 @@ impl Recorder {
             .map(|it| it.deliveries)
             .unwrap_or_default();
         let hold = |delivery: leaseq_client::Delivery| {
-            let (message, length) = (sighting(queue, &delivery.message), delivery.lease);
-            let (tag, progress) = (message.tag, delivery.message.progress);
+            let (message, length) = (self.sighting(queue, &delivery.message), delivery.lease);
+            let (tag, flow, progress) = (message.tag, message.flow, delivery.message.progress);
             let result = (queue == FOLLOWED).then(|| self.some_result());
             let ack = result.iter().cloned().fold(Ack::new(delivery.receipt.clone()), Ack::result);
             let result = result.map(|result| crc32fast::hash(&result));
             let leases = &mut self.history.lock().leases;
             leases.push(Lease { message, received, length, progress, result, acts: Vec::new() });
-            Held { index: leases.len() - 1, tag, receipt: delivery.receipt, ack }
+            Held { index: leases.len() - 1, tag, flow, receipt: delivery.receipt, ack }
         };
         deliveries.into_iter().map(hold).collect()
     }
@@ -223,9 +246,19 @@ impl Recorder {
         to: &str,
         draft: Draft,
     ) {
-        let call = client.ack_and_send_with(queue, held.ack.clone(), [(to, draft.message.clone())]);
+        let (follow_ups, mut at_most) = ([(to, draft.message.clone())], Outcome::Done);
+        let call = async {
+            let reply = client.ack_and_send_with(queue, held.ack.clone(), follow_ups).await?;
+            // A cancelled flow sends no follow-ups, and the reply to a repeat does not say so.
+            match held.flow {
+                Some(_) if reply.acked.duplicate => at_most = Outcome::Unknown,
+                Some(_) if reply.flow_cancelled => at_most = Outcome::Refused,
+                _ => {}
+            }
+            Result::Ok(())
+        };
         let outcome = self.act(held, Verb::Ack, call).await;
-        self.note_send(to, &draft, outcome, None);
+        self.note_send(to, &draft, outcome.min(at_most), None);
     }
 
     fn note_act(&self, held: &Held, act: Act) {
@@ -241,24 +274,32 @@ impl Recorder {
         Some(audit)
     }
 
-    /// Lists every message. Timers still move some, so this tries until none moved meanwhile.
+    /// Lists every message and flow. Timers still move some, so this tries until none moved meanwhile.
     pub async fn take_census(&self, client: &Client) {
+        let (has_flows, began) = (self.history.lock().queues.contains_key(CLOSINGS), self.now());
         let ledgers = async || {
             let audit = self.audit(client).await.expect("the broker is up");
             Vec::from_iter(audit.into_iter().map(|(queue, stats)| (queue, stats.ledger)))
         };
         let census = async || {
             let (before, mut remains) = (ledgers().await, Vec::new());
+            let flows = if has_flows { client.flows_with_ended().await.unwrap() } else { vec![] };
+            // One that does not close in all this time is left for the checker to report.
+            if flows.iter().any(is_bound_to_close) && self.now() < began + PATIENCE / 3 {
+                return None;
+            }
             for (queue, _) in &before {
                 for peeked in client.contents(queue).await {
                     let is_held = peeked.state == MessageState::Held;
-                    remains.push(Sighting { is_held, ..sighting(queue, &peeked.message) });
+                    remains.push(Sighting { is_held, ..self.sighting(queue, &peeked.message) });
                 }
             }
-            (before == ledgers().await).then_some(remains)
+            (before == ledgers().await).then_some((remains, flows))
         };
-        let remains = eventually("the queues to come to rest", census).await;
-        self.history.lock().remains = remains;
+        let (remains, flows) = eventually("the queues to come to rest", census).await;
+        let history = &mut self.history.lock();
+        history.remains = remains;
+        history.last_flows = flows.into_iter().map(|flow| (flow.id, flow)).collect();
     }
 
     /// Asks after every message that was sent to the followed queue.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Follow, History, Lease, Outcome, Send, Sighting, Tag, Verb};
+use super::{Follow, History, Lease, Origin, Outcome, Send, Sighting, Tag, Verb};
 
 /// All that is known of one tag.
 #[derive(Debug, Default)]
@@ -36,6 +36,16 @@ impl<'a> Story<'a> {
         self.leases.iter().map(|lease| &lease.message).chain(self.remains.iter().copied())
     }
 
+    pub fn origin(&self) -> Option<&'a Origin> {
+        self.sightings().next()?.origin.as_ref()
+    }
+
+    /// The queue that a client, a schedule or a flow sent it to.
+    pub fn home(&self) -> Option<&'a str> {
+        let sent_to = self.sends.first().map(|send| send.queue.as_str());
+        sent_to.or_else(|| self.origin().and(self.sightings().next()).map(Sighting::home))
+    }
+
     /// Every two different leases, in both orders.
     pub fn pairs(&self) -> impl Iterator<Item = (&'a Lease, &'a Lease)> {
         let all = self.leases.iter().flat_map(|&a| self.leases.iter().map(move |&b| (a, b)));
@@ -46,6 +56,7 @@ impl<'a> Story<'a> {
     pub fn stored(&self) -> Outcome {
         match self.sends.iter().map(|send| send.outcome).max().unwrap_or(Outcome::Refused) {
             Outcome::Unknown if self.sightings().next().is_some() => Outcome::Done,
+            _ if self.origin().is_some() => Outcome::Done,
             outcome => outcome,
         }
     }
