@@ -149,6 +149,7 @@ tests:
     interval: 1m
     input_series:
       - { series: 'leaseq_schedule_late_seconds{schedule="late",queue="bad"}', values: 0+60x20 }
+      - { series: 'leaseq_schedule_ahead_of_clock{schedule="ahead",queue="bad"}', values: 0x3 1x16 }
       - { series: 'leaseq_schedule_skipped_since_sent{schedule="stuck",queue="bad"}', values: 0+1x20 }
       - { series: 'leaseq_schedule_sent_total{schedule="stuck",queue="bad"}', values: 7x20 }
       - { series: 'leaseq_schedule_skipped_since_sent{schedule="slow",queue="fine"}', values: 4x20 }
@@ -167,7 +168,7 @@ tests:
       - eval_time: 16m
         expr: *firing
         exp_samples:
-          - { labels: '{alertname="LeaseqScheduleNotSending",queue="bad",owner="mail"}', value: 2 }
+          - { labels: '{alertname="LeaseqScheduleNotSending",queue="bad",owner="mail"}', value: 3 }
           - { labels: '{alertname="LeaseqScheduleMissed",queue="bad",owner="mail"}', value: 1 }
           - { labels: '{alertname="LeaseqFlowWaiting",queue="bad",owner="mail"}', value: 1 }
 

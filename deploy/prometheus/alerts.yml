@@ -125,6 +125,7 @@ groups:
         expr: |
           (
             leaseq_schedule_late_seconds > 300
+              or min_over_time(leaseq_schedule_ahead_of_clock[5m]) == 1
               or (leaseq_schedule_skipped_since_sent >= 3 and increase(leaseq_schedule_sent_total[5m]) == 0)
           ) * ignoring (owner, schedule) group_left (owner) leaseq_queue_info
         for: 1m

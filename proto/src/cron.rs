@@ -40,9 +40,23 @@ impl Cron {
         // Where the clocks change, fixed hours fire once and wildcard hours follow real time.
         let rule = if hours.contains('*') { FixedTimeRule::NoWildcard } else { FixedTimeRule::All };
         let parser = CronParser::builder().year(Year::Disallowed).sloppy_ranges(true);
-        let pattern = parser.fixed_time_rule(rule).build().parse(expression).map_err(|error| {
-            refuse(&format!("is not valid: {}", error.to_string().escape_debug()))
+        let parser = parser.fixed_time_rule(rule).build();
+        let pattern = parser.parse(expression).map_err(|error| {
+            let place = bad_field(&parser, &fields).map(|name| format!(" in its {name}"));
+            refuse(&format!(
+                "is not valid{}: {}",
+                place.unwrap_or_default(),
+                error.to_string().escape_debug()
+            ))
         })?;
+        if [&pattern.pattern.seconds, &pattern.pattern.minutes, &pattern.pattern.hours]
+            .iter()
+            .any(|field| field.step > field.max + 1)
+        {
+            return Err(refuse(
+                "has a step that is longer than its field, which would start over first; use an interval",
+            ));
+        }
         let cron = Self { pattern, zone: time_zone(zone)? };
         cron.after(0).map(|_| cron).ok_or_else(|| refuse("never fires, since no date matches it"))
     }
@@ -65,6 +79,17 @@ impl Cron {
     pub fn zone(&self) -> &str {
         self.zone.iana_name().expect("the zone was found by its name")
     }
+}
+
+/// The name of a field that is refused also when all the others are `*`.
+fn bad_field(parser: &CronParser, fields: &[&str]) -> Option<&'static str> {
+    const NAMES: [&str; 6] = ["second", "minute", "hour", "day", "month", "weekday"];
+    let mut places = (0..NAMES.len()).rev().zip(fields.iter().rev()).filter(|_| fields.len() > 1);
+    places.find_map(|(place, field)| {
+        let mut alone = ["*"; NAMES.len()];
+        alone[place] = field;
+        parser.parse(&alone.join(" ")).is_err().then_some(NAMES[place])
+    })
 }
 
 #[cfg(test)]
@@ -138,7 +163,9 @@ mod tests {
             ("", "UTC", "has 0 fields"),
             ("30 2 * *", "UTC", "has 4 fields"),
             ("0 30 2 * * * 2027", "UTC", "has 7 fields"),
-            ("61 * * * *", "UTC", "is not valid"),
+            ("61 * * * *", "UTC", "is not valid in its minute"),
+            ("0 0 0 * FOO *", "UTC", "is not valid in its month"),
+            ("*/90 * * * *", "UTC", "longer than its field"),
             ("*/0 * * * *", "UTC", "is not valid"),
             ("\u{1b} * * * *", "UTC", "is not valid"),
             ("@sometimes", "UTC", "is not valid"),

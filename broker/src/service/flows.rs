@@ -70,7 +70,14 @@ fn explain(info: &FlowInfo) -> (&'static str, String) {
 }
 
 fn to_wire(info: FlowInfo) -> wire::Flow {
-    let (state, (waits_for, explanation)) = (state(&info), explain(&info));
+    let (state, (waits_for, mut explanation)) = (state(&info), explain(&info));
+    if info.flow.end.is_none() {
+        explanation
+            .extend(info.child.map(|child| format!("; flow {child} within it has not ended")));
+        explanation.extend((!info.has_queue).then_some(
+            "; its closing queue was deleted, so it will send nothing unless that is made again",
+        ));
+    }
     let FlowInfo { id, flow, dead_letters, at, .. } = info;
     let on_failure = match flow.on_failure {
         OnFailure::Wait => wire::OnFailure::Wait,

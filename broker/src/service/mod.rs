@@ -52,7 +52,7 @@ use readiness::Readiness;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-pub use crate::engine::{Format, QueueInfo, Relabelling, ScheduleInfo, wall_ms};
+pub use crate::engine::{Format, Obstacle, QueueInfo, Relabelling, ScheduleInfo, wall_ms};
 use crate::{
     access::Channel,
     memory::{Budgets, Permits},

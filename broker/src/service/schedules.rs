@@ -30,14 +30,14 @@ fn explain(obstacle: &Obstacle, queue: &str) -> (&'static str, String) {
             "overlap",
             format!(
                 "its previous message, {}, is still waiting or running in queue {queue:?}; see to \
-                 that queue's workers, cancel the message, or allow overlap",
+                 that queue's workers or its pause, cancel the message, or allow overlap",
                 MessageId::from(previous.0)
             ),
         ),
         Obstacle::Clock => (
             "clock",
-            "the broker's clock is behind a time that it has sent, and no time is sent twice; if \
-             the clock was wrong then, delete the schedule and create it again"
+            "the broker's clock is behind a time that it has sent or skipped, and none comes twice; \
+             if the clock was wrong then, delete the schedule and create it again"
                 .into(),
         ),
         Obstacle::Refused(error) => (error.code().as_str(), error.message().into()),

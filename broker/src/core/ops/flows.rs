@@ -60,6 +60,10 @@ pub struct FlowInfo {
     pub dead_letters: u64,
     /// It is cancelled, and the timers have yet to reach some of its members.
     pub is_being_cancelled: bool,
+    /// One of the flows within it that have not ended.
+    pub child: Option<FlowId>,
+    /// Its closing queue exists.
+    pub has_queue: bool,
     /// Why its closing message, which is due, cannot be sent.
     pub refusal: Option<Error>,
     pub at: Now,
@@ -116,8 +120,9 @@ impl Txn<'_> {
         let (flow, flows) = (self.flow(id)?.clone(), &self.state.flows);
         let is_open = flow.end.is_none();
         let dead_letters = if is_open { flows.all[&id].dead_letters } else { 0 };
-        let has_more =
-            flows.members_of(id).next().is_some() || flows.children_of(id).next().is_some();
+        let (child, has_queue) =
+            (flows.children_of(id).next(), self.find(&flow.then.queue).is_ok());
+        let has_more = flows.members_of(id).next().is_some() || child.is_some();
         let is_being_cancelled = is_open && flow.is_cancelled && has_more;
         let is_due = is_open && self.is_due_to_close(&flow);
         let message = is_due.then(|| self.closing_message(id, &flow));
@@ -127,6 +132,8 @@ impl Txn<'_> {
             flow,
             dead_letters,
             is_being_cancelled,
+            child,
+            has_queue,
             refusal,
             at: self.steady_clocks(),
         })

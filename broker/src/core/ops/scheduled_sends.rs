@@ -7,7 +7,7 @@ use leaseq_proto::{Error, Result, show_time};
 use super::admission::{Backpressure, NewMessage, Sent};
 use crate::core::{
     BlobId, History, LastSent, MessageState, Overlap, Schedule, ScheduleId, Txn,
-    schedule::{MISSED_AFTER_MS, ScheduleChange},
+    schedule::{MISSED_AFTER_MS, ScheduleChange, Times},
     senders::{Sender, Until},
 };
 
@@ -28,7 +28,7 @@ pub enum Obstacle {
     Paused,
     /// Its previous message has not ended.
     Overlap(BlobId),
-    /// The wall clock is behind a time that it has sent.
+    /// The wall clock is behind a time that it has sent or skipped.
     Clock,
     Refused(Error),
 }
@@ -87,7 +87,7 @@ impl Txn<'_> {
 
     pub fn schedule_info(&mut self, id: ScheduleId) -> ScheduleInfo {
         let schedule = self.schedule(id).clone();
-        let History { next_ms, last, skipped_since_sent, .. } = schedule.history;
+        let History { next_ms, skipped_since_sent, .. } = schedule.history;
         let late_ms = self.wall_ms.saturating_sub(next_ms);
         let overlapping =
             self.overlapping(&schedule).filter(|_| late_ms > 0 || skipped_since_sent > 0);
@@ -100,8 +100,8 @@ impl Txn<'_> {
             let refusal = self.refusal(&schedule.settings.template.queue, message);
             refusal.or_else(|| schedule.settings.timing.times().err()).map(Obstacle::Refused)
         } else {
-            last.filter(|last| last.for_ms > self.wall_ms + MISSED_AFTER_MS)
-                .map(|_| Obstacle::Clock)
+            let is_ahead = |times: Times| times.after(self.wall_ms + MISSED_AFTER_MS) < next_ms;
+            schedule.settings.timing.times().is_ok_and(is_ahead).then_some(Obstacle::Clock)
         };
         ScheduleInfo { schedule, late: Duration::from_millis(late_ms), obstacle }
     }

@@ -4,14 +4,20 @@ use metrics_exporter_prometheus::formatting::{
     write_help_line, write_metric_line, write_type_line,
 };
 
-use crate::service::ScheduleInfo;
+use crate::service::{Obstacle, ScheduleInfo};
 
 /// No less than one schedule's lines take, with names of usual length.
 pub const SCHEDULE_BYTES: usize = 1 << 10;
 
 type Line = (&'static str, &'static str, &'static str, fn(&ScheduleInfo) -> f64);
 
-const LINES: [Line; 4] = [
+const LINES: [Line; 5] = [
+    (
+        "leaseq_schedule_ahead_of_clock",
+        "gauge",
+        "1 while the clock is behind its past times",
+        |it| u8::from(it.obstacle == Some(Obstacle::Clock)).into(),
+    ),
     ("leaseq_schedule_late_seconds", "gauge", "How long its next time has been due", |it| {
         it.late.as_secs_f64()
     }),

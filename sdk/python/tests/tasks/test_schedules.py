@@ -76,6 +76,7 @@ def test_a_schedule_that_cannot_work_is_refused_where_it_is_declared():
         (leaseq.Cron("@daily", arguments={"account": 1, "acount": 1}), TypeError, "'acount'"),
         (leaseq.Every(5, overlap="no", arguments={"account": 1}), ValueError, "skip, allow"),
         ("@daily", TypeError, "leaseq.Cron"),
+        (leaseq.Cron("@daily", timezone=2), TypeError, "name of its zone"),
     ]:
         with pytest.raises(error, match=cause):
             app.task(schedule=schedule)(export)

@@ -119,6 +119,15 @@ fn a_step_back_sends_nothing_twice_and_a_step_forward_is_downtime() {
 }
 
 #[test]
+fn a_clock_that_was_far_ahead_for_a_moment_is_given_as_the_cause() {
+    let mut broker = Broker::scheduling("", every(DAY, Missed::Skip, Overlap::Allow));
+    broker.set_wall_clock(30 * 24 * 60 + 5);
+    assert_eq!((broker.counts(), broker.schedule().obstacle), ([0, 30, 0], None));
+    broker.set_wall_clock(-30 * 24 * 60);
+    assert_eq!(broker.schedule().obstacle, Some(Obstacle::Clock));
+}
+
+#[test]
 fn a_full_queue_counts_as_downtime_and_costs_no_timer() {
     let mut broker =
         Broker::scheduling("max_messages=1", every(HOUR, Missed::Latest, Overlap::Skip));

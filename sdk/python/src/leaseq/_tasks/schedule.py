@@ -59,6 +59,8 @@ class Declared(NamedTuple):
 def declare(task: BaseTask[Any, Any], schedule: Cron | Every) -> Declared:
     """The broker is left to judge the expression and the zone."""
     if isinstance(schedule, Cron):
+        if not (isinstance(schedule.expression, str) and isinstance(schedule.timezone, str)):
+            raise TypeError(f"a cron expression and the name of its zone are text: {schedule!r}")
         settings = ScheduleSettings(cron=schedule.expression, timezone=schedule.timezone)
     elif isinstance(schedule, Every):
         settings = ScheduleSettings(every=schedule.interval)
