@@ -252,10 +252,9 @@ async fn a_wait_sees_an_ending_that_the_same_advance_forgets() -> Result {
     client.advance_clock(7 * DAY).await?;
 
     let Reply::Message(message) = waiter.reply(2).await else { panic!("it was not found") };
-    assert_eq!(
-        (message.state(), &*message.body),
-        (wire::MessageState::Expired, &b"never taken"[..])
-    );
+    assert_eq!(message.state(), wire::MessageState::Expired);
+    // Its body may be forgotten before it is read, and the reply then says so.
+    assert_eq!(message.body == "never taken", !message.details.unwrap().partial);
     assert_eq!(client.stats("jobs").await.finished, 0);
     Ok(())
 }

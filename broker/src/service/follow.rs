@@ -53,7 +53,17 @@ impl Service {
                 return Ok(Response { reply: Reply::Message(message.into()), permits });
             }
             let again = (call.queue.clone(), MessageKey::Id(found.entry.id()));
-            status = engine.get_message(again, Duration::ZERO, std::future::pending()).await?;
+            let again = engine.get_message(again, Duration::ZERO, std::future::pending()).await;
+            // A wait must tell of an ending, even if that was forgotten before it could be read.
+            if let (Err(error), Entry::Finished(finished, _)) = (&again, &found.entry)
+                && error.code() == ErrorCode::MessageNotFound
+                && !found.is_dead_letter
+            {
+                return Ok(
+                    Reply::Message(view::forgotten(finished, call.queue, found.at).into()).into()
+                );
+            }
+            status = again?;
         }
         Err(Error::new(ErrorCode::Unavailable, "the message keeps changing as it is read; retry"))
     }

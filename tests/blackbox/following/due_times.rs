@@ -53,7 +53,7 @@ async fn a_time_that_is_unclear_past_or_after_the_ttl_is_refused_and_changes_not
     for command in ["send jobs other", &format!("reschedule jobs {id}")] {
         let with = async |flags: &str| broker.cli(&format!("{command} {flags}")).await;
         with("--at 2027-01-05T09:00").await.misused("no zone");
-        with("--at 2027-01-05T09:00[Europe/Atlantis]").await.misused("zone is unknown");
+        with("--at 2027-01-05T09:00[Europe/Atlantis]").await.misused("Atlantis\" is unknown");
         with("--at 2027-03-28T02:30[Europe/Berlin]").await.misused("does not exist");
         with("--at 2027-10-31T02:30[Europe/Berlin]").await.misused("comes twice");
         with("--at 2027-01-05T09:00:00Z --delay 1m").await.misused("cannot be used with");

@@ -118,7 +118,8 @@ async fn the_manual_has_every_call() {
     for (path, calls) in description["paths"].as_object().unwrap() {
         let path = path.replace("/v1/queues/{queue}/", "…/").replace("{queue}", "QUEUE");
         for method in calls.as_object().unwrap().keys() {
-            let call = format!("`{} {}`", method.to_uppercase(), path.replace("{id}", "ID"));
+            let path = path.replace("{id}", "ID").replace("{name}", "NAME");
+            let call = format!("`{} {path}`", method.to_uppercase());
             assert_mentions(manual, &call);
         }
     }

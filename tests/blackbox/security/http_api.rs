@@ -43,6 +43,20 @@ const CALLS: &[(&str, &str, &[&str])] = &[
     ("PUT /queues/q", "", &["admin"]),
     ("PATCH /queues/q", "", &["admin"]),
     ("PATCH /queues/q", r#"{"dead_letter_queue": "x"}"#, &[]),
+    ("PUT /schedules/s", r#"{"queue": "q", "cron": "@yearly"}"#, &["admin"]),
+    ("GET /schedules", "", &["observe", "admin"]),
+    ("GET /schedules/s", "", &["observe", "admin"]),
+    ("PATCH /schedules/s", "", &["admin"]),
+    ("PATCH /schedules/s", r#"{"queue": "x"}"#, &[]),
+    ("POST /schedules/s/pause", "", &["admin"]),
+    ("POST /schedules/s/resume", "", &["admin"]),
+    ("POST /schedules/s/trigger", "", &["admin"]),
+    ("DELETE /schedules/s", "", &["admin"]),
+    ("POST /flows", r#"{"then": {"queue": "q"}}"#, &["admin"]),
+    ("GET /flows", "", &["observe", "admin"]),
+    ("GET /flows/{id}", "", &["observe", "follow", "admin"]),
+    ("POST /flows/{id}/seal", "", &["follow", "admin"]),
+    ("DELETE /flows/{id}", "", &["follow", "admin"]),
     ("DELETE /queues/q", "", &["admin"]),
     ("PUT /cluster/nodes/{id}", r#"{"address": ""}"#, &[]),
     ("DELETE /cluster/nodes/{id}", "", &[]),
@@ -79,7 +93,7 @@ async fn the_table_has_every_call_of_the_description_which_needs_no_token() {
     let description = api(&broker, "GET /openapi.json", &[], "").await.1;
 
     let described = description["paths"].as_object().unwrap().iter().flat_map(|(path, calls)| {
-        let path = path.replace("/v1", "").replace("{queue}", "q");
+        let path = path.replace("/v1", "").replace("{queue}", "q").replace("{name}", "s");
         calls.as_object().unwrap().keys().map(move |it| format!("{} {path}", it.to_uppercase()))
     });
     let in_table = CALLS.iter().map(|(call, ..)| call.split('?').next().unwrap().to_owned());
