@@ -31,12 +31,12 @@ pub use threads::{Event, Running, start};
 /// The vocabulary of requests and replies.
 pub use crate::core::{
     Ack, Acked, Action, BatchEntry, BlobId, Completion, Due, Entry, Envelope, Exit, Extended,
-    Failure, Finished, Flow, FlowId, FlowInfo, FlowKey, Format, Found, Holder, Identity, JobResult,
-    LineInfo, Membership, Message, MessageKey, MessageState, Missed, Nack, NewFlow, NewMessage,
-    NewTicket, Now, Obstacle, OnFailure, Overlap, Place, QueueId, QueueInfo, Receipt,
-    ReceiveParams, Relabelling, ResultError, Retry, Runs, Scan, ScheduleId, ScheduleInfo,
-    ScheduleSettings, Selection, SendBatch, Sent, Seq, Skips, SweepInfo, SweepState, Template,
-    TicketId, Time, Timing, Txn, Unique, format, relabelled, weight,
+    Failure, Flow, FlowId, FlowInfo, FlowKey, Format, Found, Holder, Identity, JobResult, LineInfo,
+    Membership, Message, MessageKey, MessageState, Missed, Nack, NewFlow, NewMessage, NewTicket,
+    Now, Obstacle, OnFailure, Overlap, Place, QueueId, QueueInfo, Receipt, ReceiveParams,
+    Relabelling, ResultError, Retry, Runs, Scan, ScheduleId, ScheduleInfo, ScheduleSettings,
+    Selection, SendBatch, Sent, Seq, Skips, SweepInfo, SweepState, Template, TicketId, Time,
+    Timing, Txn, Unique, format, relabelled, weight,
 };
 use crate::{journal, store};
 

@@ -40,8 +40,8 @@ impl Service {
         let mut status = engine.get_message((call.queue.clone(), key), wait, cancelled).await?;
         drop(memory);
         for _ in 0..LOOKS {
-            let found = match status {
-                Status::Found(found) => found,
+            let (found, ending) = match status {
+                Status::Found(found, ending) => (found, ending),
                 Status::Gone(id, exit, completion) => {
                     return Ok(
                         Reply::Message(view::gone(id, exit, completion, call.queue).into()).into()
@@ -54,16 +54,15 @@ impl Service {
             }
             let again = (call.queue.clone(), MessageKey::Id(found.entry.id()));
             let again = engine.get_message(again, Duration::ZERO, std::future::pending()).await;
-            // A wait must tell of an ending, even if that was forgotten before it could be read.
-            if let (Err(error), Entry::Finished(finished, _)) = (&again, &found.entry)
-                && error.code() == ErrorCode::MessageNotFound
-                && !found.is_dead_letter
-            {
-                return Ok(
-                    Reply::Message(view::forgotten(finished, call.queue, found.at).into()).into()
-                );
-            }
-            status = again?;
+            status = match (again, ending) {
+                // A wait tells of its ending even if the message was forgotten before it was read.
+                (Err(error), Some((exit, completion)))
+                    if error.code() == ErrorCode::MessageNotFound =>
+                {
+                    Status::Gone(found.entry.id(), exit, completion)
+                }
+                (again, _) => again?,
+            };
         }
         Err(Error::new(ErrorCode::Unavailable, "the message keeps changing as it is read; retry"))
     }

@@ -3,7 +3,7 @@
 use leaseq_proto::{Error, wire};
 
 use super::{Caller, payload::Loaded};
-use crate::engine::{BlobId, Completion, Entry, Exit, Finished, FlowId, MessageState, Now};
+use crate::engine::{BlobId, Completion, Entry, Exit, FlowId, MessageState, Now};
 
 pub const STATES: [(MessageState, wire::MessageState); 4] = [
     (MessageState::Ready, wire::MessageState::Ready),
@@ -73,17 +73,6 @@ pub fn gone(id: BlobId, exit: Exit, completion: Completion, queue: String) -> wi
     let mut details = wire::Details { partial: true, ..Default::default() };
     add_completion(&mut shown, &mut details, completion);
     wire::Message { details: Some(details.into()), ..shown }
-}
-
-/// A message that was found as finished in `queue` at `now`, and is no longer there to be read.
-pub fn forgotten(finished: &Finished, queue: String, now: Now) -> wire::Message {
-    let completion =
-        Completion { ended_wall_ms: now.wall_ms_at(finished.ended), ..Completion::default() };
-    let mut shown = gone(finished.payload.id, finished.exit, completion, queue);
-    if finished.exit == Exit::Acked {
-        shown.details.get_or_insert_default().result_error = "its result is no longer kept".into();
-    }
-    shown
 }
 
 /// Only its state and its last reason.

@@ -91,7 +91,7 @@ fn gets_past_a_queues_share_are_refused_until_others_have_ended() {
     drop(abandoned);
     rig.pass(MINUTE);
 
-    assert!(matches!(timed_out.reply(), Some(Ok(Status::Found(found))) if !found.has_ended()));
+    assert!(matches!(timed_out.reply(), Some(Ok(Status::Found(found, _))) if !found.has_ended()));
     assert_eq!(rig.info("q").watchers, 0);
     assert!(start_get(&mut rig, id).reply().is_none());
 }
