@@ -16,6 +16,7 @@ use super::{
     reply::{self, Answer, Entry, ErrorFields},
     values::{self, Base64, Binary, Count, Duration, Header, Id, Joined, Switch, Text, Time},
 };
+use crate::service::check_priority;
 
 pub fn routes() -> Routes {
     Routes::default().routes(routes!(send)).routes(routes!(send_batch))
@@ -63,7 +64,7 @@ impl NewMessage {
             delay_ms: self.delay.unwrap_or_default().0,
             due_at_ms: self.at.map(|it| it.0),
             ttl_ms: self.ttl.map(|it| it.0),
-            priority: self.priority,
+            priority: check_priority(self.priority)?.into(),
             group: self.group.unwrap_or_default(),
             idempotency_key: self.idempotency_key.map(|it| it.0).unwrap_or_default(),
             awaited: false,

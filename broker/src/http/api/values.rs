@@ -196,9 +196,8 @@ impl Receipt {
     /// This is apart from parsing, since its error has a code of its own.
     pub fn decode(&self) -> Result<Bytes> {
         let why = "this is not a receipt; pass the hex digits exactly as the receive gave them";
-        hex::decode(&self.0)
-            .map(Bytes::from)
-            .map_err(|_| Error::new(ErrorCode::InvalidReceipt, why))
+        let bytes = hex::decode(&self.0).ok().filter(|bytes| !bytes.is_empty());
+        bytes.map(Bytes::from).ok_or_else(|| Error::new(ErrorCode::InvalidReceipt, why))
     }
 }
 
