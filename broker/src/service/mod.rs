@@ -49,7 +49,6 @@ use leaseq_proto::{
 use metrics::{Histogram, histogram};
 use parking_lot::RwLock;
 use readiness::Readiness;
-pub use send::check_priority;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 

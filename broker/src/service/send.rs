@@ -102,7 +102,7 @@ impl Service {
             Dialect::Sqs => 2 * limits::HEADER_BYTES,
         };
         let size = limits::check_sizes(&message, self.max_body_bytes, max_header_bytes)?;
-        let priority = check_priority(message.priority)?;
+        let priority = priority(message.priority)?;
         let ttl = message.ttl_ms.map(Duration::from_millis);
         if let Some(ttl) = ttl {
             limits::check_duration("the ttl", ttl, Duration::from_millis(1), limits::DELAY)?;
@@ -130,7 +130,7 @@ impl Service {
     }
 }
 
-pub fn check_priority(given: u32) -> Result<u8> {
+pub(super) fn priority(given: u32) -> Result<u8> {
     let most = limits::PRIORITY;
     let priority = u8::try_from(given).ok().filter(|&it| it <= most);
     priority.ok_or_else(|| {

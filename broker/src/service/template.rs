@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use leaseq_proto::{Error, ErrorCode, Result, limits, wire};
 
-use super::check_priority;
+use super::send;
 use crate::engine::Template;
 
 const RESERVED_PREFIX: &str = "leaseq-";
@@ -34,5 +34,5 @@ pub fn check(queue: &str, message: wire::NewMessage, max_body_bytes: usize) -> R
     }
     // A copy, so that keeping it keeps no frame in memory.
     let body = Bytes::copy_from_slice(&body);
-    Ok(Template { queue: queue.into(), body, headers, priority: check_priority(priority)?, group })
+    Ok(Template { queue: queue.into(), body, headers, priority: send::priority(priority)?, group })
 }

@@ -16,7 +16,6 @@ use super::{
     reply::{self, Answer, Entry, ErrorFields},
     values::{self, Base64, Binary, Count, Duration, Header, Id, Joined, Switch, Text, Time},
 };
-use crate::service::check_priority;
 
 pub fn routes() -> Routes {
     Routes::default().routes(routes!(send)).routes(routes!(send_batch))
@@ -35,8 +34,8 @@ pub struct NewMessage {
     delay: Option<Duration>,
     at: Option<Time>,
     ttl: Option<Duration>,
+    /// From 0 to 9. In a batch, a message with a higher one fails alone.
     #[serde(default)]
-    #[schema(maximum = 9)]
     priority: u32,
     group: Option<String>,
     idempotency_key: Option<Text>,
@@ -64,7 +63,7 @@ impl NewMessage {
             delay_ms: self.delay.unwrap_or_default().0,
             due_at_ms: self.at.map(|it| it.0),
             ttl_ms: self.ttl.map(|it| it.0),
-            priority: check_priority(self.priority)?.into(),
+            priority: self.priority,
             group: self.group.unwrap_or_default(),
             idempotency_key: self.idempotency_key.map(|it| it.0).unwrap_or_default(),
             awaited: false,
