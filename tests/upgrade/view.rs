@@ -20,6 +20,8 @@ impl View {
             view.add(format!("queue {name}"), (queue.settings, queue.paused, stats));
 
             for (at, mut peeked) in client.contents(&name).await.into_iter().enumerate() {
+                // The old release does not show it, and a cluster's downtime moves it.
+                peeked.due_at = None;
                 let body = std::mem::take(&mut peeked.message.body);
                 view.add(format!("message {at} of {name}"), (peeked, crc32fast::hash(&body)));
             }
