@@ -19,7 +19,7 @@ use crate::{
 /// What has become of a message.
 pub enum Status {
     /// With how it ended, if that was during the wait.
-    Found(Found, Option<(Exit, Completion)>),
+    Found(Box<Found>, Option<(Exit, Completion)>),
     /// It ended during the wait, and was not kept.
     Gone(BlobId, Exit, Completion),
 }
@@ -101,7 +101,7 @@ impl Waiter for WaitingGet {
 
     fn finish(self, cx: &mut Context<'_>) -> Result<Status> {
         match self {
-            Self::Answered(found) => Ok(Status::Found(*found, None)),
+            Self::Answered(found) => Ok(Status::Found(found, None)),
             Self::Watching(watch) => status_after(&mut cx.txn, watch),
         }
     }
@@ -110,7 +110,7 @@ impl Waiter for WaitingGet {
 fn status_after(txn: &mut Txn<'_>, watch: Watch) -> Result<Status> {
     let (queue, id) = (watch.queue, watch.id);
     match (txn.unwatch(watch), txn.find_message(queue, &MessageKey::Id(id))) {
-        (ending, Ok(found)) => Ok(Status::Found(found, ending)),
+        (ending, Ok(found)) => Ok(Status::Found(found.into(), ending)),
         (Some((exit, completion)), _) => Ok(Status::Gone(id, exit, completion)),
         // The timers have yet to reach it in its deleted queue.
         (None, Err(error)) if error.code() == ErrorCode::QueueNotFound => {

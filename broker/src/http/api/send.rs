@@ -36,7 +36,7 @@ pub struct NewMessage {
     ttl: Option<Duration>,
     /// From 0 to 9. In a batch, a message with a higher one fails alone.
     #[serde(default)]
-    priority: u32,
+    priority: u8,
     group: Option<String>,
     idempotency_key: Option<Text>,
     unique_key: Option<Text>,
@@ -63,7 +63,7 @@ impl NewMessage {
             delay_ms: self.delay.unwrap_or_default().0,
             due_at_ms: self.at.map(|it| it.0),
             ttl_ms: self.ttl.map(|it| it.0),
-            priority: self.priority,
+            priority: self.priority.into(),
             group: self.group.unwrap_or_default(),
             idempotency_key: self.idempotency_key.map(|it| it.0).unwrap_or_default(),
             awaited: false,
@@ -109,7 +109,7 @@ struct SendParams {
     ttl: Option<Duration>,
     /// Higher goes first.
     #[param(maximum = 9)]
-    priority: u32,
+    priority: u8,
     /// Groups share deliveries fairly, and an ordered queue keeps each in order.
     group: Option<String>,
     /// A repeat with this key adds nothing, and gets the first id.
