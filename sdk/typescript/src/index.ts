@@ -1,0 +1,52 @@
+// All that the package exports, but for `leaseq/testing`.
+
+export type { BackupChunk } from "./calls/backup.js";
+export type { Outcome } from "./calls/batch.js";
+export type { Cluster, ClusterNode, ClusterStatus } from "./calls/cluster.js";
+export type { Flow, FlowOptions, Flows, OnFailure } from "./calls/flows.js";
+export type {
+  Cancelled,
+  GetOptions,
+  MessageKey,
+  Rescheduled,
+  RescheduleOptions,
+} from "./calls/follow.js";
+export {
+  type Handle,
+  JobCancelled,
+  JobFailed,
+  ResultNotKept,
+  type ResultOptions,
+} from "./calls/handle.js";
+export type {
+  Ack,
+  Acked,
+  AckOptions,
+  Extended,
+  ExtendOptions,
+  NackOptions,
+  ReleaseOptions,
+} from "./calls/lease.js";
+export type { Delivery, Failure, Message, MessageState, Status } from "./calls/message.js";
+export type { Body, MessageOptions, NewMessage, Unique } from "./calls/new-message.js";
+export type {
+  FailureSummary,
+  Filter,
+  Page,
+  PeekOptions,
+  Purged,
+  PurgeOptions,
+} from "./calls/peek.js";
+export type { Forecast, Ledger, Queue, QueueStats, Queues } from "./calls/queues.js";
+export type { AckedAndReceived, ReceiveOptions } from "./calls/receive.js";
+export type { Redrive, RedriveOptions, Redrives } from "./calls/redrives.js";
+export type { Schedule, ScheduleSettings, Schedules, ScheduleTiming } from "./calls/schedules.js";
+export type { AckedAndSent, FollowUp, SendOptions, Sent, WaitOptions } from "./calls/send.js";
+export type { QueueSettings, Rate } from "./calls/settings.js";
+export type { Line, Place, TicketOptions, Tickets, Turn } from "./calls/tickets.js";
+export { Client } from "./client.js";
+export type { BrokerInfo } from "./connection/connection.js";
+export type { ClientOptions, TlsOptions } from "./connection/endpoint.js";
+export { type ErrorCode, LeaseqError } from "./errors.js";
+export type { LogFields, Logger } from "./logger.js";
+export type { Abortable } from "./waiting.js";
