@@ -6,11 +6,11 @@ mod harness;
 
 mod browser;
 mod burst;
+mod clients;
 mod console;
 mod deploy;
 mod examples;
 mod openapi;
 mod openssl;
 mod prometheus;
-mod python;
 mod sqs;

@@ -1,5 +1,5 @@
-//! The Python clients under the history checker. A relay makes every call of the load through one
-//! of them, while the brokers and the connections behind it fail.
+//! The Python and TypeScript clients under the history checker. A relay makes every call of the load
+//! through one of them, while the brokers and the connections behind it fail.
 
 use std::{path::Path, process::Command};
 
@@ -10,16 +10,21 @@ use tokio::time::sleep;
 
 use crate::harness::{history::Load, *};
 
+/// The command that starts each client's relay, from the repository.
+const BLOCKING: &[&str] = &["python3", "sdk/python/tests/history_relay.py", "blocking"];
+const ASYNCIO: &[&str] = &["python3", "sdk/python/tests/history_relay.py", "asyncio"];
+const TYPESCRIPT: &[&str] = &["node", "sdk/typescript/tests/history-relay.js"];
+
 struct Relayed {
     load: Load,
     relay: Process,
 }
 
 impl Relayed {
-    async fn start(kind: &str, url: &str) -> Self {
-        let script =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("../sdk/python/tests/history_relay.py");
-        let mut relay = Process::spawn(Command::new("python3").arg(script).args([kind, url]));
+    async fn start(relay: &[&str], url: &str) -> Self {
+        let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        let mut command = Command::new(relay[0]);
+        let mut relay = Process::spawn(command.args(&relay[1..]).arg(url).current_dir(repository));
         let url = eventually("the relay's URL", async || {
             assert!(relay.is_running(), "the relay has ended");
             relay.stdout().strip_suffix('\n').map(str::to_owned)
@@ -57,37 +62,37 @@ impl Relayed {
     }
 }
 
-async fn kills_and_broken_connections(kind: &str) {
+async fn kills_and_broken_connections(relay: &[&str]) {
     let mut broker = Broker::stopped();
     broker.configure(Load::CONFIG);
     broker.start().await;
     let proxy = Proxy::to(&broker).await;
-    let mut python = Relayed::start(kind, &proxy.url).await;
+    let mut relayed = Relayed::start(relay, &proxy.url).await;
 
     for fault in [Fault::Cut, Fault::Freeze, Fault::LoseReply] {
-        python.progress().await;
+        relayed.progress().await;
         broker.crash().await;
         for fault in [Fault::LoseReply, fault, Fault::LoseReply] {
-            python.progress().await;
+            relayed.progress().await;
             proxy.cause(fault);
         }
     }
 
-    python.stop().await;
+    relayed.stop().await;
     broker.restart().await;
-    python.judge(broker.client().await).await;
+    relayed.judge(broker.client().await).await;
 }
 
-async fn failovers(kind: &str) {
+async fn failovers(relay: &[&str]) {
     let mut cluster = Cluster::stopped(3);
     cluster.nodes.iter().for_each(|node| node.configure(Load::CONFIG));
     cluster.start().await;
-    let mut python = Relayed::start(kind, &cluster.url()).await;
+    let mut relayed = Relayed::start(relay, &cluster.url()).await;
 
-    python.progress().await;
+    relayed.progress().await;
     let leader = cluster.leader().await;
     cluster.nodes[leader].kill().await;
-    python.progress().await;
+    relayed.progress().await;
     cluster.nodes[leader].spawn();
     cluster.until_whole().await;
 
@@ -95,33 +100,43 @@ async fn failovers(kind: &str) {
     let leader = cluster.leader().await;
     cluster.nodes[leader].process().signal(Signal::STOP);
     sleep(SECOND).await;
-    python.progress().await;
+    relayed.progress().await;
     cluster.nodes[leader].process().signal(Signal::CONT);
 
-    python.stop().await;
+    relayed.stop().await;
     for node in &mut cluster.nodes {
         node.kill().await;
     }
     cluster.start().await;
-    python.judge(cluster.client().await).await;
+    relayed.judge(cluster.client().await).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_blocking_client_through_kills_and_broken_connections() {
-    kills_and_broken_connections("blocking").await;
+    kills_and_broken_connections(BLOCKING).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_asyncio_client_through_kills_and_broken_connections() {
-    kills_and_broken_connections("asyncio").await;
+    kills_and_broken_connections(ASYNCIO).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_blocking_client_through_failovers() {
-    failovers("blocking").await;
+    failovers(BLOCKING).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_asyncio_client_through_failovers() {
-    failovers("asyncio").await;
+    failovers(ASYNCIO).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_typescript_client_through_kills_and_broken_connections() {
+    kills_and_broken_connections(TYPESCRIPT).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_typescript_client_through_failovers() {
+    failovers(TYPESCRIPT).await;
 }
