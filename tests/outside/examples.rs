@@ -1,8 +1,9 @@
-//! The client crate's examples, built by cargo and run against a broker.
+//! The examples of the client crate and of the TypeScript package, built and run against brokers.
 
 use std::{ffi::OsString, fs, path::Path, process::Command, time::SystemTime};
 
 use leaseq_client::Setting;
+use rustix::process::Signal;
 
 use crate::harness::*;
 
@@ -144,5 +145,57 @@ async fn the_nightly_report_is_mailed_once_a_night_though_its_fan_out_dies_halfw
     let pieces = client.stats("report.pieces").await.ledger;
     assert!(pieces.accepted == 2000 && pieces.deduplicated >= 500, "{pieces:?}");
     assert_eq!(client.stats("report.mails").await.ledger.accepted, 2);
+    Ok(())
+}
+
+/// Installs the packed package in a folder outside the checkout, and compiles its example there.
+async fn install_typescript_example(folder: &Path) {
+    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let package = repository.join("sdk/typescript");
+    for file in fs::read_dir(repository.join("examples/typescript")).unwrap().flatten() {
+        fs::copy(file.path(), folder.join(file.file_name())).unwrap();
+    }
+    let npm = || {
+        let mut npm = Command::new("npm");
+        npm.current_dir(folder).args(["--silent", "--no-audit", "--prefer-offline"]);
+        npm
+    };
+    let tarball = run(npm().args(["pack", "--ignore-scripts"]).arg(&package)).await.ok();
+    run(npm().arg("install").arg(folder.join(tarball.trim()))).await.ok();
+    let mut tsc = Command::new(package.join("node_modules/.bin/tsc"));
+    run(tsc.current_dir(folder).arg("--typeRoots").arg(package.join("node_modules/@types")))
+        .await
+        .ok();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_packed_typescript_package_runs_its_example_through_a_failover() -> Result {
+    let folder = tempfile::tempdir()?;
+    install_typescript_example(folder.path()).await;
+    let mut cluster = Cluster::stopped(3);
+    cluster.start().await;
+    let (client, url) = (cluster.client().await, cluster.url());
+    let node = |arguments: &str| {
+        let mut node = Command::new("node");
+        Process::spawn(node.current_dir(&folder).env("LEASEQ_URL", &url).args(arguments.split(' ')))
+    };
+    let mut worker = node("worker.js");
+    let request = node("request.js 12 80");
+
+    // Eight jobs are running then, and the others begin under the next leader.
+    let is_full = async || client.queue("exports").await.is_ok_and(|it| it.stats.leased == 8);
+    until("a full worker", is_full).await;
+    let leader = cluster.leader().await;
+    cluster.nodes[leader].kill().await;
+
+    // A lease in a reply that was lost runs out, and so its job may have a second attempt.
+    let output = request.exit().await.ok();
+    let paths = Vec::from_iter(output.lines().map(|line| line.split(' ').next().unwrap()));
+    assert_eq!(paths, Vec::from_iter((1..=12).map(|account| format!("exports/{account}.csv"))));
+    assert!(worker.says("lost the broker").await);
+    worker.signal(Signal::TERM);
+    worker.exit().await.ok();
+    let ledger = client.queue("exports").await?.stats.ledger;
+    assert_eq!((ledger.accepted, ledger.acked), (12, 12));
     Ok(())
 }

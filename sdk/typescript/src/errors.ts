@@ -78,10 +78,10 @@ export class LeaseqError extends Error {
   }
 }
 
-export function hasCode(
+export function hasCode<Code extends ErrorCode>(
   error: unknown,
-  code: ErrorCode,
-): error is LeaseqError & { code: ErrorCode } {
+  code: Code,
+): error is LeaseqError & { code: Code } {
   return error instanceof LeaseqError && error.code === code;
 }
 

@@ -1,5 +1,6 @@
 // All that the package exports, but for `leaseq/testing`.
 
+export { App } from "./app.js";
 export type { BackupChunk } from "./calls/backup.js";
 export type { Outcome } from "./calls/batch.js";
 export type { Cluster, ClusterNode, ClusterStatus } from "./calls/cluster.js";
@@ -49,4 +50,15 @@ export type { BrokerInfo } from "./connection/connection.js";
 export type { ClientOptions, TlsOptions } from "./connection/endpoint.js";
 export { type ErrorCode, LeaseqError } from "./errors.js";
 export type { LogFields, Logger } from "./logger.js";
+export type { OpenFlow, OpenFlowOptions } from "./tasks/flow.js";
+export { type ClosedFlow, type Job, JobStopped, type StopCause } from "./tasks/job.js";
+export type { AsJson } from "./tasks/json.js";
+export type { RemoteTaskOptions, TaskOptions, TaskSchedule } from "./tasks/options.js";
+export { Done, Permanent, Postpone, Retry } from "./tasks/outcomes.js";
+export type { Prepared } from "./tasks/prepared.js";
+export { type Issue, Mismatch, type Schema } from "./tasks/schema.js";
+export { NotAllSent } from "./tasks/sender.js";
+export type { JobOptions, Task } from "./tasks/task.js";
 export type { Abortable } from "./waiting.js";
+export type { Middleware } from "./worker/attempt.js";
+export type { WorkOptions } from "./worker/options.js";

@@ -3,8 +3,7 @@
 import { createInterface } from "node:readline";
 import { Client, LeaseqError } from "leaseq";
 
-const ignore = () => {};
-const logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+const logger = { debug() {}, info() {}, warn() {}, error() {} };
 let client;
 
 const toHex = (text) => Buffer.from(text).toString("hex");

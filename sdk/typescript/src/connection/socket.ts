@@ -180,7 +180,7 @@ export class Socket {
     if (this.#open && (isUntrusted || /^(ERR_SSL_|EPROTO$)/.test(error.code ?? ""))) {
       const remedy = isUntrusted
         ? "check its name, and which authorities the client trusts"
-        : "check that it speaks TLS, and trusts the client's certificate";
+        : "if it does not speak TLS use leaseq://, and otherwise check the client's certificate";
       const why = (isUntrusted ? undefined : error.reason) ?? error.message.trim();
       const message = `TLS with ${this.address.text} failed: ${why}; ${remedy}`;
       this.#refuse(new LeaseqError("unauthenticated", message));

@@ -16,7 +16,10 @@ export const NO_ID = "0000000000000000";
 
 /** The largest `uint64` means "unlimited", and is `Infinity` here. */
 const UNLIMITED = { low: -1, high: -1, unsigned: true };
-const HEX = /^(?:[0-9a-f]{2})*$/i;
+/** By character code. */
+const HEX_DIGITS = Array.from({ length: 128 }, (_, code) =>
+  Number.parseInt(String.fromCharCode(code), 16),
+);
 const idBytes = Buffer.alloc(8);
 
 export const read = {
@@ -110,11 +113,9 @@ export const write = {
   },
 
   id(w: Writer, tag: number, value: string, name: string): void {
-    if (typeof value !== "string" || value.length !== 16 || !HEX.test(value)) {
-      throw mustBe(name, "a string of 16 hex digits", value);
-    }
-    idBytes.write(value, "hex");
-    w.uint32(tag).fixed32(idBytes.readUInt32BE(4)).fixed32(idBytes.readUInt32BE(0));
+    const bytes = fromHex(value);
+    if (bytes?.length !== 8) throw mustBe(name, "a string of 16 hex digits", value);
+    w.uint32(tag).fixed32(bytes.readUInt32BE(4)).fixed32(bytes.readUInt32BE(0));
   },
 
   string(w: Writer, tag: number, value: string, name: string): void {
@@ -123,8 +124,9 @@ export const write = {
   },
 
   hex(w: Writer, tag: number, value: string, name: string): void {
-    if (typeof value !== "string" || !HEX.test(value)) throw mustBe(name, "in hex digits", value);
-    w.uint32(tag).bytes(Buffer.from(value, "hex"));
+    const bytes = fromHex(value);
+    if (!bytes) throw mustBe(name, "a string of hex digits", value);
+    w.uint32(tag).bytes(bytes);
   },
 
   bytes(w: Writer, tag: number, value: Uint8Array | string, name: string): void {
@@ -155,3 +157,16 @@ export const write = {
     w.ldelim();
   },
 };
+
+/** `Buffer.from` would stop at a bad digit without a word, and takes longer over a receipt. */
+function fromHex(text: string): Buffer | undefined {
+  if (typeof text !== "string" || text.length % 2 !== 0) return undefined;
+  const bytes = Buffer.allocUnsafe(text.length / 2);
+  for (let index = 0; index < bytes.length; index++) {
+    const high = HEX_DIGITS[text.charCodeAt(2 * index)] ?? NaN;
+    const low = HEX_DIGITS[text.charCodeAt(2 * index + 1)] ?? NaN;
+    if (Number.isNaN(high + low)) return undefined;
+    bytes[index] = high * 16 + low;
+  }
+  return bytes;
+}

@@ -1,0 +1,154 @@
+// One of a worker's queues, with the calls that its jobs share: polls, acks, extends and the watch
+// for cancels.
+//
+// One poll is out at a time. Acks ride on it if one is about to leave, and otherwise go at once.
+
+import { asOutcome, split } from "../../calls/batch.js";
+import type { Ack } from "../../calls/lease.js";
+import { LeaseqError } from "../../errors.js";
+import * as limits from "../../limits.js";
+import { now, sleep } from "../../waiting.js";
+import type { ToRunner } from "../channel.js";
+import type { Slots } from "../slots.js";
+import { Lease, type Source } from "./lease.js";
+import type { Link } from "./link.js";
+
+/** A job is watched for a cancel once it is this old, so a quick one costs no call. */
+const QUICK_JOB_MS = 250;
+/** How long one list of leases is watched. A job that is not on it waits for the next. */
+const WATCH_MS = 500;
+
+export interface Owner {
+  readonly link: Link;
+  readonly slots: Slots;
+  /** Aborts when a shutdown begins. */
+  readonly stopping: AbortSignal;
+  post(message: ToRunner): void;
+  received(leases: Lease[]): void;
+  freeSlot(slot: number): void;
+  /** Something has happened that may call for a poll or an ack. */
+  scheduleStep(): void;
+  fail(error: unknown): void;
+}
+
+export class ServedQueue implements Source {
+  readonly name: string;
+  readonly link: Link;
+  readonly slots: Slots;
+  readonly post: Owner["post"];
+  /** Those that are not settled. */
+  readonly leases = new Set<Lease>();
+  isPolling = false;
+  /** Its last poll got all that it asked for. */
+  hasBacklog = true;
+  /** The slots that are kept for the poll that is out. */
+  reserved = 0;
+
+  readonly #owner: Owner;
+  /** Each poll takes them all, so they never outnumber the slots. */
+  #acks: Ack[] = [];
+  #isAcking = false;
+  #isWatching = false;
+
+  constructor(owner: Owner, name: string) {
+    this.name = name;
+    this.link = owner.link;
+    this.slots = owner.slots;
+    this.post = owner.post;
+    this.#owner = owner;
+  }
+
+  get isSettled(): boolean {
+    return this.leases.size + this.#acks.length === 0 && !this.#isAcking && !this.isPolling;
+  }
+
+  ack(ack: Ack): void {
+    this.#acks.push(ack);
+  }
+
+  changed(lease: Lease): void {
+    if (lease.stage === "settled") {
+      this.leases.delete(lease);
+      if (lease.slot !== undefined && !lease.isWithRunner) this.#owner.freeSlot(lease.slot);
+    }
+    this.#owner.scheduleStep();
+  }
+
+  async poll(count: number, wait: number): Promise<void> {
+    const [owner, asked] = [this.#owner, now()];
+    const { visibilityTimeout } = this.link.plan;
+    const options = { maxMessages: count, wait, visibilityTimeout, signal: owner.stopping };
+    this.isPolling = true;
+    try {
+      const deliveries = await this.link.ackAndReceive(this.name, this.#takeAcks(), options);
+      const poll = { asked, answered: now() };
+      const leases = deliveries.map((delivery) => new Lease(this, delivery, poll));
+      for (const lease of leases) this.leases.add(lease);
+      this.hasBacklog = leases.length >= Math.min(count, limits.BATCH);
+      owner.received(leases);
+    } catch (error) {
+      owner.fail(error);
+    }
+    this.isPolling = false;
+    this.reserved = 0;
+    owner.scheduleStep();
+  }
+
+  /** Sends the acks that no poll has taken. */
+  async flushAcks(): Promise<void> {
+    if (this.#isAcking || this.#acks.length === 0) return;
+    this.#isAcking = true;
+    await this.link.ack(this.name, this.#takeAcks());
+    this.#isAcking = false;
+    this.#owner.scheduleStep();
+  }
+
+  /** Does what has come due by the clock. */
+  sweep(time: number): void {
+    const dueByLength = new Map<number, Lease[]>();
+    for (const lease of this.leases) {
+      lease.sweep(time);
+      if (lease.extendAt > time) continue;
+      lease.extendAt = Infinity;
+      const due = dueByLength.get(lease.length) ?? [];
+      dueByLength.set(lease.length, due);
+      due.push(lease);
+    }
+    for (const [length, due] of dueByLength) void this.#extend(due, length);
+    if (!this.#isWatching) void this.#watch(time);
+  }
+
+  #takeAcks(): Ack[] {
+    const acks = this.#acks;
+    this.#acks = [];
+    return acks;
+  }
+
+  async #extend(leases: Lease[], by: number): Promise<void> {
+    const asked = now();
+    const outcomes = await this.link.client.extendBatch(this.name, receiptsOf(leases), by);
+    const call = { asked, answered: now() };
+    for (const [index, outcome] of outcomes.entries()) leases[index]?.extended(outcome, call);
+  }
+
+  /** A cancel is durable, so one that comes between two calls is heard. Extends tell of it too. */
+  async #watch(time: number): Promise<void> {
+    const isDue = (it: Lease) => it.cause === undefined && time > it.receivedAt + QUICK_JOB_MS;
+    const parts = split([...this.leases].filter(isDue), () => 0);
+    if (parts.length === 0) return;
+    this.#isWatching = true;
+    const pause = sleep(WATCH_MS);
+    const calls = parts.map(async (part) => {
+      const call = this.link.client.watchLeases(this.name, receiptsOf(part), { wait: WATCH_MS });
+      const outcome = await call.catch(asOutcome);
+      const cancelled = new Set(outcome instanceof LeaseqError ? [] : outcome);
+      for (const lease of part) if (cancelled.has(lease.receipt)) lease.stop("cancel");
+    });
+    await Promise.all([...calls, pause]);
+    this.#isWatching = false;
+  }
+}
+
+function receiptsOf(leases: Lease[]): string[] {
+  return leases.map((lease) => lease.receipt);
+}
