@@ -24,6 +24,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .boxed(".leaseq.v1.CreateFlow.then")
         .boxed(".leaseq.v1.BrokerFrame.reply.schedule")
         .boxed(".leaseq.v1.BrokerFrame.reply.flow")
+        .boxed(".leaseq.v1.BrokerFrame.reply.group")
+        .boxed(".leaseq.v1.SetGroup.overrides")
         .skip_debug([".leaseq.v1.Hello"])
         .compile_fds(files)?;
     Ok(())

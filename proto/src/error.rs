@@ -59,7 +59,7 @@ codes! {
     QueueExists = "queue_exists", retry: false;
     /// The queue is another queue's dead-letter queue, a schedule sends to it, or it has tickets.
     QueueInUse = "queue_in_use", retry: false;
-    /// The queue is at `max_messages` or `max_bytes`.
+    /// The queue is at `max_messages` or `max_bytes`, or the group at `max_messages_per_group`.
     QueueFull = "queue_full", retry: true;
     /// The broker's disk is nearly full.
     StorageFull = "storage_full", retry: true;
@@ -123,6 +123,8 @@ codes! {
     FlowEnded = "flow_ended", retry: false;
     /// The broker has no memory for another flow with that closing queue.
     TooManyFlows = "too_many_flows", retry: true;
+    /// The queue has as many groups with overrides as it may, or no memory for another override or pause.
+    TooManyOverrides = "too_many_overrides", retry: false;
 }
 
 impl fmt::Display for ErrorCode {

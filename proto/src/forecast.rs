@@ -93,10 +93,12 @@ pub enum Diagnosis {
     DeadLetters,
     /// Work does not wait long, but some messages are held since their stored bytes are damaged.
     Damaged,
+    /// Attempts kept failing, so the breaker of the queue or of some groups holds deliveries back.
+    BreakerOpen,
 }
 
 impl Diagnosis {
-    const NAMES: [(Self, &str); 11] = [
+    const NAMES: [(Self, &str); 12] = [
         (Self::Unknown, "unknown"),
         (Self::KeepingUp, "keeping_up"),
         (Self::Draining, "draining"),
@@ -108,6 +110,7 @@ impl Diagnosis {
         (Self::Retrying, "retrying"),
         (Self::DeadLetters, "dead_letters"),
         (Self::Damaged, "damaged"),
+        (Self::BreakerOpen, "breaker_open"),
     ];
 
     /// Its stable snake_case name.

@@ -23,7 +23,7 @@ pub use duration::parse_duration;
 pub use error::{Error, ErrorCode, Result};
 pub use forecast::{Diagnosis, Estimate, Forecast};
 pub use id::{FlowId, MessageId};
-pub use settings::{OnExpiry, Overflow, Rate, Setting, SettingInfo, Settings};
+pub use settings::{BreakerScope, OnExpiry, Overflow, Rate, Setting, SettingInfo, Settings};
 #[cfg(feature = "time-zones")]
 pub use time::{parse_time, show_time};
 pub use version::VERSION;

@@ -39,6 +39,10 @@ pub const TEMPLATE_BYTES: usize = 64 * KIB;
 pub const SCHEDULES: usize = 50_000;
 /// How many flows may be within one another.
 pub const FLOW_DEPTH: u8 = 8;
+/// The groups of one queue that have limits of their own.
+pub const GROUP_OVERRIDES: usize = 10_000;
+/// How long a worker may postpone a whole group.
+pub const GROUP_POSTPONEMENT: Duration = Duration::from_secs(3600);
 /// The highest priority.
 pub const PRIORITY: u8 = 9;
 /// The copies that a unique key may allow.
@@ -47,7 +51,7 @@ pub const COPIES: u32 = 1_000;
 pub const TICKETS: usize = 1_000;
 /// One lease, or one extension of it.
 pub const LEASE: Duration = Duration::from_secs(12 * 3600);
-/// A delay, a backoff, a ttl or a window.
+/// A delay, a backoff, a ttl, a window or a timed pause.
 pub const DELAY: Duration = Duration::from_secs(365 * 24 * 3600);
 /// Any wait that one call asks for.
 pub const WAIT: Duration = Duration::from_secs(5 * 60);

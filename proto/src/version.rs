@@ -26,6 +26,8 @@ impl Call {
                 !results.is_empty()
             }
             Self::Extend(extend) => extend.progress.is_some(),
+            Self::Release(release) => release.whole_group,
+            Self::PauseQueue(pause) => pause.for_ms.is_some(),
             Self::Purge(wire::Purge { dry_run: true, .. }) => true,
             Self::Peek(wire::Peek { filter: Some(filter), .. })
             | Self::Purge(wire::Purge { filter: Some(filter), .. })
@@ -49,7 +51,11 @@ impl Call {
             | Self::GetFlow(_)
             | Self::SealFlow(_)
             | Self::CancelFlow(_)
-            | Self::ListFlows(_) => true,
+            | Self::ListFlows(_)
+            | Self::ListGroups(_)
+            | Self::GetGroup(_)
+            | Self::SetGroup(_)
+            | Self::PauseGroup(_) => true,
             _ => false,
         };
         if needs_2 { 2 } else { 1 }

@@ -213,6 +213,18 @@ pub enum OnExpiry {
     Drop,
 }
 
+/// What a queue's circuit breaker covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BreakerScope {
+    /// The queue has no breaker.
+    Off,
+    /// One breaker covers the whole queue.
+    Queue,
+    /// Each group has a breaker of its own.
+    Group,
+}
+
 /// An enum whose variants each have a word and a wire number.
 pub trait Words: Copy + PartialEq + 'static {
     const WORDS: &[(Self, &str, i32)];
@@ -233,6 +245,14 @@ impl Words for OnExpiry {
     const WORDS: &[(Self, &str, i32)] = &[
         (Self::DeadLetter, "dead-letter", wire::OnExpiry::DeadLetter as i32),
         (Self::Drop, "drop", wire::OnExpiry::Drop as i32),
+    ];
+}
+
+impl Words for BreakerScope {
+    const WORDS: &[(Self, &str, i32)] = &[
+        (Self::Off, "off", wire::BreakerScope::Off as i32),
+        (Self::Queue, "queue", wire::BreakerScope::Queue as i32),
+        (Self::Group, "group", wire::BreakerScope::Group as i32),
     ];
 }
 

@@ -7,7 +7,7 @@ mod rate;
 use std::{fmt, time::Duration};
 
 use kinds::{Choice, Count, Kind, Name, OptionalSpan, QueueName, RateLimit, Size, Span, Switch};
-pub use kinds::{OnExpiry, Overflow};
+pub use kinds::{BreakerScope, OnExpiry, Overflow};
 pub use rate::Rate;
 
 use crate::{Error, Result, limits, wire};
@@ -185,6 +185,17 @@ settings! {
     worker_ceiling, WorkerCeiling(Option<u64>) as Count, worker_ceiling = Some(1_000);
     /// How long a finished message is kept, with its result, or "none".
     retention, Retention(Option<Duration>) as OptionalSpan, retention_ms = None, since 2;
+    /// Deliveries of one group over all workers, such as 5/s, or "unlimited".
+    rate_limit_per_group, RateLimitPerGroup(Option<Rate>) as RateLimit,
+        rate_limit_per_group = None, since 2;
+    /// How many messages one group may store, in all states, or "unlimited".
+    max_messages_per_group, MaxMessagesPerGroup(Option<u64>) as Count,
+        max_messages_per_group = None, since 2;
+    /// Hold deliveries back while attempts keep failing: "off", for the "queue", or for each "group".
+    breaker, Breaker(BreakerScope) as Choice<BreakerScope>, breaker = BreakerScope::Off, since 2;
+    /// How long a breaker is open before its probes use attempts again.
+    breaker_max, BreakerMax(Duration) as Span,
+        breaker_max_ms = Duration::from_secs(6 * 3600), since 2;
 }
 
 impl Settings {
@@ -200,6 +211,7 @@ impl Settings {
             ("idempotency_window", Some(self.idempotency_window), LEAST, limits::DELAY),
             ("age_target", self.age_target, LEAST, limits::DELAY),
             ("retention", self.retention, LEAST, limits::DELAY),
+            ("breaker_max", Some(self.breaker_max), LEAST, limits::DELAY),
         ];
         for (name, value, min, max) in durations {
             value.map_or(Ok(()), |value| limits::check_duration(name, value, min, max))?;
@@ -217,9 +229,8 @@ impl Settings {
         if self.worker_ceiling == Some(0) {
             return Err(Error::invalid("worker_ceiling must be at least 1, or unlimited"));
         }
-        if let Some(rate) = self.rate_limit {
-            rate.check("rate_limit")?;
-        }
+        self.rate_limit.map_or(Ok(()), |rate| rate.check("rate_limit"))?;
+        self.rate_limit_per_group.map_or(Ok(()), |rate| rate.check("rate_limit_per_group"))?;
         if let Some(name) = &self.dead_letter_queue {
             limits::check_queue_name(name).map_err(|error| {
                 Error::invalid(format!("dead_letter_queue {}", error.message()))
@@ -270,6 +281,10 @@ mod tests {
             ("ordered", "true"),
             ("owner", "team billing"),
             ("retention", "7d"),
+            ("rate_limit_per_group", "5/s"),
+            ("max_messages_per_group", "100"),
+            ("breaker", "Group"),
+            ("breaker_max", "1h"),
         ]);
         for settings in [Settings::default(), changed.unwrap()] {
             for setting in settings.to_vec() {
@@ -294,6 +309,9 @@ mod tests {
             &[("rate_limit", "0/s")],
             &[("rate_limit", "5/0s")],
             &[("rate_limit", "50")],
+            &[("rate_limit_per_group", "0/s")],
+            &[("breaker", "on")],
+            &[("breaker_max", "0s")],
             &[("overflow", "block")],
             &[("dead_letter_queue", "a b")],
             &[("owner", "a\nb")],
