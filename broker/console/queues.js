@@ -14,6 +14,7 @@ const TONES = {
   overloaded: "bad",
   no_workers: "bad",
   stuck: "bad",
+  breaker_open: "bad",
 };
 
 /** @type {(queue: Queue) => HTMLElement} */

@@ -100,8 +100,41 @@ impl Client {
         receipts: impl IntoIterator<Item = Receipt>,
         delay: Duration,
     ) -> Vec<Result<()>> {
+        let call = wire::Release { delay_ms: millis(delay), ..wire::Release::default() };
+        self.release_all(queue, receipts, call).await
+    }
+
+    /// Like [`release`](Self::release), and also pauses the message's group for `delay`, which may
+    /// be up to an hour. A pause that lasts longer stays as it is. The messages that have no group
+    /// count as one group.
+    pub async fn release_whole_group(
+        &self,
+        queue: &str,
+        receipt: &Receipt,
+        delay: Duration,
+    ) -> Result<()> {
+        only(self.release_whole_group_batch(queue, [receipt.clone()], delay).await)
+    }
+
+    /// Releases messages and pauses their groups, with a result for each.
+    pub async fn release_whole_group_batch(
+        &self,
+        queue: &str,
+        receipts: impl IntoIterator<Item = Receipt>,
+        delay: Duration,
+    ) -> Vec<Result<()>> {
         let delay_ms = millis(delay);
-        let to_call = |queue, receipts| Call::Release(wire::Release { queue, receipts, delay_ms });
+        let call = wire::Release { delay_ms, whole_group: true, ..wire::Release::default() };
+        self.release_all(queue, receipts, call).await
+    }
+
+    async fn release_all(
+        &self,
+        queue: &str,
+        receipts: impl IntoIterator<Item = Receipt>,
+        call: wire::Release,
+    ) -> Vec<Result<()>> {
+        let to_call = |queue, receipts| Call::Release(wire::Release { queue, receipts, ..call });
         self.call_in_frames(queue, entries(receipts), to_call, drop).await
     }
 

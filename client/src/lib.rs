@@ -21,7 +21,7 @@
 //! To do the work of a queue, start from [`Worker`], which looks after the leases for you. To
 //! see what became of a message, get its result or cancel it, start from [`MessageHandle`]. To send one
 //! at set times, see [`Client::create_schedule`]; to send one when many others are done, see
-//! [`Client::create_flow`].
+//! [`Client::create_flow`]. To see, pause or limit one tenant, start from [`Client::groups`].
 //!
 //! # Deadlines and retries
 //!
@@ -50,12 +50,14 @@
 mod ack;
 mod backup;
 mod batch;
+mod breaker;
 mod client;
 mod clock;
 mod cluster;
 mod connection;
 mod flow;
 mod follow;
+mod group;
 mod handle;
 mod lease;
 mod message;
@@ -76,16 +78,18 @@ mod worker;
 
 pub use ack::{Ack, AckOutcome, Acked};
 pub use backup::Backup;
+pub use breaker::{Breaker, BreakerState};
 pub use bytes::Bytes;
 pub use client::{Client, ClientBuilder};
 pub use cluster::{Cluster, Node, NodeRole};
 pub use flow::{Flow, FlowState, NewFlow, OnFailure};
 pub use follow::{Cancellation, Due, MessageKey, Rescheduled};
+pub use group::{Group, GroupFilter, GroupLimit, GroupOrder, Groups, GroupsOptions};
 pub use handle::{MessageHandle, ResultError};
 pub use lease::{Extended, Nack};
 pub use leaseq_proto::{
-    Diagnosis, Error, ErrorCode, Estimate, FlowId, Forecast, MessageId, OnExpiry, Overflow, Rate,
-    Result, Setting, Settings,
+    BreakerScope, Diagnosis, Error, ErrorCode, Estimate, FlowId, Forecast, MessageId, OnExpiry,
+    Overflow, Rate, Result, Setting, Settings,
 };
 pub use message::{Failure, Message, NewMessage, Unique};
 pub use peek::{Cursor, FailureSummary, Filter, Page, PeekOptions, Peeked, ReasonCount};

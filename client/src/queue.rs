@@ -1,13 +1,13 @@
 //! Managing queues, and reading their figures.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use leaseq_proto::{
-    Forecast, Result, Setting, Settings,
+    Forecast, Result, Setting, Settings, millis,
     wire::{self, Call, Reply},
 };
 
-use crate::{Client, connection::unexpected_reply};
+use crate::{Breaker, Client, connection::unexpected_reply, message::{non_empty, wall_time}};
 
 /// A queue, as it was when the broker answered.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,12 @@ pub struct Queue {
     pub settings: Settings,
     /// A paused queue takes sends and delivers nothing.
     pub paused: bool,
+    /// When its pause ends by itself.
+    pub resumes_at: Option<SystemTime>,
+    /// Its breaker, if one covers the whole queue.
+    pub breaker: Option<Breaker>,
+    /// While its breaker or that of any group is open: the commonest reason of the latest failures.
+    pub breaker_reason: Option<String>,
     /// Its figures.
     pub stats: QueueStats,
     /// How long work will wait, why, and how many workers it needs.
@@ -47,6 +53,12 @@ pub struct QueueStats {
     pub oldest_age: Duration,
     /// How long the longest-waiting ready message has been ready.
     pub oldest_ready_age: Duration,
+    /// The groups that have messages.
+    pub groups: u64,
+    /// The groups that are paused or postponed.
+    pub groups_paused: u64,
+    /// The groups whose breaker is open.
+    pub groups_breaker_open: u64,
     /// Where its messages came from and went.
     pub ledger: Ledger,
 }
@@ -88,6 +100,9 @@ impl Queue {
             name: queue.name,
             settings: Settings::default().with(settings),
             paused: queue.paused,
+            resumes_at: queue.resumes_at_ms.map(wall_time),
+            breaker: queue.breaker.map(Breaker::from_wire),
+            breaker_reason: non_empty(queue.breaker_reason),
             stats: QueueStats::from_wire(queue.stats.unwrap_or_default()),
             forecast: queue.forecast.unwrap_or_default().into(),
         }
@@ -107,6 +122,9 @@ impl QueueStats {
             finished_bytes: stats.finished_bytes,
             oldest_age: Duration::from_millis(stats.oldest_age_ms),
             oldest_ready_age: Duration::from_millis(stats.oldest_ready_age_ms),
+            groups: stats.groups,
+            groups_paused: stats.groups_paused,
+            groups_breaker_open: stats.groups_breaker_open,
             ledger: Ledger {
                 accepted: ledger.accepted,
                 moved_in: ledger.moved_in,
@@ -162,13 +180,21 @@ impl Client {
 
     /// Stops a queue's deliveries. It still takes sends, and running leases go on.
     pub async fn pause_queue(&self, name: &str) -> Result<Queue> {
-        let call = wire::PauseQueue { name: name.to_owned(), paused: true };
+        let call = wire::PauseQueue { name: name.to_owned(), paused: true, for_ms: None };
         self.call_for_queue(Call::PauseQueue(call)).await
     }
 
-    /// Lets a paused queue deliver again.
+    /// Like [`pause_queue`](Self::pause_queue), for this long. It replaces any earlier pause.
+    pub async fn pause_queue_for(&self, name: &str, time: Duration) -> Result<Queue> {
+        let for_ms = Some(millis(time));
+        let call = wire::PauseQueue { name: name.to_owned(), paused: true, for_ms };
+        self.call_for_queue(Call::PauseQueue(call)).await
+    }
+
+    /// Lets a paused queue deliver again, and has its breaker probe at once if that is open. Its
+    /// groups' pauses stay.
     pub async fn resume_queue(&self, name: &str) -> Result<Queue> {
-        let call = wire::PauseQueue { name: name.to_owned(), paused: false };
+        let call = wire::PauseQueue { name: name.to_owned(), paused: false, for_ms: None };
         self.call_for_queue(Call::PauseQueue(call)).await
     }
 

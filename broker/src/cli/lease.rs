@@ -178,7 +178,8 @@ pub async fn extend(args: ExtendArgs, context: &mut Context) -> Result<()> {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   leaseq release emails RECEIPT
-  leaseq release emails RECEIPT RECEIPT --delay 1m")]
+  leaseq release emails RECEIPT RECEIPT --delay 1m
+  leaseq release webhooks RECEIPT --delay 30s --whole-group")]
 pub struct ReleaseArgs {
     queue: String,
     #[arg(required = true, value_name = "RECEIPT")]
@@ -186,11 +187,20 @@ pub struct ReleaseArgs {
     /// How long until they are ready again
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = values::duration)]
     delay: Duration,
+    /// Also pause each one's group for the delay, which may then be up to an hour
+    #[arg(long, requires = "delay")]
+    whole_group: bool,
 }
 
 pub async fn release(args: ReleaseArgs, context: &mut Context) -> Result<()> {
     let client = context.connect().await?;
-    let release = async |all| client.release_batch(&args.queue, all, args.delay).await;
+    let release = async |all| {
+        if args.whole_group {
+            client.release_whole_group_batch(&args.queue, all, args.delay).await
+        } else {
+            client.release_batch(&args.queue, all, args.delay).await
+        }
+    };
     let results = settle_each(&args.receipts, release).await;
     report(&mut context.out, &args.receipts, results, |out, receipt, ()| {
         out.print(|| json!({ "receipt": receipt }), || "released".into());

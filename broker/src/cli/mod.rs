@@ -6,6 +6,7 @@
 
 mod backup;
 mod bench;
+mod breaker;
 mod chart;
 mod clock;
 mod cluster;
@@ -16,6 +17,7 @@ mod credentials;
 mod filter;
 mod flow;
 mod follow;
+mod group;
 mod lease;
 mod message;
 mod offline;
@@ -73,6 +75,8 @@ enum Command {
     Serve(ServeArgs),
     #[command(subcommand)]
     Queue(queue::Command),
+    #[command(subcommand)]
+    Group(group::Command),
     Send(send::Args),
     Receive(receive::Args),
     Ack(lease::AckArgs),
@@ -143,6 +147,7 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
     match command {
         Command::Serve(args) => serve::run(args, global),
         Command::Queue(command) => as_client(global, command, queue::run),
+        Command::Group(command) => as_client(global, command, group::run),
         Command::Send(args) => as_client(global, args, send::run),
         Command::Receive(args) => as_client(global, args, receive::run),
         Command::Ack(args) => as_client(broker_for(&args.receipts, global), args, lease::ack),
@@ -221,6 +226,10 @@ mod tests {
             "leaseq queue create q --ttl soon",
             "leaseq queue create q --max-messages -1",
             "leaseq queue update q --ordered=maybe",
+            "leaseq queue pause q --for 5",
+            "leaseq group set q g --rate-limit 5",
+            "leaseq group set q g --max-leased -1",
+            "leaseq stats q --groups --max 1001",
             "leaseq send q body --priority 10",
             "leaseq send q body --header bare",
             "leaseq receive q --wait 5",

@@ -1,16 +1,20 @@
 //! `leaseq queue`: makes, changes, shows and removes queues.
 
+use std::time::{Duration, SystemTime};
+
 use anyhow::Result;
-use leaseq_client::Queue;
+use leaseq_client::{Group, Queue};
 use serde_json::{Value, json};
 
 use super::{
     Context,
     consent::{self, Consent},
+    group,
+    message::timestamp,
     output::{Output, table, titled_table},
     purge,
     settings::{SettingFlags, flag_name},
-    stats,
+    stats, values,
 };
 use crate::plan;
 
@@ -47,17 +51,28 @@ pub enum Command {
     Show {
         name: String,
     },
-    /// Stop deliveries; the queue still takes sends
+    /// Stop the deliveries of a queue or a group; it still takes sends
     #[command(after_help = "Examples:
-  leaseq queue pause emails")]
+  leaseq queue pause emails
+  leaseq queue pause webhooks --group acme --for 2h")]
     Pause {
         name: String,
+        /// Only this group; '' stands for the messages that were sent without one
+        #[arg(long)]
+        group: Option<String>,
+        /// Resume by itself after this long
+        #[arg(long = "for", value_name = "DURATION", value_parser = values::duration)]
+        time: Option<Duration>,
     },
-    /// Let a paused queue deliver again
+    /// Let a paused queue or group deliver again; an open breaker sends a probe at once
     #[command(after_help = "Examples:
-  leaseq queue resume emails")]
+  leaseq queue resume emails
+  leaseq queue resume webhooks --group acme")]
     Resume {
         name: String,
+        /// Only this group. Without it, the pauses of groups stay as they are
+        #[arg(long)]
+        group: Option<String>,
     },
     Purge(purge::Args),
     /// Delete a queue with its messages; its dead-letter queue stays
@@ -80,8 +95,26 @@ pub async fn run(command: Command, context: &mut Context) -> Result<()> {
         Command::Update { name, settings } => {
             report(out, &client.update_queue(&name, settings.0).await?, "updated");
         }
-        Command::Pause { name } => report(out, &client.pause_queue(&name).await?, "paused"),
-        Command::Resume { name } => report(out, &client.resume_queue(&name).await?, "resumed"),
+        Command::Pause { name, group: None, time } => {
+            let queue = match time {
+                Some(time) => client.pause_queue_for(&name, time).await?,
+                None => client.pause_queue(&name).await?,
+            };
+            out.print(|| to_json(&queue), || format!("paused {name}{}", until(queue.resumes_at)));
+        }
+        Command::Pause { name, group: Some(group), time } => {
+            let group = match time {
+                Some(time) => client.pause_group_for(&name, &group, time).await?,
+                None => client.pause_group(&name, &group).await?,
+            };
+            report_group(out, &name, &group, "paused");
+        }
+        Command::Resume { name, group: None } => {
+            report(out, &client.resume_queue(&name).await?, "resumed");
+        }
+        Command::Resume { name, group: Some(group) } => {
+            report_group(out, &name, &client.resume_group(&name, &group).await?, "resumed");
+        }
         Command::List => list(out, &client.queues().await?),
         Command::Show { name } => {
             let queue = client.queue(&name).await?;
@@ -101,6 +134,15 @@ pub async fn run(command: Command, context: &mut Context) -> Result<()> {
 
 fn report(out: &mut Output, queue: &Queue, what_was_done: &str) {
     out.print(|| to_json(queue), || format!("{what_was_done} {}", queue.name));
+}
+
+fn report_group(out: &mut Output, queue: &str, group: &Group, what_was_done: &str) {
+    let (title, until) = (group::view::title(queue, group), until(group.resumes_at));
+    out.print(|| group::view::to_json(queue, group), || format!("{what_was_done} {title}{until}"));
+}
+
+fn until(resumes_at: Option<SystemTime>) -> String {
+    resumes_at.map(|time| format!(" until {}", timestamp(time))).unwrap_or_default()
 }
 
 fn list(out: &mut Output, queues: &[Queue]) {

@@ -32,7 +32,9 @@ pub fn status(error: &Error) -> StatusCode {
         }
         QueueExists | QueueInUse | TooManyQueues | TooManyCopies | StaleReceipt | LeaseLimit
         | MessageEnded | MessageNotWaiting | NoRetention | ScheduleExists | TooManySchedules
-        | FlowSealed | FlowEnded | MembershipRefused | Unsupported => StatusCode::CONFLICT,
+        | FlowSealed | FlowEnded | TooManyOverrides | MembershipRefused | Unsupported => {
+            StatusCode::CONFLICT
+        }
         ReceiptExpired => StatusCode::GONE,
         MessageTooLarge | BatchTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         QueueFull | TooManyKeys | TooManyBackups | TooManyFlows => StatusCode::TOO_MANY_REQUESTS,

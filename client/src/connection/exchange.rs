@@ -167,7 +167,7 @@ impl Exchange {
     ) -> Option<Self> {
         let receipts: Vec<_> = received.messages.into_iter().map(|lease| lease.receipt).collect();
         (!receipts.is_empty()).then(|| {
-            let call = Call::Release(wire::Release { queue, receipts, delay_ms: 0 });
+            let call = Call::Release(wire::Release { queue, receipts, ..Default::default() });
             Self::new(call, now, now + RELEASE_TIME, permit)
         })
     }
@@ -230,6 +230,7 @@ impl Exchange {
             CreateSchedule(_) | UpdateSchedule(_) | PauseSchedule(_) | DeleteSchedule(_) => true,
             GetSchedule(_) | ListSchedules(_) | GetFlow(_) | ListFlows(_) => true,
             SealFlow(_) | CancelFlow(_) => true,
+            ListGroups(_) | GetGroup(_) | SetGroup(_) | PauseGroup(_) => true,
             Hello(_) | Ping(_) | Cancel(_) | Send(_) | Receive(_) | Ack(_) | Nack(_) => true,
             Release(_) | Extend(_) | AckAndSend(_) | CreateQueue(_) | UpdateQueue(_) => true,
             GetQueue(_) | ListQueues(_) | PauseQueue(_) | Peek(_) | SummarizeFailures(_) => true,

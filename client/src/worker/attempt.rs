@@ -154,12 +154,19 @@ async fn try_ack_and_send(
 
 async fn hand_back(job: &Job, link: &Link, error: &JobError) {
     let (receipt, reason) = (job.receipt(), &error.reason);
-    let answer = if let NextStep::Postpone(delay) = error.next {
-        tracing::info!(reason, ?delay, "releasing the job");
-        link.retry(|| link.client.release(&link.queue, receipt, delay)).await
-    } else {
-        tracing::warn!(reason, permanent = error.next == NextStep::DeadLetter, "the job failed");
-        link.retry(|| link.client.nack(&link.queue, receipt, error.to_nack())).await
+    let answer = match error.next {
+        NextStep::Postpone(delay) => {
+            tracing::info!(reason, ?delay, "releasing the job");
+            link.release(receipt, delay).await
+        }
+        NextStep::PostponeGroup(delay) => {
+            tracing::info!(reason, ?delay, "releasing the job, and postponing its group");
+            link.release_whole_group(receipt, delay).await
+        }
+        next => {
+            tracing::warn!(reason, permanent = next == NextStep::DeadLetter, "the job failed");
+            link.retry(|| link.client.nack(&link.queue, receipt, error.to_nack())).await
+        }
     };
     // A stale receipt is what a repeat gets after a lost reply, and what a lost lease gets.
     if let Some(error) = answer.err().filter(|error| error.code() != ErrorCode::StaleReceipt) {

@@ -100,6 +100,21 @@ impl Link {
         }
     }
 
+    pub async fn release(&self, receipt: &Receipt, delay: Duration) -> Result<()> {
+        self.retry(|| self.client.release(&self.queue, receipt, delay)).await
+    }
+
+    /// If the broker cannot pause a group, the message is still released, or it would lose an attempt.
+    pub async fn release_whole_group(&self, receipt: &Receipt, delay: Duration) -> Result<()> {
+        match self.retry(|| self.client.release_whole_group(&self.queue, receipt, delay)).await {
+            Err(error) if is_unsupported(&error) => {
+                tracing::warn!(%error, "only the job is postponed, and not its group");
+                self.release(receipt, delay).await
+            }
+            answer => answer,
+        }
+    }
+
     /// Tries once to extend these leases.
     pub async fn extend(&self, receipts: Vec<Receipt>, by: Duration) -> Vec<LeaseState> {
         let answers = self.client.extend_all(&self.queue, receipts.iter().cloned(), by, None).await;

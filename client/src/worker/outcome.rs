@@ -114,6 +114,8 @@ pub enum NextStep {
     Postpone(Duration),
     /// The dead-letter queue.
     DeadLetter,
+    /// Another try after this long, with no attempt used and its whole group paused until then.
+    PostponeGroup(Duration),
 }
 
 impl JobError {
@@ -132,6 +134,14 @@ impl JobError {
     /// reason goes only to the worker's log.
     pub fn postpone(reason: impl Into<String>, delay: Duration) -> Self {
         Self::new(reason, NextStep::Postpone(delay.min(limits::DELAY)))
+    }
+
+    /// Like [`postpone`](Self::postpone), and no worker is given a message of this job's group
+    /// until then: at most an hour. The messages that have no group count as one group.
+    ///
+    /// A broker that cannot pause a group postpones only the job.
+    pub fn postpone_group(reason: impl Into<String>, delay: Duration) -> Self {
+        Self::new(reason, NextStep::PostponeGroup(delay.min(limits::GROUP_POSTPONEMENT)))
     }
 
     /// Sends the message straight to the dead-letter queue.
@@ -176,7 +186,9 @@ impl JobError {
         let nack = Nack::new(&self.reason).detail(&self.detail);
         match self.next {
             NextStep::Backoff => nack,
-            NextStep::RetryAfter(delay) | NextStep::Postpone(delay) => nack.delay(delay),
+            NextStep::RetryAfter(delay)
+            | NextStep::Postpone(delay)
+            | NextStep::PostponeGroup(delay) => nack.delay(delay),
             NextStep::DeadLetter => nack.permanent(),
         }
     }

@@ -6,8 +6,8 @@ mod rate;
 
 use std::{fmt, time::Duration};
 
-use kinds::{Choice, Count, Kind, Name, OptionalSpan, QueueName, RateLimit, Size, Span, Switch};
 pub use kinds::{BreakerScope, OnExpiry, Overflow};
+use kinds::{Choice, Count, Kind, Name, OptionalSpan, QueueName, RateLimit, Size, Span, Switch};
 pub use rate::Rate;
 
 use crate::{Error, Result, limits, wire};

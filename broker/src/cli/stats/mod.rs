@@ -1,30 +1,43 @@
 //! `leaseq stats`: what queues hold, how long work will wait, and their ledgers.
 
+mod groups;
 mod view;
 mod watch;
 
 use anyhow::Result;
 pub use view::{depth, describe, status, to_json};
 
-use super::Context;
+use super::{Context, group};
 
 /// Show the depth, age, forecast and ledger of one queue, or a line for each
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   leaseq stats
   leaseq stats emails --watch
+  leaseq stats webhooks --groups --sort oldest
   leaseq stats emails --json | jq .expected_wait_seconds")]
 pub struct Args {
     queue: Option<String>,
     /// Show them again every second, until Ctrl-C
     #[arg(long)]
     watch: bool,
+    #[command(flatten)]
+    groups: groups::GroupsArgs,
 }
 
 pub async fn run(args: Args, context: &mut Context) -> Result<()> {
     let (client, name) = (context.connect().await?, args.queue.as_deref());
+    if let Some((queue, options)) = name.zip(args.groups.options()) {
+        if args.watch {
+            return watch::groups(&client, queue, options, &mut context.out).await;
+        }
+        let list = client.groups(queue, options).await?;
+        list.groups.iter().for_each(|it| context.out.json(|| group::view::to_json(queue, it)));
+        context.out.text(|| group::view::list(&list));
+        return Ok(());
+    }
     if args.watch {
-        return watch::run(&client, name, context).await;
+        return watch::queues(&client, name, &mut context.out).await;
     }
     let queues = view::fetch(&client, name).await?;
     for queue in &queues {

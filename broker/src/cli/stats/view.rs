@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use leaseq_client::{Client, Diagnosis, Estimate, Forecast, Ledger, Queue};
+use leaseq_client::{BreakerScope, Client, Diagnosis, Estimate, Forecast, Ledger, Queue};
 use serde_json::{Value, json};
 
 use crate::{
-    cli::output::{printable, table, titled_table},
+    cli::{
+        breaker,
+        message::timestamp,
+        output::{printable, table, titled_table},
+    },
     plan::{self, words},
 };
 
@@ -58,7 +62,15 @@ fn advice(queues: &[Queue]) -> String {
 /// One queue's figures, its forecast and its ledger, a line for each.
 pub fn describe(queue: &Queue) -> String {
     let figures = HEADINGS.map(str::to_lowercase).into_iter().zip(row(queue)).take(8);
-    let figures = figures.chain(finished(queue).map(|value| ("finished".into(), value)));
+    let others = [
+        ("finished", finished(queue)),
+        ("groups", groups(queue)),
+        ("resumes at", queue.resumes_at.map(timestamp)),
+        ("breaker state", queue.breaker.map(breaker::describe)),
+        ("breaker reason", queue.breaker_reason.clone()),
+    ];
+    let others = others.into_iter().filter_map(|(name, value)| Some((name.into(), value?)));
+    let figures = figures.chain(others);
     let forecast = forecast(&queue.forecast).map(|(name, value)| (name.into(), value));
     let ledger = counters(&queue.stats.ledger).map(|(name, it)| (name.into(), it.to_string()));
     let gap = || [Default::default()];
@@ -71,6 +83,26 @@ pub fn describe(queue: &Queue) -> String {
 fn finished(Queue { stats, settings, .. }: &Queue) -> Option<String> {
     let keeps_any = settings.retention.is_some() || stats.finished > 0;
     keeps_any.then(|| format!("{} ({})", stats.finished, ByteSize(stats.finished_bytes)))
+}
+
+/// Such as `200 (3 paused, 1 with an open breaker)`, unless there is nothing to tell apart.
+fn groups(Queue { stats, .. }: &Queue) -> Option<String> {
+    let parts =
+        [(stats.groups_paused, "paused"), (stats.groups_breaker_open, "with an open breaker")];
+    let parts = parts.into_iter().filter(|&(count, _)| count > 0);
+    match &Vec::from_iter(parts.map(|(count, what)| format!("{count} {what}")))[..] {
+        [] => (stats.groups > 1).then(|| stats.groups.to_string()),
+        parts => Some(format!("{} ({})", stats.groups, parts.join(", "))),
+    }
+}
+
+/// With a breaker for each group, this says whether any is open.
+fn breaker_word(queue: &Queue) -> &'static str {
+    match (queue.settings.breaker, queue.stats.groups_breaker_open) {
+        (BreakerScope::Group, 0) => "closed",
+        (BreakerScope::Group, _) => "open",
+        _ => breaker::word(queue.breaker),
+    }
 }
 
 fn forecast(forecast: &Forecast) -> [(&'static str, String); 8] {
@@ -94,9 +126,10 @@ fn forecast(forecast: &Forecast) -> [(&'static str, String); 8] {
 
 pub fn to_json(queue: &Queue) -> Value {
     let stats = &queue.stats;
-    let figures = json!({
+    let mut figures = json!({
         "queue": queue.name,
         "paused": queue.paused,
+        "resumes_at": queue.resumes_at.map(timestamp),
         "ready": stats.ready,
         "leased": stats.leased,
         "delayed": stats.delayed,
@@ -107,7 +140,13 @@ pub fn to_json(queue: &Queue) -> Value {
         "oldest_age_seconds": stats.oldest_age.as_secs_f64(),
         "oldest_ready_age_seconds": stats.oldest_ready_age.as_secs_f64(),
         "ledger": Value::from_iter(counters(&stats.ledger)),
+        "groups": stats.groups,
+        "groups_paused": stats.groups_paused,
+        "groups_breaker_open": stats.groups_breaker_open,
+        "breaker": breaker_word(queue),
+        "breaker_reason": queue.breaker_reason,
     });
+    breaker::add_times(&mut figures, queue.breaker);
     plan::json::with_forecast(figures, &queue.forecast)
 }
 

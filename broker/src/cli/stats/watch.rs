@@ -7,36 +7,22 @@ use std::{
 };
 
 use anyhow::Result;
-use leaseq_client::Client;
+use leaseq_client::{Client, GroupsOptions};
 
 use super::view;
 use crate::cli::{
-    Context, chart,
-    output::{printable, table},
+    chart, group,
+    output::{Output, printable, table},
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const TREND_READINGS: usize = 24;
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
-/// Runs until it is interrupted, or nobody reads its output.
-pub async fn run(client: &Client, name: Option<&str>, context: &mut Context) -> Result<()> {
-    let out = &mut context.out;
+pub async fn queues(client: &Client, name: Option<&str>, out: &mut Output) -> Result<()> {
     let mut trends = BTreeMap::<String, VecDeque<f64>>::new();
-    let mut ticks = tokio::time::interval(INTERVAL);
-    ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-    while out.has_reader() {
-        ticks.tick().await;
-        let queues = match view::fetch(client, name).await {
-            Ok(queues) => queues,
-            // The error replaces the last figures, which would look current if they stayed.
-            Err(error) if error.is_retryable() => {
-                out.text(|| frame(printable(error.to_string())));
-                out.flush().await?;
-                continue;
-            }
-            Err(error) => return Err(error.into()),
-        };
+    repeat(out, async |out| {
+        let queues = view::fetch(client, name).await?;
         let mut earlier = std::mem::take(&mut trends);
         for queue in &queues {
             let mut trend = earlier.remove(&queue.name).unwrap_or_default();
@@ -57,6 +43,40 @@ pub async fn run(client: &Client, name: Option<&str>, context: &mut Context) -> 
                 frame(table([headings.chain(["TREND".into()]).collect()].into_iter().chain(rows)))
             }
         });
+        Ok(())
+    })
+    .await
+}
+
+pub async fn groups(
+    client: &Client,
+    queue: &str,
+    options: GroupsOptions,
+    out: &mut Output,
+) -> Result<()> {
+    repeat(out, async |out| {
+        let list = client.groups(queue, options.clone()).await?;
+        list.groups.iter().for_each(|it| out.json(|| group::view::to_json(queue, it)));
+        out.text(|| frame(group::view::list(&list)));
+        Ok(())
+    })
+    .await
+}
+
+/// Runs until it is interrupted, or nobody reads its output.
+async fn repeat(
+    out: &mut Output,
+    mut show: impl AsyncFnMut(&mut Output) -> leaseq_client::Result<()>,
+) -> Result<()> {
+    let mut ticks = tokio::time::interval(INTERVAL);
+    ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    while out.has_reader() {
+        ticks.tick().await;
+        match show(out).await {
+            // The error replaces the last figures, which would look current if they stayed.
+            Err(error) if error.is_retryable() => out.text(|| frame(printable(error.to_string()))),
+            shown => shown?,
+        }
         out.flush().await?;
     }
     Ok(())

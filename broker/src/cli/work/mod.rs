@@ -37,7 +37,7 @@ const DETAIL_BYTES: usize = leaseq_proto::limits::DETAIL_BYTES / 3;
 ///
 /// With --http, a 2xx reply acks the message and is its result, 422 sends it to the dead-letter
 /// queue, 429 or 503 with Retry-After postpones it for up to an hour in all, and any other is a
-/// retry.
+/// retry. Such a 429 postpones the message's whole group, if it has one.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   leaseq work emails -- ./send-email

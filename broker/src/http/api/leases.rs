@@ -251,6 +251,9 @@ struct Release {
     receipt: Receipt,
     /// How long until it is ready again.
     delay: Option<Duration>,
+    /// Also pause its group for the delay, which may then be up to an hour.
+    #[serde(default)]
+    whole_group: bool,
 }
 
 /// Hand a message back
@@ -267,7 +270,8 @@ async fn release(
     Input { mut context, body: Object(release), .. }: Json<Release>,
 ) -> Answer<Done> {
     let receipts = vec![release.receipt.decode()?];
-    let call = wire::Release { queue, receipts, delay_ms: release.delay.unwrap_or_default().0 };
+    let (delay_ms, whole_group) = (release.delay.unwrap_or_default().0, release.whole_group);
+    let call = wire::Release { queue, receipts, delay_ms, whole_group };
     reply::only_entry(context.ask(call).await?)?;
     context.reply(Done {})
 }

@@ -8,14 +8,17 @@ mod broker;
 mod bulk;
 mod flows;
 mod follow;
+mod groups;
 mod input;
 mod leases;
 mod message;
 mod openapi;
+mod pauses;
 mod queues;
 mod reply;
 mod schedules;
 mod send;
+mod settings;
 mod values;
 
 use std::{sync::Arc, time::Duration};
@@ -52,6 +55,8 @@ pub(super) fn routes() -> Router<Arc<Shared>> {
         .merge(leases::routes())
         .merge(bulk::routes())
         .merge(queues::routes())
+        .merge(pauses::routes())
+        .merge(groups::routes())
         .merge(schedules::routes())
         .merge(flows::routes())
         .merge(broker::routes())

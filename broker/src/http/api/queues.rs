@@ -1,96 +1,66 @@
 //! Making, changing, showing and removing queues.
 
 use bytes::Bytes;
-use leaseq_proto::{Error, Forecast, Result, Setting, SettingInfo, wire};
+use leaseq_proto::{BreakerScope, Forecast, Result, Setting, wire};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use utoipa::{
     PartialSchema, ToSchema,
-    openapi::{
-        ObjectBuilder, RefOr, Schema, Type,
-        schema::{AdditionalProperties, SchemaType},
-    },
+    openapi::{RefOr, Schema},
 };
 use utoipa_axum::routes;
 
 use super::{
     Routes,
+    groups::BreakerFields,
     input::{Context, Input, NoParams, Object, Path, Payload},
     reply::{Answer, Done},
+    settings,
+    values::{non_empty, seconds, timestamp},
 };
 use crate::{
     plan::{self, json::ForecastFields},
     service::{Service, TypedCall},
 };
 
-const SETTINGS_BYTES: usize = 16 << 10;
-
 pub fn routes() -> Routes {
-    Routes::default()
-        .routes(routes!(list_queues))
-        .routes(routes!(get_queue, create_queue, update_queue, delete_queue))
-        .routes(routes!(pause_queue))
-        .routes(routes!(resume_queue))
+    Routes::default().routes(routes!(list_queues)).routes(routes!(
+        get_queue,
+        create_queue,
+        update_queue,
+        delete_queue
+    ))
 }
 
-/// The settings in a request. Their names and their schema come from the one table of settings.
+/// The settings in a request.
 struct Settings(Box<wire::QueueSettings>);
-
-/// What a setting may be in JSON. Text is read as its flag's is, and null is "none" or "unlimited".
-fn types(setting: &SettingInfo) -> &'static [Type] {
-    match setting.value_name {
-        "BOOL" => &[Type::Boolean],
-        "COUNT" | "SIZE" => &[Type::Integer, Type::String, Type::Null],
-        _ => &[Type::String, Type::Null],
-    }
-}
-
-fn parse_setting((name, value): (String, Value)) -> Result<Setting> {
-    let (kind, text) = match value {
-        Value::Null => (Type::Null, "none".into()),
-        Value::String(text) => (Type::String, text),
-        Value::Bool(_) => (Type::Boolean, value.to_string()),
-        Value::Number(_) => (Type::Integer, value.to_string()),
-        Value::Array(_) | Value::Object(_) => (Type::Object, value.to_string()),
-    };
-    let setting = Setting::parse(&name, &text)?;
-    if !Setting::ALL.iter().any(|it| it.name == name && types(it).contains(&kind)) {
-        return Err(Error::invalid(format!("{name} cannot have a value of that JSON type")));
-    }
-    Ok(setting)
-}
 
 impl Payload for Settings {
     fn most_bytes(_: &Service) -> usize {
-        SETTINGS_BYTES
+        settings::MOST_BYTES
     }
 
     fn parse(bytes: Bytes) -> Result<Self> {
         let Object(fields) = Object::<Map<String, Value>>::parse(bytes)?;
-        Ok(Self(Box::new(fields.into_iter().map(parse_setting).collect::<Result<_>>()?)))
+        Ok(Self(Box::new(settings::parse(fields)?)))
     }
 }
 
 impl PartialSchema for Settings {
     fn schema() -> RefOr<Schema> {
-        let object = ObjectBuilder::new()
-            .description(Some("Text is spelled as for the flags. Null is none, or unlimited."))
-            .additional_properties(Some(AdditionalProperties::FreeForm(false)));
-        let add = |object: ObjectBuilder, setting: &SettingInfo| {
-            let kind = SchemaType::from_iter(types(setting).iter().cloned());
-            let value = ObjectBuilder::new().schema_type(kind).description(Some(setting.help));
-            object.property(setting.name, value)
-        };
-        Setting::ALL.iter().fold(object, add).into()
+        settings::schema(Setting::ALL)
     }
 }
 
 impl ToSchema for Settings {}
 
 #[derive(Serialize, ToSchema)]
-struct Queue {
+pub struct Queue {
     queue: String,
     paused: bool,
+    /// When the pause ends by itself.
+    #[schema(format = DateTime)]
+    resumes_at: Option<String>,
     ready: u64,
     leased: u64,
     delayed: u64,
@@ -104,6 +74,15 @@ struct Queue {
     oldest_age_seconds: f64,
     oldest_ready_age_seconds: f64,
     ledger: Ledger,
+    /// The groups that have messages.
+    groups: u64,
+    groups_paused: u64,
+    groups_breaker_open: u64,
+    /// With a breaker for each group, this says whether any is open.
+    #[serde(flatten)]
+    breaker: BreakerFields,
+    /// While a breaker is open: the commonest reason of the latest failures.
+    breaker_reason: Option<String>,
     #[serde(flatten)]
     forecast: ForecastFields,
     #[schema(value_type = Settings)]
@@ -130,10 +109,15 @@ impl From<wire::Queue> for Queue {
         let stats = queue.stats.unwrap_or_default();
         let ledger = stats.ledger.unwrap_or_default();
         let settings = queue.settings.unwrap_or_default().present().flatten();
-        let seconds = |ms| std::time::Duration::from_millis(ms).as_secs_f64();
+        let settings = leaseq_proto::Settings::default().with(settings);
+        let mut breaker = BreakerFields::from(queue.breaker);
+        if settings.breaker == BreakerScope::Group {
+            breaker.breaker = if stats.groups_breaker_open > 0 { "open" } else { "closed" }.into();
+        }
         Self {
             queue: queue.name,
             paused: queue.paused,
+            resumes_at: queue.resumes_at_ms.map(timestamp),
             ready: stats.ready,
             leased: stats.leased,
             delayed: stats.delayed,
@@ -154,8 +138,13 @@ impl From<wire::Queue> for Queue {
                 rejected: ledger.rejected,
                 deduplicated: ledger.deduplicated,
             },
+            groups: stats.groups,
+            groups_paused: stats.groups_paused,
+            groups_breaker_open: stats.groups_breaker_open,
+            breaker,
+            breaker_reason: non_empty(queue.breaker_reason),
             forecast: (&Forecast::from(queue.forecast.unwrap_or_default())).into(),
-            settings: plan::json::settings(&leaseq_proto::Settings::default().with(settings)),
+            settings: plan::json::settings(&settings),
         }
     }
 }
@@ -235,26 +224,4 @@ async fn update_queue(
 async fn delete_queue(Path(name): Path<String>, Input { mut context, .. }: Input) -> Answer<Done> {
     context.ask(wire::DeleteQueue { name }).await?;
     context.reply(Done {})
-}
-
-/// Stop a queue's deliveries
-///
-/// It still takes sends.
-#[utoipa::path(
-    post, path = "/v1/queues/{queue}/pause", tag = "queues",
-    params(("queue" = String, Path)),
-    responses((status = OK, description = "The queue.", body = Queue)),
-)]
-async fn pause_queue(Path(name): Path<String>, Input { context, .. }: Input) -> Answer<Queue> {
-    ask_for_queue(context, wire::PauseQueue { name, paused: true }).await
-}
-
-/// Let a paused queue deliver again
-#[utoipa::path(
-    post, path = "/v1/queues/{queue}/resume", tag = "queues",
-    params(("queue" = String, Path)),
-    responses((status = OK, description = "The queue.", body = Queue)),
-)]
-async fn resume_queue(Path(name): Path<String>, Input { context, .. }: Input) -> Answer<Queue> {
-    ask_for_queue(context, wire::PauseQueue { name, paused: false }).await
 }

@@ -146,7 +146,7 @@ fn parse_switch(text: &str) -> Result<Switch> {
     }
 }
 
-/// A number of messages.
+/// A number of messages or groups.
 #[derive(Clone, Copy, Deserialize, ToSchema)]
 #[serde(try_from = "u32")]
 #[schema(minimum = 1, maximum = 1000)]
@@ -238,6 +238,10 @@ impl State {
     pub fn to_wire(self) -> wire::MessageState {
         Self::ALL.iter().find(|it| it.0 == self).expect("every state has a row").1
     }
+}
+
+pub fn seconds(ms: u64) -> f64 {
+    std::time::Duration::from_millis(ms).as_secs_f64()
 }
 
 pub fn timestamp(unix_ms: u64) -> String {

@@ -66,7 +66,10 @@ pub async fn queues(
     });
     queues.sort_by_cached_key(|queue| {
         Reverse(match service.forecast(queue).diagnosis {
-            Diagnosis::Overloaded | Diagnosis::NoWorkers | Diagnosis::Stuck => 2,
+            Diagnosis::Overloaded
+            | Diagnosis::NoWorkers
+            | Diagnosis::Stuck
+            | Diagnosis::BreakerOpen => 2,
             Diagnosis::KeepingUp => 0,
             _ => 1,
         })
@@ -81,7 +84,7 @@ pub async fn queue(State(it): Context, caller: Caller, Json(request): Json<Reque
 }
 
 pub async fn pause(State(it): Context, caller: Caller, Json(request): Json<Request>) -> JsonResult {
-    let call = wire::PauseQueue { name: request.queue, paused: request.paused };
+    let call = wire::PauseQueue { name: request.queue, paused: request.paused, for_ms: None };
     Ok(Json(it.service.ask(&caller, call).await?.paused.into()))
 }
 

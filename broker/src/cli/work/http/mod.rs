@@ -68,7 +68,11 @@ impl Poster {
         match (reply.status(), retry_after.and_then(|it| postponements::retry_after(it, now))) {
             (StatusCode::UNPROCESSABLE_ENTITY, _) => JobError::permanent(reason),
             (StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE, Some(asked)) => {
+                // A 503 says nothing of the tenant, and messages without a group have no tenant.
+                let is_tenant_limited = reply.status() == StatusCode::TOO_MANY_REQUESTS
+                    && job.message().group.is_some();
                 match self.postponements.grant(job, asked, now) {
+                    Some(delay) if is_tenant_limited => JobError::postpone_group(reason, delay),
                     Some(delay) => JobError::postpone(reason, delay),
                     None => JobError::retry_after(reason, asked),
                 }
