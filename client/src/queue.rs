@@ -7,7 +7,11 @@ use leaseq_proto::{
     wire::{self, Call, Reply},
 };
 
-use crate::{Breaker, Client, connection::unexpected_reply, message::{non_empty, wall_time}};
+use crate::{
+    Breaker, Client,
+    connection::unexpected_reply,
+    message::{non_empty, wall_time},
+};
 
 /// A queue, as it was when the broker answered.
 #[derive(Clone, Debug, PartialEq)]

@@ -6,7 +6,7 @@ use leaseq_client::{Ack, ErrorCode, MessageState, NewMessage, Setting};
 
 use crate::harness::*;
 
-async fn restored(backup: &std::path::Path) -> Broker {
+pub async fn restored(backup: &std::path::Path) -> Broker {
     let mut broker = Broker::stopped();
     run(broker.command("restore --data-dir data").arg(backup)).await.ok();
     broker.start().await;

@@ -17,6 +17,7 @@ mod flows;
 mod following;
 mod forecasts;
 mod formats;
+mod groups;
 mod http_api;
 mod manual;
 mod metrics;

@@ -32,12 +32,22 @@ def receive():
 
 call("create_queue", body={"retention": "1h", "max_messages": None})
 call("update_queue", body={"visibility_timeout": "1h", "rate_limit": "1000/s"})
-call("pause_queue")
+call("pause_queue", query={"for": "1h"})
 call("resume_queue")
+
+group = {"group": "a/b"}
+call("update_queue", body={"breaker": "group", "rate_limit_per_group": "1000/s"})
+call("set_group", query=group, body={"rate_limit": "5/s", "max_leased": 2, "max_messages": None})
+call("pause_queue", query={**group, "for": "1h"})
+assert call("list_groups", query={"sort": "oldest", "only": "paused"})["total"] == 1
+call("resume_queue", query=group)
+call("get_group", query=group)
+call("unset_group", query=group)
 
 job = {"id": send(b"\xff", delay="1h", group="g", header="a=b")["id"]}
 call("reschedule", job, {"delay": "0s"})
 call("release", body=receive())
+call("release", body={**receive(), "delay": "1ms", "whole_group": True})
 call("nack", body={**receive(), "reason": "busy", "delay": "0s"})
 lease = receive()
 call("extend", body={**lease, "by": "1h", "progress": "x" * 5000})

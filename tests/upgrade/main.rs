@@ -10,6 +10,7 @@ mod cluster;
 mod crashes;
 mod folders;
 mod following;
+mod groups;
 mod release;
 mod rolling;
 mod state;

@@ -17,6 +17,8 @@ impl View {
         for queue in client.queues().await.unwrap() {
             let (name, mut stats) = (queue.name, queue.stats);
             (stats.oldest_age, stats.oldest_ready_age) = Default::default();
+            // The old release does not count them.
+            stats.groups = 0;
             view.add(format!("queue {name}"), (queue.settings, queue.paused, stats));
 
             for (at, mut peeked) in client.contents(&name).await.into_iter().enumerate() {

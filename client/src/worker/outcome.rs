@@ -89,7 +89,8 @@ impl From<()> for Done {
 ///     match status {
 ///         200 => Ok(()),
 ///         404 => Err(JobError::permanent("no_such_user")),
-///         429 => Err(JobError::postpone("rate_limited", Duration::from_secs(30))),
+///         429 => Err(JobError::postpone_group("rate_limited", Duration::from_secs(30))),
+///         503 => Err(JobError::postpone("unavailable", Duration::from_secs(30))),
 ///         _ => Err(JobError::retry("provider_error").detail(format!("HTTP {status}"))),
 ///     }
 /// }

@@ -78,6 +78,11 @@ async fn every_command_names_an_unknown_queue() {
         "redrive jbos",
         "redrive jobs.dlq --to jbos",
         "stats jbos",
+        "stats jbos --groups",
+        "queue pause jbos --group a",
+        "group show jbos a",
+        "group set jbos a --max-leased 1",
+        "group unset jbos a",
     ] {
         let exit = broker.cli(&format!("{command} --json")).await;
         assert_eq!(exit.failed("queue_not_found").failed("jbos").stdout, "", "{command}");

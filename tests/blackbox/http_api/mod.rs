@@ -3,6 +3,7 @@
 mod bad_input;
 mod cluster;
 mod following;
+mod groups;
 mod operating;
 mod senders;
 mod working;

@@ -6,7 +6,8 @@
 use std::collections::BTreeSet;
 
 use leaseq_client::{
-    Bytes, Client, NewFlow, NewMessage, QueueStats, RedriveOptions, ScheduleSettings, Unique,
+    Bytes, Client, GroupsOptions, NewFlow, NewMessage, QueueStats, RedriveOptions,
+    ScheduleSettings, Unique,
 };
 use leaseq_proto::{
     VERSION,
@@ -111,6 +112,21 @@ fn schedule_calls() -> Vec<(Call, Rule)> {
     ]
 }
 
+fn group_calls(receipt: &Bytes) -> Vec<(Call, Rule)> {
+    let limits = Some(Box::new(wire::GroupLimits { max_leased: Some(9), ..Default::default() }));
+    let receipts = vec![receipt.clone()];
+    vec![
+        (call!(ListGroups, queue), OBSERVE),
+        (call!(GetGroup, queue), OBSERVE),
+        (call!(SetGroup, queue, overrides: limits), ADMIN),
+        (call!(SetGroup, queue, replace: true), ADMIN),
+        (call!(PauseGroup, queue, paused: true), ADMIN),
+        (call!(PauseGroup, queue, paused: false), ADMIN),
+        (call!(PauseQueue, name, paused: true, for_ms: Some(60_000)), ADMIN),
+        (call!(Release, queue, receipts: receipts, delay_ms: 60_000, whole_group: true), CONSUME),
+    ]
+}
+
 fn flow_calls(receipt: &Bytes, id: u64) -> Vec<(Call, Rule)> {
     let create = |queue: &str, parent| {
         let then = Some(wire::ClosingMessage { queue: queue.into(), ..Default::default() }.into());
@@ -205,7 +221,7 @@ fn calls(receipt: Bytes, redrive: u64, flow: u64) -> Vec<(Call, Rule)> {
         (call!(Purge, queue), ADMIN),
         (call!(DeleteQueue, name), ADMIN),
     ];
-    [schedule_calls(), flow_calls(&receipt, flow), others].concat()
+    [schedule_calls(), group_calls(&receipt), flow_calls(&receipt, flow), others].concat()
 }
 
 #[test]
@@ -251,7 +267,9 @@ async fn state(root: &Client) -> String {
     let flows = root.flows().await.unwrap().into_iter().map(|it| (it.id, it.state, it.total));
     let (queues, flows) = (Vec::from_iter(queues), Vec::from_iter(flows));
     let (redrives, schedules) = (root.redrives().await.unwrap(), root.schedules().await.unwrap());
-    format!("{queues:?} {redrives:?} {schedules:?} {flows:?}")
+    let groups = root.groups("q", GroupsOptions::new()).await.unwrap().groups.into_iter();
+    let groups = Vec::from_iter(groups.map(|it| (it.name, it.paused, it.overrides)));
+    format!("{queues:?} {groups:?} {redrives:?} {schedules:?} {flows:?}")
 }
 
 async fn broker_with(tokens: &[Token]) -> (Broker, Client) {

@@ -11,12 +11,12 @@ use super::{
 };
 
 /// `head` is a status, and any headers after it.
-fn reply(head: &str, body: &str) -> String {
+pub fn reply(head: &str, body: &str) -> String {
     let (status, headers) = head.split_at(3);
     format!("HTTP/1.1 {status} X{headers}\r\ncontent-length: {}\r\n\r\n{body}", body.len())
 }
 
-fn post_to(url: &str, broker: &Broker, flags: &str) -> std::process::Command {
+pub fn post_to(url: &str, broker: &Broker, flags: &str) -> std::process::Command {
     broker.command(&format!("work jobs --http {url} {flags}"))
 }
 

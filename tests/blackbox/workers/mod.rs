@@ -2,6 +2,7 @@
 
 mod application;
 mod following;
+mod groups;
 mod http;
 mod own_lease;
 mod qjob;

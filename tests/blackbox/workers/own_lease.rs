@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::*;
 
 /// `own VERB FLAGS` makes a call with the job's receipt.
-fn with_own(script: &str) -> String {
+pub fn with_own(script: &str) -> String {
     let own = r#"verb=$1; shift; leaseq $verb "$LEASEQ_QUEUE" "$LEASEQ_RECEIPT" "$@""#;
     format!("leaseq() {{ '{BINARY}' \"$@\"; }}; own() {{ {own}; }}; {script}")
 }
