@@ -15,7 +15,7 @@ const TIMES_WHAT_IS_FREE: usize = 3;
 /// A message that waits takes 24 bytes. It counts for what it takes once it has been delivered or
 /// dead-lettered, so that a backlog which was admitted can always be worked off.
 const MESSAGE_BYTES: usize = 256;
-const GROUP_BYTES: usize = 256;
+const GROUP_BYTES: usize = 128;
 const UNIQUE_KEY_BYTES: usize = 64;
 const PAGE_BYTES: usize = 1 << 10;
 /// With its history for forecasts, and its part of a scrape.
@@ -64,7 +64,9 @@ impl Queue {
     pub(super) fn recount(&mut self) -> isize {
         let bytes = QUEUE_BYTES
             + MESSAGE_BYTES * self.len() as usize
-            + GROUP_BYTES * self.scheduler.groups_in_memory()
+            + GROUP_BYTES * self.scheduler.group_count()
+            + self.groups.totals().memory_bytes
+            + self.attempts.memory_bytes()
             + UNIQUE_KEY_BYTES * self.unique_key_count()
             + PAGE_BYTES * self.table.page_count();
         bytes as isize - std::mem::replace(&mut self.index_bytes, bytes) as isize

@@ -7,9 +7,11 @@ use leaseq_proto::Settings;
 use minicbor::{CborLen, Decode, Encode};
 
 use super::{
+    breaker::{Breaker, Scope},
     flow::FlowChange,
     foreign,
     format::{self, Format, Unreadable},
+    groups::GroupChange,
     ids::{BlobId, FlowId, Group, Key, Now, QueueId, ScheduleId, Secret, Seq, Time},
     message::Lease,
     producers::RememberedSend,
@@ -129,6 +131,16 @@ pub enum QueueChange {
     FinishedForgotten(#[n(0)] usize),
     #[n(10)]
     FinishedPurged(#[n(0)] BlobId),
+    /// The timers resume it at this time.
+    #[n(11)]
+    PausedUntil(#[n(0)] Time),
+    #[n(12)]
+    Group(#[n(0)] Group, #[n(1)] Box<GroupChange>),
+    /// With `None` it is closed.
+    #[n(13)]
+    Breaker(#[n(0)] Box<(Scope, Option<Breaker>)>),
+    #[n(14)]
+    BreakerReason(#[cbor(n(0), with = "foreign")] Arc<str>),
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode, CborLen)]
@@ -223,6 +235,9 @@ pub enum MessageChange {
         #[n(1)]
         due_wall_ms: Option<u64>,
     },
+    /// The attempt that is about to fail does not count.
+    #[n(13)]
+    AttemptRefunded,
     /// Its body cannot be read, so it is held for good.
     #[n(20)]
     Damaged,

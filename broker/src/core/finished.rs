@@ -6,7 +6,7 @@ use bytes::Bytes;
 use leaseq_proto::{Error, ErrorCode};
 use minicbor::{CborLen, Decode, Encode};
 
-use super::{Blob, BlobId, Exit, FlowId, Message, QueueId, Time, foreign};
+use super::{Blob, BlobId, Exit, FlowId, Group, Message, QueueId, Time, foreign};
 
 /// What the index knows of a finished message.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +17,7 @@ pub struct Finished {
     pub completion: Blob,
     pub ended: Time,
     pub exit: Exit,
+    pub group: Group,
     pub flow: Option<FlowId>,
     pub progress: Option<BlobId>,
     pub failures: Vec<BlobId>,

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use leaseq_proto::{Settings, wire::QueueSettings};
+use leaseq_proto::{Setting, Settings, wire::QueueSettings};
 use minicbor::{
     CborLen, Decode, Decoder, Encode, Encoder,
     bytes::{ByteArray, ByteSlice, ByteVec},
@@ -125,9 +125,28 @@ impl FromStored for RoaringTreemap {
 }
 
 /// As on the wire, so that the one table of settings also says how they are stored.
+impl ToStored for Vec<Setting> {
+    fn to_stored(&self) -> impl Encode<()> + CborLen<()> {
+        encode_settings(self.clone())
+    }
+}
+
+impl FromStored for Vec<Setting> {
+    type Read = ByteVec;
+
+    fn from_stored(stored: ByteVec) -> Result<Self, Error> {
+        let present = QueueSettings::decode(&stored[..]).map_err(Error::custom)?.present();
+        present.collect::<Result<_, _>>().map_err(Error::custom)
+    }
+}
+
+fn encode_settings(settings: Vec<Setting>) -> ByteVec {
+    QueueSettings::from_iter(settings).encode_to_vec().into()
+}
+
 impl ToStored for Settings {
     fn to_stored(&self) -> impl Encode<()> + CborLen<()> {
-        ByteVec::from(QueueSettings::from_iter(self.to_vec()).encode_to_vec())
+        encode_settings(self.to_vec())
     }
 }
 
@@ -135,8 +154,7 @@ impl FromStored for Settings {
     type Read = ByteVec;
 
     fn from_stored(stored: ByteVec) -> Result<Self, Error> {
-        let present = QueueSettings::decode(&stored[..]).map_err(Error::custom)?.present();
-        Ok(Self::default().with(present.collect::<Result<Vec<_>, _>>().map_err(Error::custom)?))
+        Ok(Self::default().with(Vec::<Setting>::from_stored(stored)?))
     }
 }
 

@@ -131,6 +131,8 @@ impl Seq {
 }
 
 impl Time {
+    pub const NEVER: Self = Self(u64::MAX);
+
     /// The time that has passed since `earlier`, which is never negative.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
@@ -144,6 +146,26 @@ impl Add<Duration> for Time {
     fn add(self, duration: Duration) -> Self {
         let millis = duration.subsec_nanos().div_ceil(1_000_000);
         Self(self.0 + duration.as_secs() * 1000 + u64::from(millis))
+    }
+}
+
+/// A [`Time`] for what there are millions of. Six bytes of milliseconds last 8,900 years.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, CborLen)]
+#[cbor(transparent)]
+pub struct ShortTime(#[cbor(with = "minicbor::bytes")] [u8; 6]);
+
+impl From<Time> for ShortTime {
+    fn from(time: Time) -> Self {
+        let [short @ .., _, _] = time.0.to_le_bytes();
+        Self(short)
+    }
+}
+
+impl ShortTime {
+    pub fn get(self) -> Time {
+        let mut bytes = [0; 8];
+        bytes[..6].copy_from_slice(&self.0);
+        Time(u64::from_le_bytes(bytes))
     }
 }
 

@@ -309,6 +309,11 @@ impl Message {
         self.extra.receive_count = self.extra.receive_count.saturating_add(1);
     }
 
+    /// The attempt may be refunded already, if its lease ran out while a breaker was open.
+    pub(super) fn refund_attempt(&mut self) {
+        self.extra.receive_count = self.extra.receive_count.saturating_sub(1);
+    }
+
     pub(super) fn index_key(&self) -> IndexKey {
         let &Self { state, size, priority, group, .. } = self;
         let Extra { unique, damaged, .. } = self.extra;

@@ -8,6 +8,8 @@
 
 mod activity;
 mod apply;
+mod attempts;
+mod breaker;
 mod capacity;
 mod change;
 mod disk;
@@ -17,6 +19,8 @@ mod finished;
 mod flow;
 mod foreign;
 pub mod format;
+mod gate;
+mod groups;
 mod ids;
 mod index;
 mod message;
@@ -40,13 +44,16 @@ mod watches;
 pub mod weight;
 
 pub use activity::Activity;
+pub use breaker::{Phase, Scope};
 pub use capacity::Capacity;
 pub use change::{Commit, Exit};
 pub use disk::{DiskLevel, DiskStatus};
 pub use finished::{Completion, Finished, JobResult, ResultError};
 pub use flow::{Flow, FlowEnd, OnFailure};
 pub use format::Format;
+pub use gate::GroupLimits;
 pub use ids::{Blob, BlobId, FlowId, Group, Now, QueueId, ScheduleId, Secret, Seq, TicketId, Time};
+pub use index::Block;
 pub use message::{Envelope, Failure, Message, MessageState};
 pub use ops::*;
 pub use parts::{Part, PartKey, Restore};

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     flow::{Flow, FlowEntry, Member},
     format::{Format, Stored, Unreadable, decode},
+    groups::ShardId,
     ids::{BlobId, FlowId, Key, QueueId, ScheduleId, Seq, Time},
     index::{Chunk, FifoMap, Page},
     producers::ProducerId,
@@ -32,6 +33,7 @@ pub enum PartKey {
     Schedule(ScheduleId),
     Flow(FlowId),
     FlowKeys(FlowId, u64),
+    Groups(QueueId, ShardId),
 }
 
 /// A part's new contents, or `None` if it is gone.
@@ -79,7 +81,9 @@ fn take_unsaved_contents(
     let keys = keys.map(move |(n, keys)| Part::new(format, PartKey::Keys(id, n), keys.as_ref()));
     let finished = queue.finished.take_unsaved();
     let finished = finished.map(move |(n, it)| Part::new(format, PartKey::Finished(id, n), it));
-    pages.chain(keys).chain(finished)
+    let groups = queue.groups.take_unsaved();
+    let groups = groups.map(move |(n, it)| Part::new(format, PartKey::Groups(id, n), it));
+    pages.chain(keys).chain(finished).chain(groups)
 }
 
 impl State {
@@ -139,6 +143,7 @@ impl State {
             queue.table.mark_all_unsaved();
             queue.keys.mark_all_unsaved();
             queue.finished.mark_all_unsaved();
+            queue.groups.mark_all_unsaved();
         }
     }
 
@@ -152,6 +157,7 @@ impl State {
     /// Drops a deleted queue that is empty at last.
     pub(super) fn forget_queue(&mut self, id: QueueId) {
         let mut queue = self.queues.remove(&id).expect("a change names only queues that exist");
+        queue.groups.mark_all_unsaved();
         self.gone_parts
             .extend(take_unsaved_contents(self.format, id, &mut queue).map(|part| part.key));
         self.gone_parts.push(PartKey::Queue(id));
@@ -200,6 +206,9 @@ impl Restore {
             PartKey::Finished(id, n) => {
                 let finished = &mut queues.entry(id).or_default().finished;
                 finished.restore(n, decode(bytes)?).ok_or(Unreadable::Inconsistent)?;
+            }
+            PartKey::Groups(id, n) => {
+                queues.entry(id).or_default().groups.restore(n, decode(bytes)?)
             }
             PartKey::Outcomes(_) => self.notes.push(decode(bytes)?),
             PartKey::Producer(id) => producers.restore(id, decode(bytes)?),

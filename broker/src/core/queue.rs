@@ -9,9 +9,12 @@ use minicbor::{CborLen, Decode, Encode};
 
 use super::{
     activity::Activity,
+    attempts::RecentAttempts,
+    breaker::Breaker,
     foreign,
+    groups::GroupRecords,
     ids::{BlobId, Key, Seq, Time},
-    index::{FifoMap, FinishedLog, Rules, Scheduler, SeqSet, Table, Window},
+    index::{FifoMap, FinishedLog, Scheduler, SeqSet, Table, Window},
     message::{IndexKey, Message, MessageState},
     tickets::Tickets,
     watches::Watches,
@@ -86,6 +89,17 @@ pub struct Record {
     pub flows_ended: u64,
     #[cbor(n(12), default)]
     pub flows_incomplete: u64,
+    /// When its pause ends by itself.
+    #[n(13)]
+    pub paused_until: Option<Time>,
+    /// That of the whole queue, unless it is closed.
+    #[n(14)]
+    pub breaker: Option<Breaker>,
+    /// The commonest reason of the failures that last opened any of its breakers, or kept one open.
+    #[cbor(n(15), with = "foreign")]
+    pub breaker_reason: Option<Arc<str>>,
+    #[cbor(n(16), default)]
+    pub breaker_openings: u64,
 }
 
 #[derive(Debug, Default)]
@@ -93,6 +107,8 @@ pub struct Queue {
     pub record: Record,
     pub table: Table,
     pub scheduler: Scheduler,
+    pub groups: GroupRecords,
+    pub attempts: RecentAttempts,
     pub finished: FinishedLog,
     pub watches: Watches,
     /// The id that each recent idempotency key got.
@@ -118,15 +134,6 @@ pub struct Queue {
 impl Queue {
     pub fn settings(&self) -> &Settings {
         &self.record.settings
-    }
-
-    pub fn set_settings(&mut self, settings: Settings) {
-        let Settings { ordered, max_leased_per_group, rate_limit, .. } = settings;
-        self.scheduler.set_rules(Rules { ordered, max_leased_per_group });
-        if rate_limit.map(|rate| rate.per) != self.settings().rate_limit.map(|rate| rate.per) {
-            self.record.deliveries = Window::default();
-        }
-        self.record.settings = settings;
     }
 
     pub fn depth(&self, state: MessageState) -> u64 {
@@ -156,12 +163,6 @@ impl Queue {
     /// 0 closes the queue for a while, and says nothing of any message.
     pub fn is_too_small_for(&self, size: u32) -> bool {
         self.settings().max_bytes.is_some_and(|most| (1..u64::from(size)).contains(&most))
-    }
-
-    /// How many more messages may be leased at once.
-    pub fn lease_room(&self) -> u64 {
-        let leased = self.depth(MessageState::Leased);
-        self.settings().max_leased.map_or(u64::MAX, |most| most.saturating_sub(leased))
     }
 
     /// The unfinished messages under a unique key, oldest first.
@@ -212,7 +213,6 @@ impl Queue {
 
     /// Builds the indexes of a queue whose record and table were just restored.
     pub fn rebuild(&mut self) {
-        self.set_settings(self.settings().clone());
         let table = std::mem::take(&mut self.table);
         for (seq, message) in table.iter_from(Seq(0)) {
             self.reindex(seq, None, Some(message.index_key()));
@@ -240,6 +240,9 @@ impl Queue {
             if let Some(key) = after.unique.filter(|_| after.state != MessageState::Held) {
                 self.copies.insert(key, seq);
             }
+        }
+        if let Some(before) = before {
+            self.close_idle_breaker(before.group);
         }
     }
 }

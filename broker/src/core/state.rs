@@ -161,6 +161,15 @@ impl State {
         self.queues.get_mut(&id).expect("ids name only queues that exist")
     }
 
+    /// Brings a queue's offers up to date, for a receive or a look.
+    pub(super) fn review(&mut self, id: QueueId, now: Time) -> &Queue {
+        if self.indexes(id).review(now) {
+            self.edited.insert(id);
+            self.unsaved_queues.insert(id);
+        }
+        self.queue(id)
+    }
+
     pub(super) fn dlq_of(&self, id: QueueId) -> Option<QueueId> {
         let name = self.queue(id).settings().dead_letter_queue.as_deref()?;
         self.names.get(name).copied()
@@ -220,10 +229,12 @@ impl State {
     }
 
     fn reschedule(&mut self, id: QueueId, now: Now) {
-        let Queue { scheduler, table, .. } = self.indexes(id);
-        scheduler.review_outdated();
-        scheduler.review_edited();
-        table.rank_edited();
+        let queue = self.indexes(id);
+        queue.scheduler.review_outdated();
+        queue.table.rank_edited();
+        if queue.review(now.time) {
+            self.unsaved_queues.insert(id);
+        }
         self.recount(id);
         self.recount_index_growth(id);
         self.recount_finished(id);
@@ -260,6 +271,10 @@ impl State {
         let limit = settings.rate_limit.filter(|_| queue.depth(MessageState::Ready) > 0);
         let rate = limit.and_then(|rate| queue.record.deliveries.opens_at(now, rate));
         let (ticket, finished) = (queue.record.tickets.next_lapse(), queue.next_forgetting(now));
-        [timer, wall_timer, expiry, key, rate, ticket, finished].into_iter().flatten().min()
+        let breaker = queue.record.breaker.and_then(|breaker| breaker.next_change(now));
+        let (pause, groups) = (queue.record.paused_until, queue.groups.next_wake());
+        let timers =
+            [timer, wall_timer, expiry, key, rate, ticket, finished, breaker, pause, groups];
+        timers.into_iter().flatten().min()
     }
 }

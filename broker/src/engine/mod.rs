@@ -30,13 +30,14 @@ pub use threads::{Event, Running, start};
 
 /// The vocabulary of requests and replies.
 pub use crate::core::{
-    Ack, Acked, Action, BatchEntry, BlobId, Completion, Due, Entry, Envelope, Exit, Extended,
-    Failure, Flow, FlowId, FlowInfo, FlowKey, Format, Found, Holder, Identity, JobResult, LineInfo,
+    Ack, Acked, Action, BatchEntry, Blob, BlobId, Block, BreakerInfo, Completion, Due, Entry,
+    Envelope, Exit, Extended, Failure, Flow, FlowId, FlowInfo, FlowKey, Format, Found, Group,
+    GroupFilter, GroupInfo, GroupName, GroupOrder, Holder, Identity, JobResult, LineInfo,
     Membership, Message, MessageKey, MessageState, Missed, Nack, NewFlow, NewMessage, NewTicket,
-    Now, Obstacle, OnFailure, Overlap, Place, QueueId, QueueInfo, Receipt, ReceiveParams,
-    Relabelling, ResultError, Retry, Runs, Scan, ScheduleId, ScheduleInfo, ScheduleSettings,
-    Selection, SendBatch, Sent, Seq, Skips, SweepInfo, SweepState, Template, TicketId, Time,
-    Timing, Txn, Unique, format, relabelled, weight,
+    Now, Obstacle, OnFailure, OtherOverrides, Overlap, Pause, Place, QueueId, QueueInfo, Receipt,
+    ReceiveParams, Relabelling, ResultError, Retry, Runs, Scan, ScheduleId, ScheduleInfo,
+    ScheduleSettings, Scope, Selection, SendBatch, Sent, Seq, Skips, SweepInfo, SweepState,
+    Template, TicketId, Time, Timing, Txn, Unique, format, relabelled, weight,
 };
 use crate::{journal, store};
 

@@ -11,7 +11,7 @@ use leaseq_proto::{
 };
 use parking_lot::Mutex;
 
-use super::Caller;
+use super::{Caller, groups::as_settings};
 
 /// The log target, so that a filter such as `warn,audit=info` keeps these lines. The log shows no
 /// targets, so each line also has a field of this name.
@@ -58,8 +58,9 @@ impl<'a> AdminAction<'a> {
             Call::CreateQueue(it) => ("create", Some(&it.name), settings(it.settings.as_deref())),
             Call::UpdateQueue(it) => ("update", Some(&it.name), settings(it.settings.as_deref())),
             Call::DeleteQueue(it) => ("delete", Some(&it.name), vec![]),
-            Call::PauseQueue(it) if it.paused => ("pause", Some(&it.name), vec![]),
-            Call::PauseQueue(it) => ("resume", Some(&it.name), vec![]),
+            Call::PauseQueue(it) => pause(&it.name, None, it.paused, it.for_ms),
+            Call::PauseGroup(it) => pause(&it.queue, Some(&it.group), it.paused, it.for_ms),
+            Call::SetGroup(it) => ("set_group", Some(&it.queue), overrides(it)),
             Call::Purge(it) if it.dry_run => return None,
             Call::Purge(it) => ("purge", Some(&it.queue), filter(it.filter.as_deref())),
             Call::CancelMessage(it) => ("cancel", Some(&it.queue), key(it.key.as_ref())),
@@ -120,6 +121,8 @@ impl<'a> AdminAction<'a> {
             | Call::GetFlow(_)
             | Call::SealFlow(_)
             | Call::ListFlows(_)
+            | Call::ListGroups(_)
+            | Call::GetGroup(_)
             | Call::SummarizeFailures(_)
             | Call::ListRedrives(_) => return None,
         };
@@ -154,6 +157,24 @@ impl Drop for AdminAction<'_> {
 fn settings(settings: Option<&wire::QueueSettings>) -> Vec<String> {
     let present = settings.cloned().unwrap_or_default().present().flatten();
     present.map(|setting| format!("{}={setting}", setting.name())).collect()
+}
+
+/// The action, its queue and its detail.
+fn pause<'a>(
+    queue: &'a String,
+    group: Option<&str>,
+    paused: bool,
+    for_ms: Option<u64>,
+) -> (&'static str, Option<&'a String>, Vec<String>) {
+    let detail =
+        [group.map(|group| format!("group={group}")), for_ms.map(|ms| format!("for_ms={ms}"))];
+    (if paused { "pause" } else { "resume" }, Some(queue), detail.into_iter().flatten().collect())
+}
+
+fn overrides(call: &wire::SetGroup) -> Vec<String> {
+    let given = as_settings(call.overrides.as_deref().copied().unwrap_or_default());
+    [vec![format!("group={} replace={}", call.group, call.replace)], settings(Some(&given))]
+        .concat()
 }
 
 /// The action, its queue and its detail. That leaves out the message, which may hold anything.

@@ -49,6 +49,8 @@ pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
             caller.needs(Consume, queue).or_else(|_| caller.needs(Observe, queue))
         }
         Call::Peek(wire::Peek { queue, .. })
+        | Call::ListGroups(wire::ListGroups { queue, .. })
+        | Call::GetGroup(wire::GetGroup { queue, .. })
         | Call::SummarizeFailures(wire::SummarizeFailures { queue, .. }) => {
             caller.needs(Observe, queue)
         }
@@ -67,6 +69,8 @@ pub fn authorize(caller: &Caller, call: &Call) -> Result<()> {
         }
         Call::DeleteQueue(wire::DeleteQueue { name })
         | Call::PauseQueue(wire::PauseQueue { name, .. })
+        | Call::PauseGroup(wire::PauseGroup { queue: name, .. })
+        | Call::SetGroup(wire::SetGroup { queue: name, .. })
         | Call::Purge(wire::Purge { queue: name, .. }) => caller.needs(Admin, name),
         // With no target each message goes to its source, which is checked as they are selected.
         Call::StartRedrive(call) => {

@@ -1,5 +1,7 @@
 //! The calls that take receipts: ack, nack, release, extend and watch.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use leaseq_proto::{Error, Result, limits, wire};
 use metrics::counter;
@@ -7,8 +9,8 @@ use metrics::counter;
 use super::{Caller, Service, authorize, check_batch, delay, entry, lease, wait};
 use crate::{
     engine::{
-        Ack, Acked, Acks, BlobId, Extended, JobResult, Nack, QueueId, Receipt, RequestClass,
-        ResultError, Retry, Txn, weight,
+        Ack, Acked, Acks, BlobId, Extended, Format, JobResult, Nack, QueueId, Receipt,
+        RequestClass, ResultError, Retry, Txn, weight,
     },
     memory::Permits,
 };
@@ -100,10 +102,28 @@ impl Service {
     }
 
     pub(super) async fn release(&self, call: wire::Release) -> Result<Vec<wire::EntryResult>> {
+        if call.whole_group {
+            return Box::pin(self.postpone(call)).await;
+        }
         let delay = delay(call.delay_ms)?;
         let release = move |txn: &mut Txn<'_>, queue, it: &[u8]| txn.release(queue, it, delay);
         let weight = weight::releases(call.receipts.len());
         Ok(done(self.for_each_receipt(call.queue, call.receipts, weight, release).await?))
+    }
+
+    async fn postpone(&self, call: wire::Release) -> Result<Vec<wire::EntryResult>> {
+        let asked = Duration::from_millis(call.delay_ms);
+        limits::check_duration(
+            "the delay of a whole group",
+            asked,
+            Duration::ZERO,
+            limits::GROUP_POSTPONEMENT,
+        )?;
+        let delay = delay(call.delay_ms)?;
+        self.require_format(&self.engine()?, Format::V2).await?;
+        let postpone = move |txn: &mut Txn<'_>, queue, it: &[u8]| txn.postpone(queue, it, delay);
+        let weight = weight::postponements(call.receipts.len());
+        Ok(done(self.for_each_receipt(call.queue, call.receipts, weight, postpone).await?))
     }
 
     pub(super) async fn extend(&self, call: wire::Extend) -> Result<Vec<wire::EntryResult>> {

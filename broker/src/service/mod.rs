@@ -7,6 +7,7 @@ mod ask;
 mod audit;
 mod authorize;
 mod backup;
+mod breaker_log;
 mod budget;
 mod caller;
 mod cluster;
@@ -16,6 +17,7 @@ mod flows;
 mod follow;
 mod forecasts;
 mod format;
+mod groups;
 mod labels;
 mod leases;
 mod payload;
@@ -52,7 +54,7 @@ use readiness::Readiness;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-pub use crate::engine::{Format, Obstacle, QueueInfo, Relabelling, ScheduleInfo, wall_ms};
+pub use crate::engine::{Block, Format, Obstacle, QueueInfo, Relabelling, ScheduleInfo, wall_ms};
 use crate::{
     access::Channel,
     memory::{Budgets, Permits},
@@ -174,6 +176,7 @@ impl Service {
         let queue = |queue| Reply::Queue(Box::new(queue));
         let schedule = |schedule| Reply::Schedule(Box::new(schedule));
         let flow = |flow| Reply::Flow(Box::new(flow));
+        let group = |group| Reply::Group(Box::new(group));
         let reply = match call {
             Call::Peek(call) => return self.peek(caller, call).await,
             Call::ListQueues(_) => return self.list_queues(caller).await,
@@ -181,6 +184,10 @@ impl Service {
             Call::GetLine(call) => return self.get_line(caller, call).await,
             Call::ListSchedules(call) => return self.list_schedules(caller, call).await,
             Call::ListFlows(call) => return self.list_flows(caller, call).await,
+            Call::ListGroups(call) => return self.list_groups(caller, call).await,
+            Call::GetGroup(call) => group(self.get_group(call).await?),
+            Call::SetGroup(call) => group(self.set_group(call).await?),
+            Call::PauseGroup(call) => group(self.pause_group(call).await?),
             Call::CreateQueue(call) => queue(self.create_queue(call).await?),
             Call::UpdateQueue(call) => queue(self.update_queue(call).await?),
             Call::GetQueue(call) => queue(self.get_queue(call).await?),

@@ -1,17 +1,20 @@
 //! A message's payload, which is all of it that the queue rules do not need, and the way back
 //! from the index and its blobs to a whole message.
 
-use leaseq_proto::{Error, ErrorCode, Result, wire};
+use leaseq_proto::{Error, ErrorCode, Result, limits, wire};
 
 use super::{
     Service,
     damage::{Loss, Read},
 };
 use crate::engine::{
-    BlobId, Completion, Entry, Envelope, Failure, FlowId, Message, Received,
+    Blob, BlobId, Completion, Entry, Envelope, Failure, FlowId, Message, Received,
     format::{self, Unreadable},
     wall_ms,
 };
+
+/// Envelopes are read from this much of the messages at a time, or from one that is larger.
+const READ_BYTES: usize = 2 << 20;
 
 fn unreadable(error: Unreadable) -> Error {
     Error::new(ErrorCode::StorageFailed, format!("a stored message cannot be decoded: {error}"))
@@ -31,7 +34,7 @@ fn failure_to_wire(Failure { wall_ms, reason, detail, worker, attempt }: Failure
 }
 
 /// `None` if its message has been removed in the meantime, or is damaged.
-pub fn decode_envelope(blob: Read) -> Result<Option<Envelope>> {
+fn decode_envelope(blob: Read) -> Result<Option<Envelope>> {
     let Read::Sound(payload) = blob else { return Ok(None) };
     format::decode(&payload).map(Some).map_err(unreadable)
 }
@@ -159,6 +162,28 @@ impl Service {
             Box::pin(self.take_back(received.queue, damaged)).await?;
         }
         Ok(sound)
+    }
+
+    /// What `pick` takes from each envelope, unless its message has been removed or is damaged.
+    pub(super) async fn read_envelopes<T>(
+        &self,
+        mut payloads: &[Blob],
+        pick: impl Fn(Envelope) -> T,
+    ) -> Result<Vec<Option<T>>> {
+        let mut picked = Vec::with_capacity(payloads.len());
+        while !payloads.is_empty() {
+            let mut bytes = 0;
+            let fitting = payloads.iter().take_while(|payload| {
+                bytes += payload.size as usize + 3 * limits::KEY_BYTES;
+                bytes <= READ_BYTES
+            });
+            let (part, rest) = payloads.split_at(fitting.count().max(1));
+            for blob in self.read_blobs(&Vec::from_iter(part.iter().map(|it| it.id))).await? {
+                picked.push(decode_envelope(blob)?.map(&pick));
+            }
+            payloads = rest;
+        }
+        Ok(picked)
     }
 
     async fn read_messages(&self, messages: Vec<BlobIds>) -> Result<Vec<Option<Loaded>>> {

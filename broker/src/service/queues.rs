@@ -5,7 +5,7 @@ use leaseq_proto::{
     wire::{self, Reply},
 };
 
-use super::{Caller, Response, Service};
+use super::{Caller, Response, Service, groups};
 use crate::{
     access::Right,
     engine::{Format, QueueId, QueueInfo, RequestClass, Txn, weight},
@@ -38,6 +38,13 @@ fn to_wire(info: QueueInfo, forecast: Forecast) -> wire::Queue {
         ledger: Some(ledger),
         finished: info.finished,
         finished_bytes: info.finished_bytes,
+        groups: info.groups.with_messages as u64,
+        groups_paused: info.groups.paused as u64,
+        groups_breaker_open: if info.breakers.own.is_some() {
+            0
+        } else {
+            info.breakers.open as u64
+        },
     };
     wire::Queue {
         name: info.name.to_string(),
@@ -45,6 +52,9 @@ fn to_wire(info: QueueInfo, forecast: Forecast) -> wire::Queue {
         paused: info.paused,
         stats: Some(stats),
         forecast: Some(forecast.into()),
+        resumes_at_ms: info.resumes_wall_ms,
+        breaker: info.breakers.own.map(groups::breaker_to_wire),
+        breaker_reason: info.breakers.reason.as_deref().unwrap_or_default().into(),
     }
 }
 
@@ -85,7 +95,11 @@ impl Service {
     }
 
     pub(super) async fn pause_queue(&self, call: wire::PauseQueue) -> Result<wire::Queue> {
-        self.on_queue(move |txn| txn.pause_queue(&call.name, call.paused)).await
+        let pause = groups::pause(call.paused, call.for_ms)?;
+        if call.for_ms.is_some() {
+            self.require_format(&self.engine()?, Format::V2).await?;
+        }
+        self.on_queue(move |txn| txn.pause_queue(&call.name, pause)).await
     }
 
     pub(super) async fn get_queue(&self, call: wire::GetQueue) -> Result<wire::Queue> {

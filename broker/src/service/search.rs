@@ -10,8 +10,6 @@ use crate::engine::{BlobId, Entry, Envelope, Failure, FlowId, Now, QueueId, Queu
 /// How many messages one turn on the engine's thread hands over. Finished ones take longer to find.
 const SCAN_MESSAGES: usize = 2_048;
 const SCAN_FINISHED: usize = 256;
-/// A filter by header reads this much of the messages at a time, or one that is larger.
-const READ_BYTES: usize = 2 << 20;
 
 /// What a filter with no state covers.
 #[derive(Clone, Copy, PartialEq)]
@@ -99,19 +97,20 @@ impl Search {
             };
             found.retain(|_| failures.next().flatten().is_some_and(matches));
         }
-        // The index has the groups of unfinished messages.
-        let lacks_group = filter.group.is_some() && matches!(found[..], [Entry::Finished(..), ..]);
-        if lacks_group || !filter.headers.is_empty() {
-            let mut matches = self.match_envelopes(service, &found).await?.into_iter();
-            found.retain(|_| matches.next() == Some(true));
+        if !filter.headers.is_empty() {
+            let has_headers = |it: Envelope| {
+                filter.headers.iter().all(|(name, value)| it.headers.get(name) == Some(value))
+            };
+            let payloads = Vec::from_iter(found.iter().map(Entry::payload));
+            let mut matches = service.read_envelopes(&payloads, has_headers).await?.into_iter();
+            found.retain(|_| matches.next() == Some(Some(true)));
         }
         Ok(Some(found))
     }
 
     async fn scan(&mut self, service: &Service) -> Result<Option<Vec<Entry>>> {
-        let (engine, queue) = (service.engine()?, self.queue);
+        let (engine, queue, group) = (service.engine()?, self.queue, self.filter.group.clone());
         if let Some(scan) = self.unfinished {
-            let group = self.filter.group.clone();
             let scanned = engine.run(move |txn| {
                 let group = group.map(|name| txn.group(&name));
                 Ok((txn.scan(queue, Scan { group, ..scan })?, txn.steady_clocks()))
@@ -124,33 +123,12 @@ impl Search {
         let Some(ids) = self.finished.take() else { return Ok(None) };
         let last = *ids.end();
         let scanned = engine.run(move |txn| {
-            Ok((txn.scan_finished(queue, ids, SCAN_FINISHED)?, txn.steady_clocks()))
+            let group = group.map(|name| txn.group(&name));
+            Ok((txn.scan_finished(queue, ids, group, SCAN_FINISHED)?, txn.steady_clocks()))
         });
         let ((found, next), at) = scanned.await?;
         (self.finished, self.at) = (next.map(|next| next..=last), at);
         Ok(Some(found))
-    }
-
-    async fn match_envelopes(&self, service: &Service, mut entries: &[Entry]) -> Result<Vec<bool>> {
-        let wire::Filter { group, headers, .. } = &self.filter;
-        let is_match = |it: Envelope| {
-            group.as_ref().is_none_or(|group| *group == it.group)
-                && headers.iter().all(|(name, value)| it.headers.get(name) == Some(value))
-        };
-        let mut matches = Vec::with_capacity(entries.len());
-        while !entries.is_empty() {
-            let mut bytes = 0;
-            let fitting = entries.iter().take_while(|entry| {
-                bytes += entry.reply_bytes();
-                bytes <= READ_BYTES
-            });
-            let (part, rest) = entries.split_at(fitting.count().max(1));
-            for blob in service.read_blobs(&Vec::from_iter(part.iter().map(Entry::id))).await? {
-                matches.push(payload::decode_envelope(blob)?.is_some_and(is_match));
-            }
-            entries = rest;
-        }
-        Ok(matches)
     }
 }
 

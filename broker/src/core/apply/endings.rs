@@ -62,6 +62,7 @@ impl State {
             completion: Blob { id: self.create_blob(|id| Blob { id, size }, completion), size },
             ended: now,
             exit,
+            group: message.group,
             flow: message.flow,
             progress: message.extra.rare().progress,
             failures: message.failures().collect(),

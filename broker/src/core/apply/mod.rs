@@ -3,6 +3,7 @@
 
 mod endings;
 mod flows;
+mod groups;
 mod members;
 mod schedules;
 
@@ -88,7 +89,22 @@ impl State {
     fn apply_to_queue(&mut self, id: QueueId, change: &QueueChange, now: Time) {
         match change {
             QueueChange::Updated(settings) => self.set_settings(id, Settings::clone(settings)),
-            QueueChange::Paused(paused) => self.edit(id).record.paused = *paused,
+            &QueueChange::Paused(paused) => {
+                let record = &mut self.edit(id).record;
+                (record.paused, record.paused_until) = (paused, None);
+            }
+            &QueueChange::PausedUntil(until) => {
+                let record = &mut self.edit(id).record;
+                (record.paused, record.paused_until) = (true, Some(until));
+            }
+            QueueChange::Group(group, change) => {
+                self.edit(id).change_group(*group, change);
+                self.recount(id);
+            }
+            QueueChange::Breaker(set) => self.edit(id).set_breaker(set.0, set.1, now),
+            QueueChange::BreakerReason(reason) => {
+                self.edit(id).record.breaker_reason = Some(reason.clone())
+            }
             QueueChange::Labelled(labels) => self.edit(id).record.labels = labels.clone(),
             QueueChange::Deleted => {
                 self.set_settings(id, Settings::default());
@@ -127,10 +143,11 @@ impl State {
         let before = may_concern_flow(change, queue).then(|| queue.message(seq));
         match change {
             MessageChange::Leased(lease) => {
-                queue.update(seq, |message| message.deliver(lease));
-                if let Some(rate) = queue.settings().rate_limit {
-                    queue.record.deliveries.count_delivery(now, rate);
-                }
+                let group = queue.update(seq, |message| {
+                    message.deliver(lease);
+                    message.group
+                });
+                queue.count_delivery(group, now);
             }
             MessageChange::Extended(lease) => queue.update(seq, |message| {
                 message.state = MessageState::Leased;
@@ -141,7 +158,9 @@ impl State {
                     let began = Activity::attempt_of(message);
                     message.state = MessageState::waiting(ready_at, now);
                     message.extra.retry_at = ready_at;
-                    message.extra.receive_count -= u32::from(how == HandBack::Released);
+                    if how == HandBack::Released {
+                        message.refund_attempt();
+                    }
                     if how != HandBack::LeaseExpired {
                         message.extra.lease = None;
                     }
@@ -149,6 +168,7 @@ impl State {
                 });
                 queue.activity.end_attempt(began, Some(how));
             }
+            MessageChange::AttemptRefunded => queue.update(seq, Message::refund_attempt),
             MessageChange::Readied => queue.update(seq, |m| m.state = MessageState::Ready),
             MessageChange::Held => queue.update(seq, |m| m.state = MessageState::Held),
             MessageChange::Damaged => queue.update(seq, |message| {

@@ -18,11 +18,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Format;
 use crate::core::{
+    breaker::{Breaker, Scope},
     change::{
         Admitted, Change, Commit, Eviction, Exit, HandBack, MessageChange, QueueChange, Retained,
     },
     finished::Completion,
     flow::{Flow, FlowChange},
+    groups::{GroupChange, Shard},
     ids::{BlobId, FlowId, Group, Key, Now, QueueId, ScheduleId, Secret, Seq, TicketId, Time},
     index::{FinishedChunk, Row, Window},
     message::{Between, Envelope, Extra, Failure, Failures, Lease, MessageState, Rare},
@@ -92,6 +94,10 @@ layouts! {
         Labelled(Arc<BTreeMap<String, String>>),
         #[serde(skip)] FinishedForgotten(usize),
         #[serde(skip)] FinishedPurged(BlobId),
+        #[serde(skip)] PausedUntil(Time),
+        #[serde(skip)] Group(Group, Box<GroupChange>),
+        #[serde(skip)] Breaker(Box<(Scope, Option<Breaker>)>),
+        #[serde(skip)] BreakerReason(Arc<str>),
     }
     enum TicketChange {
         TellersSet(u32),
@@ -115,6 +121,7 @@ layouts! {
         #[serde(skip)] Progressed(Bytes),
         #[serde(skip)] CancelRequested,
         #[serde(skip)] Rescheduled { due: Time, due_wall_ms: Option<u64> },
+        #[serde(skip)] AttemptRefunded,
     }
     enum HandBack { Nacked, Released, LeaseExpired }
     enum Exit { Acked, Dropped, Expired, Purged, #[serde(skip)] Cancelled }
@@ -144,6 +151,8 @@ layouts! {
         labels: Arc<BTreeMap<String, String>>,
         #[serde(skip)] cancelled: u64, #[serde(skip)] finished_evicted: u64,
         #[serde(skip)] flows_ended: u64, #[serde(skip)] flows_incomplete: u64,
+        #[serde(skip)] paused_until: Option<Time>, #[serde(skip)] breaker: Option<Breaker>,
+        #[serde(skip)] breaker_reason: Option<Arc<str>>, #[serde(skip)] breaker_openings: u64,
     }
     struct Ledger {
         accepted: u64, moved_in: u64, acked: u64, moved_out: u64, dropped: u64, expired: u64,
@@ -227,7 +236,7 @@ macro_rules! absent {
     )*};
 }
 
-absent!(Completion FinishedChunk Flow Schedule ScheduleSettings);
+absent!(Completion FinishedChunk Flow Schedule ScheduleSettings Shard);
 
 /// Settings are a protobuf message, with the fields that protocol version 1 has.
 mod settings {

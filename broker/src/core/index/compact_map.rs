@@ -1,102 +1,165 @@
-//! An ordered map by id that takes little more memory than its keys and values.
+//! An ordered map that takes little more memory than its keys and values.
 //!
-//! A `BTreeMap` whose keys mostly come in order leaves its nodes half empty. Here the entries are in
-//! sorted arrays, which grow and shrink in small steps.
+//! A `BTreeMap` leaves a third to a half of its nodes empty. Here the entries are in sorted arrays,
+//! which grow and shrink in small steps.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
-use crate::core::BlobId;
-
-const LEAF_ENTRIES: usize = 256;
+const LEAF_ENTRIES: usize = 128;
 const STEP_ENTRIES: usize = 8;
 
-#[derive(Debug, Default)]
-pub struct CompactMap {
-    /// No leaf is empty, and each is filed under an id that is no higher than its first.
-    leaves: BTreeMap<BlobId, Leaf>,
-    len: u64,
+#[derive(Debug)]
+pub struct CompactMap<K, V> {
+    /// Each is filed under a key that is no higher than its first. Only a sole leaf may be empty.
+    leaves: BTreeMap<K, Leaf<K, V>>,
+    len: usize,
 }
 
-#[derive(Debug, Default)]
-struct Leaf {
-    ids: Vec<BlobId>,
-    values: Vec<u32>,
+#[derive(Debug)]
+struct Leaf<K, V> {
+    keys: Vec<K>,
+    values: Vec<V>,
 }
 
-impl Leaf {
-    fn insert(&mut self, at: usize, id: BlobId, value: u32) {
-        if self.ids.len() == self.ids.capacity() {
-            self.ids.reserve_exact(STEP_ENTRIES);
-            self.values.reserve_exact(STEP_ENTRIES);
-        }
-        self.ids.insert(at, id);
-        self.values.insert(at, value);
-    }
-
-    fn shrink(&mut self) {
-        if self.ids.capacity() - self.ids.len() > self.ids.len() / 4 + STEP_ENTRIES {
-            // Copies, since an allocator may shrink a block without giving any of it back.
-            (self.ids, self.values) = (self.ids.clone(), self.values.clone());
-        }
+impl<K, V> Default for CompactMap<K, V> {
+    fn default() -> Self {
+        Self { leaves: BTreeMap::new(), len: 0 }
     }
 }
 
-impl CompactMap {
-    pub fn len(&self) -> u64 {
+/// Like [`Vec::insert`], but the vector grows by a few entries, or a sixteenth, and not twofold.
+pub fn insert_tightly<T>(vector: &mut Vec<T>, at: usize, value: T) {
+    if vector.len() == vector.capacity() {
+        vector.reserve_exact(STEP_ENTRIES.min(vector.len() + 1).max(vector.len() / 16));
+    }
+    vector.insert(at, value);
+}
+
+/// Gives back the memory of a vector that has lost many entries.
+pub fn shrink<T>(vector: &mut Vec<T>) {
+    if vector.capacity() - vector.len() > vector.len() / 4 + STEP_ENTRIES {
+        // A copy, since an allocator may shrink a block without giving any of it back.
+        let mut copy = Vec::with_capacity(vector.len());
+        copy.append(vector);
+        *vector = copy;
+    }
+}
+
+impl<K: Copy + Ord, V: Copy> CompactMap<K, V> {
+    pub fn len(&self) -> usize {
         self.len
     }
 
     pub fn memory_bytes(&self) -> usize {
-        const LEAF_BYTES: usize = 192;
-        self.len as usize * 14 + self.leaves.len() * LEAF_BYTES
+        const LEAF_BYTES: usize = 128;
+        match self.len {
+            0 => 0,
+            len => len * (size_of::<K>() + size_of::<V>()) * 7 / 6 + self.leaves.len() * LEAF_BYTES,
+        }
     }
 
-    pub fn get(&self, id: BlobId) -> Option<u32> {
-        let (_, leaf) = self.leaves.range(..=id).next_back()?;
-        leaf.ids.binary_search(&id).ok().map(|at| leaf.values[at])
+    pub fn get(&self, key: K) -> Option<V> {
+        let (_, leaf) = self.leaves.range(..=key).next_back()?;
+        leaf.keys.binary_search(&key).ok().map(|at| leaf.values[at])
     }
 
-    /// The ids from `from` on, in order.
-    pub fn ids_from(&self, from: BlobId) -> impl Iterator<Item = BlobId> {
-        let first = self.leaves.range(..=from).next_back().map_or(from, |(&first, _)| first);
-        let ids = self.leaves.range(first..).flat_map(|(_, leaf)| leaf.ids.iter().copied());
-        ids.skip_while(move |&id| id < from)
+    pub fn first(&self) -> Option<(K, V)> {
+        self.leaves.first_key_value()?.1.entry(0)
     }
 
-    pub fn insert(&mut self, id: BlobId, value: u32) {
-        let leaf = match self.leaves.range_mut(..=id).next_back() {
-            Some((_, leaf)) => leaf,
-            // The first leaf takes all lower ids, so that a falling run makes no leaf for each.
+    /// The entry with the lowest key from `from` on.
+    pub fn first_from(&self, from: K) -> Option<(K, V)> {
+        let leaf = self.leaves.range(..=from).next_back().map(|(_, leaf)| leaf);
+        leaf.and_then(|leaf| leaf.entry(leaf.keys.partition_point(|&key| key < from))).or_else(
+            || {
+                self.leaves
+                    .range(from..)
+                    .find_map(|(_, leaf)| leaf.entry(0).filter(|it| it.0 >= from))
+            },
+        )
+    }
+
+    pub fn range(&self, keys: RangeInclusive<K>) -> impl DoubleEndedIterator<Item = (K, V)> {
+        let (start, end) = keys.into_inner();
+        let first = self.leaves.range(..=start).next_back().map_or(start, |(&first, _)| first);
+        self.leaves.range(first..=end.max(first)).flat_map(move |(_, leaf)| {
+            let from = leaf.keys.partition_point(|&key| key < start);
+            let to = leaf.keys.partition_point(|&key| key <= end);
+            (from..to).map(|at| (leaf.keys[at], leaf.values[at]))
+        })
+    }
+
+    pub fn insert(&mut self, key: K, value: V) {
+        self.edit(key, |place| *place = Some(value));
+    }
+
+    pub fn remove(&mut self, key: K) -> Option<V> {
+        self.edit(key, Option::take)
+    }
+
+    /// Adds, changes or removes one entry, with one search.
+    pub fn edit<T>(&mut self, key: K, edit: impl FnOnce(&mut Option<V>) -> T) -> T {
+        let is_sole = self.leaves.len() <= 1;
+        let (filed_as, leaf) = match self.leaves.range_mut(..=key).next_back() {
+            Some((&filed_as, leaf)) => (filed_as, leaf),
+            // The first leaf takes lower keys, so that a falling run makes no leaf for each.
             None => {
-                let first = self.leaves.pop_first().unwrap_or_default().1;
-                self.leaves.entry(BlobId(0)).or_insert(first)
+                let empty = Leaf { keys: Vec::new(), values: Vec::new() };
+                let first = self.leaves.pop_first().map_or(empty, |(_, first)| first);
+                (key, self.leaves.entry(key).or_insert(first))
             }
         };
-        match leaf.ids.binary_search(&id) {
-            Ok(at) => return leaf.values[at] = value,
-            Err(at) => leaf.insert(at, id, value),
+        let place = leaf.keys.binary_search(&key);
+        let mut value = place.ok().map(|at| leaf.values[at]);
+        let result = edit(&mut value);
+        match (place, value) {
+            (Err(_), None) => {}
+            (Ok(at), Some(value)) => leaf.values[at] = value,
+            (Err(at), Some(value)) => {
+                self.len += 1;
+                if let Some(upper) = leaf.insert(at, key, value) {
+                    self.leaves.insert(upper.keys[0], upper);
+                }
+            }
+            (Ok(at), None) => {
+                self.len -= 1;
+                leaf.remove(at);
+                if leaf.keys.is_empty() && !is_sole {
+                    self.leaves.remove(&filed_as);
+                }
+            }
         }
-        self.len += 1;
-        if leaf.ids.len() == LEAF_ENTRIES {
-            let half = LEAF_ENTRIES / 2;
-            let upper = Leaf { ids: leaf.ids.split_off(half), values: leaf.values.split_off(half) };
-            leaf.shrink();
-            self.leaves.insert(upper.ids[0], upper);
-        }
+        result
+    }
+}
+
+impl<K: Copy, V: Copy> Leaf<K, V> {
+    fn entry(&self, at: usize) -> Option<(K, V)> {
+        Some((*self.keys.get(at)?, self.values[at]))
     }
 
-    pub fn remove(&mut self, id: BlobId) -> Option<u32> {
-        let (&key, leaf) = self.leaves.range_mut(..=id).next_back()?;
-        let at = leaf.ids.binary_search(&id).ok()?;
-        leaf.ids.remove(at);
-        let value = leaf.values.remove(at);
-        self.len -= 1;
-        if leaf.ids.is_empty() {
-            self.leaves.remove(&key);
-        } else {
-            leaf.shrink();
-        }
-        Some(value)
+    /// Gives its upper half if it is then full.
+    fn insert(&mut self, at: usize, key: K, value: V) -> Option<Self> {
+        insert_tightly(&mut self.keys, at, key);
+        insert_tightly(&mut self.values, at, value);
+        (self.keys.len() == LEAF_ENTRIES).then(|| {
+            let half = LEAF_ENTRIES / 2;
+            let upper =
+                Self { keys: self.keys.split_off(half), values: self.values.split_off(half) };
+            self.shrink();
+            upper
+        })
+    }
+
+    fn remove(&mut self, at: usize) {
+        self.keys.remove(at);
+        self.values.remove(at);
+        self.shrink();
+    }
+
+    fn shrink(&mut self) {
+        shrink(&mut self.keys);
+        shrink(&mut self.values);
     }
 }
 
@@ -110,17 +173,22 @@ mod tests {
     fn it_behaves_as_a_tree_does_while_it_grows_and_shrinks() {
         let (mut rng, mut map, mut tree) =
             (StdRng::seed_from_u64(1), CompactMap::default(), BTreeMap::new());
+        let copied = |(&key, &value): (&u64, &u32)| (key, value);
         for step in 0..40_000 {
-            let id = BlobId(rng.random_range(0..2_000));
+            let key = rng.random_range(0..1_000);
             if rng.random_bool(if step / 10_000 % 2 == 0 { 0.9 } else { 0.001 }) {
-                map.insert(id, step);
-                tree.insert(id, step);
+                map.insert(key, step);
+                tree.insert(key, step);
             } else {
-                assert_eq!(map.remove(id), tree.remove(&id));
+                assert_eq!(map.remove(key), tree.remove(&key));
             }
-            let id = BlobId(rng.random_range(0..2_000));
-            assert_eq!((map.get(id), map.len()), (tree.get(&id).copied(), tree.len() as u64));
-            assert!(map.ids_from(id).take(3).eq(tree.range(id..).take(3).map(|(&id, _)| id)));
+            let key = rng.random_range(0..1_000);
+            assert_eq!((map.get(key), map.len()), (tree.get(&key).copied(), tree.len()));
+            assert_eq!(map.first(), tree.first_key_value().map(copied));
+            assert_eq!(map.first_from(key), tree.range(key..).next().map(copied));
+            let keys = || key..=key + 200;
+            assert!(map.range(keys()).take(3).eq(tree.range(keys()).take(3).map(copied)));
+            assert_eq!(map.range(keys()).next_back(), tree.range(keys()).next_back().map(copied));
         }
     }
 }

@@ -11,8 +11,8 @@ use std::{
 
 use minicbor::{CborLen, Decode, Decoder, Encode};
 
-use super::{CompactMap, page::is_zero};
-use crate::core::{Blob, BlobId, Exit, Finished, FlowId, QueueId, Time};
+use super::{CompactMap, SeqSet, page::is_zero};
+use crate::core::{Blob, BlobId, Exit, Finished, FlowId, Group, QueueId, Seq, Time};
 
 /// A chunk is closed at this size, which is about 120 rows. A look-up reads one chunk.
 const CHUNK_BYTES: usize = 2 << 10;
@@ -24,7 +24,9 @@ pub struct FinishedLog {
     /// None is empty.
     chunks: BTreeMap<u64, FinishedChunk>,
     /// The low bits of the number of each message's chunk.
-    chunk_of: CompactMap,
+    chunk_of: CompactMap<BlobId, u32>,
+    /// The ids of those that have a group.
+    by_group: SeqSet<Group>,
     bytes: u64,
     row_bytes: usize,
     unsaved: BTreeSet<u64>,
@@ -68,6 +70,8 @@ struct Row {
     failures: Vec<i64>,
     #[n(9)]
     source: Option<QueueId>,
+    #[n(10)]
+    group: Option<Group>,
 }
 
 impl FinishedChunk {
@@ -85,6 +89,7 @@ impl FinishedChunk {
             progress: it.progress.as_ref().map(from_completion),
             failures: it.failures.iter().map(from_completion).collect(),
             source: it.source,
+            group: Some(it.group).filter(|&group| group != Group::default()),
         };
         minicbor::encode(row, &mut self.rows).expect("a vector takes any bytes");
     }
@@ -101,6 +106,7 @@ impl FinishedChunk {
                 completion: Blob { id: completion, size: row.completion_size },
                 ended: Time(self.ended.0.wrapping_add_signed(row.ended)),
                 exit: row.exit,
+                group: row.group.unwrap_or_default(),
                 flow: FlowId::new(self.flow.wrapping_add_signed(row.flow)),
                 progress: row.progress.map(|step| add(completion, step)),
                 failures: row.failures.into_iter().map(|step| add(completion, step)).collect(),
@@ -117,7 +123,7 @@ impl FinishedChunk {
 
 impl FinishedLog {
     pub fn len(&self) -> u64 {
-        self.chunk_of.len()
+        self.chunk_of.len() as u64
     }
 
     pub fn is_empty(&self) -> bool {
@@ -130,7 +136,8 @@ impl FinishedLog {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.row_bytes + self.chunks.len() * CHUNK_OVERHEAD_BYTES + self.chunk_of.memory_bytes()
+        let of_indexes = self.chunk_of.memory_bytes() + self.by_group.memory_bytes();
+        self.row_bytes + self.chunks.len() * CHUNK_OVERHEAD_BYTES + of_indexes
     }
 
     pub fn contains(&self, id: BlobId) -> bool {
@@ -148,7 +155,12 @@ impl FinishedLog {
 
     /// In the order in which they were sent.
     pub fn ids_from(&self, from: BlobId) -> impl Iterator<Item = BlobId> {
-        self.chunk_of.ids_from(from)
+        self.chunk_of.range(from..=BlobId(u64::MAX)).map(|(id, _)| id)
+    }
+
+    /// The same for one group, which must not be the default one.
+    pub fn ids_in_group(&self, group: Group, from: BlobId) -> impl Iterator<Item = BlobId> {
+        self.by_group.within(group, Seq(from.0)..=Seq(u64::MAX)).map(|Seq(id)| BlobId(id))
     }
 
     pub fn push(&mut self, finished: &Finished) {
@@ -168,8 +180,7 @@ impl FinishedLog {
             chunk.rows = chunk.rows.clone();
         }
         self.row_bytes += chunk.rows.len() - before;
-        self.bytes += finished.bytes();
-        self.chunk_of.insert(finished.payload.id, number as u32);
+        self.index(finished, number);
         self.unsaved.insert(number);
     }
 
@@ -199,13 +210,20 @@ impl FinishedLog {
     pub fn restore(&mut self, number: u64, chunk: FinishedChunk) -> Option<()> {
         let mut end = None;
         for (row, finished) in chunk.iter() {
-            self.chunk_of.insert(finished.payload.id, number as u32);
-            self.bytes += finished.bytes();
+            self.index(&finished, number);
             end = Some(row.end);
         }
         self.row_bytes += end.filter(|&end| end == chunk.rows.len())?;
         self.chunks.insert(number, chunk);
         Some(())
+    }
+
+    fn index(&mut self, finished: &Finished, number: u64) {
+        self.bytes += finished.bytes();
+        self.chunk_of.insert(finished.payload.id, number as u32);
+        if finished.group != Group::default() {
+            self.by_group.insert(finished.group, Seq(finished.payload.id.0));
+        }
     }
 
     fn number_of(&self, id: BlobId) -> Option<u64> {
@@ -217,6 +235,9 @@ impl FinishedLog {
         self.row_bytes -= row.len();
         self.bytes -= finished.bytes();
         self.chunk_of.remove(finished.payload.id);
+        if finished.group != Group::default() {
+            self.by_group.remove(finished.group, Seq(finished.payload.id.0));
+        }
         self.unsaved.insert(number);
         let rows = &mut self.chunks.get_mut(&number).expect("the row is of this chunk").rows;
         rows.drain(row);

@@ -9,7 +9,7 @@ use minicbor::{CborLen, Decode, Encode};
 
 use super::seq_set::ones;
 use crate::core::{
-    ids::{BlobId, FlowId, Group, Time},
+    ids::{BlobId, FlowId, Group, ShortTime, Time},
     message::{Extra, Message, MessageState},
 };
 
@@ -38,25 +38,6 @@ pub const MEASURES: usize = Measure::Held as usize + 1;
 
 /// The value of a measure that does not apply.
 pub const NEVER: u64 = u64::MAX;
-
-/// Six bytes of milliseconds last 8,900 years.
-#[derive(Clone, Copy, Debug)]
-struct ShortTime([u8; 6]);
-
-impl From<Time> for ShortTime {
-    fn from(time: Time) -> Self {
-        let [short @ .., _, _] = time.0.to_le_bytes();
-        Self(short)
-    }
-}
-
-impl ShortTime {
-    fn get(self) -> Time {
-        let mut bytes = [0; 8];
-        bytes[..6].copy_from_slice(&self.0);
-        Time(u64::from_le_bytes(bytes))
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 struct Slot {

@@ -2,37 +2,73 @@
 //!
 //! Each group offers one message: its most urgent, oldest ready one, or in an ordered queue its
 //! oldest one if that is ready. The highest priority on offer wins, and groups with equal offers
-//! take turns. A group that is blocked or at its limit offers nothing and costs a receive nothing.
+//! take turns. A group that is blocked offers nothing and costs a receive nothing.
+//!
+//! Offers are brought up to date by [`Scheduler::review`], which must come before any question
+//! about them.
 
-use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 
-use leaseq_proto::limits;
-
-use super::SeqSet;
+use super::{
+    CompactMap,
+    members::{Level, Members, NOT_HELD, READY},
+};
 use crate::core::{
     ids::{Group, Seq},
     message::{IndexKey, MessageState},
 };
 
-/// Each level below this holds a group's ready messages of one priority, the highest at level 0.
-/// This level holds its leased and delayed messages, which block the group in an ordered queue.
-const NOT_READY: u8 = limits::PRIORITY + 1;
-
 /// After a change of rules, so many groups are reviewed at a time.
 const REVIEW_SLICE: usize = 1_024;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Rules {
-    pub ordered: bool,
-    pub max_leased_per_group: Option<u64>,
+/// Why a group offers nothing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Block {
+    Paused,
+    Breaker,
+    Rate,
+    /// It has as many leased as it may, which in an ordered queue is one.
+    Leases,
+    /// It is ordered, and its first message is delayed.
+    Order,
 }
+
+/// Some of the groups that have ready or leased messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct GroupCount {
+    pub groups: u64,
+    pub ready: u64,
+}
+
+/// Those groups, by what blocks them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct GroupCounts([GroupCount; Block::Order as usize + 2]);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct GroupState {
+    /// In all states.
+    pub messages: u32,
+    pub ready: u32,
+    pub leased: u32,
+    pub block: Option<Block>,
+    /// It waits for a review, and is left out of the counts until then.
+    is_edited: bool,
+    turn: Option<Turn>,
+}
+
+const _: () = assert!(size_of::<GroupState>() == 24);
+
+/// An offer's place in line. From the top: whether its ordered group has later messages leased, four
+/// bits of level, and the number of the turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn(NonZeroU64);
 
 #[derive(Debug, Default)]
 pub struct Scheduler {
-    rules: Rules,
-    members: SeqSet<(Group, u8)>,
-    groups: BTreeMap<Group, GroupState>,
-    offers: BTreeMap<Turn, Seq>,
+    pub members: Members,
+    groups: CompactMap<Group, GroupState>,
+    offers: CompactMap<Turn, Seq>,
+    counts: GroupCounts,
     /// Groups whose offer may be out of date.
     edited: Vec<Group>,
     /// The offers of this group and of all after it were made under other rules.
@@ -40,43 +76,55 @@ pub struct Scheduler {
     turns_given: u64,
 }
 
-#[derive(Debug, Default)]
-struct GroupState {
-    members: u64,
-    leased: u64,
-    turn: Option<Turn>,
-    edited: bool,
-}
+impl Turn {
+    const NUMBER_BITS: u32 = 59;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
-    /// The group is ordered and has messages leased, all of them later than the one on offer.
-    overlaps: bool,
-    level: u8,
-    order: u64,
-}
+    fn new(overlaps: bool, level: Level, number: u64) -> Self {
+        let rank = u64::from(overlaps) << 4 | u64::from(level);
+        Self(NonZeroU64::new(rank << Self::NUMBER_BITS | number).expect("turns count from 1"))
+    }
 
-impl Rules {
-    fn has_room(self, leased: u64) -> bool {
-        let most = if self.ordered { Some(1) } else { self.max_leased_per_group };
-        most.is_none_or(|most| leased < most)
+    fn overlaps(self) -> bool {
+        self.0.leading_zeros() == 0
+    }
+
+    fn level_and_number(self) -> u64 {
+        self.0.get() << 1
+    }
+
+    fn number(self) -> u64 {
+        self.0.get() % (1 << Self::NUMBER_BITS)
     }
 }
 
-fn level(key: &IndexKey) -> Option<u8> {
-    match key.state {
-        MessageState::Ready => Some(limits::PRIORITY - key.priority),
-        MessageState::Leased | MessageState::Delayed => Some(NOT_READY),
-        MessageState::Held => None,
+impl GroupState {
+    pub fn is_active(&self) -> bool {
+        self.ready > 0 || self.leased > 0
+    }
+}
+
+impl GroupCounts {
+    /// With `None`, those that nothing blocks.
+    pub fn get(&self, block: Option<Block>) -> GroupCount {
+        self.0[Self::index(block)]
+    }
+
+    fn add(&mut self, group: &GroupState, sign: i64) {
+        let count = &mut self.0[Self::index(group.block)];
+        count.groups = count.groups.strict_add_signed(sign * i64::from(group.is_active()));
+        count.ready = count.ready.strict_add_signed(sign * i64::from(group.ready));
+    }
+
+    fn index(block: Option<Block>) -> usize {
+        block.map_or(0, |block| block as usize + 1)
     }
 }
 
 impl Scheduler {
-    pub fn set_rules(&mut self, rules: Rules) {
-        if std::mem::replace(&mut self.rules, rules) != rules {
-            self.outdated_from = Some(Group::default());
-            self.review_outdated();
-        }
+    /// Call it when the rules have changed for every group.
+    pub fn outdate(&mut self) {
+        self.outdated_from = Some(Group::default());
+        self.review_outdated();
     }
 
     /// Whether some offers were made under other rules. Until none is, nothing is delivered.
@@ -88,114 +136,128 @@ impl Scheduler {
     /// not hold up the others.
     pub fn review_outdated(&mut self) {
         let Some(from) = self.outdated_from else { return };
-        let mut groups = self.groups.range(from..).map(|(&id, _)| id);
-        let slice = Vec::from_iter(groups.by_ref().take(REVIEW_SLICE));
-        self.outdated_from = groups.next();
-        slice.into_iter().for_each(|id| _ = self.edit(id));
+        let slice = Vec::from_iter(self.groups_from(from).take(REVIEW_SLICE + 1));
+        self.outdated_from = slice.get(REVIEW_SLICE).copied();
+        slice.into_iter().take(REVIEW_SLICE).for_each(|id| self.mark(id));
+    }
+
+    /// Call it when what blocks a group may have changed.
+    pub fn mark(&mut self, id: Group) {
+        self.edit(id, |_| {});
     }
 
     pub(in crate::core) fn insert(&mut self, seq: Seq, key: &IndexKey) {
-        let Some(level) = level(key) else { return };
-        self.members.insert((key.group, level), seq);
-        let group = self.edit(key.group);
-        group.members += 1;
-        if key.state == MessageState::Leased {
-            group.leased += 1;
+        self.members.insert(seq, key);
+        let is_leased = key.state == MessageState::Leased;
+        let used_turn = self.edit(key.group, |group| {
+            group.messages += 1;
+            group.ready += u32::from(key.state == MessageState::Ready);
+            group.leased += u32::from(is_leased);
             // The group has had its turn, so its next offer goes behind those of the others.
-            if let Some(turn) = group.turn.take() {
-                self.offers.remove(&turn);
-            }
-        }
+            group.turn.take_if(|_| is_leased)
+        });
+        used_turn.and_then(|turn| self.offers.remove(turn));
     }
 
     pub(in crate::core) fn remove(&mut self, seq: Seq, key: &IndexKey) {
-        let Some(level) = level(key) else { return };
-        self.members.remove((key.group, level), seq);
-        let group = self.edit(key.group);
-        group.members -= 1;
-        group.leased -= u64::from(key.state == MessageState::Leased);
+        self.members.remove(seq, key);
+        self.edit(key.group, |group| {
+            group.messages -= 1;
+            group.ready -= u32::from(key.state == MessageState::Ready);
+            group.leased -= u32::from(key.state == MessageState::Leased);
+        });
+    }
+
+    /// Brings the offers up to date, and forgets groups that are empty. `block` says what, other
+    /// than order, blocks a group with so many leases.
+    pub fn review(&mut self, ordered: bool, block: impl Fn(Group, u64) -> Option<Block>) {
+        let Self { members, groups, offers, counts, edited, turns_given, .. } = self;
+        for id in edited.drain(..) {
+            groups.edit(id, |entry| {
+                let group = entry.as_mut().expect("only this loop removes groups");
+                let old = group.turn.take();
+                old.and_then(|turn| offers.remove(turn));
+                group.block = group.is_active().then(|| block(id, group.leased.into())).flatten();
+                if group.block.is_none() {
+                    let offer = (group.ready > 0).then(|| offer(members, id, ordered)).flatten();
+                    let overlaps = ordered && group.leased > 0;
+                    group.turn = offer.map(|(level, seq)| {
+                        *turns_given += 1;
+                        let turn =
+                            Turn::new(overlaps, level, old.map_or(*turns_given, Turn::number));
+                        offers.insert(turn, seq);
+                        turn
+                    });
+                    let waits = group.ready > 0 && offer.is_none();
+                    group.block =
+                        overlaps.then_some(Block::Leases).or(waits.then_some(Block::Order));
+                }
+                group.is_edited = false;
+                counts.add(group, 1);
+                entry.take_if(|group| group.messages == 0);
+            });
+        }
+        edited.shrink_to(REVIEW_SLICE);
     }
 
     /// The message to deliver next.
-    pub fn next(&mut self) -> Option<Seq> {
-        self.review_edited();
-        let first = self.offers.first_key_value().filter(|(turn, _)| !turn.overlaps);
-        first.map(|(_, &seq)| seq).filter(|_| !self.is_outdated())
+    pub fn next(&self) -> Option<Seq> {
+        let first = self.offers.first().filter(|(turn, _)| !turn.overlaps());
+        first.map(|(_, seq)| seq).filter(|_| !self.is_outdated())
     }
 
     /// Like [`Self::next`], but an ordered group whose oldest message is ready also takes its turn
     /// while later ones are leased.
-    pub fn next_overlapping(&mut self) -> Option<Seq> {
-        self.review_edited();
-        let first = |overlaps| self.offers.range(Turn { overlaps, level: 0, order: 0 }..).next();
-        let firsts = [false, true].into_iter().filter_map(first);
-        let first = firsts.min_by_key(|(turn, _)| (turn.level, turn.order));
-        first.map(|(_, &seq)| seq).filter(|_| !self.is_outdated())
+    pub fn next_overlapping(&self) -> Option<Seq> {
+        let firsts = [self.offers.first(), self.offers.first_from(Turn::new(true, 0, 0))];
+        let first = firsts.into_iter().flatten().min_by_key(|(turn, _)| turn.level_and_number());
+        first.map(|(_, seq)| seq).filter(|_| !self.is_outdated())
     }
 
     /// The message that follows `last` in its group, if that one is ready.
     pub fn next_after(&self, (group, last): (Group, Seq)) -> Option<Seq> {
-        let after = |level| Some((self.members.first_after((group, level), last)?, level));
-        let (seq, level) = (0..=NOT_READY).filter_map(after).min()?;
-        (level != NOT_READY).then_some(seq)
+        let (seq, level) = self.members.first(group, NOT_HELD, last.next(), 1).pop()?;
+        READY.contains(&level).then_some(seq)
     }
 
-    /// How many groups have unfinished messages.
-    pub fn group_count(&mut self) -> usize {
-        self.review_edited();
+    /// What [`Self::next`] would give one after another, if each group had only one turn.
+    pub fn offers(&self) -> impl DoubleEndedIterator<Item = Seq> {
+        self.offers.range(Turn::new(false, 0, 1)..=Turn::new(true, 0, 0)).map(|(_, seq)| seq)
+    }
+
+    /// It is empty if the group has no messages.
+    pub fn group(&self, id: Group) -> GroupState {
+        self.groups.get(id).unwrap_or_default()
+    }
+
+    /// The groups that have messages, and those that have emptied since the last review.
+    pub fn groups_from(&self, from: Group) -> impl Iterator<Item = Group> {
+        self.groups.range(from..=Group(u64::MAX)).map(|(id, _)| id)
+    }
+
+    /// How many of those there are.
+    pub fn group_count(&self) -> usize {
         self.groups.len()
     }
 
-    /// The same, and those that have emptied since the last review.
-    pub fn groups_in_memory(&self) -> usize {
-        self.groups.len()
+    pub fn counts(&self) -> GroupCounts {
+        self.counts
     }
 
-    /// Whether one more message of this group may be leased.
-    pub fn has_room(&self, group: Group) -> bool {
-        self.rules.has_room(self.groups.get(&group).map_or(0, |group| group.leased))
-    }
-
-    /// Brings the offers up to date, and forgets groups that are empty.
-    pub fn review_edited(&mut self) {
-        for id in self.edited.drain(..) {
-            let group = self.groups.get_mut(&id).expect("only this loop removes groups");
-            group.edited = false;
-            let old = group.turn.take().inspect(|turn| _ = self.offers.remove(turn));
-            let overlaps = !self.rules.has_room(group.leased);
-            if group.members == 0 {
-                self.groups.remove(&id);
-            } else if (self.rules.ordered || !overlaps)
-                && let Some((level, seq)) = offer(&self.members, id, self.rules)
-            {
-                self.turns_given += 1;
-                let order = old.map_or(self.turns_given, |turn| turn.order);
-                let turn = Turn { overlaps, level, order };
-                self.offers.insert(turn, seq);
-                group.turn = Some(turn);
+    fn edit<T>(&mut self, id: Group, edit: impl FnOnce(&mut GroupState) -> T) -> T {
+        self.groups.edit(id, |entry| {
+            let group = entry.get_or_insert_default();
+            if !std::mem::replace(&mut group.is_edited, true) {
+                self.edited.push(id);
+                self.counts.add(group, -1);
             }
-        }
-    }
-
-    fn edit(&mut self, id: Group) -> &mut GroupState {
-        let group = self.groups.entry(id).or_default();
-        if !std::mem::replace(&mut group.edited, true) {
-            self.edited.push(id);
-        }
-        group
+            edit(group)
+        })
     }
 }
 
-fn offer(members: &SeqSet<(Group, u8)>, group: Group, rules: Rules) -> Option<(u8, Seq)> {
-    let first_from = |level: u8| {
-        let found = members.range((group, level)..=(group, u8::MAX)).next();
-        found.map(|((_, level), seq)| (level, seq))
-    };
-    let head = if rules.ordered {
-        let heads = std::iter::successors(first_from(0), |&(level, _)| first_from(level + 1));
-        heads.min_by_key(|&(_, seq)| seq)
-    } else {
-        first_from(0)
-    };
-    head.filter(|&(level, _)| level != NOT_READY)
+fn offer(members: &Members, group: Group, ordered: bool) -> Option<(Level, Seq)> {
+    let mut heads = members.heads(group, NOT_HELD);
+    let head = if ordered { heads.min_by_key(|&(_, seq)| seq) } else { heads.next() };
+    head.filter(|(level, _)| READY.contains(level))
 }

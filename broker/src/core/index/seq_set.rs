@@ -1,73 +1,92 @@
-//! Ordered sets of sequence numbers, one per key, all in one tree.
+//! Ordered sets of sequence numbers, one per key, all in one map.
 //!
 //! Numbers are kept 64 to a word, so a run of them costs under a byte each and a key with one
 //! member costs no allocation of its own.
 
-use std::{
-    collections::{BTreeMap, btree_map::Entry},
-    iter,
-    ops::RangeInclusive,
-};
+use std::ops::RangeInclusive;
 
+use super::CompactMap;
 use crate::core::Seq;
 
 #[derive(Debug)]
 pub struct SeqSet<K> {
-    words: BTreeMap<(K, u64), u64>,
+    words: CompactMap<(K, u64), u64>,
 }
 
 impl<K> Default for SeqSet<K> {
     fn default() -> Self {
-        Self { words: BTreeMap::new() }
+        Self { words: CompactMap::default() }
     }
 }
 
 impl<K: Copy + Ord> SeqSet<K> {
     pub fn insert(&mut self, key: K, Seq(seq): Seq) {
-        // Most often it is the newest of all, which needs no search.
-        let word = match self.words.last_entry() {
-            Some(last) if *last.key() == (key, seq / 64) => last.into_mut(),
-            _ => self.words.entry((key, seq / 64)).or_default(),
-        };
-        *word |= 1 << (seq % 64);
+        self.words.edit((key, seq / 64), |word| *word.get_or_insert(0) |= 1 << (seq % 64));
     }
 
-    /// How many entries the tree has: at least one for each key.
+    pub fn remove(&mut self, key: K, Seq(seq): Seq) {
+        self.words.edit((key, seq / 64), |word| {
+            *word = word.map(|bits| bits & !(1 << (seq % 64))).filter(|&bits| bits != 0);
+        });
+    }
+
+    /// How many entries the map has: at least one for each key.
     pub fn word_count(&self) -> usize {
         self.words.len()
     }
 
-    pub fn first_after(&self, key: K, after: Seq) -> Option<Seq> {
-        let mut members = self.members((key, after.0 / 64)..=(key, u64::MAX));
-        members.find_map(|(_, seq)| (seq > after).then_some(seq))
+    pub fn memory_bytes(&self) -> usize {
+        self.words.memory_bytes()
     }
 
-    pub fn remove(&mut self, key: K, Seq(seq): Seq) {
-        if let Entry::Occupied(mut word) = self.words.entry((key, seq / 64)) {
-            *word.get_mut() &= !(1 << (seq % 64));
-            if *word.get() == 0 {
-                word.remove();
-            }
-        }
+    /// A key's lowest member from `from` on.
+    pub fn first_from(&self, key: K, from: Seq) -> Option<Seq> {
+        let ((found, word), bits) = self.words.first_from((key, from.0 / 64))?;
+        let mut members = ones(bits).map(|bit| Seq(word * 64 + bit));
+        let next_word = || self.first_from(key, Seq((word + 1).checked_mul(64)?));
+        if found == key { members.find(|&seq| seq >= from).or_else(next_word) } else { None }
+    }
+
+    /// Some of a key's members, in order.
+    pub fn within(
+        &self,
+        key: K,
+        seqs: RangeInclusive<Seq>,
+    ) -> impl DoubleEndedIterator<Item = Seq> {
+        let words = self.words.range((key, seqs.start().0 / 64)..=(key, seqs.end().0 / 64));
+        let members =
+            words.flat_map(|((_, word), bits)| ones(bits).map(move |bit| Seq(word * 64 + bit)));
+        members.filter(move |seq| seqs.contains(seq))
     }
 
     /// The members of the given keys, by key and then by number.
     pub fn range(&self, keys: RangeInclusive<K>) -> impl Iterator<Item = (K, Seq)> {
-        self.members((*keys.start(), 0)..=(*keys.end(), u64::MAX))
-    }
-
-    fn members(&self, words: RangeInclusive<(K, u64)>) -> impl Iterator<Item = (K, Seq)> {
-        self.words.range(words).flat_map(|(&(key, word), &bits)| {
-            ones(bits).map(move |bit| (key, Seq(word * 64 + bit)))
-        })
+        let words = self.words.range((*keys.start(), 0)..=(*keys.end(), u64::MAX));
+        words.flat_map(|((key, word), bits)| ones(bits).map(move |bit| (key, Seq(word * 64 + bit))))
     }
 }
 
 /// The positions of the set bits, lowest first.
-pub fn ones(mut bits: u64) -> impl Iterator<Item = u64> {
-    iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| u64::from(bits.trailing_zeros()));
-        bits &= bits.wrapping_sub(1);
+pub fn ones(bits: u64) -> impl DoubleEndedIterator<Item = u64> {
+    Ones(bits)
+}
+
+struct Ones(u64);
+
+impl Iterator for Ones {
+    type Item = u64;
+
+    fn next(&mut self) -> Option<u64> {
+        let lowest = (self.0 != 0).then(|| u64::from(self.0.trailing_zeros()));
+        self.0 &= self.0.wrapping_sub(1);
         lowest
-    })
+    }
+}
+
+impl DoubleEndedIterator for Ones {
+    fn next_back(&mut self) -> Option<u64> {
+        let highest = u64::from(self.0.checked_ilog2()?);
+        self.0 ^= 1 << highest;
+        Some(highest)
+    }
 }

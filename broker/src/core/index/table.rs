@@ -149,6 +149,17 @@ impl Table {
         })
     }
 
+    /// The ready messages, newest first.
+    pub fn newest_ready(&mut self) -> impl Iterator<Item = (Seq, Message)> {
+        self.rank_edited();
+        let pages = &self.pages;
+        self.ranks[Measure::Ready as usize].iter().rev().flat_map(move |&(_, number)| {
+            let page = &pages[&number].page;
+            let offsets = Vec::from_iter(page.at_most(Measure::Ready, 0)).into_iter().rev();
+            offsets.filter_map(move |at| Some((seq_at(number, at), page.get(at)?)))
+        })
+    }
+
     /// Each page that changed since the last call, as rows, or `None` if it is gone.
     pub fn take_unsaved(&mut self) -> impl Iterator<Item = (u64, Option<Vec<Row>>)> {
         self.rank_edited();

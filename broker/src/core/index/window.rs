@@ -19,11 +19,16 @@ pub struct Window {
     pub buckets: VecDeque<(Time, u64)>,
 }
 
+/// When a delivery made now stops counting, if the period of `rate` has so many buckets.
+pub fn bucket_end(now: Time, rate: Rate, buckets: u64) -> Time {
+    let period = millis(rate.per);
+    Time((now.0 + period + 1).next_multiple_of(period.div_ceil(buckets)))
+}
+
 impl Window {
     pub fn count_delivery(&mut self, now: Time, rate: Rate) {
         while self.buckets.pop_front_if(|(until, _)| *until <= now).is_some() {}
-        let period = millis(rate.per);
-        let until = Time((now.0 + period + 1).next_multiple_of(period.div_ceil(BUCKETS)));
+        let until = bucket_end(now, rate, BUCKETS);
         match self.buckets.back_mut() {
             Some((last, count)) if *last >= until => *count += 1,
             _ => self.buckets.push_back((until, 1)),

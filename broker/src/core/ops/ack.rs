@@ -93,7 +93,10 @@ impl Txn<'_> {
     ) -> Ack {
         let result = result.map(|result| self.storable(id, result));
         let not_stored = result.as_ref().and_then(|result| result.as_ref().err().copied());
-        let Some(Fenced { seq, lease, .. }) = fenced else { return (Acked::Already, not_stored) };
+        let Some(Fenced { seq, message, lease }) = fenced else {
+            return (Acked::Already, not_stored);
+        };
+        self.note_success(id, message.group, &lease.worker);
         self.end_with_result(id, seq, Exit::Acked, result);
         (Acked::Now(self.now.since(lease.granted)), not_stored)
     }

@@ -7,11 +7,11 @@ use std::{collections::BTreeMap, time::Duration};
 use bytes::Bytes;
 use leaseq_proto::{Error, ErrorCode, Overflow, Result};
 
-use super::{Due, Membership};
+use super::{Due, Membership, group_bounds::Entering};
 use crate::core::{
     BlobId, Format, MessageState, QueueId, Seq, Time, Txn,
     change::{Admitted, Exit, QueueChange},
-    ids::Key,
+    ids::{Group, Key},
     queue::{Queue, Record},
 };
 
@@ -83,6 +83,7 @@ enum Verdict {
 struct Copies {
     appended: usize,
     newest_size: u32,
+    newest_group: Group,
 }
 
 /// What some messages would add to one queue.
@@ -96,6 +97,7 @@ pub(super) struct Admission {
     largest: Option<u32>,
     idempotency_keys: Vec<Key>,
     copies: BTreeMap<Key, Copies>,
+    groups: Entering,
 }
 
 impl Admission {
@@ -105,6 +107,11 @@ impl Admission {
 
     pub fn new_keys(&self) -> usize {
         self.idempotency_keys.len()
+    }
+
+    /// The messages that end as these enter, and their sizes.
+    fn going(&self) -> impl Iterator<Item = (Seq, u32)> + Clone {
+        self.replaced.iter().copied().chain(self.leaving)
     }
 }
 
@@ -145,10 +152,15 @@ impl Txn<'_> {
                 return Err(Error::new(ErrorCode::TooManyCopies, message));
             }
         }
+        let group = self.state.queue(id).may_bound_groups().then(|| secret.group(&message.group));
+        group.inspect(|&group| admission.groups.add(group, &message.group));
         if let Some(unique) = unique {
             let copies = admission.copies.entry(secret.key(&unique.key)).or_default();
             copies.appended += usize::from(matches!(verdict, Verdict::Append));
-            copies.newest_size = message.size;
+            if matches!(verdict, Verdict::Supersede { .. }) {
+                admission.groups.remove(copies.newest_group);
+            }
+            (copies.newest_size, copies.newest_group) = (message.size, group.unwrap_or_default());
         }
         admission.bytes += u64::from(message.size);
         admission.largest = admission.largest.max(Some(message.size));
@@ -170,6 +182,15 @@ impl Txn<'_> {
         self.check_due(message.due, ttl.filter(|_| !message.may_expire_while_delayed))
     }
 
+    /// Whether the bound of its own group is what keeps a message out.
+    pub(super) fn is_group_full(&self, id: QueueId, message: &NewMessage) -> bool {
+        let mut admission = Admission::default();
+        self.consider(id, message, &mut admission).is_ok()
+            && self
+                .find_room_in_groups(id, &admission.groups, admission.going().map(|it| it.0))
+                .is_err()
+    }
+
     /// The messages to drop so that `admission` fits, if it can.
     pub(super) fn find_room(
         &mut self,
@@ -181,6 +202,8 @@ impl Txn<'_> {
         if backpressure == Backpressure::StorageFull {
             return Err(self.state.disk.refusal());
         }
+        let going = admission.going().map(|(seq, _)| seq);
+        let mut drops = self.find_room_in_groups(id, &admission.groups, going.clone())?;
         let growth = admission.count.saturating_sub(admission.leaving.is_some().into());
         let has_memory = self.state.has_memory_for(id, growth);
         let queue = self.state.indexes(id);
@@ -194,9 +217,14 @@ impl Txn<'_> {
             return Err(queue_full(queue, Obstacle::Bytes));
         }
 
-        let going = admission.replaced.iter().chain(&admission.leaving);
-        let freed: u64 = going.clone().map(|&(_, size)| u64::from(size)).sum();
-        let mut count = queue.len() + admission.count - u64::from(admission.leaving.is_some());
+        let sizes = admission
+            .going()
+            .map(|(_, size)| size)
+            .chain(drops.iter().map(|&seq| queue.message(seq).size));
+        let freed: u64 = sizes.map(u64::from).sum();
+        let mut count = queue.len() + admission.count
+            - u64::from(admission.leaving.is_some())
+            - drops.len() as u64;
         let mut bytes = queue.bytes() + admission.bytes - freed;
         // Over a bound that was lowered, a queue may stay as large as it is while messages take
         // each other's place. It just may not grow, and nothing is dropped to shrink it.
@@ -212,10 +240,10 @@ impl Txn<'_> {
             return Err(queue_full(queue, passed(count, bytes).unwrap_or(otherwise)));
         }
 
-        let mut drops = Vec::new();
         if passed(count, bytes).is_some() && settings.overflow == Overflow::DropOldest {
-            let ready = queue.table.oldest(MessageState::Ready);
-            let mut ready = ready.filter(|(seq, _)| going.clone().all(|(going, _)| going != seq));
+            let gone = Vec::from_iter(going.chain(drops.iter().copied()));
+            let mut ready =
+                queue.table.oldest(MessageState::Ready).filter(|(seq, _)| !gone.contains(seq));
             while passed(count, bytes).is_some()
                 && drops.len() < self.drop_budget
                 && let Some((seq, message)) = ready.next()

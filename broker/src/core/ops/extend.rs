@@ -27,9 +27,9 @@ impl Txn<'_> {
         progress: Option<&String>,
     ) -> Result<Extended> {
         let Fenced { seq, message, lease } = self.fence(id, receipt)?;
-        let queue = self.state.queue(id);
-        let has_room = || queue.lease_room() > 0 && queue.scheduler.has_room(message.group);
-        if message.state != MessageState::Leased && !has_room() {
+        if message.state != MessageState::Leased
+            && !self.state.queue(id).has_lease_room_in(message.group)
+        {
             return Err(Error::new(
                 ErrorCode::LeaseLimit,
                 "the lease ran out and other messages now fill the queue's limit on leases; \

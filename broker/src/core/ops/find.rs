@@ -4,7 +4,9 @@ use std::{iter, sync::Arc};
 
 use leaseq_proto::{Error, ErrorCode, MessageId, Result, limits};
 
-use crate::core::{BlobId, Exit, Finished, FlowId, Message, MessageState, Now, QueueId, Seq, Txn};
+use crate::core::{
+    Blob, BlobId, Exit, Finished, FlowId, Group, Message, MessageState, Now, QueueId, Seq, Txn,
+};
 
 #[derive(Clone, Debug)]
 pub enum MessageKey {
@@ -41,10 +43,24 @@ impl Entry {
         }
     }
 
+    pub fn payload(&self) -> Blob {
+        match self {
+            Self::Unfinished(_, message) => Blob { id: message.id, size: message.size },
+            Self::Finished(finished, _) => finished.payload,
+        }
+    }
+
     pub fn flow(&self) -> Option<FlowId> {
         match self {
             Self::Unfinished(_, message) => message.flow,
             Self::Finished(finished, _) => finished.flow,
+        }
+    }
+
+    pub fn group(&self) -> Group {
+        match self {
+            Self::Unfinished(_, message) => message.group,
+            Self::Finished(finished, _) => finished.group,
         }
     }
 

@@ -6,10 +6,12 @@ use leaseq_proto::Result;
 
 use super::fence::Fenced;
 use crate::core::{
-    Message, QueueId, Seq, Txn,
+    Format, Message, QueueId, Seq, Txn,
     change::{Exit, HandBack, MessageChange},
     ids::Purpose,
 };
+
+const LEASE_EXPIRED: &str = "lease_expired";
 
 #[derive(Clone, Debug)]
 pub struct Nack {
@@ -37,8 +39,10 @@ impl Txn<'_> {
     /// Records a failure, and says how long the worker had the message.
     pub fn nack(&mut self, id: QueueId, receipt: &[u8], nack: &Nack) -> Result<Duration> {
         let Fenced { seq, message, lease } = self.fence(id, receipt)?;
+        let is_retried = nack.retry != Retry::Never
+            && self.note_failure((id, seq), &message, [&nack.reason, &lease.worker]);
         let delay = match nack.retry {
-            _ if self.is_out_of_attempts(id, &message) => None,
+            _ if !is_retried => None,
             Retry::Backoff => Some(self.backoff(id, &message)),
             Retry::After(delay) => Some(delay),
             Retry::Never => None,
@@ -62,13 +66,20 @@ impl Txn<'_> {
         Ok(())
     }
 
+    /// Releases a message, and pauses its group for as long.
+    pub fn postpone(&mut self, id: QueueId, receipt: &[u8], delay: Duration) -> Result<()> {
+        self.require_format(Format::V2)?;
+        let group = self.fence(id, receipt)?.message.group;
+        self.postpone_group(id, group, self.now + delay);
+        self.release(id, receipt, delay)
+    }
+
     pub(super) fn expire_lease(&mut self, id: QueueId, seq: Seq, message: &Message) {
         let worker = message.extra.lease.as_ref().map_or("", |lease| &lease.worker);
-        self.record_failure((id, seq), message, ["lease_expired", "", worker]);
+        let is_retried = self.note_failure((id, seq), message, [LEASE_EXPIRED, worker]);
+        self.record_failure((id, seq), message, [LEASE_EXPIRED, "", worker]);
         self.record_message(id, seq, MessageChange::HandedBack(HandBack::LeaseExpired, self.now));
-        let next =
-            if self.is_out_of_attempts(id, message) { Next::DeadLetter } else { Next::Retry };
-        self.settle((id, seq), message, next);
+        self.settle((id, seq), message, if is_retried { Next::Retry } else { Next::DeadLetter });
     }
 
     fn settle(&mut self, (id, seq): (QueueId, Seq), message: &Message, next: Next) {

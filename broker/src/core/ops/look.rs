@@ -5,8 +5,10 @@ use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 use leaseq_proto::{Error, ErrorCode, Result, Settings, limits};
 
 use crate::core::{
-    Activity, BlobId, Entry, FlowId, Group, Labels, Ledger, Message, MessageState, QueueId, Seq,
-    Txn, Usage, index::Measure,
+    Activity, BlobId, BreakerSummary, Entry, FlowId, Group, GroupSummary, Labels, Ledger, Message,
+    MessageState, QueueId, Seq, Txn, Usage,
+    index::{Measure, members},
+    queue::Queue,
 };
 
 /// How many pages one scan reads before it lets other commands in.
@@ -19,6 +21,8 @@ pub struct QueueInfo {
     pub settings: Settings,
     pub labels: Labels,
     pub paused: bool,
+    /// When its pause ends by itself.
+    pub resumes_wall_ms: Option<u64>,
     /// In the order of [`MessageState::ALL`].
     pub depth: [u64; MessageState::ALL.len()],
     /// How many of the held messages are damaged.
@@ -49,8 +53,8 @@ pub struct QueueInfo {
     pub last_id: BlobId,
     /// It is named like a dead-letter queue, or used as one.
     pub is_dlq: bool,
-    /// How many groups have unfinished messages.
-    pub groups: usize,
+    pub groups: GroupSummary,
+    pub breakers: BreakerSummary,
     /// How many idempotency keys it remembers.
     pub idempotency_keys: usize,
     /// What it counts for against the memory of the index.
@@ -65,7 +69,9 @@ pub struct QueueInfo {
 pub enum Limit {
     Rate,
     Leased,
-    /// Every group with ready messages is at its limit, or must keep its order.
+    /// That of the whole queue.
+    Breaker,
+    /// Every group with ready messages is blocked.
     Groups,
 }
 
@@ -108,7 +114,7 @@ impl Txn<'_> {
         let (now, table) = (self.now, &mut self.state.indexes(id).table);
         let [oldest_age, oldest_ready_age] = [Measure::Due, Measure::ReadyAt]
             .map(|measure| table.earliest(measure).map_or(Duration::ZERO, |then| now.since(then)));
-        let (limit, groups) = (self.limit(id), self.state.indexes(id).scheduler.group_count());
+        let limit = self.limit(id);
 
         let queue = self.state.queue(id);
         let mut activity = queue.activity;
@@ -126,6 +132,10 @@ impl Txn<'_> {
             settings: queue.settings().clone(),
             labels: queue.record.labels.clone(),
             paused: queue.record.paused,
+            resumes_wall_ms: queue
+                .record
+                .paused_until
+                .map(|at| self.steady_clocks().wall_ms_at(at)),
             depth: MessageState::ALL.map(|state| queue.depth(state)),
             damaged: queue.damaged(),
             bytes: queue.bytes(),
@@ -145,7 +155,8 @@ impl Txn<'_> {
             last_id: BlobId(self.state.root.next_blob.0 - 1),
             is_dlq: queue.record.name.ends_with(limits::DLQ_SUFFIX)
                 || self.state.sources.contains_key(&*queue.record.name),
-            groups,
+            groups: queue.group_summary(),
+            breakers: self.breaker_summary(id),
             idempotency_keys: queue.keys.len(),
             index_bytes: queue.index_bytes,
             limit,
@@ -164,9 +175,10 @@ impl Txn<'_> {
     }
 
     fn limit(&mut self, id: QueueId) -> Option<Limit> {
-        let queue = self.state.indexes(id);
-        let rate = queue.settings().rate_limit;
-        if rate.is_some_and(|rate| queue.record.deliveries.room(self.now, rate) == 0) {
+        let (now, queue) = (self.now, self.state.review(id, self.now));
+        if queue.breaker_room(now) == 0 {
+            Some(Limit::Breaker)
+        } else if queue.rate_room(now) == 0 {
             Some(Limit::Rate)
         } else if queue.lease_room() == 0 {
             Some(Limit::Leased)
@@ -195,7 +207,7 @@ impl Txn<'_> {
                 && scan.group.is_none_or(|group| message.group == group)
                 && scan.flow.is_none_or(|flow| message.flow == Some(flow))
         };
-        let table = &self.state.queue(id).table;
+        let Queue { table, scheduler, .. } = self.state.queue(id);
         if let Some(id) = scan.id {
             let is_wanted =
                 |(seq, it): &(Seq, Message)| (scan.from..scan.end).contains(seq) && matches(it);
@@ -203,6 +215,16 @@ impl Txn<'_> {
                 found: Vec::from_iter(table.find(id).filter(is_wanted)),
                 next: None,
             });
+        }
+        if let Some(group) = scan.group {
+            let levels = scan.state.map_or(members::ALL, members::levels_of);
+            let seqs = scheduler.members.first(group, levels, scan.from, scan.most + 1);
+            let mut seqs = seqs.into_iter().map(|(seq, _)| seq).take_while(|&seq| seq < scan.end);
+            let found = seqs
+                .by_ref()
+                .take(scan.most)
+                .filter_map(|seq| Some((seq, table.get(seq).filter(matches)?)));
+            return Ok(Scanned { found: found.collect(), next: seqs.next() });
         }
         let mut found = Vec::new();
         let mut pages = table.pages_from(scan.from);
@@ -224,14 +246,20 @@ impl Txn<'_> {
         &self,
         id: QueueId,
         ids: RangeInclusive<BlobId>,
+        group: Option<Group>,
         most: usize,
     ) -> Result<(Vec<Entry>, Option<BlobId>)> {
         self.check_exists(id)?;
-        let ahead = self.state.queue(id).finished.ids_from(*ids.start());
+        let finished = &self.state.queue(id).finished;
+        let ahead: Box<dyn Iterator<Item = BlobId>> =
+            match group.filter(|&it| it != Group::default()) {
+                Some(group) => Box::new(finished.ids_in_group(group, *ids.start())),
+                None => Box::new(finished.ids_from(*ids.start())),
+            };
         let mut ahead = ahead.take_while(|id| ids.contains(id));
-        let found =
-            ahead.by_ref().take(most).filter_map(|it| self.finished_entry(id, it)).collect();
-        Ok((found, ahead.next()))
+        let found = ahead.by_ref().take(most).filter_map(|it| self.finished_entry(id, it));
+        let found = found.filter(|entry| group.is_none_or(|group| entry.group() == group));
+        Ok((found.collect(), ahead.next()))
     }
 
     pub fn group(&self, name: &str) -> Group {

@@ -2,6 +2,7 @@
 
 mod ack;
 mod admission;
+mod breaker;
 mod cancel;
 mod closing;
 mod damage;
@@ -11,6 +12,9 @@ mod extend;
 mod fence;
 mod find;
 mod flows;
+mod group_bounds;
+mod group_info;
+mod groups;
 mod hand_back;
 mod labels;
 mod late_ack;
@@ -34,6 +38,10 @@ pub use cancel::Cancelled;
 pub use extend::Extended;
 pub use find::{Entry, Found, MessageKey};
 pub use flows::{FlowInfo, FlowKey, Membership, NewFlow};
+pub use group_info::{
+    BreakerInfo, BreakerSummary, GroupFilter, GroupInfo, GroupName, GroupOrder, GroupSummary,
+};
+pub use groups::{OtherOverrides, Pause};
 pub use hand_back::{Nack, Retry};
 pub use labels::{LABEL_BYTES, Relabelling, relabelled};
 pub use look::{Limit, QueueInfo, Scan, Scanned};

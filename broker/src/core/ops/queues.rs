@@ -76,15 +76,6 @@ impl Txn<'_> {
         Ok(id)
     }
 
-    pub fn pause_queue(&mut self, name: &str, paused: bool) -> Result<QueueId> {
-        let id = self.find(name)?;
-        if self.state.queue(id).record.paused != paused {
-            self.record_queue(id, QueueChange::Paused(paused));
-            self.serve_tickets(id);
-        }
-        Ok(id)
-    }
-
     /// The name is free at once. The timers then remove the messages.
     pub fn delete_queue(&mut self, name: &str) -> Result<()> {
         let id = self.find(name)?;

@@ -73,9 +73,8 @@ impl Txn<'_> {
     pub fn receive(&mut self, id: QueueId, params: &ReceiveParams) -> Vec<Delivery> {
         let queue = self.state.queue(id);
         let settings = queue.settings();
-        let rate_room =
-            settings.rate_limit.map(|rate| queue.record.deliveries.room(self.now, rate));
-        let room = queue.lease_room().min(rate_room.unwrap_or(u64::MAX));
+        let room =
+            queue.lease_room().min(queue.rate_room(self.now)).min(queue.breaker_room(self.now));
         let most =
             if queue.record.paused { 0 } else { room.min(params.max_messages as u64) as usize };
         let length = params.lease.unwrap_or(settings.visibility_timeout);
@@ -86,9 +85,12 @@ impl Txn<'_> {
         let (mut deliveries, mut bytes) = (Vec::new(), 0);
         while deliveries.len() < most
             && bytes < self.state.capacity.reply_bytes
-            && let Some(seq) = self.next_to_lease(id, runs, run)
+            && let Some(mut seq) = self.next_to_lease(id, runs, run)
         {
             let mut message = self.state.queue(id).message(seq);
+            if let Some(probe) = self.choose_probe(id, seq, message.group) {
+                (seq, message) = (probe, self.state.queue(id).message(probe));
+            }
             // The timers may not have reached it yet, and a receive limit may have been lowered.
             if self.is_expired(id, &message) || self.is_out_of_attempts(id, &message) {
                 if self.background_slice(1) == 0 {
@@ -104,6 +106,7 @@ impl Txn<'_> {
                 Arc::new(Lease { granted: self.now, until: self.now + length, length, worker })
             });
             self.record_message(id, seq, MessageChange::Leased(lease.clone()));
+            self.note_delivery(id, seq, message.group, lease);
             message.deliver(lease);
             bytes += message.reply_bytes();
             run = (runs != Runs::No).then_some((message.group, seq));
@@ -123,7 +126,9 @@ impl Txn<'_> {
 
     /// `run` is the group and the message that the same receive leased last, if it takes runs.
     fn next_to_lease(&mut self, id: QueueId, runs: Runs, run: Option<(Group, Seq)>) -> Option<Seq> {
-        let scheduler = &mut self.state.indexes(id).scheduler;
+        let (now, queue) = (self.now, self.state.review(id, self.now));
+        let (scheduler, run) =
+            (&queue.scheduler, run.filter(|&(group, _)| !queue.is_blocked(group, now)));
         run.and_then(|run| scheduler.next_after(run)).or_else(|| match runs {
             Runs::Overlapping => scheduler.next_overlapping(),
             Runs::No | Runs::Exclusive => scheduler.next(),

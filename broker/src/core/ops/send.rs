@@ -77,7 +77,10 @@ impl Txn<'_> {
             if let Err(error) = &result {
                 let max_bytes = self.state.queue(id).settings().max_bytes;
                 let could_fit = max_bytes.is_none_or(|most| u64::from(message.size) <= most);
-                if on_full == OnFull::Wait && error.code() == ErrorCode::QueueFull && could_fit {
+                let may_wait =
+                    on_full == OnFull::Wait && error.code() == ErrorCode::QueueFull && could_fit;
+                // Sends wait in one line, so a wait for one group would hold up all the others.
+                if may_wait && !self.is_group_full(id, message) {
                     break;
                 }
                 self.tally(id).rejected += 1;

@@ -258,6 +258,9 @@ impl Txn<'_> {
         if target != id && self.state.queue(target).is_too_small_for(message.size) {
             return Step::Skipped(|skips| &mut skips.too_large);
         }
+        if target != id && self.state.queue(target).must_wait_for_group(message.group) {
+            return Step::Blocked;
+        }
         if target != id && !self.state.queue(target).has_room(message.size) {
             let Some(held) = self.held_to_exchange(target, id) else { return Step::Blocked };
             self.record_message(target, held, MessageChange::DeadLettered(id));

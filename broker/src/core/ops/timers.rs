@@ -29,6 +29,7 @@ impl Txn<'_> {
             let done = if self.state.queue(id).record.deleted {
                 self.remove_deleted(id, slice)
             } else {
+                self.end_timed_pause(id);
                 let mut done = self.lapse_tickets(id, slice);
                 done += self.move_held(id, slice - done);
                 done += self.fire_message_timers(id, slice - done);

@@ -3,22 +3,37 @@
 
 use std::fmt::Display;
 
-use leaseq_proto::{Estimate, Forecast};
+use leaseq_proto::{BreakerScope, Estimate, Forecast};
 use metrics_exporter_prometheus::formatting::{
     sanitize_label_value, write_help_line, write_metric_line, write_type_line,
 };
 
-use crate::service::QueueInfo;
+use crate::service::{Block, QueueInfo};
 
 /// No less than one queue's lines take, with a name of usual length.
-pub const QUEUE_BYTES: usize = 3 << 10;
+pub const QUEUE_BYTES: usize = 7 << 9;
 
 /// In the order of a queue's depths.
 const STATES: [&str; 4] = ["ready", "leased", "delayed", "held"];
 
 type FigureLine = (&'static str, &'static str, fn(&QueueInfo) -> Option<f64>);
 
-const GAUGES: [FigureLine; 15] = [
+const GAUGES: [FigureLine; 20] = [
+    ("leaseq_queue_groups", "Groups that have messages", |it| Some(it.groups.with_messages as f64)),
+    ("leaseq_queue_groups_paused", "Groups that are paused or postponed", |it| {
+        Some(it.groups.paused as f64)
+    }),
+    ("leaseq_queue_groups_rate_limited", "Groups with work that are at their rate limit", |it| {
+        Some(it.groups.active.get(Some(Block::Rate)).groups as f64)
+    }),
+    ("leaseq_queue_group_overrides", "Groups with limits of their own", |it| {
+        Some(it.groups.overridden as f64)
+    }),
+    (
+        "leaseq_queue_breakers_open",
+        "Its own breaker if that is open, or those of its groups",
+        |it| of_breakers(it, it.breakers.open as u64),
+    ),
     ("leaseq_flows_open", "Flows that close into it and have not ended", |it| {
         of_flows(it, it.senders.open_flows as u64)
     }),
@@ -60,7 +75,11 @@ const GAUGES: [FigureLine; 15] = [
     ("leaseq_queue_is_dlq", "1 for a dead-letter queue", |it| Some(u8::from(it.is_dlq).into())),
 ];
 
-const FLOW_COUNTERS: [FigureLine; 2] = [
+/// Only the queues that use their feature have these.
+const FEATURE_COUNTERS: [FigureLine; 3] = [
+    ("leaseq_breaker_openings_total", "Times that one of its breakers has opened", |it| {
+        of_breakers(it, it.breakers.openings)
+    }),
     ("leaseq_flows_ended_total", "Flows that have closed into it", |it| {
         of_flows(it, it.flows_ended)
     }),
@@ -72,6 +91,10 @@ const FLOW_COUNTERS: [FigureLine; 2] = [
 /// A queue that has never had a flow has no series for them.
 fn of_flows(queue: &QueueInfo, count: u64) -> Option<f64> {
     (queue.senders.open_flows > 0 || queue.flows_ended > 0).then_some(count as f64)
+}
+
+fn of_breakers(queue: &QueueInfo, count: u64) -> Option<f64> {
+    (queue.settings.breaker != BreakerScope::Off).then_some(count as f64)
 }
 
 type CounterLine = (&'static str, &'static str, fn(&QueueInfo) -> u64);
@@ -176,7 +199,7 @@ pub fn write(out: &mut String, queues: &[QueueInfo], forecast: impl Fn(&QueueInf
         let mut family = Family::begin(out, name, "counter", help);
         queues.iter().for_each(|queue| family.line(queue, None, count(queue.info)));
     }
-    for (name, help, figure) in FLOW_COUNTERS {
+    for (name, help, figure) in FEATURE_COUNTERS {
         write_figures(Family::begin(out, name, "counter", help), &queues, |it| figure(it.info));
     }
     for (name, help, figure) in GAUGES {

@@ -9,7 +9,7 @@ use super::{
     advice::{Advice, Cap},
 };
 use crate::{
-    core::Limit,
+    core::{Block, Limit},
     plan::{per_second, words},
 };
 
@@ -26,8 +26,28 @@ const SHORT_WAIT: Duration = Duration::from_secs(1);
 
 impl Situation<'_> {
     pub(super) fn diagnose(&self) -> Diagnosis {
-        match self.drain_time() {
+        match self.diagnose_flow() {
             _ if self.queue.paused => Diagnosis::Paused,
+            _ if self.is_queue_breaker_open() => Diagnosis::BreakerOpen,
+            // Trouble in the other groups comes first, since it does not end by itself.
+            worse @ (Diagnosis::NoWorkers | Diagnosis::Overloaded | Diagnosis::Stuck)
+                if self.ready > 0 =>
+            {
+                worse
+            }
+            _ if self.queue.breakers.open > 0 => Diagnosis::BreakerOpen,
+            Diagnosis::KeepingUp
+                if self.ready_behind(Block::Paused) + self.ready_behind(Block::Breaker) > 0 =>
+            {
+                Diagnosis::Limited
+            }
+            diagnosis => diagnosis,
+        }
+    }
+
+    /// Of the messages that workers could have.
+    fn diagnose_flow(&self) -> Diagnosis {
+        match self.drain_time() {
             _ if self.is_stuck() => Diagnosis::Stuck,
             _ if self.binding_limit().is_some() => Diagnosis::Limited,
             _ if self.ready > 0 && !self.has_workers() && self.queue.is_dlq => {
@@ -79,21 +99,27 @@ impl Situation<'_> {
         self.ready > 0 && (is_filling || !is_brief)
     }
 
-    /// The cause, and then the remedy. Damage is told of whatever the diagnosis.
+    /// The cause, and then the remedy. Breakers, paused groups and damage are told of whatever the diagnosis.
     pub(super) fn explain(&self, forecast: &Forecast, advice: Advice) -> String {
         let (name, count) = (&self.queue.name, self.queue.damaged);
-        let damage = || {
+        let damage = (count > 0).then(|| {
             let messages = if count == 1 { "message, which is" } else { "messages, which are" };
             format!(
                 "The broker's disk has damaged {count} {messages} held. See which with \
                  `leaseq peek {name} --reason storage_damaged`."
             )
+        });
+        let flow = match forecast.diagnosis {
+            Diagnosis::Damaged | Diagnosis::BreakerOpen => None,
+            Diagnosis::Limited
+                if self.binding_limit().is_none() && self.ready_behind(Block::Paused) > 0 =>
+            {
+                None
+            }
+            _ => Some(self.explain_flow(forecast, advice)),
         };
-        match forecast.diagnosis {
-            Diagnosis::Damaged => damage(),
-            _ if count > 0 => format!("{} {}", self.explain_flow(forecast, advice), damage()),
-            _ => self.explain_flow(forecast, advice),
-        }
+        let sentences = [flow, self.explain_breakers(), self.explain_pauses(), damage];
+        Vec::from_iter(sentences.into_iter().flatten()).join(" ")
     }
 
     fn explain_flow(&self, forecast: &Forecast, advice: Advice) -> String {
@@ -120,12 +146,17 @@ impl Situation<'_> {
                  `leaseq peek {name} --state leased`, and check what they are waiting for.",
                 words::duration(self.history.stalled)
             ),
+            Diagnosis::Paused if self.queue.resumes_wall_ms.is_some() => {
+                format!(
+                    "Nothing is delivered until its pause ends, or `leaseq queue resume {name}`."
+                )
+            }
             Diagnosis::Paused => {
                 format!("Nothing is delivered until `leaseq queue resume {name}`.")
             }
             Diagnosis::Limited => format!(
                 "The backlog is held back by {}, so more workers would not help.",
-                self.name_of(self.binding_limit().expect("it was diagnosed by one"))
+                self.name_of(self.binding_limit().unwrap_or(Limit::Breaker))
             ),
             Diagnosis::Retrying => format!(
                 "{} of the workers' effort goes to attempts that end without an ack. See why with \
@@ -163,17 +194,12 @@ impl Situation<'_> {
 
     fn name_of(&self, limit: Limit) -> String {
         let settings = &self.queue.settings;
-        let value = |value: Option<u64>| value.unwrap_or_default();
+
         match (limit, settings.rate_limit) {
             (Limit::Rate, Some(rate)) => format!("the rate limit of {rate}"),
-            (Limit::Groups, _) if settings.ordered => "the order within each group".into(),
-            (Limit::Groups, _) => {
-                format!(
-                    "the max-leased-per-group limit of {}",
-                    value(settings.max_leased_per_group)
-                )
-            }
-            _ => format!("the max-leased limit of {}", value(settings.max_leased)),
+            (Limit::Groups, _) => self.name_group_limit(),
+            (Limit::Breaker, _) => "a breaker that is checking or recovering".into(),
+            _ => format!("the max-leased limit of {}", settings.max_leased.unwrap_or_default()),
         }
     }
 }

@@ -27,7 +27,7 @@ pub(super) struct Interval {
     pub lapsed: f32,
     pub busy_seconds: f32,
     pub worker_seconds: f32,
-    /// The most groups that had messages.
+    /// The most groups that could keep workers busy.
     pub groups: f32,
     /// As they were at its end.
     pub ready: f32,
@@ -130,7 +130,7 @@ impl History {
             lapsed: rise(|it| it.activity.lapsed),
             busy_seconds,
             worker_seconds: busy_seconds.max(seen as f32 * seconds),
-            groups: queue.groups as f32,
+            groups: queue.groups.working() as f32,
             ready: ready as f32,
             oldest_age: queue.oldest_age.as_secs_f32(),
         };

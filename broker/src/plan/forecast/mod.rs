@@ -5,6 +5,7 @@
 
 mod advice;
 mod diagnosis;
+mod groups;
 mod history;
 mod rates;
 #[cfg(test)]
@@ -17,7 +18,7 @@ use leaseq_proto::{Diagnosis, Estimate, Forecast};
 use rates::Rates;
 
 use super::{per_second, time_for};
-use crate::core::{Limit, MessageState, QueueInfo};
+use crate::core::{Block, Limit, MessageState, QueueInfo};
 
 /// The broker's clock cannot time a shorter job.
 const LEAST_JOB_SECONDS: f64 = 0.001;
@@ -29,6 +30,7 @@ struct Situation<'a> {
     queue: &'a QueueInfo,
     history: &'a History,
     rates: Option<Rates>,
+    /// Without those of groups that are paused or behind a breaker, which no worker could have.
     ready: u64,
     leased: u64,
 }
@@ -37,7 +39,9 @@ pub fn forecast(queue: &QueueInfo, history: &History) -> Forecast {
     let [ready, leased] =
         [MessageState::Ready, MessageState::Leased].map(|state| queue.depth[state as usize]);
     let rates = Rates::measure(history);
-    let situation = Situation { queue, history, rates, ready, leased };
+    let mut situation = Situation { queue, history, rates, ready, leased };
+    let [paused, broken] = [Block::Paused, Block::Breaker].map(|it| situation.ready_behind(it));
+    situation.ready -= paused + broken;
 
     let mut forecast = Forecast::default();
     if let Some(rates) = rates {
@@ -54,6 +58,9 @@ pub fn forecast(queue: &QueueInfo, history: &History) -> Forecast {
             let wait = if situation.has_idle_worker() { NO_TIME } else { Estimate::Never };
             (wait, if ready == 0 { NO_TIME } else { Estimate::Never })
         }
+        _ if situation.is_queue_breaker_open() => (Estimate::Unknown, Estimate::Unknown),
+        _ if paused > 0 => (situation.expected_wait(), Estimate::Never),
+        _ if broken > 0 => (situation.expected_wait(), Estimate::Unknown),
         _ => (situation.expected_wait(), situation.drain_time()),
     };
     let advice = situation.advise();
@@ -76,7 +83,7 @@ impl Situation<'_> {
 
     /// Whether a message sent now would go out at once.
     fn has_idle_worker(&self) -> bool {
-        let is_open = !self.queue.paused && self.queue.limit.is_none();
+        let is_open = !self.queue.paused && matches!(self.queue.limit, None | Some(Limit::Groups));
         is_open && self.ready == 0 && self.history.idle_workers > 0
     }
 
@@ -90,12 +97,11 @@ impl Situation<'_> {
     fn tightest_limit(&self) -> Option<(Limit, f64)> {
         let settings = &self.queue.settings;
         let rate = settings.rate_limit.zip(self.job_seconds());
-        let per_group = if settings.ordered { Some(1) } else { settings.max_leased_per_group };
-        let groups = self.rates.map_or(1.0, |it| it.groups.max(1.0)).max(self.queue.groups as f64);
         let limits = [
+            self.is_queue_breaker_open().then_some((Limit::Breaker, 1.0)),
             rate.map(|(rate, job_seconds)| (Limit::Rate, per_second(rate) * job_seconds)),
             settings.max_leased.map(|most| (Limit::Leased, most as f64)),
-            per_group.map(|most| (Limit::Groups, most as f64 * groups)),
+            self.workers_for_groups().map(|workers| (Limit::Groups, workers)),
         ];
         limits.into_iter().flatten().min_by(|a, b| a.1.total_cmp(&b.1))
     }

@@ -36,7 +36,7 @@ pub(super) struct Rates {
     pub handed_back: f64,
     pub workers: f64,
     pub busy: f64,
-    /// The most groups that had messages at once.
+    /// The most groups that could keep workers busy at once.
     pub groups: f64,
     pub job_seconds: Option<f64>,
     /// The attempts since their rate last changed.

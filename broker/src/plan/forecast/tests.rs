@@ -6,8 +6,8 @@ use leaseq_proto::Setting;
 
 use super::*;
 use crate::core::{
-    Backpressure, BatchEntry, Nack, NewMessage, Now, OnFull, QueueId, Receipt, ReceiveParams,
-    Retry, Runs, Secret, SendBatch, State, Time,
+    Backpressure, BatchEntry, Nack, NewMessage, Now, OnFull, Pause, QueueId, Receipt,
+    ReceiveParams, Retry, Runs, Secret, SendBatch, State, Time,
 };
 
 const TICK: Duration = Duration::from_millis(50);
@@ -201,7 +201,7 @@ fn workers_that_leave_hang_or_fail_are_told_apart() {
     assert_eq!(after(|site| site.fail_every = 1), Diagnosis::Retrying);
     let pause = |site: &mut Site| {
         let mut txn = site.state.begin(Now { time: site.now, wall_ms: 0 });
-        txn.pause_queue("jobs", true).unwrap();
+        txn.pause_queue("jobs", Pause::UntilResumed).unwrap();
         txn.finish();
     };
     assert_eq!(after(pause), Diagnosis::Paused);

@@ -3,11 +3,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use leaseq_proto::{Setting, Settings};
+use leaseq_proto::{BreakerScope, Setting, Settings};
 
 use crate::core::{
+    breaker::Breaker,
     change::*,
     flow::FlowChange,
+    groups::{GroupChange, GroupPause, Overrides},
     ids::{Group, Key},
     message::Lease,
     producers::RememberedSend,
@@ -66,7 +68,8 @@ pub fn changes_in_format_2() -> Vec<Change> {
         Change::Message(JOBS, Seq(0), MessageChange::Damaged),
         Change::Queue(DEAD, QueueChange::Updated(Settings::default().with([retention]).into())),
     ];
-    [vec![Change::FormatRaised(Format::V2)], changes(), following(), senders(), added].concat()
+    [vec![Change::FormatRaised(Format::V2)], changes(), following(), senders(), groups(), added]
+        .concat()
 }
 
 fn following() -> Vec<Change> {
@@ -99,6 +102,39 @@ fn following() -> Vec<Change> {
         Change::Queue(KEPT, QueueChange::FinishedPurged(BlobId((1 << 61) + 20))),
     ]);
     changes
+}
+
+fn groups() -> Vec<Change> {
+    const HOOKS: QueueId = QueueId(4);
+    let rate = Setting::parse("rate_limit_per_group", "2/h").unwrap();
+    let settings = Settings::default().with([
+        rate.clone(),
+        Setting::MaxMessagesPerGroup(Some(3)),
+        Setting::Breaker(BreakerScope::Group),
+        Setting::BreakerMax(Duration::from_mins(4)),
+    ]);
+    let (group, length) = (Group(u64::MAX), Duration::from_secs(5));
+    let lease = Lease { granted: Time(6), until: Time(700_000), length, worker: "w".into() };
+    let pause = GroupPause { until: Time(800_000), name: Some("p".into()) };
+    let overrides = Overrides { name: "o".into(), settings: vec![rate] };
+    let open = Breaker::open(Time(9), &settings).after_probe(Seq(10), Time(11), &settings);
+    let on = |change| Change::Queue(HOOKS, change);
+    let on_group = |change| on(QueueChange::Group(group, Box::new(change)));
+    let breaker = |scope, breaker| on(QueueChange::Breaker(Box::new((scope, breaker))));
+    vec![
+        Change::QueueCreated { name: "hooks".into(), settings: settings.into() },
+        on(QueueChange::Sent(admitted(50, None).into())),
+        Change::Message(HOOKS, Seq(0), MessageChange::Leased(lease.into())),
+        Change::Message(HOOKS, Seq(0), MessageChange::AttemptRefunded),
+        on(QueueChange::PausedUntil(Time(900_000))),
+        on_group(GroupChange::Paused(Some(pause))),
+        on_group(GroupChange::Overridden(Some(overrides.into()))),
+        breaker(Scope::Queue, Some(Breaker::checking(Time(12)))),
+        breaker(Scope::Queue, open.after_success(Time(13))),
+        breaker(Scope::Group(Group(14)), None),
+        breaker(Scope::Group(group), Some(open)),
+        on(QueueChange::BreakerReason("r".into())),
+    ]
 }
 
 fn senders() -> Vec<Change> {

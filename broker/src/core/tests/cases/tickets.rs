@@ -209,7 +209,11 @@ fn random_tickets_behave_as_the_model_does_through_replay_and_restarts() {
                 }
                 18 => {
                     bank.paused = !bank.paused;
-                    txn.pause_queue(BANK, bank.paused).unwrap();
+                    txn.pause_queue(
+                        BANK,
+                        if bank.paused { Pause::UntilResumed } else { Pause::Off },
+                    )
+                    .unwrap();
                 }
                 _ => {
                     txn.start(Secret::default());

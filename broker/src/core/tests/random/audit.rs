@@ -77,6 +77,8 @@ fn compare_figures(info: &QueueInfo, queue: &Queue, now: Time) {
         oldest_ready_age: age(ready.map(|job| job.ready_at).min()),
         ledger: queue.ledger,
         owner: None,
+        groups: info.groups.clone(),
+        breakers: info.breakers.clone(),
         end: queue.next_seq,
         ..*info
     };

@@ -109,7 +109,9 @@ impl Commands<'_, '_> {
             }
             2..5 => {
                 let paused = self.dice.one_in(4);
-                let got = self.run(weight::small(), |txn| txn.pause_queue(name, paused));
+                let got = self.run(weight::small(), |txn| {
+                    txn.pause_queue(name, if paused { Pause::UntilResumed } else { Pause::Off })
+                });
                 assert_eq!(code(got), self.model.pause(name, paused));
             }
             _ => {

@@ -1,8 +1,4 @@
-//! Weights: how many bytes of the journal a change takes, and at most how many a command can add.
-//!
-//! There is no undo, so the engine runs a command only if the journal has room for the most that it
-//! can add. Each bound here is the encoded size of the largest changes that the command can record,
-//! so a new field raises it by itself. The model test holds every command to its bound.
+//! The encoded size of the largest change of each kind.
 
 use std::{
     sync::{Arc, LazyLock},
@@ -13,190 +9,57 @@ use bytes::Bytes;
 use leaseq_proto::{Rate, Setting, Settings, limits};
 use roaring::RoaringTreemap;
 
-use super::{
-    Action, BatchEntry, BlobId, Completion, Envelope, Exit, Failure, Flow, FlowEnd, FlowId, Format,
-    History, Holder, Identity, JobResult, LABEL_BYTES, LastSent, MAX_QUEUES, Missed, Nack,
-    NewMessage, Now, OnFailure, Overlap, QueueId, ResultError, Schedule, ScheduleId,
-    ScheduleSettings, Selection, SendBatch, Seq, SweepState, Template, TicketId, Time, Timing,
+use super::{PREFIX, of_change};
+use crate::core::{
+    Action, BlobId, Completion, Envelope, Exit, Failure, Flow, FlowEnd, FlowId, Format, History,
+    Holder, Identity, LastSent, Missed, Now, OnFailure, Overlap, QueueId, ResultError, Schedule,
+    ScheduleId, ScheduleSettings, Scope, Seq, SweepState, Template, TicketId, Time, Timing,
+    breaker::Breaker,
     change::{Admitted, Change, Eviction, HandBack, MessageChange, QueueChange, Retained},
     flow::FlowChange,
+    groups::{GroupChange, GroupPause, Overrides},
     ids::{Group, Key},
     message::Lease,
     producers::RememberedSend,
     queue::Tally,
     schedule::ScheduleChange,
-    sweep::{MAX_SWEEPS, Progress, Skips, Sweep},
+    sweep::{Progress, Skips, Sweep},
     tickets::TicketChange,
-    txn::{BACKGROUND_MESSAGES, DROPS},
 };
 
-/// The most by which a length prefix grows, from that of something empty.
-const PREFIX: usize = 4;
-/// The most that a message id takes.
-const ID: usize = 11;
-
-/// The bytes that a change takes, in the format in force or in any that it may yet be raised to.
-pub(super) fn of_change(change: &Change, in_force: Format) -> usize {
-    let formats = Format::ALL.into_iter().filter(|&format| format >= in_force);
-    formats.map(|format| format.len(change)).max().unwrap_or(0)
-}
-
-/// A command on one message, ticket or sweep, a pause, a seal, a deletion of a schedule, or one that
-/// changes nothing.
-pub fn small() -> usize {
-    LARGEST.sweep_progress.max(2 * LARGEST.ticket_change).max(LARGEST.ending)
-}
-
-pub fn send(batch: &SendBatch) -> usize {
-    let pending = batch.entries.iter().map(|entry| match entry {
-        BatchEntry::Pending(message) => admission(message),
-        BatchEntry::Answered(_) => 0,
-    });
-    LARGEST.remembered_send + ID * batch.entries.len() + pending.sum::<usize>()
-}
-
-/// A send whose wait ends may be remembered once more.
-pub fn cancelled_send() -> usize {
-    LARGEST.remembered_send + ID * limits::BATCH
-}
-
-pub fn ack_and_send<'a>(follow_ups: impl Iterator<Item = &'a NewMessage>) -> usize {
-    acks(1) + follow_ups.map(admission).sum::<usize>()
-}
-
-pub fn acks(count: usize) -> usize {
-    count * LARGEST.ending
-}
-
-/// What these results add to their acks.
-pub fn results<'a>(results: impl IntoIterator<Item = &'a JobResult>) -> usize {
-    results.into_iter().flatten().map(Bytes::len).sum()
-}
-
-/// What a progress adds to its extend.
-pub fn progress() -> usize {
-    LARGEST.message_change + 2 * PREFIX + limits::PROGRESS_BYTES
-}
-
-/// A message that was replaced or cancelled while it was leased also ends.
-pub fn releases(count: usize) -> usize {
-    count * LARGEST.message_change + acks(count)
-}
-
-/// A late ack may record a delivery before its ack.
-pub fn late_acks(count: usize) -> usize {
-    leases(count) + acks(count)
-}
-
-/// So many deliveries, or extends.
-pub fn leases(count: usize) -> usize {
-    count * LARGEST.lease
-}
-
-pub fn nacks(count: usize, nack: &Nack) -> usize {
-    count * failure(nack.reason.len() + nack.detail.len())
-}
-
-/// So many damaged messages, each with its release.
-pub fn set_aside(count: usize) -> usize {
-    count * failure(Failure::DAMAGED_BYTES)
-}
-
-/// Creating, updating or deleting a queue, with its dead-letter queue.
-pub fn queue() -> usize {
-    (2 * LARGEST.new_queue).max(MAX_SWEEPS * ended_sweep() + LARGEST.message_change)
-}
-
-/// Making or changing a schedule or a flow, or triggering a schedule.
-pub fn sender() -> usize {
-    LARGEST.new_sender + sent_by_sender(limits::TEMPLATE_BYTES + limits::KEY_BYTES, limits::HEADERS)
-}
-
-/// For how many messages background work counts the sending of this.
-pub(super) fn in_background_units(template: &Template) -> usize {
-    let weight = sent_by_sender(template.size() + template.group.len(), template.headers.len());
-    weight.div_ceil(unplanned(1, 0))
-}
-
-/// A message with so many bytes and headers of its own, and the changes to its schedule or flow.
-fn sent_by_sender(bytes: usize, headers: usize) -> usize {
-    let framing = 2 * PREFIX * (headers + Template::ADDED_HEADERS) + LARGEST.envelope;
-    2 * LARGEST.sender_change + LARGEST.sent + bytes + Template::ADDED_BYTES + framing
-}
-
-/// Labels count for at least their encoded size against their own limit.
-pub fn labels() -> usize {
-    LARGEST.message_change + LABEL_BYTES
-}
-
-/// Taking a ticket, which may make its queue, set the tellers and serve it.
-pub fn ticket() -> usize {
-    LARGEST.new_queue + LARGEST.new_ticket + 2 * LARGEST.ticket_change
-}
-
-pub fn sweep(selection: &Selection) -> usize {
-    let selected = match selection {
-        Selection::All => 0,
-        Selection::Only { seqs, finished } => seqs.serialized_size() + finished.serialized_size(),
-    };
-    LARGEST.new_sweep + selected + ended_sweep()
-}
-
-/// The most that a commit can weigh beyond what its commands have counted on.
-pub fn reserve() -> usize {
-    let evictions = 2 * LARGEST.eviction;
-    let sweeps = MAX_SWEEPS * ended_sweep();
-    unplanned(BACKGROUND_MESSAGES, DROPS) + MAX_QUEUES * LARGEST.tally + sweeps + evictions
-}
-
-/// For so many messages that background work has handled, and so many that were dropped for room.
-pub(super) fn unplanned(background: usize, drops: usize) -> usize {
-    background * failure(limits::REASON_BYTES) + acks(drops)
-}
-
-fn admission(message: &NewMessage) -> usize {
-    LARGEST.sent + message.payload.len()
-}
-
-/// A failure is recorded, the message is handed back, and then it is dead-lettered or ends.
-fn failure(text_bytes: usize) -> usize {
-    LARGEST.failure + text_bytes + releases(1)
-}
-
-/// A sweep's last progress, and the eviction of an older one that this may cause.
-fn ended_sweep() -> usize {
-    LARGEST.sweep_progress + LARGEST.eviction
-}
-
-/// The largest change of each kind, not counting the contents of what has no small limit.
-struct Largest {
+/// Not counting the contents of what has no small limit.
+pub struct Largest {
     /// Any that has no lease, failure or completion.
-    message_change: usize,
+    pub message_change: usize,
     /// Without its result.
-    ending: usize,
-    lease: usize,
+    pub ending: usize,
+    pub lease: usize,
     /// Without its reason and detail.
-    failure: usize,
+    pub failure: usize,
     /// Without its payload.
-    sent: usize,
+    pub sent: usize,
     /// Without its ids.
-    remembered_send: usize,
-    new_queue: usize,
-    tally: usize,
-    new_ticket: usize,
-    ticket_change: usize,
+    pub remembered_send: usize,
+    pub new_queue: usize,
+    pub tally: usize,
+    pub new_ticket: usize,
+    pub ticket_change: usize,
     /// Without its selection.
-    new_sweep: usize,
-    sweep_progress: usize,
-    eviction: usize,
+    pub new_sweep: usize,
+    pub sweep_progress: usize,
+    pub eviction: usize,
     /// Without its body, its headers and its group.
-    new_sender: usize,
-    sender_change: usize,
+    pub new_sender: usize,
+    pub sender_change: usize,
     /// Without its headers and its group.
-    envelope: usize,
+    pub envelope: usize,
+    pub breaker: usize,
+    pub breaker_reason: usize,
+    pub group_pause: usize,
+    pub overrides: usize,
 }
 
-static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
+pub static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
     const N: u64 = u64::MAX;
     let (queue, time, long) = (QueueId(u32::MAX), Time(N), Duration::MAX);
     let text = || "x".repeat(limits::KEY_BYTES);
@@ -274,7 +137,21 @@ static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
     let envelope =
         Envelope { sent_at_ms: N, group: String::new(), headers: [].into(), unique_key: None };
 
+    let of_group = |change| of_queue(QueueChange::Group(Group(N), Box::new(change)));
+    let overrides = Overrides { name: text().into(), settings: settings().to_vec() };
+    let breaker = (Scope::Group(Group(N)), Some(Breaker::checking(time)));
+
     Largest {
+        // Its count may take one more byte.
+        breaker: of_queue(QueueChange::Breaker(breaker.into())) + 1,
+        breaker_reason: of_queue(QueueChange::BreakerReason(
+            "x".repeat(limits::REASON_BYTES).into(),
+        )),
+        group_pause: of_group(GroupChange::Paused(Some(GroupPause {
+            until: time,
+            name: Some(text().into()),
+        }))),
+        overrides: of_group(GroupChange::Overridden(Some(overrides.into()))),
         new_sender,
         sender_change,
         envelope: Format::NEWEST.record_len(&envelope) + 2 * PREFIX,

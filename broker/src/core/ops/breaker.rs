@@ -1,0 +1,187 @@
+//! What deliveries, acks and failures do to a breaker, and which message is its probe.
+
+use crate::core::{
+    Message, MessageState, QueueId, Seq, Txn,
+    breaker::{Breaker, Phase, Scope},
+    change::{MessageChange, QueueChange},
+    ids::Group,
+    index::members::READY,
+    message::Lease,
+    queue::Queue,
+};
+
+/// A breaker starts checking once so many messages have failed their first attempt since the last
+/// ack. Retries do not count, or the poison that is left when all else is done would open it.
+const FAILED_MESSAGES: u8 = 5;
+/// An ordered group has only its head to try, so that opens it by failing so many times.
+const FAILURES_OF_HEAD: u8 = 3;
+/// The search for an untried message gives up after so many.
+const PROBE_LOOKAHEAD: usize = 1_024;
+
+impl Txn<'_> {
+    /// The message to deliver in place of the one on offer, if its breaker lets out only probes.
+    pub(super) fn choose_probe(&mut self, id: QueueId, offered: Seq, group: Group) -> Option<Seq> {
+        let (now, queue) = (self.now, self.state.indexes(id));
+        let scope = queue.scope_of(group)?;
+        let breaker = queue.breaker(scope, now).filter(Breaker::is_probing)?;
+        // Poison must use up its attempts now, so every other probe stays with the same message.
+        if breaker.is_past_max(now, queue.settings()) && !breaker.probes_newest {
+            return Some(offered);
+        }
+        Some(queue.least_tried(scope, breaker.probes_newest).unwrap_or(offered))
+    }
+
+    pub(super) fn note_delivery(&mut self, id: QueueId, seq: Seq, group: Group, lease: &Lease) {
+        let (now, queue) = (self.now, self.state.indexes(id));
+        let Some(scope) = queue.scope_of(group) else { return };
+        queue.attempts.note_lease(&lease.worker, seq, group);
+        if let Some(breaker) = queue.breaker(scope, now).filter(Breaker::is_probing) {
+            let probed = breaker.after_probe(seq, now, queue.settings());
+            self.set_breaker(id, scope, Some(probed));
+        }
+    }
+
+    /// Call it before the message ends.
+    pub(super) fn note_success(&mut self, id: QueueId, group: Group, worker: &str) {
+        let (now, queue) = (self.now, self.state.indexes(id));
+        let Some(scope) = queue.scope_of(group) else { return };
+        queue.attempts.note_success(worker, scope);
+        if let Some(breaker) = queue.breaker(scope, now).filter(Breaker::is_probing) {
+            self.set_breaker(id, scope, breaker.after_success(now));
+        }
+    }
+
+    /// Call it before a failure that may be retried is recorded. Says whether the message then has
+    /// attempts left, which it has if this one is refunded.
+    pub(super) fn note_failure(
+        &mut self,
+        (id, seq): (QueueId, Seq),
+        message: &Message,
+        [reason, worker]: [&str; 2],
+    ) -> bool {
+        let is_last = self.is_out_of_attempts(id, message);
+        // A lease that ran out was counted then, and a cancelled job may fail just because it stops.
+        let counts = message.state == MessageState::Leased && !message.extra.rare().is_cancelled;
+        let Some(scope) = self.state.queue(id).scope_of(message.group).filter(|_| counts) else {
+            return !is_last;
+        };
+        let (now, queue) = (self.now, self.state.indexes(id));
+        let is_worker_broken = queue.blame_worker(worker);
+        let before = queue.breaker(scope, now).filter(Breaker::is_probing);
+        let is_head = queue.settings().ordered
+            && (scope != Scope::Queue || !queue.attempts.has_several_groups());
+        let after = match before {
+            Some(Breaker { phase: Phase::Open, .. }) => before,
+            _ if is_worker_broken => return self.refund_attempt(id, seq),
+            Some(checking) if checking.probe == seq => {
+                Some(checking.after_failed_check(now, queue.settings()))
+            }
+            Some(_) => before,
+            None if is_head => (queue.attempts.count_failure(scope) >= FAILURES_OF_HEAD || is_last)
+                .then(|| Breaker::open(now, queue.settings())),
+            None if message.extra.receive_count > 1 => return !is_last,
+            None => (queue.attempts.count_failure(scope) >= FAILED_MESSAGES)
+                .then(|| Breaker::checking(now)),
+        };
+        queue.attempts.note_reason(reason);
+        let Some(breaker) = after else { return !is_last };
+        let is_refunded = match breaker.phase {
+            Phase::Open => !breaker.is_past_max(now, queue.settings()),
+            _ => is_last,
+        };
+        queue.attempts.forget(scope);
+        if after != before {
+            self.set_breaker(id, scope, after);
+        }
+        if breaker.phase == Phase::Open {
+            self.record_commonest_reason(id);
+        }
+        if is_refunded { self.refund_attempt(id, seq) } else { !is_last }
+    }
+
+    /// Has an open breaker probe at once.
+    pub(super) fn probe_now(&mut self, id: QueueId, scope: Scope) {
+        let is_waiting = |it: &Breaker| it.is_probing() && it.next_probe() > self.now;
+        if let Some(breaker) = self.state.queue(id).breaker(scope, self.now).filter(is_waiting) {
+            self.set_breaker(id, scope, Some(breaker.probing_at(self.now)));
+        }
+    }
+
+    /// Gives true, since the message then has an attempt left.
+    fn refund_attempt(&mut self, id: QueueId, seq: Seq) -> bool {
+        self.record_message(id, seq, MessageChange::AttemptRefunded);
+        true
+    }
+
+    fn record_commonest_reason(&mut self, id: QueueId) {
+        let queue = self.state.queue(id);
+        let is_new = |reason: &&_| queue.record.breaker_reason.as_ref() != Some(*reason);
+        if let Some(reason) = queue.attempts.commonest_reason().filter(is_new) {
+            self.record_queue(id, QueueChange::BreakerReason(reason.clone()));
+        }
+    }
+
+    fn set_breaker(&mut self, id: QueueId, scope: Scope, breaker: Option<Breaker>) {
+        self.record_queue(id, QueueChange::Breaker(Box::new((scope, breaker))));
+    }
+}
+
+impl Queue {
+    fn blame_worker(&mut self, worker: &str) -> bool {
+        self.attempts.blame_worker(worker, |other, seq| {
+            let leased = self.table.get(seq).filter(|it| it.state == MessageState::Leased);
+            leased.and_then(|it| it.extra.lease).is_some_and(|lease| *lease.worker == *other)
+        })
+    }
+
+    /// Of the messages that could go out, the newest or the oldest of those delivered least often.
+    fn least_tried(&mut self, scope: Scope, newest: bool) -> Option<Seq> {
+        let Self { scheduler, table, record, .. } = self;
+        let unblocked = |(seq, it): (Seq, Message)| {
+            scheduler.group(it.group).block.is_none().then_some((it.extra.deliveries, seq))
+        };
+        let least = match scope {
+            Scope::Group(_) if record.settings.ordered => None,
+            Scope::Queue if record.settings.ordered => {
+                least_from_an_end(scheduler.offers(), newest, |seq| {
+                    unblocked((seq, table.get(seq)?))
+                })
+            }
+            Scope::Queue if newest => least(table.newest_ready().map(unblocked)),
+            Scope::Queue => least(table.oldest(MessageState::Ready).map(unblocked)),
+            Scope::Group(group) => {
+                let of_levels = scheduler.members.heads(group, READY).filter_map(|(level, _)| {
+                    let seqs = scheduler.members.at_level(group, level, Seq(0));
+                    least_from_an_end(seqs, newest, |seq| unblocked((seq, table.get(seq)?)))
+                });
+                of_levels.min_by_key(|&(deliveries, Seq(seq))| {
+                    (deliveries, if newest { !seq } else { seq })
+                })
+            }
+        };
+        least.map(|(_, seq)| seq)
+    }
+}
+
+/// A message that could go out, after the number of its deliveries.
+type Candidate = (u32, Seq);
+
+fn least_from_an_end(
+    seqs: impl DoubleEndedIterator<Item = Seq>,
+    from_back: bool,
+    candidate: impl Fn(Seq) -> Option<Candidate>,
+) -> Option<Candidate> {
+    if from_back { least(seqs.rev().map(candidate)) } else { least(seqs.map(candidate)) }
+}
+
+/// The first with the fewest deliveries.
+fn least(candidates: impl Iterator<Item = Option<Candidate>>) -> Option<Candidate> {
+    let mut least: Option<Candidate> = None;
+    for candidate in candidates.take(PROBE_LOOKAHEAD).flatten() {
+        least = least.filter(|least| least.0 <= candidate.0).or(Some(candidate));
+        if candidate.0 == 0 {
+            break;
+        }
+    }
+    least
+}
