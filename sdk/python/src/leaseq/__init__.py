@@ -5,17 +5,18 @@ from ._calls.backup import BackupChunk
 from ._calls.cluster import Cluster, Node
 from ._calls.flow import Flow
 from ._calls.follow import MessageCancelled, MessageRescheduled
+from ._calls.group import Group, Groups
 from ._calls.handle import AsyncMessageHandle, NoResult
 from ._calls.lease import Acked, Extended
 from ._calls.message import Delivery, Failure, Message, State, Status
 from ._calls.new_message import MessageOptions, NewMessage, Unique
 from ._calls.peek import FailureSummary, Filter, Page, Purged, ReasonCount
-from ._calls.queue import Forecast, Ledger, Queue, QueueStats
+from ._calls.queue import Breaker, Forecast, Ledger, Queue, QueueStats
 from ._calls.receive import AckedAndReceived
 from ._calls.redrive import Redrive
 from ._calls.schedule import Schedule, ScheduleSettings
 from ._calls.send import AckedAndSent, Sent
-from ._calls.settings import QueueSettings, Rate
+from ._calls.settings import GroupLimits, QueueSettings, Rate
 from ._calls.ticket import Line, Place, Turn
 from ._client import AsyncClient, Client, MessageHandle
 from ._connection.endpoint import BrokerInfo, ClientOptions
@@ -39,6 +40,7 @@ __all__ = [
     "AsyncMessageHandle",
     "AsyncTask",
     "BackupChunk",
+    "Breaker",
     "BrokerInfo",
     "Cancelled",
     "Client",
@@ -58,6 +60,9 @@ __all__ = [
     "Flow",
     "FlowBlock",
     "Forecast",
+    "Group",
+    "GroupLimits",
+    "Groups",
     "Handle",
     "Job",
     "JobLogFilter",

@@ -162,6 +162,13 @@ class Client:
     resume_queue = _blocking(Calls.resume_queue)
     delete_queue = _blocking(Calls.delete_queue)
 
+    groups = _blocking(Calls.groups)
+    group = _blocking(Calls.group)
+    set_group = _blocking(Calls.set_group)
+    unset_group = _blocking(Calls.unset_group)
+    pause_group = _blocking(Calls.pause_group)
+    resume_group = _blocking(Calls.resume_group)
+
     peek = _blocking(Calls.peek)
     failure_summary = _blocking(Calls.failure_summary)
     purge = _blocking(Calls.purge)

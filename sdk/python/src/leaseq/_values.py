@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta, timezone
 from typing import TypeAlias, TypeVar
 
+from google.protobuf.message import Message
+
 from . import _limits as limits
 from . import _wire as wire
 from .errors import Error, InvalidArgument
@@ -57,6 +59,10 @@ def unix_millis(at: datetime) -> int:
 
 def wall_time(unix_ms: int) -> datetime:
     return datetime.fromtimestamp(unix_ms / 1000, timezone.utc)
+
+
+def optional_time(message: Message, field: str) -> datetime | None:
+    return wall_time(getattr(message, field)) if message.HasField(field) else None
 
 
 def parse_id(text: str) -> int:

@@ -38,7 +38,7 @@ from .errors import InvalidArgument, MessageNotFound, QueueNotFound
 
 __all__ = ["Backend", "app"]
 
-_OPTIONS = {"url", "client", "timeout", "queue_settings"}
+_OPTIONS = {"url", "client", "timeout", "queue_settings", "group"}
 _STATUSES = {
     "ready": TaskResultStatus.READY,
     "delayed": TaskResultStatus.READY,
@@ -61,7 +61,11 @@ def app(alias: str = DEFAULT_TASK_BACKEND_ALIAS) -> App:
 
 
 class Backend(BaseTaskBackend):
-    """Its OPTIONS are `url`, `client` (keywords of `Client`), `timeout` and `queue_settings`."""
+    """Its OPTIONS are `url`, `client` (keywords of `Client`), `timeout`, `queue_settings` and `group`.
+
+    `group` is the path of a function that is given a task, its `args` and its `kwargs`, and returns
+    the job's group or None.
+    """
 
     supports_defer = True
     supports_async_task = True
@@ -96,9 +100,11 @@ class Backend(BaseTaskBackend):
         if task.queue_name not in self.app._queues:
             self._declare(self.app, task.queue_name)
         at = task.run_after and task.run_after.astimezone()
+        group_of = self.options.get("group")
         sender = self.app._tasks["django"].options(
             queue=task.queue_name,
             priority=_priority(task.priority),
+            group=import_string(group_of)(task, args, kwargs) if group_of else None,
             at=at if at and at > datetime.now().astimezone() else None,
         )
         handle = sender.send(task.module_path, args, kwargs, task.priority, task.run_after)

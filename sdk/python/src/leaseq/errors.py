@@ -98,7 +98,7 @@ class QueueInUse(Error):
 
 
 class QueueFull(Error):
-    """The queue is at `max_messages` or `max_bytes`."""
+    """The queue is at `max_messages` or `max_bytes`, or the group at `max_messages_per_group`."""
 
     code = "queue_full"
     retryable = True
@@ -294,3 +294,9 @@ class TooManyFlows(Error):
 
     code = "too_many_flows"
     retryable = True
+
+
+class TooManyOverrides(Error):
+    """The queue has as many groups with overrides as it may, or no memory for another or a pause."""
+
+    code = "too_many_overrides"

@@ -18,7 +18,9 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from ._calls.queue import QueueStats
+from . import _limits as limits
+from ._calls.group import Group
+from ._calls.queue import Queue
 from ._client import Client
 from ._tasks.app import App
 from ._values import Duration, seconds
@@ -59,14 +61,16 @@ class TemporaryBroker:
             stack.callback(_point_at, os.environ.get("LEASEQ_URL"), App._test_url)
             _point_at(self.url, self.url)
             self._stack = stack.pop_all()
+        self._seconds_ahead = 0.0
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
     def advance_clock(self, by: Duration) -> None:
-        """Moves the broker's time on, for delays, backoffs, leases, retention and schedules."""
+        """Moves the broker's time on, for delays, backoffs, leases, pauses, schedules and the like."""
         self.client.advance_clock(by)
+        self._seconds_ahead += seconds(by, "by")
 
     @contextlib.contextmanager
     def worker(self, app: App, *, concurrency: int = 1) -> Iterator[None]:
@@ -79,7 +83,10 @@ class TemporaryBroker:
             yield
 
     def drain(self, app: App, *, concurrency: int = 1, timeout: Duration = 30) -> None:
-        """Runs a worker until no job is ready or running. Delayed jobs and retries stay."""
+        """Runs a worker until no job is ready or running.
+
+        Delayed jobs and retries stay, and so do the jobs that a pause or an open breaker holds back.
+        """
         ends, served = time.monotonic() + seconds(timeout, "timeout"), app._served_queues()
         with self._worker(app, concurrency) as working:
             while busy := self._busy_queues(served):
@@ -92,20 +99,38 @@ class TemporaryBroker:
     def _busy_queues(self, names: list[str]) -> list[str]:
         """Reads them twice, since a flow's closing message is sent just after its last ack."""
 
-        def read() -> dict[str, QueueStats]:
-            return {it.name: it.stats for it in self.client.queues() if it.name in names}
+        def read() -> dict[str, Queue]:
+            return {it.name: it for it in self.client.queues() if it.name in names}
 
         before = read()
-        if busy := [name for name, stats in before.items() if stats.ready + stats.leased]:
+        if busy := [name for name, queue in before.items() if self._is_busy(queue)]:
             return busy
         self.advance_clock(0)  # It returns once all that is due has happened.
         return [
             name
-            for name, stats in read().items()
-            if stats.ready + stats.leased
+            for name, queue in read().items()
+            if self._is_busy(queue)
             or name not in before
-            or stats.ledger != before[name].ledger
+            or queue.stats.ledger != before[name].stats.ledger
         ]
+
+    def _is_busy(self, queue: Queue) -> bool:
+        stats = queue.stats
+        if stats.leased:
+            return True
+        if not stats.ready or self._is_held_back(queue):
+            return False
+        if not (stats.groups_paused or stats.groups_breaker_open):
+            return True
+        listed = self.client.groups(queue.name, max_groups=limits.BATCH)
+        return listed.total > len(listed.groups) or any(
+            it.leased or (it.ready and not self._is_held_back(it)) for it in listed.groups
+        )
+
+    def _is_held_back(self, it: Queue | Group) -> bool:
+        if it.paused or it.breaker is None or it.breaker.next_probe_at is None:
+            return it.paused
+        return it.breaker.next_probe_at.timestamp() > time.time() + self._seconds_ahead
 
     @contextlib.contextmanager
     def _worker(self, app: App, concurrency: int) -> Iterator[Future[None]]:

@@ -210,6 +210,10 @@ def test_every_setting_survives_the_round_trip(client, queue):
         owner="payments",
         worker_ceiling=15,
         retention=None,
+        rate_limit_per_group=Rate(16, per=17),
+        max_messages_per_group=18,
+        breaker="group",
+        breaker_max=19,
     )
     assert settings.keys() == leaseq.QueueSettings.__annotations__.keys()
     assert len(settings) == len(leaseq._wire.QueueSettings.DESCRIPTOR.fields)

@@ -5,6 +5,9 @@ TASKS = {
     "default": {
         "BACKEND": "leaseq.django.Backend",
         "QUEUES": ["default", "mail"],
-        "OPTIONS": {"queue_settings": {"max_receive_count": 2, "backoff": 0}},
+        "OPTIONS": {
+            "queue_settings": {"max_receive_count": 2, "backoff": 0},
+            "group": "shop_tasks.tenant_of",
+        },
     }
 }

@@ -2,6 +2,19 @@ import json
 
 from django.tasks import task
 
+import leaseq
+
+
+def tenant_of(task, args, kwargs):
+    return kwargs.get("tenant")
+
+
+@task
+def call(tenant, is_refused=False):
+    if is_refused:
+        raise leaseq.Postpone("rate_limited", delay=600, whole_group=True)
+    return leaseq.current_job().group
+
 
 @task
 def add(*numbers, start=0):

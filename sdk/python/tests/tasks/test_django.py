@@ -60,6 +60,17 @@ def test_priority_run_after_and_signals_hold(shop, leaseq_broker):
     assert shop.add.get_result(later.id).return_value == 9
 
 
+def test_a_task_postpones_its_tenants_group(shop, leaseq_broker):
+    refused = shop.call.enqueue(tenant="acme", is_refused=True)
+    behind, other = shop.call.enqueue(tenant="acme"), shop.call.enqueue(tenant="other")
+    leaseq_broker.drain(leaseq.django.app())
+
+    for result in (refused, behind, other):
+        result.refresh()
+    assert (refused.status, refused.errors, behind.status) == ("READY", [], "READY")
+    assert other.return_value == "other"
+
+
 @pytest.mark.parametrize("id", ["", "7", "default:7", "default:" + "f" * 16, "other:" + "0" * 16])
 def test_an_unknown_id_does_not_exist(shop, id):
     shop.add.enqueue()

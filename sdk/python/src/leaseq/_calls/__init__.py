@@ -8,6 +8,7 @@ from .backup import BackupCalls
 from .cluster import ClusterCalls
 from .flow import FlowCalls
 from .follow import FollowCalls
+from .group import GroupCalls
 from .peek import PeekCalls
 from .queue import QueueCalls
 from .receive import ReceiveCalls
@@ -22,6 +23,7 @@ class Calls(
     ReceiveCalls,
     FollowCalls,
     QueueCalls,
+    GroupCalls,
     PeekCalls,
     RedriveCalls,
     ScheduleCalls,

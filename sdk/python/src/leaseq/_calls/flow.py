@@ -8,7 +8,15 @@ from typing import Literal, TypeAlias, get_args
 
 from .. import _wire as wire
 from .._connection.call import Call
-from .._values import Duration, choice_to_wire, millis, parse_flow_id, show_id, wall_time
+from .._values import (
+    Duration,
+    choice_to_wire,
+    millis,
+    optional_time,
+    parse_flow_id,
+    show_id,
+    wall_time,
+)
 from ..errors import InvalidArgument
 from .caller import Caller
 from .new_message import NewMessage, encode_template
@@ -150,7 +158,7 @@ def _flow_from_wire(flow: wire.Flow) -> Flow:
         dead_letters=flow.dead_letters,
         created_at=wall_time(flow.created_at_ms),
         deadline_at=wall_time(flow.deadline_at_ms),
-        ended_at=wall_time(flow.ended_at_ms) if has("ended_at_ms") else None,
+        ended_at=optional_time(flow, "ended_at_ms"),
         closing_message=show_id(flow.closing_message) if has("closing_message") else None,
         waits_for=flow.waits_for or None,
         explanation=flow.explanation,

@@ -109,22 +109,36 @@ class LeaseCalls(Caller):
 
         return await self._call_in_frames(list(receipts), len, to_call, lambda _: None)
 
-    async def release(self, queue: str, receipt: bytes, *, delay: Duration = 0) -> None:
+    async def release(
+        self, queue: str, receipt: bytes, *, delay: Duration = 0, whole_group: bool = False
+    ) -> None:
         """Hands a message back without using an attempt. It is ready again after `delay`.
 
-        As with a nack, a lost reply shows as `StaleReceipt`.
+        With `whole_group` its group is also paused for `delay`, which may then be up to an hour. A
+        pause that lasts longer stays as it is. As with a nack, a lost reply shows as `StaleReceipt`.
         """
-        succeeded((await self.release_batch(queue, [receipt], delay=delay))[0])
+        (outcome,) = await self.release_batch(
+            queue, [receipt], delay=delay, whole_group=whole_group
+        )
+        succeeded(outcome)
 
     async def release_batch(
-        self, queue: str, receipts: Iterable[bytes], *, delay: Duration = 0
+        self,
+        queue: str,
+        receipts: Iterable[bytes],
+        *,
+        delay: Duration = 0,
+        whole_group: bool = False,
     ) -> list[Error | None]:
         """Releases messages. Gives an error for each that failed, and else None."""
         delay_ms = millis(delay, "delay")
 
         def to_call(part: list[bytes]) -> Call:
             request = wire.Release(queue=queue, receipts=part, delay_ms=delay_ms)
-            return Call(wire.ClientFrame(release=request), "results")
+            request.whole_group = whole_group
+            return Call(
+                wire.ClientFrame(release=request), "results", version=2 if whole_group else 1
+            )
 
         return await self._call_in_frames(list(receipts), len, to_call, lambda _: None)
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, TypeAlias, get_args
 
 from .. import _wire as wire
-from .._values import show_id, wall_time
+from .._values import optional_time, show_id, wall_time
 
 State: TypeAlias = Literal[
     "ready",
@@ -133,10 +133,10 @@ def status_from_wire(message: wire.Message) -> Status:
         *_shared_fields(message),
         queue=message.queue,
         state=STATES.get(message.state, "other"),
-        due_at=wall_time(details.due_at_ms) if has("due_at_ms") else None,
+        due_at=optional_time(details, "due_at_ms"),
         unique_key=details.unique_key or None,
         cancel_requested=details.cancel_requested,
-        ended_at=wall_time(details.ended_at_ms) if has("ended_at_ms") else None,
+        ended_at=optional_time(details, "ended_at_ms"),
         result=details.result if has("result") else None,
         result_error=details.result_error or None,
         replaced_by=show_id(details.replaced_by) if has("replaced_by") else None,

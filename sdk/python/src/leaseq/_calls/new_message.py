@@ -130,9 +130,9 @@ def _encode_options(message: NewMessage, encoded: wire.NewMessage) -> int:
             raise InvalidArgument(f"priority must be from 0 to {limits.PRIORITY}")
         encoded.priority = message.priority
     if message.group is not None:
-        encoded.group = _key(message.group, "group")
+        encoded.group = check_key(message.group, "group")
     if message.idempotency_key is not None:
-        encoded.idempotency_key = _key(message.idempotency_key, "idempotency key")
+        encoded.idempotency_key = check_key(message.idempotency_key, "idempotency key")
     if message.awaited:
         encoded.awaited = True
     if message.flow is not None:
@@ -140,7 +140,7 @@ def _encode_options(message: NewMessage, encoded: wire.NewMessage) -> int:
     if (unique := message.unique) is not None:
         if not isinstance(unique, Unique):
             raise TypeError(f"unique must be a leaseq.Unique, not {type(unique).__name__}")
-        encoded.unique.key = _key(unique.key, "unique key")
+        encoded.unique.key = check_key(unique.key, "unique key")
         encoded.unique.max_copies = unique.max_copies
         encoded.unique.count_running = unique.count_running
         encoded.unique.replace = unique.replace
@@ -159,7 +159,7 @@ def _check_size(has: int, what: str, most: int) -> None:
         )
 
 
-def _key(key: str, what: str) -> str:
+def check_key(key: str, what: str) -> str:
     if not isinstance(key, str):
         raise TypeError(f"the {what} must be a str, not {type(key).__name__}")
     if len(key) > limits.KEY_BYTES:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, fields
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from .. import _wire as wire
 from .._connection.call import Call
-from .._values import UNLIMITED
+from .._values import UNLIMITED, Duration, millis, optional_time
 from .caller import Caller
 from .settings import QueueSettings, decode, encode, version_of
 
@@ -54,6 +55,10 @@ class QueueStats:
     finished: int
     """The finished messages that its retention keeps. They are outside the ledger."""
     finished_bytes: int
+    groups: int
+    """The groups that have messages."""
+    groups_paused: int
+    groups_breaker_open: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +84,17 @@ class Forecast:
 
 
 @dataclass(frozen=True, slots=True)
+class Breaker:
+    """The circuit breaker of a queue or a group."""
+
+    state: str
+    """`closed`, `checking`, `open` or `recovering`. A newer broker may have others."""
+    opened_at: datetime | None
+    """None unless it is open, as is `next_probe_at`."""
+    next_probe_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
 class Queue:
     """A queue, as it was when the broker answered."""
 
@@ -87,6 +103,12 @@ class Queue:
     paused: bool
     stats: QueueStats
     forecast: Forecast
+    resumes_at: datetime | None
+    """When the pause ends by itself, if it does."""
+    breaker: Breaker | None
+    """None unless one breaker covers the whole queue."""
+    breaker_reason: str | None
+    """While its breaker or any group's is open: the commonest reason of the latest failures."""
 
 
 class QueueCalls(Caller):
@@ -95,17 +117,15 @@ class QueueCalls(Caller):
 
         Creating it again with the same settings succeeds; with others it is `QueueExists`.
         """
-        frame = wire.ClientFrame(
-            create_queue=wire.CreateQueue(name=name, settings=encode(settings))
-        )
-        return await self._call_for_queue(frame, version_of(settings))
+        encoded = encode(settings)
+        frame = wire.ClientFrame(create_queue=wire.CreateQueue(name=name, settings=encoded))
+        return await self._call_for_queue(frame, version_of(encoded))
 
     async def update_queue(self, name: str, **settings: Unpack[QueueSettings]) -> Queue:
         """Changes the given settings, and keeps the rest."""
-        frame = wire.ClientFrame(
-            update_queue=wire.UpdateQueue(name=name, settings=encode(settings))
-        )
-        return await self._call_for_queue(frame, version_of(settings))
+        encoded = encode(settings)
+        frame = wire.ClientFrame(update_queue=wire.UpdateQueue(name=name, settings=encoded))
+        return await self._call_for_queue(frame, version_of(encoded))
 
     async def queue(self, name: str) -> Queue:
         """One queue's settings and figures."""
@@ -116,13 +136,17 @@ class QueueCalls(Caller):
         reply = await self._call(Call(wire.ClientFrame(list_queues=wire.ListQueues()), "queues"))
         return [_queue_from_wire(queue) for queue in reply.queues.queues]
 
-    async def pause_queue(self, name: str) -> Queue:
-        """Stops a queue's deliveries. It still takes sends, and running leases go on."""
-        request = wire.PauseQueue(name=name, paused=True)
-        return await self._call_for_queue(wire.ClientFrame(pause_queue=request))
+    async def pause_queue(self, name: str, *, duration: Duration | None = None) -> Queue:
+        """Stops a queue's deliveries for `duration`, or until it is resumed.
+
+        It still takes sends, and running leases go on. A new pause replaces the old one.
+        """
+        for_ms = None if duration is None else millis(duration, "duration")
+        frame = wire.ClientFrame(pause_queue=wire.PauseQueue(name=name, paused=True, for_ms=for_ms))
+        return await self._call_for_queue(frame, 1 if duration is None else 2)
 
     async def resume_queue(self, name: str) -> Queue:
-        """Lets a paused queue deliver again."""
+        """Ends a queue's pause, but not its groups'. If its breaker is open, a probe goes out."""
         request = wire.PauseQueue(name=name, paused=False)
         return await self._call_for_queue(wire.ClientFrame(pause_queue=request))
 
@@ -139,8 +163,26 @@ class QueueCalls(Caller):
 
 
 def _queue_from_wire(queue: wire.Queue) -> Queue:
-    stats, forecast = _stats_from_wire(queue.stats), _forecast_from_wire(queue.forecast)
-    return Queue(queue.name, decode(queue.settings), queue.paused, stats, forecast)
+    return Queue(
+        name=queue.name,
+        settings=decode(queue.settings),
+        paused=queue.paused,
+        stats=_stats_from_wire(queue.stats),
+        forecast=_forecast_from_wire(queue.forecast),
+        resumes_at=optional_time(queue, "resumes_at_ms"),
+        breaker=breaker_from_wire(queue),
+        breaker_reason=queue.breaker_reason or None,
+    )
+
+
+def breaker_from_wire(owner: wire.Queue | wire.Group) -> Breaker | None:
+    if not owner.HasField("breaker"):
+        return None
+    return Breaker(
+        state=owner.breaker.state,
+        opened_at=optional_time(owner.breaker, "opened_at_ms"),
+        next_probe_at=optional_time(owner.breaker, "next_probe_at_ms"),
+    )
 
 
 def _stats_from_wire(stats: wire.QueueStats) -> QueueStats:
@@ -155,6 +197,9 @@ def _stats_from_wire(stats: wire.QueueStats) -> QueueStats:
         ledger=Ledger(*(getattr(stats.ledger, field.name) for field in fields(Ledger))),
         finished=stats.finished,
         finished_bytes=stats.finished_bytes,
+        groups=stats.groups,
+        groups_paused=stats.groups_paused,
+        groups_breaker_open=stats.groups_breaker_open,
     )
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, cast
 
 from .. import _wire as wire
 from .._connection.call import Call
-from .._values import Duration, choice_to_wire, millis, show_id, to_bytes, wall_time
+from .._values import Duration, choice_to_wire, millis, optional_time, show_id, to_bytes
 from ..errors import InvalidArgument, ScheduleNotFound
 from .caller import Caller, outcomes_of, succeeded
 from .new_message import NewMessage, encode_template
@@ -197,8 +197,8 @@ def _schedule_from_wire(schedule: wire.Schedule) -> Schedule:
         name=schedule.name,
         settings=_settings_from_wire(schedule.settings),
         paused=schedule.paused,
-        next_at=wall_time(schedule.next_at_ms) if has("next_at_ms") else None,
-        last_at=wall_time(schedule.last_at_ms) if has("last_at_ms") else None,
+        next_at=optional_time(schedule, "next_at_ms"),
+        last_at=optional_time(schedule, "last_at_ms"),
         last_message=show_id(schedule.last_message) if has("last_message") else None,
         sent=schedule.sent,
         triggered=schedule.triggered,

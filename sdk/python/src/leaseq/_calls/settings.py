@@ -1,9 +1,11 @@
-"""A queue's settings, and their wire form."""
+"""A queue's settings and a group's limits, and their wire form."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypedDict, cast
+
+from google.protobuf.message import Message
 
 from .. import _wire as wire
 from .._values import UNLIMITED, Duration, millis
@@ -53,6 +55,22 @@ class QueueSettings(TypedDict, total=False):
     """The most workers that its forecast advises."""
     retention: Duration | None
     """How long a finished message is kept, with its result."""
+    rate_limit_per_group: Rate | None
+    """Deliveries of one group over all workers."""
+    max_messages_per_group: int | None
+    """How many messages one group may store, in all states."""
+    breaker: Literal["off", "queue", "group"]
+    """Holds deliveries back while attempts keep failing: for the queue, or for each group."""
+    breaker_max: Duration
+    """How long a breaker is open before its probes use attempts again."""
+
+
+class GroupLimits(TypedDict, total=False):
+    """One group's limits, in place of its queue's limits for each group. `None` is "unlimited"."""
+
+    rate_limit: Rate | None
+    max_leased: int | None
+    max_messages: int | None
 
 
 def encode_rate(rate: Rate | None) -> wire.Rate:
@@ -120,32 +138,70 @@ _KINDS = {
     "owner": _TEXT,
     "worker_ceiling": _COUNT,
     "retention": _SPAN,
+    "rate_limit_per_group": _RATE,
+    "max_messages_per_group": _COUNT,
+    "breaker": _choice(
+        off=wire.BREAKER_SCOPE_OFF, queue=wire.BREAKER_SCOPE_QUEUE, group=wire.BREAKER_SCOPE_GROUP
+    ),
+    "breaker_max": _SPAN,
+}
+_LIMIT_KINDS = {"rate_limit": _RATE, "max_leased": _COUNT, "max_messages": _COUNT}
+_DEFAULTS_SINCE_2 = {
+    "retention": None,
+    "rate_limit_per_group": None,
+    "max_messages_per_group": None,
+    "breaker": "off",
+    "breaker_max": 6 * 3600,
 }
 
 
 def encode(settings: QueueSettings) -> wire.QueueSettings:
     encoded = wire.QueueSettings()
-    for name, value in settings.items():
-        if (kind := _KINDS.get(name)) is None:
-            raise TypeError(f"{name!r} is not a queue setting; use {', '.join(_KINDS)}")
-        try:
-            encoded.MergeFrom(wire.QueueSettings(**{name + kind.field_suffix: kind.encode(value)}))
-        except (TypeError, ValueError) as error:
-            why = error.message if isinstance(error, InvalidArgument) else error
-            raise InvalidArgument(f"{name} cannot be {value!r}: {why}") from None
+    _encode_into(encoded, settings, _KINDS, "a queue setting")
     return encoded
 
 
-def version_of(settings: QueueSettings) -> int:
-    """The lowest protocol version that can carry them. "No retention" is safe in any."""
-    return 1 if settings.get("retention") is None else 2
+def encode_limits(limits: GroupLimits) -> wire.GroupLimits:
+    encoded = wire.GroupLimits()
+    _encode_into(encoded, limits, _LIMIT_KINDS, "a limit of a group")
+    return encoded
+
+
+def _encode_into(
+    encoded: Message, values: Mapping[str, object], kinds: dict[str, _Kind], what: str
+) -> None:
+    for name, value in values.items():
+        if (kind := kinds.get(name)) is None:
+            raise TypeError(f"{name!r} is not {what}; use {', '.join(kinds)}")
+        try:
+            encoded.MergeFrom(type(encoded)(**{name + kind.field_suffix: kind.encode(value)}))
+        except (TypeError, ValueError) as error:
+            why = error.message if isinstance(error, InvalidArgument) else error
+            raise InvalidArgument(f"{name} cannot be {value!r}: {why}") from None
+
+
+def version_of(encoded: wire.QueueSettings) -> int:
+    """The lowest protocol version that can carry them.
+
+    An older broker ignores a newer setting, which does no harm if its value is the default.
+    """
+    given = _decode(encoded, _KINDS)
+    return 2 if any(given.get(name, it) != it for name, it in _DEFAULTS_SINCE_2.items()) else 1
 
 
 def decode(encoded: wire.QueueSettings) -> QueueSettings:
-    """Leaves out a setting that the broker lacks, or whose value is from a newer one."""
+    return cast(QueueSettings, _decode(encoded, _KINDS))
+
+
+def decode_limits(encoded: wire.GroupLimits) -> GroupLimits:
+    return cast(GroupLimits, _decode(encoded, _LIMIT_KINDS))
+
+
+def _decode(encoded: Message, kinds: dict[str, _Kind]) -> dict[str, object]:
+    """Leaves out a value that is absent, or is from a newer broker."""
     present = {field.name: value for field, value in encoded.ListFields()}
-    settings = {}
-    for name, kind in _KINDS.items():
+    values = {}
+    for name, kind in kinds.items():
         with suppress(KeyError):
-            settings[name] = kind.decode(present[name + kind.field_suffix])
-    return cast(QueueSettings, settings)
+            values[name] = kind.decode(present[name + kind.field_suffix])
+    return values

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
 
+from .. import _limits as limits
 from .._values import Duration, seconds
 
 if TYPE_CHECKING:
@@ -47,10 +48,17 @@ class Retry(JobError):
 
 
 class Postpone(JobError):
-    """Uses no attempt, and runs the job again after `delay`. The reason goes only to the log."""
+    """Uses no attempt, and runs the job again after `delay`. The reason goes only to the log.
 
-    def __init__(self, reason: str = "", *, delay: Duration) -> None:
+    With `whole_group` no job of its group starts meanwhile, on any worker, and a delay of over an
+    hour counts as an hour. The jobs that have no group are one group.
+    """
+
+    def __init__(self, reason: str = "", *, delay: Duration, whole_group: bool = False) -> None:
+        if whole_group:
+            delay = min(seconds(delay, "delay"), limits.GROUP_POSTPONEMENT_SECONDS)
         super().__init__(reason, delay=delay)
+        self.whole_group = whole_group
 
 
 class Permanent(JobError):

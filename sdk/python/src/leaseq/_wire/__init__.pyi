@@ -34,6 +34,19 @@ class FlowState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     FLOW_STATE_INCOMPLETE: _ClassVar[FlowState]
     FLOW_STATE_CANCELLED: _ClassVar[FlowState]
 
+class GroupOrder(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    GROUP_ORDER_UNSPECIFIED: _ClassVar[GroupOrder]
+    GROUP_ORDER_DEEPEST: _ClassVar[GroupOrder]
+    GROUP_ORDER_OLDEST: _ClassVar[GroupOrder]
+
+class GroupFilter(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    GROUP_FILTER_UNSPECIFIED: _ClassVar[GroupFilter]
+    GROUP_FILTER_PAUSED: _ClassVar[GroupFilter]
+    GROUP_FILTER_BREAKER_OPEN: _ClassVar[GroupFilter]
+    GROUP_FILTER_OVERRIDDEN: _ClassVar[GroupFilter]
+
 class MessageState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     MESSAGE_STATE_UNSPECIFIED: _ClassVar[MessageState]
@@ -69,6 +82,13 @@ class OnExpiry(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ON_EXPIRY_DEAD_LETTER: _ClassVar[OnExpiry]
     ON_EXPIRY_DROP: _ClassVar[OnExpiry]
 
+class BreakerScope(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    BREAKER_SCOPE_UNSPECIFIED: _ClassVar[BreakerScope]
+    BREAKER_SCOPE_OFF: _ClassVar[BreakerScope]
+    BREAKER_SCOPE_QUEUE: _ClassVar[BreakerScope]
+    BREAKER_SCOPE_GROUP: _ClassVar[BreakerScope]
+
 class Missed(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     MISSED_UNSPECIFIED: _ClassVar[Missed]
@@ -97,6 +117,13 @@ FLOW_STATE_CLOSING: FlowState
 FLOW_STATE_COMPLETED: FlowState
 FLOW_STATE_INCOMPLETE: FlowState
 FLOW_STATE_CANCELLED: FlowState
+GROUP_ORDER_UNSPECIFIED: GroupOrder
+GROUP_ORDER_DEEPEST: GroupOrder
+GROUP_ORDER_OLDEST: GroupOrder
+GROUP_FILTER_UNSPECIFIED: GroupFilter
+GROUP_FILTER_PAUSED: GroupFilter
+GROUP_FILTER_BREAKER_OPEN: GroupFilter
+GROUP_FILTER_OVERRIDDEN: GroupFilter
 MESSAGE_STATE_UNSPECIFIED: MessageState
 MESSAGE_STATE_READY: MessageState
 MESSAGE_STATE_LEASED: MessageState
@@ -120,6 +147,10 @@ OVERFLOW_DROP_OLDEST: Overflow
 ON_EXPIRY_UNSPECIFIED: OnExpiry
 ON_EXPIRY_DEAD_LETTER: OnExpiry
 ON_EXPIRY_DROP: OnExpiry
+BREAKER_SCOPE_UNSPECIFIED: BreakerScope
+BREAKER_SCOPE_OFF: BreakerScope
+BREAKER_SCOPE_QUEUE: BreakerScope
+BREAKER_SCOPE_GROUP: BreakerScope
 MISSED_UNSPECIFIED: Missed
 MISSED_LATEST: Missed
 MISSED_ALL: Missed
@@ -341,8 +372,96 @@ class MessageRescheduled(_message.Message):
     due_at_ms: int
     def __init__(self, id: _Optional[int] = ..., due_at_ms: _Optional[int] = ...) -> None: ...
 
+class GroupLimits(_message.Message):
+    __slots__ = ("rate_limit", "max_leased", "max_messages")
+    RATE_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    MAX_LEASED_FIELD_NUMBER: _ClassVar[int]
+    MAX_MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    rate_limit: Rate
+    max_leased: int
+    max_messages: int
+    def __init__(self, rate_limit: _Optional[_Union[Rate, _Mapping]] = ..., max_leased: _Optional[int] = ..., max_messages: _Optional[int] = ...) -> None: ...
+
+class Group(_message.Message):
+    __slots__ = ("name", "ready", "leased", "delayed", "held", "oldest_age_ms", "paused", "resumes_at_ms", "breaker", "overrides", "rate_limited")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    READY_FIELD_NUMBER: _ClassVar[int]
+    LEASED_FIELD_NUMBER: _ClassVar[int]
+    DELAYED_FIELD_NUMBER: _ClassVar[int]
+    HELD_FIELD_NUMBER: _ClassVar[int]
+    OLDEST_AGE_MS_FIELD_NUMBER: _ClassVar[int]
+    PAUSED_FIELD_NUMBER: _ClassVar[int]
+    RESUMES_AT_MS_FIELD_NUMBER: _ClassVar[int]
+    BREAKER_FIELD_NUMBER: _ClassVar[int]
+    OVERRIDES_FIELD_NUMBER: _ClassVar[int]
+    RATE_LIMITED_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    ready: int
+    leased: int
+    delayed: int
+    held: int
+    oldest_age_ms: int
+    paused: bool
+    resumes_at_ms: int
+    breaker: Breaker
+    overrides: GroupLimits
+    rate_limited: bool
+    def __init__(self, name: _Optional[str] = ..., ready: _Optional[int] = ..., leased: _Optional[int] = ..., delayed: _Optional[int] = ..., held: _Optional[int] = ..., oldest_age_ms: _Optional[int] = ..., paused: _Optional[bool] = ..., resumes_at_ms: _Optional[int] = ..., breaker: _Optional[_Union[Breaker, _Mapping]] = ..., overrides: _Optional[_Union[GroupLimits, _Mapping]] = ..., rate_limited: _Optional[bool] = ...) -> None: ...
+
+class Groups(_message.Message):
+    __slots__ = ("groups", "total")
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    groups: _containers.RepeatedCompositeFieldContainer[Group]
+    total: int
+    def __init__(self, groups: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., total: _Optional[int] = ...) -> None: ...
+
+class ListGroups(_message.Message):
+    __slots__ = ("queue", "max_groups", "order", "only")
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    MAX_GROUPS_FIELD_NUMBER: _ClassVar[int]
+    ORDER_FIELD_NUMBER: _ClassVar[int]
+    ONLY_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    max_groups: int
+    order: GroupOrder
+    only: GroupFilter
+    def __init__(self, queue: _Optional[str] = ..., max_groups: _Optional[int] = ..., order: _Optional[_Union[GroupOrder, str]] = ..., only: _Optional[_Union[GroupFilter, str]] = ...) -> None: ...
+
+class GetGroup(_message.Message):
+    __slots__ = ("queue", "group")
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    group: str
+    def __init__(self, queue: _Optional[str] = ..., group: _Optional[str] = ...) -> None: ...
+
+class SetGroup(_message.Message):
+    __slots__ = ("queue", "group", "overrides", "replace")
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    OVERRIDES_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    group: str
+    overrides: GroupLimits
+    replace: bool
+    def __init__(self, queue: _Optional[str] = ..., group: _Optional[str] = ..., overrides: _Optional[_Union[GroupLimits, _Mapping]] = ..., replace: _Optional[bool] = ...) -> None: ...
+
+class PauseGroup(_message.Message):
+    __slots__ = ("queue", "group", "paused", "for_ms")
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    PAUSED_FIELD_NUMBER: _ClassVar[int]
+    FOR_MS_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    group: str
+    paused: bool
+    for_ms: int
+    def __init__(self, queue: _Optional[str] = ..., group: _Optional[str] = ..., paused: _Optional[bool] = ..., for_ms: _Optional[int] = ...) -> None: ...
+
 class ClientFrame(_message.Message):
-    __slots__ = ("id", "hello", "ping", "cancel", "send", "receive", "ack", "nack", "release", "extend", "ack_and_send", "create_queue", "update_queue", "get_queue", "list_queues", "delete_queue", "pause_queue", "purge", "peek", "summarize_failures", "start_redrive", "list_redrives", "cancel_redrive", "take_ticket", "renew_ticket", "return_ticket", "get_line", "backup", "get_cluster", "add_node", "remove_node", "get_message", "watch_leases", "cancel_message", "reschedule_message", "advance_clock", "create_schedule", "update_schedule", "get_schedule", "list_schedules", "pause_schedule", "trigger_schedule", "delete_schedule", "create_flow", "get_flow", "seal_flow", "cancel_flow", "list_flows")
+    __slots__ = ("id", "hello", "ping", "cancel", "send", "receive", "ack", "nack", "release", "extend", "ack_and_send", "create_queue", "update_queue", "get_queue", "list_queues", "delete_queue", "pause_queue", "purge", "peek", "summarize_failures", "start_redrive", "list_redrives", "cancel_redrive", "take_ticket", "renew_ticket", "return_ticket", "get_line", "backup", "get_cluster", "add_node", "remove_node", "get_message", "watch_leases", "cancel_message", "reschedule_message", "advance_clock", "create_schedule", "update_schedule", "get_schedule", "list_schedules", "pause_schedule", "trigger_schedule", "delete_schedule", "create_flow", "get_flow", "seal_flow", "cancel_flow", "list_flows", "list_groups", "get_group", "set_group", "pause_group")
     ID_FIELD_NUMBER: _ClassVar[int]
     HELLO_FIELD_NUMBER: _ClassVar[int]
     PING_FIELD_NUMBER: _ClassVar[int]
@@ -391,6 +510,10 @@ class ClientFrame(_message.Message):
     SEAL_FLOW_FIELD_NUMBER: _ClassVar[int]
     CANCEL_FLOW_FIELD_NUMBER: _ClassVar[int]
     LIST_FLOWS_FIELD_NUMBER: _ClassVar[int]
+    LIST_GROUPS_FIELD_NUMBER: _ClassVar[int]
+    GET_GROUP_FIELD_NUMBER: _ClassVar[int]
+    SET_GROUP_FIELD_NUMBER: _ClassVar[int]
+    PAUSE_GROUP_FIELD_NUMBER: _ClassVar[int]
     id: int
     hello: Hello
     ping: Ping
@@ -439,10 +562,14 @@ class ClientFrame(_message.Message):
     seal_flow: SealFlow
     cancel_flow: CancelFlow
     list_flows: ListFlows
-    def __init__(self, id: _Optional[int] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., ping: _Optional[_Union[Ping, _Mapping]] = ..., cancel: _Optional[_Union[Cancel, _Mapping]] = ..., send: _Optional[_Union[Send, _Mapping]] = ..., receive: _Optional[_Union[Receive, _Mapping]] = ..., ack: _Optional[_Union[Ack, _Mapping]] = ..., nack: _Optional[_Union[Nack, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ..., extend: _Optional[_Union[Extend, _Mapping]] = ..., ack_and_send: _Optional[_Union[AckAndSend, _Mapping]] = ..., create_queue: _Optional[_Union[CreateQueue, _Mapping]] = ..., update_queue: _Optional[_Union[UpdateQueue, _Mapping]] = ..., get_queue: _Optional[_Union[GetQueue, _Mapping]] = ..., list_queues: _Optional[_Union[ListQueues, _Mapping]] = ..., delete_queue: _Optional[_Union[DeleteQueue, _Mapping]] = ..., pause_queue: _Optional[_Union[PauseQueue, _Mapping]] = ..., purge: _Optional[_Union[Purge, _Mapping]] = ..., peek: _Optional[_Union[Peek, _Mapping]] = ..., summarize_failures: _Optional[_Union[SummarizeFailures, _Mapping]] = ..., start_redrive: _Optional[_Union[StartRedrive, _Mapping]] = ..., list_redrives: _Optional[_Union[ListRedrives, _Mapping]] = ..., cancel_redrive: _Optional[_Union[CancelRedrive, _Mapping]] = ..., take_ticket: _Optional[_Union[TakeTicket, _Mapping]] = ..., renew_ticket: _Optional[_Union[RenewTicket, _Mapping]] = ..., return_ticket: _Optional[_Union[ReturnTicket, _Mapping]] = ..., get_line: _Optional[_Union[GetLine, _Mapping]] = ..., backup: _Optional[_Union[Backup, _Mapping]] = ..., get_cluster: _Optional[_Union[GetCluster, _Mapping]] = ..., add_node: _Optional[_Union[AddNode, _Mapping]] = ..., remove_node: _Optional[_Union[RemoveNode, _Mapping]] = ..., get_message: _Optional[_Union[GetMessage, _Mapping]] = ..., watch_leases: _Optional[_Union[WatchLeases, _Mapping]] = ..., cancel_message: _Optional[_Union[CancelMessage, _Mapping]] = ..., reschedule_message: _Optional[_Union[RescheduleMessage, _Mapping]] = ..., advance_clock: _Optional[_Union[AdvanceClock, _Mapping]] = ..., create_schedule: _Optional[_Union[CreateSchedule, _Mapping]] = ..., update_schedule: _Optional[_Union[UpdateSchedule, _Mapping]] = ..., get_schedule: _Optional[_Union[GetSchedule, _Mapping]] = ..., list_schedules: _Optional[_Union[ListSchedules, _Mapping]] = ..., pause_schedule: _Optional[_Union[PauseSchedule, _Mapping]] = ..., trigger_schedule: _Optional[_Union[TriggerSchedule, _Mapping]] = ..., delete_schedule: _Optional[_Union[DeleteSchedule, _Mapping]] = ..., create_flow: _Optional[_Union[CreateFlow, _Mapping]] = ..., get_flow: _Optional[_Union[GetFlow, _Mapping]] = ..., seal_flow: _Optional[_Union[SealFlow, _Mapping]] = ..., cancel_flow: _Optional[_Union[CancelFlow, _Mapping]] = ..., list_flows: _Optional[_Union[ListFlows, _Mapping]] = ...) -> None: ...
+    list_groups: ListGroups
+    get_group: GetGroup
+    set_group: SetGroup
+    pause_group: PauseGroup
+    def __init__(self, id: _Optional[int] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., ping: _Optional[_Union[Ping, _Mapping]] = ..., cancel: _Optional[_Union[Cancel, _Mapping]] = ..., send: _Optional[_Union[Send, _Mapping]] = ..., receive: _Optional[_Union[Receive, _Mapping]] = ..., ack: _Optional[_Union[Ack, _Mapping]] = ..., nack: _Optional[_Union[Nack, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ..., extend: _Optional[_Union[Extend, _Mapping]] = ..., ack_and_send: _Optional[_Union[AckAndSend, _Mapping]] = ..., create_queue: _Optional[_Union[CreateQueue, _Mapping]] = ..., update_queue: _Optional[_Union[UpdateQueue, _Mapping]] = ..., get_queue: _Optional[_Union[GetQueue, _Mapping]] = ..., list_queues: _Optional[_Union[ListQueues, _Mapping]] = ..., delete_queue: _Optional[_Union[DeleteQueue, _Mapping]] = ..., pause_queue: _Optional[_Union[PauseQueue, _Mapping]] = ..., purge: _Optional[_Union[Purge, _Mapping]] = ..., peek: _Optional[_Union[Peek, _Mapping]] = ..., summarize_failures: _Optional[_Union[SummarizeFailures, _Mapping]] = ..., start_redrive: _Optional[_Union[StartRedrive, _Mapping]] = ..., list_redrives: _Optional[_Union[ListRedrives, _Mapping]] = ..., cancel_redrive: _Optional[_Union[CancelRedrive, _Mapping]] = ..., take_ticket: _Optional[_Union[TakeTicket, _Mapping]] = ..., renew_ticket: _Optional[_Union[RenewTicket, _Mapping]] = ..., return_ticket: _Optional[_Union[ReturnTicket, _Mapping]] = ..., get_line: _Optional[_Union[GetLine, _Mapping]] = ..., backup: _Optional[_Union[Backup, _Mapping]] = ..., get_cluster: _Optional[_Union[GetCluster, _Mapping]] = ..., add_node: _Optional[_Union[AddNode, _Mapping]] = ..., remove_node: _Optional[_Union[RemoveNode, _Mapping]] = ..., get_message: _Optional[_Union[GetMessage, _Mapping]] = ..., watch_leases: _Optional[_Union[WatchLeases, _Mapping]] = ..., cancel_message: _Optional[_Union[CancelMessage, _Mapping]] = ..., reschedule_message: _Optional[_Union[RescheduleMessage, _Mapping]] = ..., advance_clock: _Optional[_Union[AdvanceClock, _Mapping]] = ..., create_schedule: _Optional[_Union[CreateSchedule, _Mapping]] = ..., update_schedule: _Optional[_Union[UpdateSchedule, _Mapping]] = ..., get_schedule: _Optional[_Union[GetSchedule, _Mapping]] = ..., list_schedules: _Optional[_Union[ListSchedules, _Mapping]] = ..., pause_schedule: _Optional[_Union[PauseSchedule, _Mapping]] = ..., trigger_schedule: _Optional[_Union[TriggerSchedule, _Mapping]] = ..., delete_schedule: _Optional[_Union[DeleteSchedule, _Mapping]] = ..., create_flow: _Optional[_Union[CreateFlow, _Mapping]] = ..., get_flow: _Optional[_Union[GetFlow, _Mapping]] = ..., seal_flow: _Optional[_Union[SealFlow, _Mapping]] = ..., cancel_flow: _Optional[_Union[CancelFlow, _Mapping]] = ..., list_flows: _Optional[_Union[ListFlows, _Mapping]] = ..., list_groups: _Optional[_Union[ListGroups, _Mapping]] = ..., get_group: _Optional[_Union[GetGroup, _Mapping]] = ..., set_group: _Optional[_Union[SetGroup, _Mapping]] = ..., pause_group: _Optional[_Union[PauseGroup, _Mapping]] = ...) -> None: ...
 
 class BrokerFrame(_message.Message):
-    __slots__ = ("id", "error", "welcome", "done", "results", "received", "queue", "queues", "purged", "peeked", "failure_summary", "redrive", "redrives", "turn", "line", "backup_chunk", "cluster", "message", "message_cancelled", "message_rescheduled", "schedule", "schedules", "flow", "flows")
+    __slots__ = ("id", "error", "welcome", "done", "results", "received", "queue", "queues", "purged", "peeked", "failure_summary", "redrive", "redrives", "turn", "line", "backup_chunk", "cluster", "message", "message_cancelled", "message_rescheduled", "schedule", "schedules", "flow", "flows", "group", "groups")
     ID_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     WELCOME_FIELD_NUMBER: _ClassVar[int]
@@ -467,6 +594,8 @@ class BrokerFrame(_message.Message):
     SCHEDULES_FIELD_NUMBER: _ClassVar[int]
     FLOW_FIELD_NUMBER: _ClassVar[int]
     FLOWS_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
     id: int
     error: Error
     welcome: Welcome
@@ -491,7 +620,9 @@ class BrokerFrame(_message.Message):
     schedules: Schedules
     flow: Flow
     flows: Flows
-    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., welcome: _Optional[_Union[Welcome, _Mapping]] = ..., done: _Optional[_Union[Done, _Mapping]] = ..., results: _Optional[_Union[Results, _Mapping]] = ..., received: _Optional[_Union[Received, _Mapping]] = ..., queue: _Optional[_Union[Queue, _Mapping]] = ..., queues: _Optional[_Union[Queues, _Mapping]] = ..., purged: _Optional[_Union[Purged, _Mapping]] = ..., peeked: _Optional[_Union[Peeked, _Mapping]] = ..., failure_summary: _Optional[_Union[FailureSummary, _Mapping]] = ..., redrive: _Optional[_Union[Redrive, _Mapping]] = ..., redrives: _Optional[_Union[Redrives, _Mapping]] = ..., turn: _Optional[_Union[Turn, _Mapping]] = ..., line: _Optional[_Union[Line, _Mapping]] = ..., backup_chunk: _Optional[_Union[BackupChunk, _Mapping]] = ..., cluster: _Optional[_Union[Cluster, _Mapping]] = ..., message: _Optional[_Union[Message, _Mapping]] = ..., message_cancelled: _Optional[_Union[MessageCancelled, _Mapping]] = ..., message_rescheduled: _Optional[_Union[MessageRescheduled, _Mapping]] = ..., schedule: _Optional[_Union[Schedule, _Mapping]] = ..., schedules: _Optional[_Union[Schedules, _Mapping]] = ..., flow: _Optional[_Union[Flow, _Mapping]] = ..., flows: _Optional[_Union[Flows, _Mapping]] = ...) -> None: ...
+    group: Group
+    groups: Groups
+    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., welcome: _Optional[_Union[Welcome, _Mapping]] = ..., done: _Optional[_Union[Done, _Mapping]] = ..., results: _Optional[_Union[Results, _Mapping]] = ..., received: _Optional[_Union[Received, _Mapping]] = ..., queue: _Optional[_Union[Queue, _Mapping]] = ..., queues: _Optional[_Union[Queues, _Mapping]] = ..., purged: _Optional[_Union[Purged, _Mapping]] = ..., peeked: _Optional[_Union[Peeked, _Mapping]] = ..., failure_summary: _Optional[_Union[FailureSummary, _Mapping]] = ..., redrive: _Optional[_Union[Redrive, _Mapping]] = ..., redrives: _Optional[_Union[Redrives, _Mapping]] = ..., turn: _Optional[_Union[Turn, _Mapping]] = ..., line: _Optional[_Union[Line, _Mapping]] = ..., backup_chunk: _Optional[_Union[BackupChunk, _Mapping]] = ..., cluster: _Optional[_Union[Cluster, _Mapping]] = ..., message: _Optional[_Union[Message, _Mapping]] = ..., message_cancelled: _Optional[_Union[MessageCancelled, _Mapping]] = ..., message_rescheduled: _Optional[_Union[MessageRescheduled, _Mapping]] = ..., schedule: _Optional[_Union[Schedule, _Mapping]] = ..., schedules: _Optional[_Union[Schedules, _Mapping]] = ..., flow: _Optional[_Union[Flow, _Mapping]] = ..., flows: _Optional[_Union[Flows, _Mapping]] = ..., group: _Optional[_Union[Group, _Mapping]] = ..., groups: _Optional[_Union[Groups, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
     __slots__ = ("version", "name", "heartbeat_ms", "token", "any_node")
@@ -656,14 +787,16 @@ class Nack(_message.Message):
     def __init__(self, queue: _Optional[str] = ..., receipts: _Optional[_Iterable[bytes]] = ..., reason: _Optional[str] = ..., detail: _Optional[str] = ..., delay_ms: _Optional[int] = ..., permanent: _Optional[bool] = ...) -> None: ...
 
 class Release(_message.Message):
-    __slots__ = ("queue", "receipts", "delay_ms")
+    __slots__ = ("queue", "receipts", "delay_ms", "whole_group")
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     RECEIPTS_FIELD_NUMBER: _ClassVar[int]
     DELAY_MS_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_GROUP_FIELD_NUMBER: _ClassVar[int]
     queue: str
     receipts: _containers.RepeatedScalarFieldContainer[bytes]
     delay_ms: int
-    def __init__(self, queue: _Optional[str] = ..., receipts: _Optional[_Iterable[bytes]] = ..., delay_ms: _Optional[int] = ...) -> None: ...
+    whole_group: bool
+    def __init__(self, queue: _Optional[str] = ..., receipts: _Optional[_Iterable[bytes]] = ..., delay_ms: _Optional[int] = ..., whole_group: _Optional[bool] = ...) -> None: ...
 
 class Extend(_message.Message):
     __slots__ = ("queue", "receipts", "by_ms", "progress")
@@ -1016,7 +1149,7 @@ class Redrives(_message.Message):
     def __init__(self, redrives: _Optional[_Iterable[_Union[Redrive, _Mapping]]] = ...) -> None: ...
 
 class QueueSettings(_message.Message):
-    __slots__ = ("visibility_timeout_ms", "max_receive_count", "dead_letter_queue", "backoff_ms", "max_backoff_ms", "max_messages", "max_bytes", "overflow", "ttl_ms", "on_expiry", "max_leased", "max_leased_per_group", "rate_limit", "ordered", "idempotency_window_ms", "age_target_ms", "owner", "worker_ceiling", "retention_ms")
+    __slots__ = ("visibility_timeout_ms", "max_receive_count", "dead_letter_queue", "backoff_ms", "max_backoff_ms", "max_messages", "max_bytes", "overflow", "ttl_ms", "on_expiry", "max_leased", "max_leased_per_group", "rate_limit", "ordered", "idempotency_window_ms", "age_target_ms", "owner", "worker_ceiling", "retention_ms", "rate_limit_per_group", "max_messages_per_group", "breaker", "breaker_max_ms")
     VISIBILITY_TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
     MAX_RECEIVE_COUNT_FIELD_NUMBER: _ClassVar[int]
     DEAD_LETTER_QUEUE_FIELD_NUMBER: _ClassVar[int]
@@ -1036,6 +1169,10 @@ class QueueSettings(_message.Message):
     OWNER_FIELD_NUMBER: _ClassVar[int]
     WORKER_CEILING_FIELD_NUMBER: _ClassVar[int]
     RETENTION_MS_FIELD_NUMBER: _ClassVar[int]
+    RATE_LIMIT_PER_GROUP_FIELD_NUMBER: _ClassVar[int]
+    MAX_MESSAGES_PER_GROUP_FIELD_NUMBER: _ClassVar[int]
+    BREAKER_FIELD_NUMBER: _ClassVar[int]
+    BREAKER_MAX_MS_FIELD_NUMBER: _ClassVar[int]
     visibility_timeout_ms: int
     max_receive_count: int
     dead_letter_queue: str
@@ -1055,7 +1192,21 @@ class QueueSettings(_message.Message):
     owner: str
     worker_ceiling: int
     retention_ms: int
-    def __init__(self, visibility_timeout_ms: _Optional[int] = ..., max_receive_count: _Optional[int] = ..., dead_letter_queue: _Optional[str] = ..., backoff_ms: _Optional[int] = ..., max_backoff_ms: _Optional[int] = ..., max_messages: _Optional[int] = ..., max_bytes: _Optional[int] = ..., overflow: _Optional[_Union[Overflow, str]] = ..., ttl_ms: _Optional[int] = ..., on_expiry: _Optional[_Union[OnExpiry, str]] = ..., max_leased: _Optional[int] = ..., max_leased_per_group: _Optional[int] = ..., rate_limit: _Optional[_Union[Rate, _Mapping]] = ..., ordered: _Optional[bool] = ..., idempotency_window_ms: _Optional[int] = ..., age_target_ms: _Optional[int] = ..., owner: _Optional[str] = ..., worker_ceiling: _Optional[int] = ..., retention_ms: _Optional[int] = ...) -> None: ...
+    rate_limit_per_group: Rate
+    max_messages_per_group: int
+    breaker: BreakerScope
+    breaker_max_ms: int
+    def __init__(self, visibility_timeout_ms: _Optional[int] = ..., max_receive_count: _Optional[int] = ..., dead_letter_queue: _Optional[str] = ..., backoff_ms: _Optional[int] = ..., max_backoff_ms: _Optional[int] = ..., max_messages: _Optional[int] = ..., max_bytes: _Optional[int] = ..., overflow: _Optional[_Union[Overflow, str]] = ..., ttl_ms: _Optional[int] = ..., on_expiry: _Optional[_Union[OnExpiry, str]] = ..., max_leased: _Optional[int] = ..., max_leased_per_group: _Optional[int] = ..., rate_limit: _Optional[_Union[Rate, _Mapping]] = ..., ordered: _Optional[bool] = ..., idempotency_window_ms: _Optional[int] = ..., age_target_ms: _Optional[int] = ..., owner: _Optional[str] = ..., worker_ceiling: _Optional[int] = ..., retention_ms: _Optional[int] = ..., rate_limit_per_group: _Optional[_Union[Rate, _Mapping]] = ..., max_messages_per_group: _Optional[int] = ..., breaker: _Optional[_Union[BreakerScope, str]] = ..., breaker_max_ms: _Optional[int] = ...) -> None: ...
+
+class Breaker(_message.Message):
+    __slots__ = ("state", "opened_at_ms", "next_probe_at_ms")
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    OPENED_AT_MS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PROBE_AT_MS_FIELD_NUMBER: _ClassVar[int]
+    state: str
+    opened_at_ms: int
+    next_probe_at_ms: int
+    def __init__(self, state: _Optional[str] = ..., opened_at_ms: _Optional[int] = ..., next_probe_at_ms: _Optional[int] = ...) -> None: ...
 
 class Rate(_message.Message):
     __slots__ = ("count", "per_ms")
@@ -1066,21 +1217,27 @@ class Rate(_message.Message):
     def __init__(self, count: _Optional[int] = ..., per_ms: _Optional[int] = ...) -> None: ...
 
 class Queue(_message.Message):
-    __slots__ = ("name", "settings", "paused", "stats", "forecast")
+    __slots__ = ("name", "settings", "paused", "stats", "forecast", "resumes_at_ms", "breaker", "breaker_reason")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     PAUSED_FIELD_NUMBER: _ClassVar[int]
     STATS_FIELD_NUMBER: _ClassVar[int]
     FORECAST_FIELD_NUMBER: _ClassVar[int]
+    RESUMES_AT_MS_FIELD_NUMBER: _ClassVar[int]
+    BREAKER_FIELD_NUMBER: _ClassVar[int]
+    BREAKER_REASON_FIELD_NUMBER: _ClassVar[int]
     name: str
     settings: QueueSettings
     paused: bool
     stats: QueueStats
     forecast: Forecast
-    def __init__(self, name: _Optional[str] = ..., settings: _Optional[_Union[QueueSettings, _Mapping]] = ..., paused: _Optional[bool] = ..., stats: _Optional[_Union[QueueStats, _Mapping]] = ..., forecast: _Optional[_Union[Forecast, _Mapping]] = ...) -> None: ...
+    resumes_at_ms: int
+    breaker: Breaker
+    breaker_reason: str
+    def __init__(self, name: _Optional[str] = ..., settings: _Optional[_Union[QueueSettings, _Mapping]] = ..., paused: _Optional[bool] = ..., stats: _Optional[_Union[QueueStats, _Mapping]] = ..., forecast: _Optional[_Union[Forecast, _Mapping]] = ..., resumes_at_ms: _Optional[int] = ..., breaker: _Optional[_Union[Breaker, _Mapping]] = ..., breaker_reason: _Optional[str] = ...) -> None: ...
 
 class QueueStats(_message.Message):
-    __slots__ = ("ready", "leased", "delayed", "held", "bytes", "oldest_age_ms", "oldest_ready_age_ms", "ledger", "finished", "finished_bytes")
+    __slots__ = ("ready", "leased", "delayed", "held", "bytes", "oldest_age_ms", "oldest_ready_age_ms", "ledger", "finished", "finished_bytes", "groups", "groups_paused", "groups_breaker_open")
     READY_FIELD_NUMBER: _ClassVar[int]
     LEASED_FIELD_NUMBER: _ClassVar[int]
     DELAYED_FIELD_NUMBER: _ClassVar[int]
@@ -1091,6 +1248,9 @@ class QueueStats(_message.Message):
     LEDGER_FIELD_NUMBER: _ClassVar[int]
     FINISHED_FIELD_NUMBER: _ClassVar[int]
     FINISHED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_PAUSED_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_BREAKER_OPEN_FIELD_NUMBER: _ClassVar[int]
     ready: int
     leased: int
     delayed: int
@@ -1101,7 +1261,10 @@ class QueueStats(_message.Message):
     ledger: Ledger
     finished: int
     finished_bytes: int
-    def __init__(self, ready: _Optional[int] = ..., leased: _Optional[int] = ..., delayed: _Optional[int] = ..., held: _Optional[int] = ..., bytes: _Optional[int] = ..., oldest_age_ms: _Optional[int] = ..., oldest_ready_age_ms: _Optional[int] = ..., ledger: _Optional[_Union[Ledger, _Mapping]] = ..., finished: _Optional[int] = ..., finished_bytes: _Optional[int] = ...) -> None: ...
+    groups: int
+    groups_paused: int
+    groups_breaker_open: int
+    def __init__(self, ready: _Optional[int] = ..., leased: _Optional[int] = ..., delayed: _Optional[int] = ..., held: _Optional[int] = ..., bytes: _Optional[int] = ..., oldest_age_ms: _Optional[int] = ..., oldest_ready_age_ms: _Optional[int] = ..., ledger: _Optional[_Union[Ledger, _Mapping]] = ..., finished: _Optional[int] = ..., finished_bytes: _Optional[int] = ..., groups: _Optional[int] = ..., groups_paused: _Optional[int] = ..., groups_breaker_open: _Optional[int] = ...) -> None: ...
 
 class Ledger(_message.Message):
     __slots__ = ("accepted", "moved_in", "acked", "moved_out", "dropped", "expired", "purged", "rejected", "deduplicated")
@@ -1190,12 +1353,14 @@ class DeleteQueue(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class PauseQueue(_message.Message):
-    __slots__ = ("name", "paused")
+    __slots__ = ("name", "paused", "for_ms")
     NAME_FIELD_NUMBER: _ClassVar[int]
     PAUSED_FIELD_NUMBER: _ClassVar[int]
+    FOR_MS_FIELD_NUMBER: _ClassVar[int]
     name: str
     paused: bool
-    def __init__(self, name: _Optional[str] = ..., paused: _Optional[bool] = ...) -> None: ...
+    for_ms: int
+    def __init__(self, name: _Optional[str] = ..., paused: _Optional[bool] = ..., for_ms: _Optional[int] = ...) -> None: ...
 
 class ScheduleSettings(_message.Message):
     __slots__ = ("queue", "cron", "every_ms", "timezone", "body", "headers", "priority", "group", "missed", "overlap")

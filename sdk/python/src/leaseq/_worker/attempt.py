@@ -152,8 +152,12 @@ class Attempt:
             return stopped(job._cause, detail)
         if isinstance(error, Postpone):
             level = logging.WARNING if reason == "unknown_task" else logging.INFO
-            log.log(level, "job %s of %r waits %g s: %r", job.id, job.task, error.delay, reason)
-            return Outcome("release", reason, delay=error.delay)
+            others = f", with its group {job.group or ''!r}" if error.whole_group else ""
+            text = "job %s of %r waits %g s%s: %r"
+            log.log(level, text, job.id, job.task, error.delay, others, reason)
+            return Outcome(
+                "release_group" if error.whole_group else "release", reason, delay=error.delay
+            )
         level = logging.ERROR
         if isinstance(error, JobError) and not isinstance(error, Permanent):
             level = logging.WARNING

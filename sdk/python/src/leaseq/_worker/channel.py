@@ -39,7 +39,7 @@ _decode_failures = codec.decoder(list[Failure])
 class Outcome(NamedTuple):
     """How a job ended, and so what to tell the broker."""
 
-    action: Literal["ack", "retry", "release", "dead_letter"]
+    action: Literal["ack", "retry", "release", "release_group", "dead_letter"]
     reason: str = ""
     detail: str = ""
     delay: float | None = None

@@ -21,7 +21,7 @@ from .._tasks import codec
 from .._tasks.app import DEFAULT_TIMEOUT
 from .._tasks.outcomes import Cause
 from .._tasks.task import TASK_HEADER
-from ..errors import Error, LeaseLimit, QueueNotFound, StaleReceipt
+from ..errors import Error, LeaseLimit, QueueNotFound, StaleReceipt, TooManyOverrides, Unsupported
 from .cancels import CancelWatch
 from .channel import Outcome, stopped
 from .link import Link, log
@@ -255,8 +255,15 @@ class Lease:
         link, queue, receipt = self.source.link, self.source.name, self.delivery.receipt
 
         async def call() -> None:
-            if outcome.action == "release":
-                return await link.client.release(queue, receipt, delay=outcome.delay or 0)
+            delay = outcome.delay or 0
+            if outcome.action == "release_group":
+                try:
+                    return await link.client.release(queue, receipt, delay=delay, whole_group=True)
+                except (Unsupported, TooManyOverrides) as error:
+                    # A lease that was left to run out would use an attempt.
+                    log.warning("%s is postponed without its group: %s", self, error)
+            if outcome.action in ("release", "release_group"):
+                return await link.client.release(queue, receipt, delay=delay)
             await link.client.nack(
                 queue,
                 receipt,
