@@ -84,6 +84,50 @@ tests:
           - { labels: '{alertname="LeaseqNoWorkers",queue="bad",owner="mail"}', value: 1 }
           - { labels: '{alertname="LeaseqHeldMessages",queue="bad",owner="mail"}', value: 1 }
 
+  - name: open breakers until they close, but not for a moment, and not a pause
+    interval: 30s
+    input_series:
+      - { series: 'leaseq_queue_breakers_open{queue="bad"}', values: 1x5 3x5 0x9 }
+      - { series: 'leaseq_queue_breakers_open{queue="brief"}', values: 0 0 0 1 1 0x15 }
+      - { series: 'leaseq_queue_breakers_open{queue="paused"}', values: 0x20 }
+      - { series: 'leaseq_queue_groups_paused{queue="paused"}', values: 4x20 }
+      - { series: 'leaseq_queue_info{queue="bad",owner="mail"}', values: 1x20 }
+      - { series: 'leaseq_queue_info{queue="brief"}', values: 1x20 }
+      - { series: 'leaseq_queue_info{queue="paused"}', values: 1x20 }
+      - *up
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: LeaseqBreakerOpen
+        exp_alerts:
+          - exp_labels: { queue: bad, owner: mail, severity: warning }
+            exp_annotations:
+              summary: "bad holds deliveries back, since jobs keep failing: 1 breaker is open"
+              runbook: docs/operations.md#leaseqbreakeropen
+    promql_expr_test:
+      - eval_time: 5m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="LeaseqBreakerOpen",queue="bad",owner="mail"}', value: 1 }
+      - { eval_time: 7m, expr: ALERTS, exp_samples: [] }
+
+  - name: no workers behind an open breaker, but not workers that it keeps idle
+    interval: 1m
+    input_series:
+      - { series: 'leaseq_queue_diagnosis{queue="bad",diagnosis="breaker_open"}', values: 1x10 }
+      - { series: 'leaseq_queue_diagnosis{queue="idle",diagnosis="breaker_open"}', values: 1x10 }
+      - { series: 'leaseq_queue_workers{queue="bad"}', values: 0x10 }
+      - { series: 'leaseq_queue_workers{queue="idle"}', values: 8x10 }
+      - { series: 'leaseq_queue_depth{queue="bad",state="ready"}', values: 50x10 }
+      - { series: 'leaseq_queue_depth{queue="idle",state="ready"}', values: 50x10 }
+      - { series: 'leaseq_queue_info{queue="bad",owner="mail"}', values: 1x10 }
+      - { series: 'leaseq_queue_info{queue="idle"}', values: 1x10 }
+      - *up
+    promql_expr_test:
+      - eval_time: 6m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="LeaseqNoWorkers",queue="bad",owner="mail"}', value: 1 }
+
   - name: damaged messages, which are not dead letters, and damaged stores for an hour
     interval: 1m
     input_series:

@@ -21,6 +21,9 @@ groups:
           summary: >-
             {{ $labels.queue }} is about to miss its target: its oldest message is
             {{ $value | humanizeDuration }} old, and getting older
+          description: &held_back >-
+            Messages that a pause, a group's limit or an open breaker holds back count too, and more
+            workers would not help those. `leaseq stats {{ $labels.queue }} --groups` shows whose they are.
           runbook: docs/operations.md#leaseqageneartarget
 
       - alert: LeaseqAgeOverTarget
@@ -32,6 +35,7 @@ groups:
           summary: >-
             {{ $labels.queue }} has missed its target: its oldest message is
             {{ $value | humanizeDuration }} old
+          description: *held_back
           runbook: docs/operations.md#leaseqageovertarget
 
       # The second half catches a queue that had dead letters by the time of its first scrape.
@@ -51,10 +55,27 @@ groups:
           summary: Messages have arrived in {{ $labels.queue }}
           runbook: docs/operations.md#leaseqdeadletters
 
+      - alert: LeaseqBreakerOpen
+        expr: (leaseq_queue_breakers_open > 0) * ignoring (owner) group_left (owner) leaseq_queue_info
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            {{ $labels.queue }} holds deliveries back, since jobs keep failing: {{ $value }}
+            {{ if eq $value 1.0 }}breaker is{{ else }}breakers are{{ end }} open
+          runbook: docs/operations.md#leaseqbreakeropen
+
+      # The second half is for a diagnosis that names a breaker, which cannot close without workers.
       - alert: LeaseqNoWorkers
         expr: |
-          max without (diagnosis) (leaseq_queue_diagnosis{diagnosis="no_workers"})
-            * ignoring (owner) group_left (owner) leaseq_queue_info
+          (
+            max without (diagnosis) (leaseq_queue_diagnosis{diagnosis="no_workers"})
+              or (
+                max without (diagnosis) (leaseq_queue_diagnosis{diagnosis="breaker_open"})
+                  and leaseq_queue_workers == 0
+                  and max without (state) (leaseq_queue_depth{state="ready"}) > 0
+              )
+          ) * ignoring (owner) group_left (owner) leaseq_queue_info
         for: 5m
         labels: { severity: page }
         annotations:
@@ -76,6 +97,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The backlog of {{ $labels.queue }} has been growing for hours
+          description: *held_back
           runbook: docs/operations.md#leaseqbackloggrowing
 
       - alert: LeaseqRejecting
@@ -84,7 +106,7 @@ groups:
             * ignoring (owner) group_left (owner) leaseq_queue_info
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.queue }} is refusing sends"
+          summary: "{{ $labels.queue }} is refusing sends, of all groups or of one that is full"
           runbook: docs/operations.md#leaseqrejecting
 
       - alert: LeaseqDropping

@@ -94,7 +94,8 @@ async fn a_missed_target_pages_the_owner_of_the_queue() -> Result {
 
 #[tokio::test]
 async fn every_query_of_the_dashboard_has_data() -> Result {
-    let (broker, client) = Broker::with_queue("jobs", [Setting::AgeTarget(Some(HOUR))]).await;
+    let settings = [Setting::AgeTarget(Some(HOUR)), Setting::parse("breaker", "group").unwrap()];
+    let (broker, client) = Broker::with_queue("jobs", settings).await;
     client.send("jobs", NewMessage::new("later").delay(HOUR)).await?;
     let nobody = Port::reserve();
     let prometheus = Prometheus::start(&broker, &nobody);
