@@ -76,9 +76,11 @@ fn setting(setting: &Setting) -> Value {
     match setting {
         MaxReceiveCount(count) | MaxMessages(count) | MaxBytes(count) => json!(count),
         MaxLeased(count) | MaxLeasedPerGroup(count) | WorkerCeiling(count) => json!(count),
+        MaxMessagesPerGroup(count) => json!(count),
         DeadLetterQueue(name) | Owner(name) => json!(name),
         Ordered(switch) => json!(switch),
         Ttl(None) | AgeTarget(None) | RateLimit(None) | Retention(None) => Value::Null,
+        RateLimitPerGroup(None) => Value::Null,
         other => json!(other.to_string()),
     }
 }
