@@ -13,7 +13,7 @@ const MOST_EVENTS: u64 = 20_000_000;
 /// Model a rush: the backlog, the waits, and the workers needed
 ///
 /// The real queue rules run under a virtual clock. Arrivals are evenly spaced and every job takes
-/// the same time, so real waits will be somewhat longer.
+/// the same time, so real waits will be somewhat longer. The messages are all of one group.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   leaseq plan --workers 6 --job-time 250ms --arrivals 20/s:20s,100/s:30s,20/s:15m --target-wait 1m

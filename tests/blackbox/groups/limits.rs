@@ -72,6 +72,7 @@ async fn the_config_file_and_a_plan_take_the_settings() -> Result {
     let plan = "plan --workers 50 --job-time 10ms --arrivals 20/s:10s,0/s:1m";
     let limited = object(&broker, &format!("{plan} --rate-limit-per-group 5/s")).await;
     assert!(limited["peak_backlog"].as_u64() >= Some(140), "{limited}");
+    assert_eq!(limited["capacity_per_second"], 5.0);
     let flags = "--rate-limit-per-group 5/s --max-messages-per-group 20 --breaker queue";
     let bounded = object(&broker, &format!("{plan} {flags}")).await;
     assert!(bounded["rejected"].as_u64() >= Some(100), "{bounded}");

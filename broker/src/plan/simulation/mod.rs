@@ -110,8 +110,12 @@ impl<'a> Run<'a> {
     fn new(scenario: &'a Scenario, workers: u64, most_events: u64) -> Result<Self> {
         let mut world = World::new(scenario, workers)?;
         let settings = world.look(Time(0)).settings;
-        let running = settings.max_leased.map_or(workers, |most| most.min(workers));
-        let allowed = settings.rate_limit.map_or(f64::INFINITY, per_second);
+        // The messages are all of one group.
+        let leases =
+            [settings.max_leased, settings.max_leased_per_group, settings.ordered.then_some(1)];
+        let running = leases.into_iter().flatten().fold(workers, u64::min);
+        let rates = [settings.rate_limit, settings.rate_limit_per_group];
+        let allowed = rates.into_iter().flatten().map(per_second).fold(f64::INFINITY, f64::min);
         let capacity = (running as f64 / scenario.job_time.as_secs_f64()).min(allowed);
         let spacing = scenario.arrivals.end().0.div_ceil(POINTS as u64);
         let mut run = Self {

@@ -6,8 +6,8 @@ use leaseq_proto::{Result, limits};
 
 use super::Scenario;
 use crate::core::{
-    Backpressure, BatchEntry, MessageState, Nack, NewMessage, Now, OnFull, QueueId, QueueInfo,
-    Receipt, ReceiveParams, Retry, Runs, Secret, SendBatch, State, Time,
+    Backpressure, BatchEntry, Format, MessageState, Nack, NewMessage, Now, OnFull, QueueId,
+    QueueInfo, Receipt, ReceiveParams, Retry, Runs, Secret, SendBatch, State, Time,
 };
 
 const MINUTE: Duration = Duration::from_mins(1);
@@ -44,6 +44,7 @@ impl<'a> World<'a> {
         let mut state = State::default();
         let mut txn = state.begin(Now::default());
         txn.start(Secret::default());
+        txn.raise_format(Format::NEWEST);
         let queue = txn.create_queue("plan", &scenario.settings);
         txn.finish();
 
