@@ -13,7 +13,8 @@ async fn every_setting_is_shown_as_it_was_given_and_an_update_keeps_the_rest() {
         "overflow": "drop-oldest", "ttl": "3d", "on_expiry": "drop", "max_leased": "5",
         "max_leased_per_group": "1", "rate_limit": "50/s", "ordered": "true",
         "idempotency_window": "1h", "age_target": "30s", "owner": "billing",
-        "worker_ceiling": "40", "retention": "7d",
+        "worker_ceiling": "40", "retention": "7d", "rate_limit_per_group": "5/s",
+        "max_messages_per_group": "3", "breaker": "group", "breaker_max": "1h",
     });
     let flag = |name: &String| format!(" --{}={}", name.replace('_', "-"), text(&settings, name));
     let flags: String = settings.as_object().unwrap().keys().map(flag).collect();
@@ -22,6 +23,7 @@ async fn every_setting_is_shown_as_it_was_given_and_an_update_keeps_the_rest() {
     let typed = json!({
         "max_receive_count": null, "max_messages": 7, "max_bytes": MIB, "max_leased": 5,
         "max_leased_per_group": 1, "ordered": true, "worker_ceiling": 40,
+        "max_messages_per_group": 3,
     });
     settings.as_object_mut().unwrap().extend(typed.as_object().unwrap().clone());
     assert_eq!(created["settings"], settings);

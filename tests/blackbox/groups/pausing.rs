@@ -77,3 +77,21 @@ async fn releasing_the_whole_group_uses_no_attempt_and_shortens_no_pause() -> Re
     assert_eq!(again, vec![("a".into(), 1); 3]);
     Ok(())
 }
+
+#[tokio::test]
+async fn the_audit_log_names_the_group_and_keeps_it_on_one_line() -> Result {
+    let (mut broker, client) = Broker::with_queue("jobs", []).await;
+    let name = "a\nb";
+    client.pause_group_for("jobs", name, HOUR).await?;
+    client.resume_group("jobs", name).await?;
+    client.set_group("jobs", name, [GroupLimit::RateLimit(per_hour(5))]).await?;
+
+    let log = broker.stop().await;
+
+    let lines = Vec::from_iter(log.lines().filter(|line| line.contains(r"group=a\nb")));
+    assert_eq!(lines.len(), 3, "{log}");
+    for (line, part) in lines.into_iter().zip(["for_ms=3600000", "resume", "5/h"]) {
+        assert_mentions(line, part);
+    }
+    Ok(())
+}
