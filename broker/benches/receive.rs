@@ -7,13 +7,25 @@
 use std::time::{Duration, Instant};
 
 use leaseq::core::{
-    Backpressure, BatchEntry, Delivery, NewMessage, Now, OnFull, QueueId, ReceiveParams, Runs,
-    Secret, SendBatch, State, Txn,
+    Backpressure, BatchEntry, Delivery, Format, Nack, NewMessage, Now, OnFull, OtherOverrides,
+    Pause, QueueId, ReceiveParams, Retry, Runs, Secret, SendBatch, State, Txn,
 };
-use leaseq_proto::{Result, Setting};
+use leaseq_proto::{BreakerScope, Result, Setting};
 
 const ROUNDS: usize = 9;
 const RECEIVES: u32 = 50_000;
+
+const GROUPS: usize = 100_000;
+const FREE_GROUPS: usize = GROUPS / 100;
+
+/// What blocks the other groups.
+#[derive(Clone, Copy)]
+enum Block {
+    Order,
+    Rate,
+    Pause,
+    Breaker,
+}
 
 struct Broker {
     state: State,
@@ -25,11 +37,12 @@ struct Broker {
 }
 
 impl Broker {
-    fn new(queues: usize, groups: usize, messages: usize) -> Result<Self> {
+    fn new(queues: usize, groups: usize, messages: usize, settings: &[Setting]) -> Result<Self> {
         let queues = (0..queues).map(|n| format!("queue{n}")).collect::<Vec<_>>();
         let mut broker = Self { state: State::default(), queues: queues.clone(), groups, sent: 0 };
         broker.commit(|txn| txn.start(Secret::default()));
-        let settings = [Setting::DeadLetterQueue(None), Setting::Ordered(groups > 1)];
+        broker.commit(|txn| txn.raise_format(Format::NEWEST));
+        let settings = [settings, &[Setting::DeadLetterQueue(None)]].concat();
         for name in &queues {
             let queue = broker.commit(|txn| txn.create_queue(name, &settings))?;
             (0..messages / queues.len()).try_for_each(|_| broker.send(queue))?;
@@ -37,10 +50,49 @@ impl Broker {
         Ok(broker)
     }
 
-    /// Leases one message from each of the first groups, which holds up the rest of them.
-    fn with_blocked_groups(mut self, blocked: usize) -> Result<Self> {
-        (0..blocked).try_for_each(|_| self.receive(0).map(drop))?;
-        Ok(Self { groups: self.groups - blocked, ..self })
+    /// One queue in which each group has two messages, and only one group in a hundred may deliver.
+    fn with_blocked_groups(block: Block) -> Result<Self> {
+        let rate = |text: &str| text.parse().map(|rate| Setting::RateLimitPerGroup(Some(rate)));
+        let settings = match block {
+            Block::Order => vec![Setting::Ordered(true)],
+            Block::Rate => vec![rate("1/h")?],
+            Block::Pause => vec![],
+            // One failure then opens a group's breaker.
+            Block::Breaker => vec![
+                Setting::Ordered(true),
+                Setting::Breaker(BreakerScope::Group),
+                Setting::MaxReceiveCount(Some(1)),
+            ],
+        };
+        let mut broker = Self::new(1, GROUPS, 2 * GROUPS, &settings)?;
+        let nack = Nack { reason: "down".into(), detail: String::new(), retry: Retry::Backoff };
+        for group in (FREE_GROUPS..GROUPS).rev() {
+            let (queue, Delivery { receipt, .. }) = broker.receive(0)?;
+            broker.commit(|txn| match block {
+                Block::Order => Ok(()),
+                Block::Rate => txn.ack(queue, receipt.as_ref()).map(drop),
+                Block::Pause => txn
+                    .ack(queue, receipt.as_ref())
+                    .and(txn.pause_group(queue, &group.to_string(), Pause::UntilResumed))
+                    .map(drop),
+                Block::Breaker => txn.nack(queue, receipt.as_ref(), &nack).map(drop),
+            })?;
+        }
+        if let Block::Rate = block {
+            // The free groups have a limit too, which they never reach.
+            let high = [rate("1000000/h")?];
+            for group in 0..FREE_GROUPS {
+                broker.commit(|txn| {
+                    txn.override_group(
+                        txn.find("queue0")?,
+                        &group.to_string(),
+                        &high,
+                        OtherOverrides::Keep,
+                    )
+                })?;
+            }
+        }
+        Ok(Self { groups: FREE_GROUPS, ..broker })
     }
 
     fn commit<T>(&mut self, command: impl FnOnce(&mut Txn<'_>) -> T) -> T {
@@ -85,12 +137,14 @@ impl Broker {
 }
 
 fn main() -> Result<()> {
-    let grouped = Broker::new(1, 100_000, 200_000)?.with_blocked_groups(99_000)?;
     let mut cases = [
-        ("1,000 messages", Broker::new(1, 1, 1_000)?),
-        ("1,000,000 messages", Broker::new(1, 1, 1_000_000)?),
-        ("100,000 ordered groups, 99% blocked", grouped),
-        ("10,000 queues, taking turns", Broker::new(10_000, 1, 100_000)?),
+        ("1,000 messages", Broker::new(1, 1, 1_000, &[])?),
+        ("1,000,000 messages", Broker::new(1, 1, 1_000_000, &[])?),
+        ("100,000 groups, 99% waiting for their order", Broker::with_blocked_groups(Block::Order)?),
+        ("100,000 groups, 99% at their rate limit", Broker::with_blocked_groups(Block::Rate)?),
+        ("100,000 groups, 99% paused", Broker::with_blocked_groups(Block::Pause)?),
+        ("100,000 groups, 99% with an open breaker", Broker::with_blocked_groups(Block::Breaker)?),
+        ("10,000 queues, taking turns", Broker::new(10_000, 1, 100_000, &[])?),
     ]
     .map(|(name, broker)| (name, broker, Vec::new()));
 

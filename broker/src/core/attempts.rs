@@ -6,7 +6,7 @@ use std::{collections::VecDeque, sync::Arc};
 
 use super::{
     breaker::Scope,
-    ids::{Group, Seq},
+    ids::{Group, Seq, Time},
     index::CompactMap,
 };
 
@@ -19,14 +19,21 @@ const REASONS: usize = 8;
 
 #[derive(Debug, Default)]
 pub struct RecentAttempts {
-    /// How many failures count against each breaker since its last ack. None is 0.
-    failures: CompactMap<Scope, u8>,
+    /// A breaker for which all is 0 has no entry.
+    since_ack: CompactMap<Scope, SinceAck>,
     /// The one with the latest lease is first.
     workers: VecDeque<Worker>,
-    /// Of the latest failures that counted, oldest first.
+    /// Of the latest failures, oldest first.
     reasons: VecDeque<Arc<str>>,
     first_group: Option<Group>,
     has_several_groups: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct SinceAck {
+    /// When the latest ack was, unless no other attempt was running then.
+    acked: Time,
+    failures: u8,
 }
 
 #[derive(Debug)]
@@ -50,9 +57,11 @@ impl RecentAttempts {
         });
     }
 
-    pub fn note_success(&mut self, worker: &str, scope: Scope) {
+    /// `acked` is its time, if other attempts under the same breaker are running.
+    pub fn note_success(&mut self, worker: &str, scope: Scope, acked: Option<Time>) {
         self.worker(worker).into_iter().for_each(|it| it.failures_in_a_row = 0);
-        self.forget(scope);
+        self.since_ack
+            .edit(scope, |since| *since = acked.map(|acked| SinceAck { acked, failures: 0 }));
     }
 
     /// Notes a worker's failure, and says whether that worker seems to be the cause: it keeps failing
@@ -65,13 +74,21 @@ impl RecentAttempts {
             && self.workers.iter().any(|it| !is_failing(it) && holds(&it.name, it.latest_lease))
     }
 
-    /// Counts a failure against a closed breaker, and gives how many that makes.
-    pub fn count_failure(&mut self, scope: Scope) -> u8 {
-        self.failures.edit(scope, |count| *count.insert(count.unwrap_or(0).saturating_add(1)))
+    /// Counts a failure against a closed breaker, unless an ack has come since its attempt began.
+    pub fn count_failure(&mut self, scope: Scope, began: Time) {
+        self.since_ack.edit(scope, |since| {
+            let since = since.get_or_insert_default();
+            since.failures = since.failures.saturating_add((began >= since.acked).into());
+        });
+    }
+
+    /// How many count against a closed breaker.
+    pub fn failures(&self, scope: Scope) -> u8 {
+        self.since_ack.get(scope).map_or(0, |since| since.failures)
     }
 
     pub fn forget(&mut self, scope: Scope) {
-        self.failures.remove(scope);
+        self.since_ack.remove(scope);
     }
 
     pub fn note_reason(&mut self, reason: &str) {
@@ -92,7 +109,7 @@ impl RecentAttempts {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.failures.memory_bytes()
+        self.since_ack.memory_bytes()
     }
 
     fn worker(&mut self, name: &str) -> Option<&mut Worker> {

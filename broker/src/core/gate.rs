@@ -142,6 +142,13 @@ impl Queue {
         breaker.filter(|breaker| !breaker.is_over(now))
     }
 
+    pub(super) fn leased_in(&self, scope: Scope) -> u64 {
+        match scope {
+            Scope::Queue => self.depth(MessageState::Leased),
+            Scope::Group(group) => self.scheduler.group(group).leased.into(),
+        }
+    }
+
     /// Whether any message in it is ready, leased or delayed.
     pub(super) fn has_work(&self, scope: Scope) -> bool {
         match scope {

@@ -7,6 +7,7 @@ mod failover;
 mod figures;
 mod flows;
 mod following;
+mod groups;
 mod growth;
 mod latency;
 mod neighbours;
@@ -37,6 +38,8 @@ enum Command {
     Following(following::Args),
     /// What many schedules, one large flow and many small flows cost
     Flows(flows::Args),
+    /// The memory of a million groups, and the time to peek at one, purge it or list them
+    Groups(groups::Args),
     /// How long a purge, an expiry or a redrive of a million messages holds up another queue
     Stalls,
     /// A quiet queue's longest call, and the peak memory, beside heavy loads on another queue
@@ -58,6 +61,7 @@ async fn main() -> Result<()> {
         Command::Growth(args) => growth::run(args).await,
         Command::Following(args) => following::run(args).await,
         Command::Flows(args) => flows::run(args).await,
+        Command::Groups(args) => groups::run(args).await,
         Command::Stalls => stalls::run().await,
         Command::Neighbours => neighbours::run().await,
         Command::Failover => failover::run().await,

@@ -96,7 +96,7 @@ impl Txn<'_> {
         let Some(Fenced { seq, message, lease }) = fenced else {
             return (Acked::Already, not_stored);
         };
-        self.note_success(id, message.group, &lease.worker);
+        self.note_success(id, &message, &lease);
         self.end_with_result(id, seq, Exit::Acked, result);
         (Acked::Now(self.now.since(lease.granted)), not_stored)
     }

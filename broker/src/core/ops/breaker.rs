@@ -10,7 +10,7 @@ use crate::core::{
     queue::Queue,
 };
 
-/// A breaker starts checking once so many messages have failed their first attempt since the last
+/// A breaker starts checking once so many messages have failed for the first time since the last
 /// ack. Retries do not count, or the poison that is left when all else is done would open it.
 const FAILED_MESSAGES: u8 = 5;
 /// An ordered group has only its head to try, so that opens it by failing so many times.
@@ -42,58 +42,60 @@ impl Txn<'_> {
     }
 
     /// Call it before the message ends.
-    pub(super) fn note_success(&mut self, id: QueueId, group: Group, worker: &str) {
+    pub(super) fn note_success(&mut self, id: QueueId, message: &Message, lease: &Lease) {
         let (now, queue) = (self.now, self.state.indexes(id));
-        let Some(scope) = queue.scope_of(group) else { return };
-        queue.attempts.note_success(worker, scope);
+        let Some(scope) = queue.scope_of(message.group) else { return };
+        let others_run = queue.leased_in(scope) > u64::from(message.state == MessageState::Leased);
+        queue.attempts.note_success(&lease.worker, scope, others_run.then_some(now));
         if let Some(breaker) = queue.breaker(scope, now).filter(Breaker::is_probing) {
             self.set_breaker(id, scope, breaker.after_success(now));
         }
     }
 
-    /// Call it before a failure that may be retried is recorded. Says whether the message then has
-    /// attempts left, which it has if this one is refunded.
+    /// Call it before a failure that is not permanent is recorded. Says whether the message may be
+    /// retried, which it may if this attempt is not its last, or is refunded.
     pub(super) fn note_failure(
         &mut self,
         (id, seq): (QueueId, Seq),
         message: &Message,
-        [reason, worker]: [&str; 2],
+        lease: &Lease,
+        reason: &str,
     ) -> bool {
         let is_last = self.is_out_of_attempts(id, message);
         // A lease that ran out was counted then, and a cancelled job may fail just because it stops.
         let counts = message.state == MessageState::Leased && !message.extra.rare().is_cancelled;
-        let Some(scope) = self.state.queue(id).scope_of(message.group).filter(|_| counts) else {
-            return !is_last;
-        };
         let (now, queue) = (self.now, self.state.indexes(id));
-        let is_worker_broken = queue.blame_worker(worker);
+        let Some(scope) = queue.scope_of(message.group).filter(|_| counts) else { return !is_last };
         let before = queue.breaker(scope, now).filter(Breaker::is_probing);
         let is_head = queue.settings().ordered
             && (scope != Scope::Queue || !queue.attempts.has_several_groups());
+        if before.is_none() && (is_head || is_first_failure(message)) {
+            queue.attempts.count_failure(scope, lease.granted);
+        }
+        queue.attempts.note_reason(reason);
+
+        let is_worker_broken = queue.blame_worker(&lease.worker);
+        let (failures, settings) = (queue.attempts.failures(scope), queue.settings());
         let after = match before {
             Some(Breaker { phase: Phase::Open, .. }) => before,
             _ if is_worker_broken => return self.refund_attempt(id, seq),
             Some(checking) if checking.probe == seq => {
-                Some(checking.after_failed_check(now, queue.settings()))
+                Some(checking.after_failed_check(now, settings))
             }
             Some(_) => before,
-            None if is_head => (queue.attempts.count_failure(scope) >= FAILURES_OF_HEAD || is_last)
-                .then(|| Breaker::open(now, queue.settings())),
-            None if message.extra.receive_count > 1 => return !is_last,
-            None => (queue.attempts.count_failure(scope) >= FAILED_MESSAGES)
-                .then(|| Breaker::checking(now)),
+            None if is_head => {
+                (failures >= FAILURES_OF_HEAD || is_last).then(|| Breaker::open(now, settings))
+            }
+            None => (failures >= FAILED_MESSAGES).then(|| Breaker::checking(now)),
         };
-        queue.attempts.note_reason(reason);
         let Some(breaker) = after else { return !is_last };
-        let is_refunded = match breaker.phase {
-            Phase::Open => !breaker.is_past_max(now, queue.settings()),
-            _ => is_last,
-        };
+        let is_open = breaker.phase == Phase::Open;
+        let is_refunded = if is_open { !breaker.is_past_max(now, settings) } else { is_last };
         queue.attempts.forget(scope);
         if after != before {
             self.set_breaker(id, scope, after);
         }
-        if breaker.phase == Phase::Open {
+        if is_open {
             self.record_commonest_reason(id);
         }
         if is_refunded { self.refund_attempt(id, seq) } else { !is_last }
@@ -124,6 +126,12 @@ impl Txn<'_> {
     fn set_breaker(&mut self, id: QueueId, scope: Scope, breaker: Option<Breaker>) {
         self.record_queue(id, QueueChange::Breaker(Box::new((scope, breaker))));
     }
+}
+
+/// In this queue. One that was redriven has failures from before, and one that was released or
+/// refunded has had more deliveries than attempts.
+fn is_first_failure(Message { extra, .. }: &Message) -> bool {
+    extra.deliveries == 1 || (extra.receive_count == 1 && extra.failures.is_none())
 }
 
 impl Queue {

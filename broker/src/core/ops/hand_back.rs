@@ -40,7 +40,7 @@ impl Txn<'_> {
     pub fn nack(&mut self, id: QueueId, receipt: &[u8], nack: &Nack) -> Result<Duration> {
         let Fenced { seq, message, lease } = self.fence(id, receipt)?;
         let is_retried = nack.retry != Retry::Never
-            && self.note_failure((id, seq), &message, [&nack.reason, &lease.worker]);
+            && self.note_failure((id, seq), &message, &lease, &nack.reason);
         let delay = match nack.retry {
             _ if !is_retried => None,
             Retry::Backoff => Some(self.backoff(id, &message)),
@@ -75,9 +75,9 @@ impl Txn<'_> {
     }
 
     pub(super) fn expire_lease(&mut self, id: QueueId, seq: Seq, message: &Message) {
-        let worker = message.extra.lease.as_ref().map_or("", |lease| &lease.worker);
-        let is_retried = self.note_failure((id, seq), message, [LEASE_EXPIRED, worker]);
-        self.record_failure((id, seq), message, [LEASE_EXPIRED, "", worker]);
+        let lease = message.extra.lease.as_ref().expect("a leased message has a lease");
+        let is_retried = self.note_failure((id, seq), message, lease, LEASE_EXPIRED);
+        self.record_failure((id, seq), message, [LEASE_EXPIRED, "", &lease.worker]);
         self.record_message(id, seq, MessageChange::HandedBack(HandBack::LeaseExpired, self.now));
         self.settle((id, seq), message, if is_retried { Next::Retry } else { Next::DeadLetter });
     }

@@ -62,12 +62,12 @@ async fn broker_with_queues() -> Result<Leaseq> {
 }
 
 /// Makes `call` with each number below `count`, many at once.
-async fn for_each(count: u64, call: impl AsyncFn(u64) -> Result<()>) -> Result<()> {
+pub async fn for_each(count: u64, call: impl AsyncFn(u64) -> Result<()>) -> Result<()> {
     stream::iter(0..count).map(Ok).try_for_each_concurrent(CALLS_AT_ONCE, |at| call(at)).await
 }
 
 /// Receives and acks until nothing is ready, and shows each message to `see`.
-async fn drain(client: &Client, queue: &str, mut see: impl FnMut(Message)) -> Result<()> {
+pub async fn drain(client: &Client, queue: &str, mut see: impl FnMut(Message)) -> Result<()> {
     let (mut receipts, options) = (Vec::new(), ReceiveOptions::new().max(128));
     loop {
         let next = client.ack_and_receive(queue, receipts.drain(..), options).await?;

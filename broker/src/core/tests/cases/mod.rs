@@ -1,6 +1,7 @@
 //! One situation to a test, and the short calls in which they are told.
 
 mod bounds;
+mod breakers;
 mod bulk;
 mod cancelling;
 mod capacity;
@@ -12,9 +13,11 @@ mod evictions;
 mod finding;
 mod flows;
 mod full_disk;
+mod groups;
 mod late_acks;
 mod leases;
 mod order;
+mod outages;
 mod replacing;
 mod retention;
 mod schedules;

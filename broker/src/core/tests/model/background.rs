@@ -100,6 +100,11 @@ impl Model {
                 self.dead_letter(id, seq);
             }
             Change::Message(id, seq, _) => self.retire(id, seq),
+            Change::Queue(id, QueueChange::Paused(false)) => {
+                let queue = self.queue_mut(id);
+                assert!(queue.paused_until.take().is_some_and(|until| until <= now));
+                queue.paused = false;
+            }
             Change::Queue(id, QueueChange::KeysForgotten(count)) => {
                 let queue = self.queue_mut(id);
                 for (used, key, _) in queue.keys.drain(..count) {
@@ -133,9 +138,12 @@ impl Model {
         let (now, job) = (self.now.time, self.job(id, seq).clone());
         let lease = &self.deliveries[job.holder.expect("no lease")];
         assert!(job.state == Leased && lease.until <= now, "the lease of {job:?} ended early");
-        self.fail(id, seq, ["lease_expired", "", &lease.worker.clone()]);
+        let worker = lease.worker.clone();
+        let is_free = self.is_failure_free(id, seq, &worker);
+        self.fail(id, seq, ["lease_expired", "", &worker]);
+        self.job(id, seq).receive_count = job.receive_count.saturating_sub(is_free.into());
         self.job(id, seq).wait_until(now, now);
-        let is_dead = self.queue(id).is_out_of_attempts(&job);
+        let is_dead = !is_free && self.queue(id).is_out_of_attempts(&job);
         self.after_lease(id, seq, is_dead)
     }
 
@@ -165,6 +173,7 @@ impl Model {
         timers
             .chain(key)
             .chain(held)
+            .chain(queue.paused_until)
             .chain(finished)
             .chain(is_throttled.then(|| queue.rate_surely_opens()))
             .min()

@@ -18,6 +18,7 @@ impl Model {
         self.fail(id, seq, [&reason, &detail, ""]);
         let job = self.job(id, seq);
         (job.state, job.damaged, job.holder) = (Held, true, None);
+        self.queue_mut(id).close_idle_breakers();
         self.count_dead();
         Ok(true)
     }

@@ -70,7 +70,7 @@ impl Model {
             // It counts as one more delivery.
             let (group, queue) = (job.group.clone(), self.queue_mut(id));
             queue.end_turn(&group);
-            queue.delivered_at.push(now);
+            queue.count_delivery(seq);
             self.job(id, seq).receive_count += 1;
             (id, seq)
         } else {
@@ -121,7 +121,7 @@ impl Model {
         let (now, seq) = (self.now.time, self.fence(id, delivery)?);
         let job = self.job(id, seq);
         job.wait_until(now + delay, now);
-        job.receive_count -= 1;
+        job.receive_count = job.receive_count.saturating_sub(1);
         job.holder = None;
         self.after_lease(id, seq, false);
         Ok(())
@@ -135,15 +135,17 @@ impl Model {
     ) -> Reply<Duration> {
         let (now, seq) = (self.now.time, self.fence(id, delivery)?);
         let worker = self.deliveries[delivery].worker.clone();
+        let is_free = nack.retry != Retry::Never && self.is_failure_free(id, seq, &worker);
         self.fail(id, seq, [&nack.reason, &nack.detail, &worker]);
         let queue = self.queue(id);
         let delay = match nack.retry {
-            _ if queue.is_out_of_attempts(queue.get(seq).unwrap()) => None,
+            _ if !is_free && queue.is_out_of_attempts(queue.get(seq).unwrap()) => None,
             Retry::Never => None,
             Retry::After(delay) => Some(delay),
             Retry::Backoff => Some(self.check_backoff(id, seq, changes)),
         };
         let job = self.job(id, seq);
+        job.receive_count = job.receive_count.saturating_sub(is_free.into());
         job.holder = None;
         job.wait_until(now + delay.unwrap_or_default(), now);
         self.after_lease(id, seq, delay.is_none());
@@ -178,6 +180,7 @@ impl Model {
         let (now, holder) = (self.now.time, self.deliveries.len());
         let queue = self.queue_mut(id);
         queue.take_turn(seq, now);
+        queue.note_lease(&queue.get(seq).unwrap().clone(), &params.worker);
         let job = queue.get(seq).unwrap();
         assert!(queue.expiry(job).is_none_or(|end| now < end), "{job:?} is past its ttl");
         assert!(!queue.is_out_of_attempts(job), "{job:?} is out of attempts");

@@ -4,9 +4,11 @@
 //! told what was chosen, panics unless that was allowed, and works out the effect for itself.
 
 mod background;
+mod breakers;
 mod damage;
 mod flows;
 mod following;
+mod groups;
 mod leases;
 mod queues;
 mod schedules;
@@ -14,10 +16,15 @@ mod sends;
 mod sweeps;
 mod turns;
 
-use std::{collections::HashMap, rc::Rc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+    time::Duration,
+};
 
 use bytes::Bytes;
 pub use following::{Kept, Place};
+pub use groups::GROUPS;
 use leaseq_proto::{ErrorCode, Settings};
 pub use sends::Answers;
 
@@ -29,6 +36,7 @@ pub type Reply<T> = Result<T, ErrorCode>;
 pub struct Model {
     pub has_format_2: bool,
     pub now: Now,
+    pub secret: Secret,
     pub next_id: BlobId,
     pub queues: Vec<Queue>,
     pub sweeps: Vec<sweeps::Sweep>,
@@ -43,6 +51,8 @@ pub struct Model {
     doomed: Vec<(QueueId, Job)>,
     queues_made: u32,
     calls: Vec<sends::Call>,
+    /// It was a group's bound that refused the last send.
+    was_group_full: bool,
 }
 
 #[derive(Clone, Default)]
@@ -51,6 +61,12 @@ pub struct Queue {
     pub name: Rc<str>,
     pub settings: Settings,
     pub paused: bool,
+    pub paused_until: Option<Time>,
+    pub now: Time,
+    pub breaker_openings: u64,
+    tenants: BTreeMap<Rc<str>, groups::Tenant>,
+    breakers: BTreeMap<breakers::Scope, breakers::Breaker>,
+    evidence: breakers::Evidence,
     pub jobs: Vec<Job>,
     /// In the order in which they ended.
     pub finished: Vec<Kept>,
@@ -77,6 +93,7 @@ pub struct Job {
     pub due: Time,
     pub ready_at: Time,
     pub receive_count: u32,
+    deliveries: u32,
     pub failures: Vec<Failure>,
     pub failures_left_out: u32,
     pub source: Option<Rc<str>>,
@@ -173,6 +190,11 @@ impl Job {
 }
 
 impl Model {
+    pub fn set_clocks(&mut self, now: Now) {
+        self.now = now;
+        self.queues.iter_mut().for_each(|queue| queue.now = now.time);
+    }
+
     pub fn find(&self, name: &str) -> Reply<QueueId> {
         let found = self.queues.iter().find(|queue| *queue.name == *name);
         found.map(|queue| queue.id).ok_or(ErrorCode::QueueNotFound)
@@ -191,6 +213,7 @@ impl Model {
         for queue in &mut self.queues {
             queue.ledger = queue.durable_ledger;
             queue.overtaken.clear();
+            queue.evidence = Default::default();
             for job in queue.jobs.iter().filter(|job| job.state == Leased) {
                 let delivery = &mut self.deliveries[job.holder.unwrap()];
                 delivery.until = self.now.time + delivery.length;
@@ -224,7 +247,9 @@ impl Model {
         its_own.for_each(|delivery| delivery.gone = Some(self.now.time));
         let queue = self.queue_mut(id);
         *line(&mut queue.ledger) += 1;
-        queue.jobs.remove(queue.position(seq).expect("no such message"))
+        let job = queue.jobs.remove(queue.position(seq).expect("no such message"));
+        queue.close_idle_breakers();
+        job
     }
 
     fn relocate(&mut self, id: QueueId, seq: Seq, to: QueueId, source: Option<Rc<str>>) {
@@ -246,6 +271,7 @@ impl Model {
             ready_at: now,
             expires: None,
             receive_count: 0,
+            deliveries: 0,
             unique: None,
             holder: None,
             source,
@@ -265,6 +291,7 @@ impl Model {
             Some(dlq) => self.relocate(id, seq, dlq.id, Some(self.queue(id).name.clone())),
             None => self.job(id, seq).state = Held,
         }
+        self.queue_mut(id).close_idle_breakers();
         self.count_dead();
     }
 

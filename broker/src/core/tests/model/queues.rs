@@ -3,7 +3,7 @@
 use leaseq_proto::{ErrorCode, Setting, Settings};
 
 use super::{Model, Queue, Reply};
-use crate::core::QueueId;
+use crate::core::{Pause, QueueId};
 
 fn keeps_everything() -> Settings {
     Settings::default().with([Setting::MaxReceiveCount(None)])
@@ -47,12 +47,26 @@ impl Model {
         if period(&settings) != period(&queue.settings) {
             queue.delivered_at.clear();
         }
-        queue.settings = settings;
+        if settings.breaker != queue.settings.breaker {
+            (queue.breakers, queue.evidence) = Default::default();
+        }
+        queue.change_limits(|queue| queue.settings = settings);
         Ok(id)
     }
 
-    pub fn pause(&mut self, name: &str, paused: bool) -> Reply<QueueId> {
-        self.find(name).inspect(|&id| self.queue_mut(id).paused = paused)
+    pub fn pause(&mut self, name: &str, pause: Pause) -> Reply<QueueId> {
+        let id = self.find(name)?;
+        let until = match pause {
+            Pause::For(_) if !self.has_format_2 => return Err(ErrorCode::Unsupported),
+            Pause::For(time) => Some(self.now.time + time),
+            Pause::Off | Pause::UntilResumed => None,
+        };
+        let queue = self.queue_mut(id);
+        (queue.paused, queue.paused_until) = (pause != Pause::Off, until);
+        if !queue.paused {
+            queue.probe_now(&None);
+        }
+        Ok(id)
     }
 
     pub fn delete(&mut self, name: &str) -> Reply<()> {
@@ -71,7 +85,10 @@ impl Model {
     }
 
     fn check_format(&self, changes: &[Setting]) -> Reply<()> {
-        let needs_format_2 = changes.iter().any(|it| matches!(it, Setting::Retention(Some(_))));
+        let defaults = Settings::default().to_vec();
+        let is_new =
+            |it: &Setting| defaults[18..].iter().any(|new| new.name() == it.name() && new != it);
+        let needs_format_2 = changes.iter().any(is_new);
         if needs_format_2 && !self.has_format_2 { Err(ErrorCode::Unsupported) } else { Ok(()) }
     }
 
@@ -94,7 +111,13 @@ impl Model {
     fn add(&mut self, name: &str, settings: Settings) -> QueueId {
         let id = QueueId(self.queues_made);
         self.queues_made += 1;
-        self.queues.push(Queue { id, name: name.into(), settings, ..Queue::default() });
+        self.queues.push(Queue {
+            id,
+            name: name.into(),
+            settings,
+            now: self.now.time,
+            ..Queue::default()
+        });
         id
     }
 }

@@ -39,8 +39,9 @@ impl Model {
         }
         for (message, answer) in messages.iter().zip(&mut answers).filter(|it| it.1.is_none()) {
             let result = self.enter(None, &[(id, message)], backpressure);
-            let queue = self.queue_mut(id);
-            let may_fit = queue.settings.max_bytes.is_none_or(|most| most >= message.size.into());
+            let (was_group_full, queue) = (self.was_group_full, self.queue_mut(id));
+            let may_fit = !was_group_full
+                && queue.settings.max_bytes.is_none_or(|most| most >= message.size.into());
             match result {
                 Err((_, ErrorCode::QueueFull)) if on_full == OnFull::Wait && may_fit => break,
                 Err(_) => queue.ledger.rejected += 1,
@@ -130,10 +131,14 @@ impl Model {
     ) -> Result<Vec<Sent>, (QueueId, ErrorCode)> {
         let targets: BTreeSet<_> = sends.iter().map(|&(id, _)| id).collect();
         let mut drafts: Vec<_> = targets.iter().map(|&id| self.queue(id).clone()).collect();
+        let holder = acked.as_ref().and_then(|&(id, seq, _)| self.queue(id).get(seq)?.holder);
+        let worker = holder.map(|it| self.deliveries[it].worker.clone()).unwrap_or_default();
         for draft in &mut drafts {
-            draft
-                .jobs
-                .retain(|job| acked.as_ref().is_none_or(|it| (it.0, it.1) != (draft.id, job.seq)));
+            if let Some((_, seq, _)) = acked.as_ref().filter(|it| it.0 == draft.id) {
+                draft.note_ack(*seq, &worker);
+                draft.jobs.retain(|job| job.seq != *seq);
+                draft.close_idle_breakers();
+            }
         }
         let (mut next_id, mut sent, mut replaced) = (self.next_id, Vec::new(), Vec::new());
         let mut flow_keys = self.flow_keys.clone();
@@ -156,6 +161,7 @@ impl Model {
                 .map_err(|code| (id, code))?;
             next_id.0 +=
                 u64::from(!placed.duplicate) + u64::from(old.is_some() && self.retains(id));
+            draft.close_idle_breakers();
             replaced.extend(old.map(|old| (id, Job { replaced_by: Some(placed.id), ..old })));
             sent.push(placed);
         }
@@ -165,6 +171,7 @@ impl Model {
             let stored =
                 sends.iter().zip(&sent).filter(|(to, it)| to.0 == draft.id && !it.duplicate);
             if let Some(largest) = stored.map(|((_, message), _)| message.size).max() {
+                self.was_group_full = self.excess_in_groups(draft).is_none();
                 let excess =
                     self.excess(draft, largest, backpressure).map_err(|code| (draft.id, code))?;
                 drops.extend(excess.into_iter().map(|seq| (draft.id, seq)));
@@ -172,6 +179,7 @@ impl Model {
         }
 
         if let Some((id, seq, result)) = acked {
+            self.queue_mut(id).note_ack(seq, &worker);
             self.end(id, seq, Exit::Acked, result);
         }
         for draft in drafts {
@@ -202,10 +210,18 @@ impl Model {
             _ => {}
         }
         let (max_count, max_bytes) = (max_count.max(before.len()), max_bytes.max(before.bytes()));
-        let mut droppable = draft.jobs.iter().filter(|job| {
-            settings.overflow == Overflow::DropOldest && job.state == Ready && job.id < self.next_id
-        });
-        let (mut count, mut bytes, mut drops) = (draft.len(), draft.bytes(), Vec::new());
+        let mut drops = self.excess_in_groups(draft).ok_or(ErrorCode::QueueFull)?;
+        let gone = Vec::from_iter(drops.iter().filter_map(|&seq| draft.get(seq)));
+        let mut droppable =
+            draft.jobs.iter().filter(|job| gone.iter().all(|it| it.seq != job.seq)).filter(|job| {
+                settings.overflow == Overflow::DropOldest
+                    && job.state == Ready
+                    && job.id < self.next_id
+            });
+        let (mut count, mut bytes) = (
+            draft.len() - gone.len() as u64,
+            draft.bytes() - gone.iter().map(|job| u64::from(job.size)).sum::<u64>(),
+        );
         while count > max_count || bytes > max_bytes {
             let job = droppable.next().ok_or(ErrorCode::QueueFull)?;
             (count, bytes) = (count - 1, bytes - u64::from(job.size));
@@ -275,6 +291,7 @@ impl Queue {
                 None => job = Job { state, due, ready_at, due_wall_ms, debounced_since, ..job },
             }
             self.ledger.dropped += 1;
+            job.deliveries = old.deliveries;
             job.flow = job.flow.or(old.pending_in());
             old.is_counted |= old.flow == job.flow;
             return Ok((
@@ -312,6 +329,7 @@ impl Job {
             due,
             due_wall_ms,
             ready_at: due,
+            deliveries: 0,
             receive_count: 0,
             failures: Vec::new(),
             failures_left_out: 0,

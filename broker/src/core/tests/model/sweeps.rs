@@ -146,6 +146,9 @@ impl Model {
             Some(to) if to != queue.id && !self.queue(to).can_ever_hold(job) => {
                 Fate::Skipped(|skips| &mut skips.too_large)
             }
+            Some(to) if to != queue.id && self.queue(to).blocks_redrive_to(&job.group) => {
+                Fate::Blocked
+            }
             Some(to) if to == queue.id || self.queue(to).has_room(job.size) => {
                 Fate::Moved { to, in_exchange_for: None }
             }

@@ -38,10 +38,12 @@ impl Queue {
         assert!(!self.cannot_deliver(now), "{seq:?} went out past a limit");
         self.review_turns();
         let job = self.get(seq).expect("no such message");
-        let offers = self.offers();
-        assert!(offers.iter().any(|offer| offer.seq == seq), "{job:?} is not its group's next");
-        let mut overtaken = Vec::new();
-        for other in offers.iter().filter(|offer| offer.seq != seq) {
+        let (offers, probe) = (self.offers(), self.check_probe(job));
+        let offer = *offers.iter().find(|it| it.group == job.group).expect("its group is blocked");
+        assert!(probe.is_some() || offer.seq == seq, "{job:?} is not its group's next");
+        // A group's probe takes that group's turn, and the probe of a whole queue waits for none.
+        let (job, mut overtaken) = (offer, Vec::new());
+        for other in offers.iter().filter(|it| it.group != job.group && probe != Some(None)) {
             assert!(other.priority <= job.priority, "{job:?} went before {other:?}");
             let pair = (other.group.clone(), job.group.clone());
             let is_unfair = other.priority == job.priority && self.overtaken.contains(&pair);
@@ -50,7 +52,7 @@ impl Queue {
         }
         self.end_turn(&job.group.clone());
         self.overtaken.extend(overtaken);
-        self.delivered_at.push(now);
+        self.count_delivery(seq);
     }
 
     pub(super) fn end_turn(&mut self, group: &str) {
@@ -64,21 +66,18 @@ impl Queue {
     }
 
     fn is_open(&self) -> bool {
-        !self.paused && self.has_lease_room() && !self.offers().is_empty()
+        !self.paused
+            && self.has_lease_room()
+            && self.breaker_allows(&None)
+            && !self.offers().is_empty()
     }
 
     fn has_lease_room(&self) -> bool {
         self.settings.max_leased.is_none_or(|most| self.depth(Leased) < most)
     }
 
-    fn group_has_room(&self, group: &str) -> bool {
-        let leased = self.jobs.iter().filter(|job| job.state == Leased && *job.group == *group);
-        let most = if self.settings.ordered { Some(1) } else { self.settings.max_leased_per_group };
-        most.is_none_or(|most| (leased.count() as u64) < most)
-    }
-
     /// The one message that each group could have delivered next.
-    fn offers(&self) -> Vec<&Job> {
+    pub fn offers(&self) -> Vec<&Job> {
         let ordered = self.settings.ordered;
         let mut heads: Vec<&Job> = Vec::new();
         for job in self.jobs.iter().filter(|it| it.state == Ready || (ordered && it.state != Held))
@@ -89,7 +88,7 @@ impl Queue {
                 None => heads.push(job),
             }
         }
-        heads.retain(|head| head.state == Ready && self.group_has_room(&head.group));
+        heads.retain(|head| head.state == Ready && self.may_deliver_in(&head.group));
         heads
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::senders;
+use super::{groups, senders};
 use crate::core::{
     tests::{
         broker::Broker,
@@ -28,7 +28,9 @@ pub fn compare(broker: &mut Broker, model: &Model) {
     let mut contents = Vec::new();
     assert_eq!(txn.state.names.len(), model.queues.len());
     for queue in &model.queues {
-        compare_figures(&txn.queue_info(queue.id), queue, now);
+        let info = txn.queue_info(queue.id);
+        compare_figures(&info, queue, now);
+        groups::compare(&mut txn, &info, queue);
         contents.push(scan(&txn, queue));
     }
     for sweep in model.sweeps.iter().rev().take(20) {
@@ -54,7 +56,8 @@ pub fn compare(broker: &mut Broker, model: &Model) {
 
 /// Compares what is stored, and the lookups that are built from it.
 pub fn assert_same(rebuilt: &State, state: &State) {
-    let (rebuilt, lines) = (describe(rebuilt), describe(state));
+    let now = state.clocks.time.max(state.root.now.time);
+    let (rebuilt, lines) = (describe(rebuilt, now), describe(state, now));
     rebuilt.iter().zip(&lines).for_each(|(rebuilt, line)| assert_eq!(rebuilt, line));
     assert_eq!(rebuilt.len(), lines.len());
 }
@@ -132,7 +135,7 @@ fn scan(txn: &Txn<'_>, queue: &Queue) -> Vec<(Seq, Message)> {
     all
 }
 
-fn describe(state: &State) -> Vec<String> {
+fn describe(state: &State, now: Time) -> Vec<String> {
     let State { root, outcomes, sweeps, names, sources, key_count, .. } = state;
     let notes: Vec<_> = outcomes.notes.times().collect();
     let mut lines = vec![
@@ -145,7 +148,13 @@ fn describe(state: &State) -> Vec<String> {
     lines.push(format!("{:?} {:?} {usage:?}", schedules.all, schedules.names));
     lines.push(format!(
         "{} {:?} {:?} {:?} {:?}",
-        flows.created, flows.by_key, flows.members, flows.children, flows.evictable
+        flows.created,
+        flows.by_key,
+        Vec::from_iter(
+            flows.members.range((FlowId::MIN, QueueId(0))..=(FlowId::MAX, QueueId(u32::MAX)))
+        ),
+        flows.children,
+        flows.evictable
     ));
     for (id, it) in &flows.all {
         lines.push(format!("{id} {:?} {} {}", it.flow, it.keys.len(), it.dead_letters));
@@ -154,6 +163,7 @@ fn describe(state: &State) -> Vec<String> {
         let keys: Vec<_> = queue.keys.times().collect();
         let depth = MessageState::ALL.map(|state| queue.depth(state));
         lines.push(format!("{id:?} {:?} {keys:?} {depth:?} {}", queue.record, queue.bytes()));
+        lines.push(format!("{:?}", queue.groups.in_force(now)));
         lines.extend(queue.table.iter_from(Seq(0)).map(|message| format!("{message:?}")));
         lines.extend(queue.finished.iter().map(|finished| format!("{finished:?}")));
         lines.push(format!("{:?}", Vec::from_iter(queue.finished.ids_from(BlobId(0)))));

@@ -4,7 +4,7 @@ use leaseq_proto::{ErrorCode, Result};
 
 use super::dice::Dice;
 use crate::core::{
-    change::Change,
+    change::{Change, MessageChange, QueueChange},
     tests::{
         broker::ms,
         model::{Answers, Delivered, Model, Reply},
@@ -38,10 +38,13 @@ impl Commands<'_, '_> {
         let name = self.dice.queue();
         assert_eq!(code(self.txn.find(name)), self.model.find(name));
         let Ok(id) = self.model.find(name) else { return self.create(name) };
-        match self.dice.below(128) {
+        match self.dice.below(150) {
             0..22 => self.send(id),
             22..27 if !self.calls.is_empty() => self.send_again(),
-            27..50 => self.receive(id),
+            27..50 => {
+                let params = self.dice.params();
+                self.receive_with(id, &params);
+            }
             50..78 if !self.model.deliveries.is_empty() => self.use_receipt(id),
             78..82 => self.start_sweep(id),
             82 if !self.model.sweeps.is_empty() => self.cancel_sweep(),
@@ -49,7 +52,9 @@ impl Commands<'_, '_> {
             92 => self.set_aside(id),
             100..115 => self.follow(id),
             115..119 => self.manage_schedule(),
-            119.. => self.manage_flow(),
+            119..128 => self.manage_flow(),
+            128..142 => self.manage_group(name, id),
+            142.. => self.fail_many(id),
             _ => self.run_timers(),
         }
     }
@@ -78,6 +83,10 @@ impl Commands<'_, '_> {
     pub fn flood(&mut self, name: &str) {
         let Ok(queue) = self.model.find(name) else { return };
         let messages = self.dice.flood();
+        self.send_all(queue, messages);
+    }
+
+    pub fn send_all(&mut self, queue: QueueId, messages: Vec<NewMessage>) {
         let answers = vec![None; messages.len()];
         self.call(Call { queue, identity: None, messages, answers }, Backpressure::None);
     }
@@ -90,14 +99,23 @@ impl Commands<'_, '_> {
         result
     }
 
-    /// Like [`Self::run`], and also gives the changes that it made.
+    /// Like [`Self::run`], and also gives its changes, but for those that the model works out for itself.
     fn watch<T>(
         &mut self,
         weight: usize,
         command: impl FnOnce(&mut Txn<'_>) -> T,
     ) -> (T, Vec<Change>) {
         let before = self.txn.changes.len();
-        (self.run(weight, command), self.txn.changes[before..].to_vec())
+        let result = self.run(weight, command);
+        let mut changes = self.txn.changes[before..].to_vec();
+        changes.retain(|change| {
+            !matches!(
+                change,
+                Change::Queue(_, QueueChange::Breaker(_) | QueueChange::BreakerReason(_))
+                    | Change::Message(_, _, MessageChange::AttemptRefunded)
+            )
+        });
+        (result, changes)
     }
 
     fn manage(&mut self, name: &str) {
@@ -108,11 +126,9 @@ impl Commands<'_, '_> {
                 assert_eq!(code(got), self.model.delete(name));
             }
             2..5 => {
-                let paused = self.dice.one_in(4);
-                let got = self.run(weight::small(), |txn| {
-                    txn.pause_queue(name, if paused { Pause::UntilResumed } else { Pause::Off })
-                });
-                assert_eq!(code(got), self.model.pause(name, paused));
+                let pause = self.dice.pausing();
+                let got = self.run(weight::queue(), |txn| txn.pause_queue(name, pause));
+                assert_eq!(code(got), self.model.pause(name, pause));
             }
             _ => {
                 let settings = self.dice.settings(3);
@@ -178,11 +194,10 @@ impl Commands<'_, '_> {
         Call { answers: got.unwrap_or(call.answers), ..call }
     }
 
-    fn receive(&mut self, id: QueueId) {
-        let params = self.dice.params();
+    pub fn receive_with(&mut self, id: QueueId, params: &ReceiveParams) {
         let (got, changes) =
-            self.watch(weight::leases(params.max_messages), |txn| txn.receive(id, &params));
-        self.model.receive(id, &params, &changes, &got);
+            self.watch(weight::leases(params.max_messages), |txn| txn.receive(id, params));
+        self.model.receive(id, params, &changes, &got);
         if got.len() < params.max_messages && self.txn.background_budget > 0 {
             assert!(!self.model.queue(id).must_deliver(self.txn.now()), "a receive stopped short");
         }
@@ -218,6 +233,13 @@ impl Commands<'_, '_> {
                 let got = got.map(|it| (it.is_cancelled, it.not_stored.map(|error| error.code())));
                 self.compare(held, got, |model| model.extend(held, span, text.as_ref()));
             }
+            5 if self.dice.one_in(2) => {
+                let got = self.run(weight::postponements(1), |txn| txn.postpone(id, receipt, span));
+                match self.model.has_format_2 {
+                    true => self.compare(held, got, |model| model.postpone(held, span)),
+                    false => assert_eq!(code(got), Err(ErrorCode::Unsupported)),
+                }
+            }
             5 => {
                 let got = self.run(weight::releases(1), |txn| txn.release(id, receipt, span));
                 self.compare(held, got, |model| model.release(held, span));
@@ -233,11 +255,16 @@ impl Commands<'_, '_> {
             }
             _ => {
                 let nack = self.dice.nack();
-                let (got, changes) =
-                    self.watch(weight::nacks(1, &nack), |txn| txn.nack(id, receipt, &nack));
-                self.compare(held, got, |model| model.nack(held, &nack, &changes));
+                self.nack(held, &nack);
             }
         }
+    }
+
+    pub fn nack(&mut self, held: (QueueId, usize), nack: &Nack) {
+        let receipt = self.model.deliveries[held.1].receipt;
+        let (got, changes) =
+            self.watch(weight::nacks(1, nack), |txn| txn.nack(held.0, receipt.as_ref(), nack));
+        self.compare(held, got, |model| model.nack(held, nack, &changes));
     }
 
     /// Now and then with the body of another message, as when one has been replaced.

@@ -89,6 +89,11 @@ impl Dice {
         ms(self.pick(&[0, 1, 99, 100, 101, 300, 1_000, 3_000]))
     }
 
+    pub fn pausing(&mut self) -> Pause {
+        let timed = Pause::For(self.span().max(ms(1)));
+        self.pick(&[Pause::Off, Pause::Off, Pause::Off, Pause::UntilResumed, timed, timed])
+    }
+
     pub fn pause(&mut self) -> Duration {
         match self.below(40) {
             0 => mins(self.pick(&[1, 14, 15, 16, 30, 90])),

@@ -7,6 +7,7 @@ mod audit;
 mod commands;
 mod dice;
 mod following;
+mod groups;
 mod run;
 mod senders;
 

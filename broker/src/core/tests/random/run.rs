@@ -39,6 +39,7 @@ impl Run {
             asleep: BTreeSet::new(),
         };
         run.transact(|it| it.txn.start(Secret([seed as u8; 16])));
+        run.model.secret = run.broker.state.root.secret;
         run.model.next_id = run.broker.state.root.next_blob;
         run
     }
@@ -94,7 +95,7 @@ impl Run {
             idle = if self.transact(|it| it.run_timers()) { 0 } else { idle + 1 };
             assert!(idle <= 2, "the timers spin");
         }
-        self.model.now = self.broker.now;
+        self.model.set_clocks(self.broker.now);
         assert!(self.model.next_work().is_none_or(|due| due > now), "work was left undone");
         assert_eq!(self.broker.state.queues.len(), self.model.queues.len());
         senders::assert_none_left(&self.broker.state, &self.model);
@@ -107,7 +108,7 @@ impl Run {
     fn transact(&mut self, commands: impl FnOnce(&mut Commands<'_, '_>)) -> bool {
         let Self { broker, model, dice, calls, watches, asleep, .. } = self;
         let now = broker.now.time;
-        model.now = broker.now;
+        model.set_clocks(broker.now);
         let mut txn = broker.state.begin(broker.now);
         dice.wall_ms = model.now.wall_ms;
         let mut given = Commands { txn: &mut txn, model, dice, calls, watches };
