@@ -56,7 +56,7 @@ async fn a_groups_breaker_holds_back_that_group_alone_and_adds_no_series() -> Re
     let groups = broker.cli("stats jobs --groups --json").await.objects();
     assert_eq!(column(&groups, "breaker"), ["open", "closed"]);
     assert_eq!(listed(&broker, "--only breaker-open").await, [down]);
-    assert_mentions(&broker.cli("stats jobs --groups").await.ok(), "breaker_open");
+    assert_mentions(&broker.cli("stats jobs --groups").await.ok(), "breaker open");
     let open = json!({
         "breaker": "open", "groups_breaker_open": 1,
         "breaker_reason": "http 502", "diagnosis": "breaker_open",

@@ -14,7 +14,7 @@ async fn each_group_has_its_own_rate_and_an_override_replaces_it_until_it_is_uns
     assert_eq!(delivered(&client).await, ["a", "b", "b", "c", "c", "c"]);
     assert_eq!(delivered(&client).await, [""; 0]);
     assert_eq!(object(&broker, "group show jobs a").await["rate_limited"], true);
-    assert_eq!(row(&broker.cli("group show jobs a").await.ok(), "status"), "rate_limited");
+    assert_eq!(row(&broker.cli("group show jobs a").await.ok(), "status"), "rate limited");
 
     assert_eq!(object(&broker, "group unset jobs b").await["overrides"], json!({}));
     client.advance_clock(2 * HOUR).await?;

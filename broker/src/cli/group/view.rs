@@ -98,8 +98,8 @@ fn status(group: &Group) -> String {
     let breaker = group.breaker.filter(|breaker| breaker.state != BreakerState::Closed);
     let causes = [
         group.paused.then(|| "paused".into()),
-        breaker.map(|breaker| format!("breaker_{}", breaker.state)),
-        group.rate_limited.then(|| "rate_limited".into()),
+        breaker.map(|breaker| format!("breaker {}", breaker.state)),
+        group.rate_limited.then(|| "rate limited".into()),
     ];
     joined(causes.into_iter().flatten()).unwrap_or("active".into())
 }
