@@ -75,6 +75,12 @@ impl Members {
         })
     }
 
+    /// The last message of each of these levels that has any.
+    pub fn lasts(&self, group: Group, levels: RangeInclusive<Level>) -> impl Iterator<Item = Seq> {
+        self.heads(group, levels)
+            .filter_map(move |(level, _)| self.at_level(group, level, Seq(0)).next_back())
+    }
+
     pub fn has_any(&self, group: Group, levels: RangeInclusive<Level>) -> bool {
         self.heads(group, levels).next().is_some()
     }

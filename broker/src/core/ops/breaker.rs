@@ -75,7 +75,10 @@ impl Txn<'_> {
         queue.attempts.note_reason(reason);
 
         let is_worker_broken = queue.blame_worker(&lease.worker);
-        let (failures, settings) = (queue.attempts.failures(scope), queue.settings());
+        let failures = queue.attempts.failures(scope);
+        // Retries go first, so when deliveries are slow this one would die before others are tried.
+        let would_die_unchecked = is_last && failures > 0 && queue.has_others_to_try(scope);
+        let settings = queue.settings();
         let after = match before {
             Some(Breaker { phase: Phase::Open, .. }) => before,
             _ if is_worker_broken => return self.refund_attempt(id, seq),
@@ -86,7 +89,9 @@ impl Txn<'_> {
             None if is_head => {
                 (failures >= FAILURES_OF_HEAD || is_last).then(|| Breaker::open(now, settings))
             }
-            None => (failures >= FAILED_MESSAGES).then(|| Breaker::checking(now)),
+            None => {
+                (failures >= FAILED_MESSAGES || would_die_unchecked).then(|| Breaker::checking(now))
+            }
         };
         let Some(breaker) = after else { return !is_last };
         let is_open = breaker.phase == Phase::Open;
@@ -140,6 +145,22 @@ impl Queue {
             let leased = self.table.get(seq).filter(|it| it.state == MessageState::Leased);
             leased.and_then(|it| it.extra.lease).is_some_and(|lease| *lease.worker == *other)
         })
+    }
+
+    /// Whether it has enough ready messages to tell an outage from poison, the newest of them untried.
+    fn has_others_to_try(&mut self, scope: Scope) -> bool {
+        let (ready, newest) = match scope {
+            _ if self.settings().ordered => return false,
+            Scope::Queue => {
+                (self.depth(MessageState::Ready), self.table.newest_ready().next().map(|it| it.0))
+            }
+            Scope::Group(group) => (
+                self.scheduler.group(group).ready.into(),
+                self.scheduler.members.lasts(group, READY).max(),
+            ),
+        };
+        ready + 1 >= FAILED_MESSAGES.into()
+            && newest.is_some_and(|seq| self.message(seq).extra.deliveries == 0)
     }
 
     /// Of the messages that could go out, the newest or the oldest of those delivered least often.

@@ -222,10 +222,7 @@ impl Queue {
 
     /// That of a message of the group which is unlikely to end before it has been read.
     fn lasting_payload(&self, group: Group) -> Option<Blob> {
-        let members = &self.scheduler.members;
-        let lasts = members
-            .heads(group, members::ALL)
-            .filter_map(|(level, _)| members.at_level(group, level, Seq(0)).next_back());
+        let lasts = self.scheduler.members.lasts(group, members::ALL);
         let message = lasts
             .map(|seq| self.message(seq))
             .min_by_key(|it| (it.extra.damaged, it.state == MessageState::Leased))?;

@@ -17,10 +17,10 @@ impl Broker {
     }
 
     /// Lets time pass until a message goes out, and says how long that took.
-    fn wait_for_probe(&mut self) -> (Duration, Delivery) {
+    fn wait_for_delivery(&mut self) -> (Duration, Delivery) {
         let began = self.now.time;
         for _ in 0..10_000 {
-            if let Some(got) = self.receive(Q, 10).pop() {
+            if let Some(got) = self.receive(Q, 1).pop() {
                 return (self.now.time.since(began), got);
             }
             self.pass(secs(1));
@@ -44,7 +44,7 @@ fn opened(text: &str) -> Broker {
 fn probes_alternate_at_growing_intervals_and_use_no_attempt() {
     let mut broker = opened("max_backoff=1m");
     for (seconds, body) in [(10, "6"), (20, "97"), (40, "7"), (60, "96"), (60, "8")] {
-        let (waited, got) = broker.wait_for_probe();
+        let (waited, got) = broker.wait_for_delivery();
         assert_eq!((waited, &*broker.body(&got.message)), (secs(seconds), body));
         broker.nack(Q, &got, Retry::Backoff).unwrap();
         broker.restart_after(NOW);
@@ -56,14 +56,14 @@ fn probes_alternate_at_growing_intervals_and_use_no_attempt() {
 #[test]
 fn a_probe_that_is_still_leased_keeps_the_next_from_going_out() {
     let mut broker = opened("visibility_timeout=5m");
-    broker.wait_for_probe();
-    assert_eq!(broker.wait_for_probe().0, mins(5));
+    broker.wait_for_delivery();
+    assert_eq!(broker.wait_for_delivery().0, mins(5));
 }
 
 #[test]
 fn a_success_closes_it_and_deliveries_ramp_up() {
     let mut broker = opened("");
-    let (_, probe) = broker.wait_for_probe();
+    let (_, probe) = broker.wait_for_delivery();
     broker.ack(Q, &probe).unwrap();
     for leased in [2, 4, 8, 16, 32, 64, 99] {
         broker.receive(Q, 1_000);
@@ -100,7 +100,7 @@ fn an_ordered_head_opens_it_alone_and_is_dead_lettered_only_after_the_most_time(
         broker.send(Q, in_group("a", "sound"));
         let began = broker.now.time;
         let sound = loop {
-            let (_, got) = broker.wait_for_probe();
+            let (_, got) = broker.wait_for_delivery();
             if broker.body(&got.message) == "sound" {
                 break got;
             }
@@ -110,5 +110,22 @@ fn an_ordered_head_opens_it_alone_and_is_dead_lettered_only_after_the_most_time(
         assert_eq!((broker.depth(DLQ)[0], broker.info(Q).breakers.open), (1, 1));
         broker.ack(Q, &sound).unwrap();
         assert_eq!(broker.info(Q).breakers.open, 0);
+    }
+}
+
+#[test]
+fn no_message_dies_in_an_outage_in_which_retries_keep_the_others_from_being_tried() {
+    for text in [
+        "breaker=queue backoff=0s",
+        "breaker=group backoff=0s",
+        "breaker=group max_receive_count=1",
+    ] {
+        let mut broker = Broker::with(text);
+        broker.flood(Q, 50, message("job"));
+        for _ in 0..12 {
+            let (_, got) = broker.wait_for_delivery();
+            broker.nack(Q, &got, Retry::Backoff).unwrap();
+        }
+        assert_eq!((broker.depth(DLQ)[0], broker.info(Q).breakers.open), (0, 1), "{text}");
     }
 }

@@ -141,6 +141,9 @@ impl Queue {
         let (acked, failures) = self.evidence.failures.entry(scope.clone()).or_default();
         *failures += u32::from((is_head || is_first) && began >= *acked);
         let failures = *failures;
+        let ready = Vec::from_iter(self.within(&scope).filter(|it| it.state == Ready));
+        let has_others =
+            !self.settings.ordered && ready.len() >= 4 && ready[ready.len() - 1].deliveries == 0;
         match self.probing(&scope) {
             Some(Breaker { phase: Phase::Open, .. }) => {}
             _ if is_worker_broken => return true,
@@ -157,7 +160,9 @@ impl Queue {
             None if is_head && (failures >= 3 || is_last) => {
                 self.enter_phase(&scope, Phase::Open, 0)
             }
-            None if !is_head && failures >= 5 => self.enter_phase(&scope, Phase::Checking, 0),
+            None if !is_head && (failures >= 5 || (is_last && failures > 0 && has_others)) => {
+                self.enter_phase(&scope, Phase::Checking, 0)
+            }
             None => {}
         }
         self.probing(&scope).is_some_and(|it| match it.phase {

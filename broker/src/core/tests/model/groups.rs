@@ -140,9 +140,7 @@ impl Model {
     /// What must be dropped for the groups of a queue to become those of `draft`, if that can be.
     pub(super) fn excess_in_groups(&self, draft: &Queue) -> Option<Vec<Seq>> {
         let (before, mut drops) = (self.queue(draft.id), Vec::new());
-        for group in std::collections::BTreeSet::<Rc<str>>::from_iter(
-            draft.jobs.iter().map(|it| it.group.clone()),
-        ) {
+        for &group in GROUPS {
             let Some(most) = draft.settings_of(group).max_messages_per_group else { continue };
             let most = before.in_group(group).count().max(most as usize);
             let mut droppable = draft.in_group(group).filter(|job| {

@@ -53,14 +53,20 @@ impl Commands<'_, '_> {
 
     /// Chance alone would seldom fail so many messages in a row.
     pub fn fail_many(&mut self, id: QueueId) {
-        let group = self.dice.pick(GROUPS);
+        let (group, queue) = (self.dice.pick(GROUPS), self.model.queue(id));
+        if queue.scope_of(group).is_none() {
+            return;
+        }
+        let is_short = queue.jobs.len() < 12;
         let messages = self.dice.some(9, |dice| NewMessage {
             group: if dice.one_in(6) { dice.pick(GROUPS) } else { group }.into(),
             priority: dice.pick(&[0, 0, 0, 1]),
             ttl: dice.maybe(8, |_| ms(300)),
             ..NewMessage::default()
         });
-        self.send_all(id, messages);
+        if is_short {
+            self.send_all(id, messages);
+        }
         for _ in 0..self.dice.below(14) {
             let before = self.model.deliveries.len();
             let params = ReceiveParams { max_messages: 1, ..self.dice.params() };
