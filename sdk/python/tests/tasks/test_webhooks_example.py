@@ -10,7 +10,8 @@ import pytest
 
 EXAMPLE = Path(__file__).parents[4] / "examples/python/webhooks"
 BACKLOG = 5_000
-EVENTS = 6
+EVENTS = 8
+"""Enough that four are still untried when the breaker must tell an outage from poison."""
 ATTEMPTS = 3
 
 
