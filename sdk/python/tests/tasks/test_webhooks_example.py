@@ -53,7 +53,10 @@ def test_200_tenants_are_kept_apart(demo, receiver, workers, leaseq_broker, unti
 
     # One 429 has stopped its tenant, and no other.
     assert until(lambda: listed("paused")) == ["busy"]
-    assert [request.status for request in receiver.requests["busy"]] == [429]
+    (refused,) = receiver.requests["busy"]
+    assert (refused.status, client.get("webhooks", refused.id).state) == (429, "delayed")
+    # The job has a delay of its own, beside its group's pause.
+    client.reschedule("webhooks", refused.id, delay=0)
     client.resume_group("webhooks", "busy")
 
     # The outage lasts until some webhook has failed more often than its attempts allow.
