@@ -12,6 +12,10 @@ use leaseq::core::{
 };
 use leaseq_proto::{BreakerScope, Result, Setting};
 
+// As in the broker.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const ROUNDS: usize = 9;
 const RECEIVES: u32 = 50_000;
 

@@ -208,7 +208,12 @@ impl Restore {
                 finished.restore(n, decode(bytes)?).ok_or(Unreadable::Inconsistent)?;
             }
             PartKey::Groups(id, n) => {
-                queues.entry(id).or_default().groups.restore(n, decode(bytes)?)
+                queues
+                    .entry(id)
+                    .or_default()
+                    .groups
+                    .restore(n, decode(bytes)?)
+                    .ok_or(Unreadable::Inconsistent)?;
             }
             PartKey::Outcomes(_) => self.notes.push(decode(bytes)?),
             PartKey::Producer(id) => producers.restore(id, decode(bytes)?),

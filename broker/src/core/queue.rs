@@ -222,11 +222,12 @@ impl Queue {
     }
 
     fn reindex(&mut self, seq: Seq, before: Option<IndexKey>, after: Option<IndexKey>) {
+        self.scheduler.refile(seq, before.as_ref(), after.as_ref());
         if let Some(before) = before {
             self.depth[before.state as usize] -= 1;
             self.bytes -= u64::from(before.size);
             self.damaged -= u64::from(before.damaged);
-            self.scheduler.remove(seq, &before);
+
             if let Some(key) = before.unique {
                 self.copies.remove(key, seq);
             }
@@ -236,13 +237,15 @@ impl Queue {
             self.activity.readied += u64::from(after.state == MessageState::Ready);
             self.bytes += u64::from(after.size);
             self.damaged += u64::from(after.damaged);
-            self.scheduler.insert(seq, &after);
+
             if let Some(key) = after.unique.filter(|_| after.state != MessageState::Held) {
                 self.copies.insert(key, seq);
             }
         }
-        if let Some(before) = before {
-            self.close_idle_breaker(before.group);
+        let stays =
+            |group| after.is_some_and(|it| it.group == group && it.state != MessageState::Held);
+        if let Some(left) = before.map(|it| it.group).filter(|&group| !stays(group)) {
+            self.close_idle_breaker(left);
         }
     }
 }

@@ -167,14 +167,14 @@ fn pause<'a>(
     for_ms: Option<u64>,
 ) -> (&'static str, Option<&'a String>, Vec<String>) {
     let detail =
-        [group.map(|group| format!("group={group}")), for_ms.map(|ms| format!("for_ms={ms}"))];
+        [group.map(|group| format!("group={group:?}")), for_ms.map(|ms| format!("for_ms={ms}"))];
     (if paused { "pause" } else { "resume" }, Some(queue), detail.into_iter().flatten().collect())
 }
 
 fn overrides(call: &wire::SetGroup) -> Vec<String> {
+    let wire::SetGroup { group, replace, .. } = call;
     let given = as_settings(call.overrides.as_deref().copied().unwrap_or_default());
-    [vec![format!("group={} replace={}", call.group, call.replace)], settings(Some(&given))]
-        .concat()
+    [vec![format!("group={group:?} replace={replace}")], settings(Some(&given))].concat()
 }
 
 /// The action, its queue and its detail. That leaves out the message, which may hold anything.

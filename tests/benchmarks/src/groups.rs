@@ -1,15 +1,17 @@
-//! What a million groups take of memory, and what it costs to look at one or list them.
+//! What a million groups take of memory, what blocked ones cost a receive, and what it costs to look
+//! at one or list them.
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use leaseq_client::{
-    Client, Filter, GroupsOptions, Nack, NewMessage, PeekOptions, ReceiveOptions, Setting,
+    Client, Filter, GroupLimit, GroupsOptions, Nack, NewMessage, PeekOptions, ReceiveOptions,
+    Setting,
 };
 use tokio::time::sleep;
 
 use crate::{
-    figures::{mebibytes, print_head, print_row, whole},
+    figures::{Runs, mebibytes, print_head, print_row, ratio, whole},
     flows::{drain, for_each},
     growth::SETTLE,
     systems::leaseq::{Leaseq, Reachable},
@@ -19,6 +21,10 @@ const QUEUE: &str = "groups";
 const BATCH: u64 = 1_000;
 /// The messages of the one group that is looked at.
 const SMALL: u64 = 100;
+/// Receives are timed among so many groups, of which so many are free.
+const GROUPS: u64 = 100_000;
+const FREE: u64 = GROUPS / 100;
+const ROUNDS: u64 = 9;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,6 +45,7 @@ enum Kind {
 }
 
 pub async fn run(Args { groups }: Args) -> Result<()> {
+    time_receives().await?;
     let (plain, failed) =
         (resident(Kind::Plain, groups).await?, resident(Kind::PlainFailed, groups).await?);
     let mut rows = Vec::new();
@@ -85,8 +92,8 @@ async fn send(client: &Client, count: u64, group: impl Fn(u64) -> String) -> Res
     Ok(())
 }
 
-/// The resident bytes after a restart, which empties the caches and buffers.
-async fn resident(kind: Kind, count: u64) -> Result<u64> {
+/// A queue with so many messages, each in a group of its own unless it is a plain one.
+async fn fill(kind: Kind, count: u64) -> Result<(Leaseq, Client)> {
     let (broker, client) = start(match kind {
         Kind::RateLimited => &[("rate_limit_per_group", "1/h")],
         Kind::PlainFailed => &[("backoff", "1h")],
@@ -115,6 +122,56 @@ async fn resident(kind: Kind, count: u64) -> Result<u64> {
         Kind::PlainFailed | Kind::BreakerOpen => fail_all(&client).await?,
     }
 
+    Ok((broker, client))
+}
+
+/// A confirmed receive of one message, where a hundredth of the groups have any to give.
+async fn time_receives() -> Result<()> {
+    let mut cases = Vec::new();
+    for (name, kind) in [
+        ("none", Kind::Plain),
+        ("at their rate limit", Kind::RateLimited),
+        ("paused", Kind::Paused),
+        ("with an open breaker", Kind::BreakerOpen),
+    ] {
+        let (broker, client) = fill(kind, GROUPS - FREE).await?;
+        let free =
+            |n: u64| if kind == Kind::Plain { String::new() } else { format!("free-{}", n % FREE) };
+        if kind == Kind::RateLimited {
+            let high = [GroupLimit::RateLimit(Some("1000/h".parse()?))];
+            for_each(FREE, async |n| {
+                Ok(client.set_group(QUEUE, &free(n), high.clone()).await.map(drop)?)
+            })
+            .await?;
+        }
+        send(&client, ROUNDS * FREE, free).await?;
+        cases.push((name, broker, client, Runs::default(), Runs::default()));
+    }
+    sleep(SETTLE).await;
+    for _ in 0..ROUNDS {
+        let mut plain = None;
+        for (_, _, client, times, ratios) in &mut cases {
+            let mut micros = Runs::default();
+            for _ in 0..FREE {
+                let began = Instant::now();
+                let delivery = client.receive(QUEUE, ReceiveOptions::new()).await?.pop();
+                micros.add(began.elapsed().as_secs_f64() * 1e6);
+                client.ack(QUEUE, &delivery.context("nothing was delivered")?.receipt).await?;
+            }
+            times.add(micros.median());
+            ratios.add(micros.median() / *plain.get_or_insert(micros.median()));
+        }
+    }
+    print_head(&["99% of 100,000 groups", "A receive takes, µs", "÷ no groups"]);
+    cases.iter().for_each(|(name, .., times, ratios)| {
+        print_row(&[name.to_string(), times.to_string(), ratio(ratios)])
+    });
+    Ok(())
+}
+
+/// The resident bytes after a restart, which empties the caches and buffers.
+async fn resident(kind: Kind, count: u64) -> Result<u64> {
+    let (broker, _) = fill(kind, count).await?;
     let broker = Leaseq::start_on(broker.stop()?).await?;
     let client = broker.client().await?;
     let stats = client.queue(QUEUE).await?.stats;

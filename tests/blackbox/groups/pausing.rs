@@ -88,7 +88,7 @@ async fn the_audit_log_names_the_group_and_keeps_it_on_one_line() -> Result {
 
     let log = broker.stop().await;
 
-    let lines = Vec::from_iter(log.lines().filter(|line| line.contains(r"group=a\nb")));
+    let lines = Vec::from_iter(log.lines().filter(|line| line.contains(r#"group=\"a\\nb\""#)));
     assert_eq!(lines.len(), 3, "{log}");
     for (line, part) in lines.into_iter().zip(["for_ms=3600000", "resume", "5/h"]) {
         assert_mentions(line, part);

@@ -3,45 +3,39 @@
 //! A `BTreeMap` leaves a third to a half of its nodes empty. Here the entries are in sorted arrays,
 //! which grow and shrink in small steps.
 
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::{
+    collections::BTreeMap,
+    ops::{
+        Bound::{Excluded, Unbounded},
+        RangeInclusive,
+    },
+};
 
-const LEAF_ENTRIES: usize = 128;
-const STEP_ENTRIES: usize = 8;
+use super::sorted::{insert_tightly, shrink};
+
+const LEAF_ENTRIES: usize = 64;
 
 #[derive(Debug)]
 pub struct CompactMap<K, V> {
-    /// Each is filed under a key that is no higher than its first. Only a sole leaf may be empty.
-    leaves: BTreeMap<K, Leaf<K, V>>,
+    /// In no order. Only a sole leaf may be empty.
+    leaves: Vec<Leaf<K, V>>,
+    /// Each leaf's place in `leaves`, under its `filed_as`.
+    places: BTreeMap<K, usize>,
+    /// The place of the leaf that was edited last. The next key is often in it too.
+    recent: usize,
     len: usize,
 }
 
 #[derive(Debug)]
 struct Leaf<K, V> {
-    keys: Vec<K>,
-    values: Vec<V>,
+    /// It is no higher than the first key.
+    filed_as: K,
+    entries: Vec<(K, V)>,
 }
 
 impl<K, V> Default for CompactMap<K, V> {
     fn default() -> Self {
-        Self { leaves: BTreeMap::new(), len: 0 }
-    }
-}
-
-/// Like [`Vec::insert`], but the vector grows by a few entries, or a sixteenth, and not twofold.
-pub fn insert_tightly<T>(vector: &mut Vec<T>, at: usize, value: T) {
-    if vector.len() == vector.capacity() {
-        vector.reserve_exact(STEP_ENTRIES.min(vector.len() + 1).max(vector.len() / 16));
-    }
-    vector.insert(at, value);
-}
-
-/// Gives back the memory of a vector that has lost many entries.
-pub fn shrink<T>(vector: &mut Vec<T>) {
-    if vector.capacity() - vector.len() > vector.len() / 4 + STEP_ENTRIES {
-        // A copy, since an allocator may shrink a block without giving any of it back.
-        let mut copy = Vec::with_capacity(vector.len());
-        copy.append(vector);
-        *vector = copy;
+        Self { leaves: Vec::new(), places: BTreeMap::new(), recent: 0, len: 0 }
     }
 }
 
@@ -54,38 +48,36 @@ impl<K: Copy + Ord, V: Copy> CompactMap<K, V> {
         const LEAF_BYTES: usize = 128;
         match self.len {
             0 => 0,
-            len => len * (size_of::<K>() + size_of::<V>()) * 7 / 6 + self.leaves.len() * LEAF_BYTES,
+            len => len * size_of::<(K, V)>() * 7 / 6 + self.leaves.len() * LEAF_BYTES,
         }
     }
 
     pub fn get(&self, key: K) -> Option<V> {
-        let (_, leaf) = self.leaves.range(..=key).next_back()?;
-        leaf.keys.binary_search(&key).ok().map(|at| leaf.values[at])
+        let leaf = &self.leaves[self.place_of(key)?];
+        leaf.value_at(leaf.position(key), key)
     }
 
     pub fn first(&self) -> Option<(K, V)> {
-        self.leaves.first_key_value()?.1.entry(0)
+        self.leaves[*self.places.first_key_value()?.1].entries.first().copied()
     }
 
     /// The entry with the lowest key from `from` on.
     pub fn first_from(&self, from: K) -> Option<(K, V)> {
-        let leaf = self.leaves.range(..=from).next_back().map(|(_, leaf)| leaf);
-        leaf.and_then(|leaf| leaf.entry(leaf.keys.partition_point(|&key| key < from))).or_else(
-            || {
-                self.leaves
-                    .range(from..)
-                    .find_map(|(_, leaf)| leaf.entry(0).filter(|it| it.0 >= from))
-            },
-        )
+        let Some(place) = self.place_of(from) else { return self.first() };
+        let leaf = &self.leaves[place];
+        leaf.entries.get(leaf.position(from)).copied().or_else(|| {
+            let (_, &next) = self.places.range((Excluded(leaf.filed_as), Unbounded)).next()?;
+            self.leaves[next].entries.first().copied()
+        })
     }
 
     pub fn range(&self, keys: RangeInclusive<K>) -> impl DoubleEndedIterator<Item = (K, V)> {
         let (start, end) = keys.into_inner();
-        let first = self.leaves.range(..=start).next_back().map_or(start, |(&first, _)| first);
-        self.leaves.range(first..=end.max(first)).flat_map(move |(_, leaf)| {
-            let from = leaf.keys.partition_point(|&key| key < start);
-            let to = leaf.keys.partition_point(|&key| key <= end);
-            (from..to).map(|at| (leaf.keys[at], leaf.values[at]))
+        let first = self.place_of(start).map_or(start, |place| self.leaves[place].filed_as);
+        self.places.range(first..=end.max(first)).flat_map(move |(_, &place)| {
+            let leaf = &self.leaves[place];
+            let rest = &leaf.entries[leaf.position(start)..];
+            rest[..rest.partition_point(|entry| entry.0 <= end)].iter().copied()
         })
     }
 
@@ -99,67 +91,86 @@ impl<K: Copy + Ord, V: Copy> CompactMap<K, V> {
 
     /// Adds, changes or removes one entry, with one search.
     pub fn edit<T>(&mut self, key: K, edit: impl FnOnce(&mut Option<V>) -> T) -> T {
-        let is_sole = self.leaves.len() <= 1;
-        let (filed_as, leaf) = match self.leaves.range_mut(..=key).next_back() {
-            Some((&filed_as, leaf)) => (filed_as, leaf),
-            // The first leaf takes lower keys, so that a falling run makes no leaf for each.
-            None => {
-                let empty = Leaf { keys: Vec::new(), values: Vec::new() };
-                let first = self.leaves.pop_first().map_or(empty, |(_, first)| first);
-                (key, self.leaves.entry(key).or_insert(first))
-            }
-        };
-        let place = leaf.keys.binary_search(&key);
-        let mut value = place.ok().map(|at| leaf.values[at]);
-        let result = edit(&mut value);
-        match (place, value) {
-            (Err(_), None) => {}
-            (Ok(at), Some(value)) => leaf.values[at] = value,
-            (Err(at), Some(value)) => {
+        self.recent = self.place_of(key).unwrap_or_else(|| self.widen_first_leaf(key));
+        let leaf = &mut self.leaves[self.recent];
+        let at = leaf.position(key);
+        let mut value = leaf.value_at(at, key);
+        let (was_there, result) = (value.is_some(), edit(&mut value));
+        match (was_there, value) {
+            (false, None) => {}
+            (true, Some(value)) => leaf.entries[at].1 = value,
+            (false, Some(value)) => {
                 self.len += 1;
-                if let Some(upper) = leaf.insert(at, key, value) {
-                    self.leaves.insert(upper.keys[0], upper);
+                if let Some(upper) = leaf.insert(at, (key, value)) {
+                    self.add_leaf(upper);
                 }
             }
-            (Ok(at), None) => {
+            (true, None) => {
                 self.len -= 1;
-                leaf.remove(at);
-                if leaf.keys.is_empty() && !is_sole {
-                    self.leaves.remove(&filed_as);
+                leaf.entries.remove(at);
+                shrink(&mut leaf.entries);
+                if leaf.entries.is_empty() && self.leaves.len() > 1 {
+                    self.remove_leaf(self.recent);
                 }
             }
         }
         result
     }
+
+    /// That of the leaf in which `key` belongs, unless it is below all.
+    fn place_of(&self, key: K) -> Option<usize> {
+        let is_within = |leaf: &Leaf<K, V>| {
+            leaf.filed_as <= key
+                && (self.leaves.len() == 1 || leaf.entries.last().is_some_and(|last| key <= last.0))
+        };
+        if self.leaves.get(self.recent).is_some_and(is_within) {
+            return Some(self.recent);
+        }
+        self.places.range(..=key).next_back().map(|(_, &place)| place)
+    }
+
+    /// The first leaf takes a key that is below all, so that a falling run makes no leaf for each.
+    fn widen_first_leaf(&mut self, key: K) -> usize {
+        let Some((_, place)) = self.places.pop_first() else {
+            self.add_leaf(Leaf { filed_as: key, entries: Vec::new() });
+            return 0;
+        };
+        self.leaves[place].filed_as = key;
+        self.places.insert(key, place);
+        place
+    }
+
+    fn add_leaf(&mut self, leaf: Leaf<K, V>) {
+        let place = self.leaves.len();
+        self.places.insert(leaf.filed_as, place);
+        insert_tightly(&mut self.leaves, place, leaf);
+    }
+
+    fn remove_leaf(&mut self, place: usize) {
+        self.places.remove(&self.leaves.swap_remove(place).filed_as);
+        self.places.extend(self.leaves.get(place).map(|moved| (moved.filed_as, place)));
+        shrink(&mut self.leaves);
+    }
 }
 
-impl<K: Copy, V: Copy> Leaf<K, V> {
-    fn entry(&self, at: usize) -> Option<(K, V)> {
-        Some((*self.keys.get(at)?, self.values[at]))
+impl<K: Copy + Ord, V: Copy> Leaf<K, V> {
+    /// Where `key` is or would be.
+    fn position(&self, key: K) -> usize {
+        self.entries.partition_point(|entry| entry.0 < key)
+    }
+
+    fn value_at(&self, at: usize, key: K) -> Option<V> {
+        self.entries.get(at).filter(|entry| entry.0 == key).map(|entry| entry.1)
     }
 
     /// Gives its upper half if it is then full.
-    fn insert(&mut self, at: usize, key: K, value: V) -> Option<Self> {
-        insert_tightly(&mut self.keys, at, key);
-        insert_tightly(&mut self.values, at, value);
-        (self.keys.len() == LEAF_ENTRIES).then(|| {
-            let half = LEAF_ENTRIES / 2;
-            let upper =
-                Self { keys: self.keys.split_off(half), values: self.values.split_off(half) };
-            self.shrink();
-            upper
+    fn insert(&mut self, at: usize, entry: (K, V)) -> Option<Self> {
+        insert_tightly(&mut self.entries, at, entry);
+        (self.entries.len() == LEAF_ENTRIES).then(|| {
+            let entries = self.entries.split_off(LEAF_ENTRIES / 2);
+            shrink(&mut self.entries);
+            Self { filed_as: entries[0].0, entries }
         })
-    }
-
-    fn remove(&mut self, at: usize) {
-        self.keys.remove(at);
-        self.values.remove(at);
-        self.shrink();
-    }
-
-    fn shrink(&mut self) {
-        shrink(&mut self.keys);
-        shrink(&mut self.values);
     }
 }
 

@@ -8,10 +8,11 @@ pub mod members;
 mod page;
 mod scheduler;
 mod seq_set;
+pub mod sorted;
 mod table;
 mod window;
 
-pub use compact_map::{CompactMap, insert_tightly, shrink};
+pub use compact_map::CompactMap;
 pub use fifo_map::{Chunk, FifoMap};
 pub use finished_log::{FinishedChunk, FinishedLog};
 pub use page::{Measure, Page, Row};

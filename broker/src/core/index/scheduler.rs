@@ -15,7 +15,10 @@ use super::{
 };
 use crate::core::{
     ids::{Group, Seq},
-    message::{IndexKey, MessageState},
+    message::{
+        IndexKey,
+        MessageState::{Leased, Ready},
+    },
 };
 
 /// After a change of rules, so many groups are reviewed at a time.
@@ -146,26 +149,31 @@ impl Scheduler {
         self.edit(id, |_| {});
     }
 
-    pub(in crate::core) fn insert(&mut self, seq: Seq, key: &IndexKey) {
-        self.members.insert(seq, key);
-        let is_leased = key.state == MessageState::Leased;
-        let used_turn = self.edit(key.group, |group| {
-            group.messages += 1;
-            group.ready += u32::from(key.state == MessageState::Ready);
-            group.leased += u32::from(is_leased);
+    /// A message has come, changed or gone.
+    pub(in crate::core) fn refile(
+        &mut self,
+        seq: Seq,
+        before: Option<&IndexKey>,
+        after: Option<&IndexKey>,
+    ) {
+        if before.zip(after).is_some_and(|(before, after)| before.group != after.group) {
+            self.refile(seq, before, None);
+            return self.refile(seq, None, after);
+        }
+        let Some(id) = before.or(after).map(|key| key.group) else { return };
+        before.inspect(|key| self.members.remove(seq, key));
+        after.inspect(|key| self.members.insert(seq, key));
+        let is =
+            |key: Option<&IndexKey>, state| u32::from(key.is_some_and(|key| key.state == state));
+        let used_turn = self.edit(id, |group| {
+            group.messages =
+                group.messages + u32::from(after.is_some()) - u32::from(before.is_some());
+            group.ready = group.ready + is(after, Ready) - is(before, Ready);
+            group.leased = group.leased + is(after, Leased) - is(before, Leased);
             // The group has had its turn, so its next offer goes behind those of the others.
-            group.turn.take_if(|_| is_leased)
+            group.turn.take_if(|_| is(after, Leased) == 1)
         });
         used_turn.and_then(|turn| self.offers.remove(turn));
-    }
-
-    pub(in crate::core) fn remove(&mut self, seq: Seq, key: &IndexKey) {
-        self.members.remove(seq, key);
-        self.edit(key.group, |group| {
-            group.messages -= 1;
-            group.ready -= u32::from(key.state == MessageState::Ready);
-            group.leased -= u32::from(key.state == MessageState::Leased);
-        });
     }
 
     /// Brings the offers up to date, and forgets groups that are empty. `block` says what, other

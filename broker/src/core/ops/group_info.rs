@@ -80,6 +80,9 @@ pub enum GroupFilter {
     Overridden,
 }
 
+/// The groups of one slice that match, each after its rank, and the group to go on from.
+pub type Ranked = (Vec<(u64, Group)>, Option<Group>);
+
 /// Whether a group with this block can keep workers busy, if only as far as its limits go.
 fn is_working(block: Option<Block>) -> bool {
     matches!(block, None | Some(Block::Rate | Block::Leases))
@@ -96,14 +99,14 @@ impl GroupSummary {
 }
 
 impl Txn<'_> {
-    /// The groups of the next slice that match, each after its rank, and the group to go on from.
+    /// Ranks the groups of the slice that begins at `from`.
     pub fn rank_groups(
         &mut self,
         id: QueueId,
         from: Group,
         order: GroupOrder,
         filter: GroupFilter,
-    ) -> Result<(Vec<(u64, Group)>, Option<Group>)> {
+    ) -> Result<Ranked> {
         self.check_exists(id)?;
         let (now, queue) = (self.now, self.state.review(id, self.now));
         let with_messages = queue.scheduler.groups_from(from).take(RANK_SLICE + 1);

@@ -6,8 +6,8 @@ use leaseq_proto::Setting;
 
 use super::*;
 use crate::core::{
-    Backpressure, BatchEntry, Nack, NewMessage, Now, OnFull, Pause, QueueId, Receipt,
-    ReceiveParams, Retry, Runs, Secret, SendBatch, State, Time,
+    Backpressure, BatchEntry, Format, Nack, NewMessage, Now, OnFull, OtherOverrides, Pause,
+    QueueId, Receipt, ReceiveParams, Retry, Runs, Secret, SendBatch, State, Time, Txn,
 };
 
 const TICK: Duration = Duration::from_millis(50);
@@ -22,6 +22,9 @@ struct Site {
     running: VecDeque<(Time, Receipt)>,
     ended: u64,
     arrivals_a_second: u64,
+    /// Arrivals go to each in turn.
+    groups: u64,
+    arrived: u64,
     workers: usize,
     job_time: Duration,
     /// Every job whose number divides by this fails.
@@ -36,6 +39,7 @@ impl Site {
         let mut state = State::default();
         let mut txn = state.begin(Now::default());
         txn.start(Secret::default());
+        txn.raise_format(Format::NEWEST);
         let queue = txn.create_queue("jobs", &Vec::from_iter(settings)).unwrap();
         txn.finish();
         Self {
@@ -46,6 +50,8 @@ impl Site {
             running: VecDeque::new(),
             ended: 0,
             arrivals_a_second: 0,
+            groups: 1,
+            arrived: 0,
             workers: 6,
             job_time: Duration::from_millis(250),
             fail_every: u64::MAX,
@@ -74,8 +80,13 @@ impl Site {
 
     fn tick(&mut self, tick: u64) {
         self.now = self.now + TICK;
-        let by = |tick| tick * self.arrivals_a_second / TICKS_A_SECOND;
-        let entries = (by(tick)..by(tick + 1)).map(|_| BatchEntry::Pending(NewMessage::default()));
+        let [from, to] =
+            [tick, tick + 1].map(|tick| tick * self.arrivals_a_second / TICKS_A_SECOND);
+        let entries = (from..to).map(|_| {
+            self.arrived += 1;
+            let group = (self.arrived % self.groups).to_string();
+            BatchEntry::Pending(NewMessage { group, ..NewMessage::default() })
+        });
         let mut batch = SendBatch { identity: None, entries: entries.collect() };
         let mut txn = self.state.begin(Now { time: self.now, wall_ms: 0 });
         while let Some((_, receipt)) = self.running.pop_front_if(|(end, _)| *end <= self.now) {
@@ -99,6 +110,12 @@ impl Site {
         }
         txn.finish();
         self.state.take_blob_events().for_each(drop);
+    }
+
+    fn command(&mut self, command: impl FnOnce(&mut Txn<'_>, QueueId)) {
+        let mut txn = self.state.begin(Now { time: self.now, wall_ms: 0 });
+        command(&mut txn, self.queue);
+        txn.finish();
     }
 
     fn seconds_to_drain(&mut self) -> f64 {
@@ -173,6 +190,42 @@ fn a_backlog_behind_a_limit_names_it_and_advises_no_more_than_it_feeds() {
 }
 
 #[test]
+fn the_advice_is_what_the_groups_rates_and_overrides_can_feed() {
+    let mut site = Site {
+        groups: 10,
+        workers: 40,
+        ..Site::with(&[("rate_limit_per_group", "4/s"), ("age_target", "5s")])
+    };
+    let limited = site.run(400, 20);
+    assert_eq!((limited.diagnosis, limited.workers_advised), (Diagnosis::Limited, 10));
+    assert!(limited.explanation.contains("4/s for each group"), "{}", limited.explanation);
+
+    let rate = [Setting::parse("rate_limit_per_group", "24/s").unwrap()];
+    site.command(|txn, id| _ = txn.override_group(id, "0", &rate, OtherOverrides::Keep).unwrap());
+    assert_eq!(site.run(400, 20).workers_advised, 15);
+}
+
+#[test]
+fn a_paused_groups_backlog_is_named_and_asks_for_no_workers() {
+    let mut site = Site { groups: 2, ..Site::with(&[("age_target", "5s")]) };
+    site.command(|txn, id| _ = txn.pause_group(id, "0", Pause::UntilResumed).unwrap());
+    let forecast = site.run(20, 60);
+    assert_eq!((forecast.diagnosis, forecast.workers_advised), (Diagnosis::Limited, 3));
+    assert!(forecast.explanation.starts_with("Paused groups have 600"), "{}", forecast.explanation);
+}
+
+#[test]
+fn an_open_breaker_is_the_diagnosis_with_its_reason_and_keeps_one_worker() {
+    for scope in ["queue", "group"] {
+        let mut site =
+            Site { fail_every: 1, ..Site::with(&[("breaker", scope), ("age_target", "5s")]) };
+        let forecast = site.run(20, 120);
+        assert_eq!((forecast.diagnosis, forecast.workers_advised), (Diagnosis::BreakerOpen, 1));
+        assert!(forecast.explanation.contains(r#"mostly with "no""#), "{}", forecast.explanation);
+    }
+}
+
+#[test]
 fn advice_stops_at_the_ceiling_and_says_so() {
     let forecast = Site::with(&[("worker_ceiling", "10")]).run(100, 20);
     assert_eq!(forecast.workers_advised, 10);
@@ -200,9 +253,7 @@ fn workers_that_leave_hang_or_fail_are_told_apart() {
     assert_eq!(after(|site| site.job_time = Duration::from_mins(30)), Diagnosis::Stuck);
     assert_eq!(after(|site| site.fail_every = 1), Diagnosis::Retrying);
     let pause = |site: &mut Site| {
-        let mut txn = site.state.begin(Now { time: site.now, wall_ms: 0 });
-        txn.pause_queue("jobs", Pause::UntilResumed).unwrap();
-        txn.finish();
+        site.command(|txn, _| _ = txn.pause_queue("jobs", Pause::UntilResumed).unwrap())
     };
     assert_eq!(after(pause), Diagnosis::Paused);
 }
