@@ -6,6 +6,7 @@ import { type Outcome, onlyOutcome } from "./calls/batch.js";
 import { Cluster } from "./calls/cluster.js";
 import { Flows } from "./calls/flows.js";
 import * as follow from "./calls/follow.js";
+import { Groups } from "./calls/groups.js";
 import { Handle } from "./calls/handle.js";
 import * as lease from "./calls/lease.js";
 import type { Delivery, Status } from "./calls/message.js";
@@ -31,6 +32,7 @@ import type { Abortable } from "./waiting.js";
  */
 export class Client {
   readonly queues: Queues;
+  readonly groups: Groups;
   readonly redrives: Redrives;
   readonly schedules: Schedules;
   readonly flows: Flows;
@@ -43,6 +45,7 @@ export class Client {
     const connection = new Connection(toOptions(options));
     this.#connection = connection;
     this.queues = new Queues(connection);
+    this.groups = new Groups(connection);
     this.redrives = new Redrives(connection);
     this.schedules = new Schedules(connection);
     this.flows = new Flows(connection);

@@ -38,6 +38,7 @@ const RETRYABLE = {
   flow_sealed: false,
   flow_ended: false,
   too_many_flows: true,
+  too_many_overrides: false,
   too_many_tickets: true,
   stale_ticket: false,
   too_many_backups: true,

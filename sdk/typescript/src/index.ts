@@ -3,6 +3,7 @@
 export { App } from "./app.js";
 export type { BackupChunk } from "./calls/backup.js";
 export type { Outcome } from "./calls/batch.js";
+export type { Breaker } from "./calls/breaker.js";
 export type { Cluster, ClusterNode, ClusterStatus } from "./calls/cluster.js";
 export type { Flow, FlowOptions, Flows, OnFailure } from "./calls/flows.js";
 export type {
@@ -12,6 +13,7 @@ export type {
   Rescheduled,
   RescheduleOptions,
 } from "./calls/follow.js";
+export type { Group, GroupLimits, GroupList, Groups, ListGroupsOptions } from "./calls/groups.js";
 export {
   type Handle,
   JobCancelled,
@@ -38,7 +40,7 @@ export type {
   Purged,
   PurgeOptions,
 } from "./calls/peek.js";
-export type { Forecast, Ledger, Queue, QueueStats, Queues } from "./calls/queues.js";
+export type { Forecast, Ledger, PauseOptions, Queue, QueueStats, Queues } from "./calls/queues.js";
 export type { AckedAndReceived, ReceiveOptions } from "./calls/receive.js";
 export type { Redrive, RedriveOptions, Redrives } from "./calls/redrives.js";
 export type { Schedule, ScheduleSettings, Schedules, ScheduleTiming } from "./calls/schedules.js";

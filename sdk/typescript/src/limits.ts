@@ -15,5 +15,7 @@ export const DETAIL_BYTES = 8 << 10;
 export const PROGRESS_BYTES = 4 << 10;
 export const LEASE_MS = 12 * 3_600_000;
 export const DELAY_MS = 365 * 24 * 3_600_000;
+/** The delay of a release that pauses a whole group. */
+export const GROUP_POSTPONEMENT_MS = 3_600_000;
 /** Any wait that one call asks for. */
 export const WAIT_MS = 5 * 60_000;

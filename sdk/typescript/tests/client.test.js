@@ -174,6 +174,37 @@ describe("managing", CONCURRENTLY, () => {
     assert.ok((await client.queues.list()).every((it) => it.name !== queue));
   });
 
+  test("groups are listed, limited and paused", async (t) => {
+    const { client, queue } = await setUp(t, { breaker: "group", maxMessagesPerGroup: 2 });
+    const { groups } = client;
+    await client.sendBatch(
+      queue,
+      ["a", "b", "b"].map((group) => ({ body: group, group })),
+    );
+    await refused(client.send(queue, "x", { group: "b" }), "queue_full");
+    const {
+      groups: [deepest],
+      total,
+    } = await groups.list(queue, { maxGroups: 1 });
+    assert.deepEqual(
+      [deepest.name, deepest.ready, deepest.breaker.state, total],
+      ["b", 2, "closed", 2],
+    );
+
+    await groups.set(queue, "b", { maxMessages: null });
+    const { overrides } = await groups.set(queue, "b", { rateLimit: { count: 5 } });
+    assert.deepEqual(overrides, { maxMessages: null, rateLimit: { count: 5, per: 1000 } });
+    assert.equal((await groups.list(queue, { only: "overridden" })).total, 1);
+    assert.deepEqual((await groups.unset(queue, "b")).overrides, {});
+
+    assert.ok((await groups.pause(queue, "b", { for: HOUR })).resumesAt > new Date());
+    assert.deepEqual(bodies(await client.receive(queue, { maxMessages: 3 })), ["a"]);
+    assert.equal((await groups.resume(queue, "b")).paused, false);
+    assert.ok((await client.queues.pause(queue, { for: HOUR })).resumesAt > new Date());
+    await refused(client.queues.pause(queue, { group: "b" }), "invalid_argument");
+    await refused(groups.pause(queue), "invalid_argument");
+  });
+
   test("a schedule is made, changed, triggered and deleted", async (t) => {
     const { client, queue } = await setUp(t);
     const { schedules } = client;

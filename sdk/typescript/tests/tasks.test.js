@@ -98,6 +98,23 @@ describe("how a job ends", CONCURRENTLY, () => {
     ]);
   });
 
+  test("a postponement of the whole group holds back that group alone", async (t) => {
+    const { app, queue, client } = await setUp(t);
+    const ran = [];
+    const task = app.task("hook", { queue }, (_, { group }) => {
+      ran.push(group);
+      if (group === "limited") throw new Postpone("429", { delay: 2 * HOUR, wholeGroup: true });
+    });
+    const groups = ["limited", "limited", "other", "other"];
+    const handles = await app.sendMany(groups.map((group) => task.prepare({}, { group })));
+    work(t, app);
+    await handles[3].result();
+    const { paused, delayed, ready } = await client.groups.get(queue, "limited");
+    assert.deepEqual([paused, delayed, ready], [true, 1, 1]);
+    assert.deepEqual(ran.sort(), ["limited", "other", "other"]);
+    assert.equal((await handles[0].status()).receiveCount, 0);
+  });
+
   test("what no retry can help is a permanent failure", async (t) => {
     const { app, queue, client } = await setUp(t);
     app.task("typed", { queue, args: z.object({ n: z.number() }) }, () => assert.fail());

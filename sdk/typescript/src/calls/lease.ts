@@ -35,6 +35,8 @@ export interface NackOptions extends Abortable {
 export interface ReleaseOptions extends Abortable {
   /** It is ready again after this many milliseconds. */
   delay?: number | undefined;
+  /** Also pauses its group for `delay`, which may then be up to an hour. A longer pause stays. */
+  wholeGroup?: boolean | undefined;
 }
 
 export interface ExtendOptions extends Abortable {
@@ -71,7 +73,7 @@ const NACK_OPTIONS: Keys<NackOptions> = {
   permanent: true,
   signal: true,
 };
-const RELEASE_OPTIONS: Keys<ReleaseOptions> = { delay: true, signal: true };
+const RELEASE_OPTIONS: Keys<ReleaseOptions> = { delay: true, wholeGroup: true, signal: true };
 
 /** More than a receipt has. */
 const RECEIPT_BYTES = 128;
@@ -148,10 +150,12 @@ export async function releaseBatch(
   options: ReleaseOptions,
 ): Promise<Outcome<undefined>[]> {
   checkKeys(options, RELEASE_OPTIONS, "release option");
-  const { delay, signal } = options;
+  const { signal, ...how } = options;
+  const version = how.wholeGroup ? 2 : 1;
   return callInFrames(receipts, {
     sizeOf: receiptSize,
-    call: (part) => connection.call("release", { queue, receipts: part, delay }, { signal }),
+    call: (part) =>
+      connection.call("release", { queue, receipts: part, ...how }, { version, signal }),
     toOutcome: () => undefined,
   });
 }

@@ -1,9 +1,11 @@
 // Managing queues, and reading their figures.
 
+import { checkKeys, type Keys } from "../checks.js";
 import type { Connection } from "../connection/connection.js";
 import type { Abortable } from "../waiting.js";
 import { emptyForecast, emptyLedger, emptyQueueStats } from "../wire/generated/read.js";
 import type * as wire from "../wire/generated/types.js";
+import { type Breaker, breakerFromWire } from "./breaker.js";
 import { decodeSettings, encodeSettings, type QueueSettings } from "./settings.js";
 
 /** A queue, as it was when the broker answered. */
@@ -11,6 +13,12 @@ export interface Queue {
   readonly name: string;
   readonly settings: QueueSettings;
   readonly paused: boolean;
+  /** When its pause ends by itself. */
+  readonly resumesAt: Date | undefined;
+  /** If one covers the whole queue. */
+  readonly breaker: Breaker | undefined;
+  /** While its breaker or that of any group is open: the commonest reason of the latest failures. */
+  readonly breakerReason: string | undefined;
   readonly stats: QueueStats;
   readonly forecast: Forecast;
 }
@@ -30,6 +38,10 @@ export interface QueueStats {
   /** The finished messages that its retention keeps. They are outside the ledger. */
   readonly finished: number;
   readonly finishedBytes: number;
+  /** The groups that have messages, those that are paused, and those whose breaker is open. */
+  readonly groups: number;
+  readonly groupsPaused: number;
+  readonly groupsBreakerOpen: number;
 }
 
 /**
@@ -71,6 +83,16 @@ export interface Forecast {
   readonly workersAdvised: number;
 }
 
+export interface PauseOptions extends Abortable {
+  /** The pause ends by itself after this many milliseconds. It replaces any earlier pause. */
+  for?: number | undefined;
+}
+
+/** An option that was passed over would make a short pause endless, or a group's pause a queue's. */
+export function checkPause(options: PauseOptions): void {
+  checkKeys(options, { for: true, signal: true } satisfies Keys<PauseOptions>, "pause option");
+}
+
 /** The calls of `client.queues`. */
 export class Queues {
   readonly #connection: Connection;
@@ -103,10 +125,14 @@ export class Queues {
   }
 
   /** Stops a queue's deliveries. It still takes sends, and running leases go on. */
-  async pause(name: string, { signal }: Abortable = {}): Promise<Queue> {
-    return fromWire(await this.#connection.call("pauseQueue", { name, paused: true }, { signal }));
+  async pause(name: string, options: PauseOptions = {}): Promise<Queue> {
+    checkPause(options);
+    const request = { name, paused: true, for: options.for };
+    const how = { version: options.for === undefined ? 1 : 2, signal: options.signal };
+    return fromWire(await this.#connection.call("pauseQueue", request, how));
   }
 
+  /** Also has its breaker probe at once, if that is open. Its groups' pauses stay. */
   async resume(name: string, { signal }: Abortable = {}): Promise<Queue> {
     return fromWire(await this.#connection.call("pauseQueue", { name, paused: false }, { signal }));
   }
@@ -135,6 +161,8 @@ function fromWire(queue: wire.Queue): Queue {
   const { diagnosis, drain, ...forecast } = queue.forecast ?? emptyForecast();
   return {
     ...queue,
+    breaker: breakerFromWire(queue.breaker),
+    breakerReason: queue.breakerReason || undefined,
     settings: decodeSettings(queue.settings ?? {}),
     stats: { ...stats, ledger: stats.ledger ?? emptyLedger() },
     forecast: { diagnosis: diagnosis || "unknown", ...forecast, drainTime: drain },

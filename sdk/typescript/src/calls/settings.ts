@@ -44,6 +44,13 @@ export interface QueueSettings {
   workerCeiling?: number | null;
   /** How long a finished message is kept, with its result. */
   retention?: number | null;
+  /** Each group's deliveries, over all workers. */
+  rateLimitPerGroup?: Rate | null;
+  maxMessagesPerGroup?: number | null;
+  /** What a circuit breaker covers, which holds messages back while most attempts fail. */
+  breaker?: "off" | "queue" | "group";
+  /** How long a breaker is open before its probes use attempts again. */
+  breakerMax?: number;
 }
 
 /** How one kind of setting is converted. `decode` gives `undefined` for a newer broker's value. */
@@ -91,6 +98,10 @@ const SETTINGS: Record<keyof QueueSettings | keyof wire.QueueSettings, Conversio
   owner: NAME,
   workerCeiling: AMOUNT,
   retention: since2(AMOUNT),
+  rateLimitPerGroup: since2(RATE),
+  maxMessagesPerGroup: since2(AMOUNT),
+  breaker: since2(CHOICE, "off"),
+  breakerMax: since2(AMOUNT, 6 * 3_600_000),
 };
 
 export function encodeRate(rate: Rate | null): wire.Rate {
@@ -99,7 +110,7 @@ export function encodeRate(rate: Rate | null): wire.Rate {
   return { count: rate.count, per: rate.per ?? 1000 };
 }
 
-export function decodeRate(rate: wire.Rate): Rate | null {
+function decodeRate(rate: wire.Rate): Rate | null {
   return rate.count === Infinity ? null : rate;
 }
 
@@ -115,7 +126,7 @@ export function encodeSettings(given: QueueSettings) {
 
 /** Leaves out a setting that the broker lacks, or whose value is from a newer one. */
 export function decodeSettings(
-  settings: wire.QueueSettingsInit | wire.QueueSettings,
+  settings: Partial<Record<keyof QueueSettings, unknown>>,
 ): QueueSettings {
   const decoded = presentIn(settings).map((it) => [it.name, it.conversion.decode(it.value)]);
   return Object.fromEntries(decoded.filter(([, value]) => value !== undefined));

@@ -42,6 +42,11 @@ export const KINDS = {
   pauseQueue: { reply: "queue" },
   deleteQueue: { reply: "done", repeatable: false },
 
+  listGroups: { reply: "groups", version: 2 },
+  getGroup: { reply: "group", version: 2 },
+  setGroup: { reply: "group", version: 2 },
+  pauseGroup: { reply: "group", version: 2 },
+
   peek: { reply: "peeked" },
   summarizeFailures: { reply: "failureSummary", walks: true },
   purge: { reply: "purged", repeatable: false, walks: true },

@@ -42,14 +42,25 @@ export class Retry extends JobError {
   }
 }
 
-/** Uses no attempt, and runs the job again after `delay` milliseconds. */
+/**
+ * Uses no attempt, and runs the job again after `delay` milliseconds.
+ *
+ * With `wholeGroup` no job of its group starts meanwhile, on any worker, and the delay is at most an
+ * hour. The jobs that have no group count as one group.
+ */
 export class Postpone extends JobError {
   override readonly name: string = "Postpone";
   readonly delay: number;
+  readonly wholeGroup: boolean;
 
-  constructor(reason: string, options: { delay: number } & ErrorOptions) {
+  constructor(
+    reason: string,
+    options: { delay: number; wholeGroup?: boolean | undefined } & ErrorOptions,
+  ) {
     super(reason, options);
-    this.delay = checkDelay(options?.delay);
+    const delay = checkDelay(options?.delay);
+    this.wholeGroup = Boolean(options.wholeGroup);
+    this.delay = this.wholeGroup ? Math.min(delay, limits.GROUP_POSTPONEMENT_MS) : delay;
   }
 }
 

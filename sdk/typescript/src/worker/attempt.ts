@@ -161,10 +161,10 @@ export class Attempt implements JobHost {
   #failed(error: unknown): Ending {
     const [{ log }, reason] = [this.#host, reasonOf(error)];
     if (error instanceof Postpone) {
-      const { delay } = error;
+      const { delay, wholeGroup } = error;
       const level = reason === "unknown_task" ? "warn" : "info";
-      log(level, "a job was postponed", { ...this.fields, reason, delay });
-      return { action: "release", delay };
+      log(level, "a job was postponed", { ...this.fields, reason, delay, wholeGroup });
+      return { action: "release", delay, wholeGroup };
     }
     const level = error instanceof JobError && !(error instanceof Permanent) ? "warn" : "error";
     log(level, "a job failed", { ...this.fields, reason, err: error });

@@ -4,7 +4,7 @@
 // withdrawn or abandoned, and only then is the slot used again.
 
 import { isUtf8 } from "node:buffer";
-import type { NackOptions } from "../calls/lease.js";
+import type { NackOptions, ReleaseOptions } from "../calls/lease.js";
 import type { Delivery } from "../calls/message.js";
 import type { FollowUp } from "../calls/send.js";
 import type { ClientOptions } from "../connection/endpoint.js";
@@ -42,7 +42,8 @@ export interface Success {
 }
 
 export type HandBack =
-  ({ action: "nack" } & Omit<NackOptions, "signal">) | { action: "release"; delay?: number };
+  | ({ action: "nack" } & Omit<NackOptions, "signal">)
+  | ({ action: "release" } & Omit<ReleaseOptions, "signal">);
 
 /** What is to become of a job's message. */
 export type Ending = Success | HandBack;

@@ -29,6 +29,28 @@ export function readBackupChunk(r: Reader, end: number): wire.BackupChunk {
   return it;
 }
 
+export function emptyBreaker(): wire.Breaker {
+  return {
+    state: "",
+    openedAt: undefined,
+    nextProbeAt: undefined,
+  };
+}
+
+export function readBreaker(r: Reader, end: number): wire.Breaker {
+  const it = emptyBreaker();
+  while (r.pos < end) {
+    const tag = r.uint32();
+    switch (tag) {
+      case 10: it.state = read.string(r); break;
+      case 16: it.openedAt = read.time(r); break;
+      case 24: it.nextProbeAt = read.time(r); break;
+      default: r.skipType(tag & 7);
+    }
+  }
+  return it;
+}
+
 export function emptyBrokerFrame(): wire.BrokerFrame {
   return {
     id: 0,
@@ -55,6 +77,8 @@ export function emptyBrokerFrame(): wire.BrokerFrame {
     schedules: undefined,
     flow: undefined,
     flows: undefined,
+    group: undefined,
+    groups: undefined,
   };
 }
 
@@ -87,6 +111,8 @@ export function readBrokerFrame(r: Reader, end: number): wire.BrokerFrame {
       case 242: it.schedules = readSchedules(r, read.end(r)); break;
       case 250: it.flow = readFlow(r, read.end(r)); break;
       case 258: it.flows = readFlows(r, read.end(r)); break;
+      case 266: it.group = readGroup(r, read.end(r)); break;
+      case 274: it.groups = readGroups(r, read.end(r)); break;
       default: r.skipType(tag & 7);
     }
   }
@@ -369,6 +395,86 @@ export function readForecast(r: Reader, end: number): wire.Forecast {
       case 72: it.expectedWait = read.duration(r); break;
       case 80: it.drain = read.duration(r); break;
       case 88: it.workersAdvised = read.uint64(r); break;
+      default: r.skipType(tag & 7);
+    }
+  }
+  return it;
+}
+
+export function emptyGroup(): wire.Group {
+  return {
+    name: "",
+    ready: 0,
+    leased: 0,
+    delayed: 0,
+    held: 0,
+    oldestAge: 0,
+    paused: false,
+    resumesAt: undefined,
+    breaker: undefined,
+    overrides: undefined,
+    rateLimited: false,
+  };
+}
+
+export function readGroup(r: Reader, end: number): wire.Group {
+  const it = emptyGroup();
+  while (r.pos < end) {
+    const tag = r.uint32();
+    switch (tag) {
+      case 10: it.name = read.string(r); break;
+      case 16: it.ready = read.uint64(r); break;
+      case 24: it.leased = read.uint64(r); break;
+      case 32: it.delayed = read.uint64(r); break;
+      case 40: it.held = read.uint64(r); break;
+      case 48: it.oldestAge = read.duration(r); break;
+      case 56: it.paused = read.bool(r); break;
+      case 64: it.resumesAt = read.time(r); break;
+      case 74: it.breaker = readBreaker(r, read.end(r)); break;
+      case 82: it.overrides = readGroupLimits(r, read.end(r)); break;
+      case 88: it.rateLimited = read.bool(r); break;
+      default: r.skipType(tag & 7);
+    }
+  }
+  return it;
+}
+
+export function emptyGroupLimits(): wire.GroupLimits {
+  return {
+    rateLimit: undefined,
+    maxLeased: undefined,
+    maxMessages: undefined,
+  };
+}
+
+export function readGroupLimits(r: Reader, end: number): wire.GroupLimits {
+  const it = emptyGroupLimits();
+  while (r.pos < end) {
+    const tag = r.uint32();
+    switch (tag) {
+      case 10: it.rateLimit = readRate(r, read.end(r)); break;
+      case 16: it.maxLeased = read.uint64(r); break;
+      case 24: it.maxMessages = read.uint64(r); break;
+      default: r.skipType(tag & 7);
+    }
+  }
+  return it;
+}
+
+export function emptyGroups(): wire.Groups {
+  return {
+    groups: [],
+    total: 0,
+  };
+}
+
+export function readGroups(r: Reader, end: number): wire.Groups {
+  const it = emptyGroups();
+  while (r.pos < end) {
+    const tag = r.uint32();
+    switch (tag) {
+      case 10: it.groups.push(readGroup(r, read.end(r))); break;
+      case 16: it.total = read.uint64(r); break;
       default: r.skipType(tag & 7);
     }
   }
@@ -666,6 +772,9 @@ export function emptyQueue(): wire.Queue {
     paused: false,
     stats: undefined,
     forecast: undefined,
+    resumesAt: undefined,
+    breaker: undefined,
+    breakerReason: "",
   };
 }
 
@@ -679,6 +788,9 @@ export function readQueue(r: Reader, end: number): wire.Queue {
       case 24: it.paused = read.bool(r); break;
       case 34: it.stats = readQueueStats(r, read.end(r)); break;
       case 42: it.forecast = readForecast(r, read.end(r)); break;
+      case 48: it.resumesAt = read.time(r); break;
+      case 58: it.breaker = readBreaker(r, read.end(r)); break;
+      case 66: it.breakerReason = read.string(r); break;
       default: r.skipType(tag & 7);
     }
   }
@@ -706,6 +818,10 @@ export function emptyQueueSettings(): wire.QueueSettings {
     owner: undefined,
     workerCeiling: undefined,
     retention: undefined,
+    rateLimitPerGroup: undefined,
+    maxMessagesPerGroup: undefined,
+    breaker: undefined,
+    breakerMax: undefined,
   };
 }
 
@@ -733,6 +849,10 @@ export function readQueueSettings(r: Reader, end: number): wire.QueueSettings {
       case 138: it.owner = read.string(r); break;
       case 144: it.workerCeiling = read.uint64(r); break;
       case 152: it.retention = read.duration(r); break;
+      case 162: it.rateLimitPerGroup = readRate(r, read.end(r)); break;
+      case 168: it.maxMessagesPerGroup = read.uint64(r); break;
+      case 176: it.breaker = read.word(r, wire.BREAKER_SCOPE); break;
+      case 184: it.breakerMax = read.duration(r); break;
       default: r.skipType(tag & 7);
     }
   }
@@ -751,6 +871,9 @@ export function emptyQueueStats(): wire.QueueStats {
     ledger: undefined,
     finished: 0,
     finishedBytes: 0,
+    groups: 0,
+    groupsPaused: 0,
+    groupsBreakerOpen: 0,
   };
 }
 
@@ -769,6 +892,9 @@ export function readQueueStats(r: Reader, end: number): wire.QueueStats {
       case 66: it.ledger = readLedger(r, read.end(r)); break;
       case 72: it.finished = read.uint64(r); break;
       case 80: it.finishedBytes = read.uint64(r); break;
+      case 88: it.groups = read.uint64(r); break;
+      case 96: it.groupsPaused = read.uint64(r); break;
+      case 104: it.groupsBreakerOpen = read.uint64(r); break;
       default: r.skipType(tag & 7);
     }
   }

@@ -1,5 +1,25 @@
 // Written by scripts/generate-wire.js from the .proto files. Do not edit.
 
+export type BreakerScope = "off" | "queue" | "group";
+export const BREAKER_SCOPE = new Map<number, BreakerScope>([
+  [1, "off"],
+  [2, "queue"],
+  [3, "group"],
+]);
+
+export type GroupFilter = "paused" | "breaker_open" | "overridden";
+export const GROUP_FILTER = new Map<number, GroupFilter>([
+  [1, "paused"],
+  [2, "breaker_open"],
+  [3, "overridden"],
+]);
+
+export type GroupOrder = "deepest" | "oldest";
+export const GROUP_ORDER = new Map<number, GroupOrder>([
+  [1, "deepest"],
+  [2, "oldest"],
+]);
+
 export type MessageState = "ready" | "leased" | "delayed" | "held" | "acked" | "cancelled" | "dead_lettered" | "expired" | "dropped" | "purged";
 export const MESSAGE_STATE = new Map<number, MessageState>([
   [1, "ready"],
@@ -172,6 +192,10 @@ export interface ClientFrameInit {
   sealFlow?: SealFlowInit | undefined;
   cancelFlow?: CancelFlowInit | undefined;
   listFlows?: ListFlowsInit | undefined;
+  listGroups?: ListGroupsInit | undefined;
+  getGroup?: GetGroupInit | undefined;
+  setGroup?: SetGroupInit | undefined;
+  pauseGroup?: PauseGroupInit | undefined;
 }
 
 export interface ClosingMessageInit {
@@ -235,6 +259,11 @@ export interface GetFlowInit {
   id?: string | undefined;
 }
 
+export interface GetGroupInit {
+  queue?: string | undefined;
+  group?: string | undefined;
+}
+
 export interface GetLineInit {
   queue?: string | undefined;
 }
@@ -251,6 +280,12 @@ export interface GetQueueInit {
 
 export interface GetScheduleInit {
   name?: string | undefined;
+}
+
+export interface GroupLimitsInit {
+  rateLimit?: RateInit | undefined;
+  maxLeased?: number | undefined;
+  maxMessages?: number | undefined;
 }
 
 export interface HeadersInit {
@@ -274,6 +309,13 @@ export interface HolderInit {
 export interface ListFlowsInit {
   cursor?: string | undefined;
   withEnded?: boolean | undefined;
+}
+
+export interface ListGroupsInit {
+  queue?: string | undefined;
+  maxGroups?: number | undefined;
+  order?: GroupOrder | undefined;
+  only?: GroupFilter | undefined;
 }
 
 export interface ListQueuesInit {
@@ -315,9 +357,17 @@ export interface NewMessageInit {
   flow?: string | undefined;
 }
 
+export interface PauseGroupInit {
+  queue?: string | undefined;
+  group?: string | undefined;
+  paused?: boolean | undefined;
+  for?: number | undefined;
+}
+
 export interface PauseQueueInit {
   name?: string | undefined;
   paused?: boolean | undefined;
+  for?: number | undefined;
 }
 
 export interface PauseScheduleInit {
@@ -361,6 +411,10 @@ export interface QueueSettingsInit {
   owner?: string | undefined;
   workerCeiling?: number | undefined;
   retention?: number | undefined;
+  rateLimitPerGroup?: RateInit | undefined;
+  maxMessagesPerGroup?: number | undefined;
+  breaker?: BreakerScope | undefined;
+  breakerMax?: number | undefined;
 }
 
 export interface RateInit {
@@ -382,6 +436,7 @@ export interface ReleaseInit {
   queue?: string | undefined;
   receipts?: Array<string> | undefined;
   delay?: number | undefined;
+  wholeGroup?: boolean | undefined;
 }
 
 export interface RemoveNodeInit {
@@ -435,6 +490,13 @@ export interface SendIdentityInit {
   number?: number | undefined;
   lowestUnanswered?: number | undefined;
   firstTriedMsAgo?: number | undefined;
+}
+
+export interface SetGroupInit {
+  queue?: string | undefined;
+  group?: string | undefined;
+  overrides?: GroupLimitsInit | undefined;
+  replace?: boolean | undefined;
 }
 
 export interface StartRedriveInit {
@@ -499,6 +561,12 @@ export interface BackupChunk {
   totalBytes: number;
 }
 
+export interface Breaker {
+  state: string;
+  openedAt: Date | undefined;
+  nextProbeAt: Date | undefined;
+}
+
 export interface BrokerFrame {
   id: number;
   error: Error | undefined;
@@ -524,6 +592,8 @@ export interface BrokerFrame {
   schedules: Schedules | undefined;
   flow: Flow | undefined;
   flows: Flows | undefined;
+  group: Group | undefined;
+  groups: Groups | undefined;
 }
 
 export interface Cluster {
@@ -615,6 +685,31 @@ export interface Forecast {
   expectedWait: number | undefined;
   drain: number | undefined;
   workersAdvised: number;
+}
+
+export interface Group {
+  name: string;
+  ready: number;
+  leased: number;
+  delayed: number;
+  held: number;
+  oldestAge: number;
+  paused: boolean;
+  resumesAt: Date | undefined;
+  breaker: Breaker | undefined;
+  overrides: GroupLimits | undefined;
+  rateLimited: boolean;
+}
+
+export interface GroupLimits {
+  rateLimit: Rate | undefined;
+  maxLeased: number | undefined;
+  maxMessages: number | undefined;
+}
+
+export interface Groups {
+  groups: Group[];
+  total: number;
 }
 
 export interface Headers {
@@ -710,6 +805,9 @@ export interface Queue {
   paused: boolean;
   stats: QueueStats | undefined;
   forecast: Forecast | undefined;
+  resumesAt: Date | undefined;
+  breaker: Breaker | undefined;
+  breakerReason: string;
 }
 
 export interface QueueSettings {
@@ -732,6 +830,10 @@ export interface QueueSettings {
   owner: string | undefined;
   workerCeiling: number | undefined;
   retention: number | undefined;
+  rateLimitPerGroup: Rate | undefined;
+  maxMessagesPerGroup: number | undefined;
+  breaker: BreakerScope | "other" | undefined;
+  breakerMax: number | undefined;
 }
 
 export interface QueueStats {
@@ -745,6 +847,9 @@ export interface QueueStats {
   ledger: Ledger | undefined;
   finished: number;
   finishedBytes: number;
+  groups: number;
+  groupsPaused: number;
+  groupsBreakerOpen: number;
 }
 
 export interface Queues {

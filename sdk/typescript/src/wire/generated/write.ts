@@ -102,6 +102,10 @@ export function writeClientFrame(w: Writer, it: wire.ClientFrameInit): void {
   if (it.sealFlow !== undefined) write.message(w, 386, it.sealFlow, "sealFlow", writeSealFlow);
   if (it.cancelFlow !== undefined) write.message(w, 394, it.cancelFlow, "cancelFlow", writeCancelFlow);
   if (it.listFlows !== undefined) write.message(w, 402, it.listFlows, "listFlows", writeListFlows);
+  if (it.listGroups !== undefined) write.message(w, 410, it.listGroups, "listGroups", writeListGroups);
+  if (it.getGroup !== undefined) write.message(w, 418, it.getGroup, "getGroup", writeGetGroup);
+  if (it.setGroup !== undefined) write.message(w, 426, it.setGroup, "setGroup", writeSetGroup);
+  if (it.pauseGroup !== undefined) write.message(w, 434, it.pauseGroup, "pauseGroup", writePauseGroup);
 }
 
 export function writeClosingMessage(w: Writer, it: wire.ClosingMessageInit): void {
@@ -165,6 +169,11 @@ export function writeGetFlow(w: Writer, it: wire.GetFlowInit): void {
   if (it.id !== undefined) write.id(w, 9, it.id, "id");
 }
 
+export function writeGetGroup(w: Writer, it: wire.GetGroupInit): void {
+  if (it.queue !== undefined) write.string(w, 10, it.queue, "queue");
+  if (it.group !== undefined) write.string(w, 18, it.group, "group");
+}
+
 export function writeGetLine(w: Writer, it: wire.GetLineInit): void {
   if (it.queue !== undefined) write.string(w, 10, it.queue, "queue");
 }
@@ -181,6 +190,12 @@ export function writeGetQueue(w: Writer, it: wire.GetQueueInit): void {
 
 export function writeGetSchedule(w: Writer, it: wire.GetScheduleInit): void {
   if (it.name !== undefined) write.string(w, 10, it.name, "name");
+}
+
+export function writeGroupLimits(w: Writer, it: wire.GroupLimitsInit): void {
+  if (it.rateLimit !== undefined) write.message(w, 10, it.rateLimit, "rateLimit", writeRate);
+  if (it.maxLeased !== undefined) write.uint64(w, 16, it.maxLeased, "maxLeased");
+  if (it.maxMessages !== undefined) write.uint64(w, 24, it.maxMessages, "maxMessages");
 }
 
 export function writeHeaders(w: Writer, it: wire.HeadersInit): void {
@@ -204,6 +219,13 @@ export function writeHolder(w: Writer, it: wire.HolderInit): void {
 export function writeListFlows(w: Writer, it: wire.ListFlowsInit): void {
   if (it.cursor !== undefined) write.id(w, 9, it.cursor, "cursor");
   if (it.withEnded !== undefined) write.bool(w, 16, it.withEnded, "withEnded");
+}
+
+export function writeListGroups(w: Writer, it: wire.ListGroupsInit): void {
+  if (it.queue !== undefined) write.string(w, 10, it.queue, "queue");
+  if (it.maxGroups !== undefined) write.uint32(w, 16, it.maxGroups, "maxGroups");
+  if (it.order !== undefined) write.word(w, 24, it.order, "order", wire.GROUP_ORDER);
+  if (it.only !== undefined) write.word(w, 32, it.only, "only", wire.GROUP_FILTER);
 }
 
 export function writeListQueues(_w: Writer, _it: wire.ListQueuesInit): void {
@@ -245,9 +267,17 @@ export function writeNewMessage(w: Writer, it: wire.NewMessageInit): void {
   if (it.flow !== undefined) write.id(w, 89, it.flow, "flow");
 }
 
+export function writePauseGroup(w: Writer, it: wire.PauseGroupInit): void {
+  if (it.queue !== undefined) write.string(w, 10, it.queue, "queue");
+  if (it.group !== undefined) write.string(w, 18, it.group, "group");
+  if (it.paused !== undefined) write.bool(w, 24, it.paused, "paused");
+  if (it.for !== undefined) write.duration(w, 32, it.for, "for");
+}
+
 export function writePauseQueue(w: Writer, it: wire.PauseQueueInit): void {
   if (it.name !== undefined) write.string(w, 10, it.name, "name");
   if (it.paused !== undefined) write.bool(w, 16, it.paused, "paused");
+  if (it.for !== undefined) write.duration(w, 24, it.for, "for");
 }
 
 export function writePauseSchedule(w: Writer, it: wire.PauseScheduleInit): void {
@@ -291,6 +321,10 @@ export function writeQueueSettings(w: Writer, it: wire.QueueSettingsInit): void 
   if (it.owner !== undefined) write.string(w, 138, it.owner, "owner");
   if (it.workerCeiling !== undefined) write.uint64(w, 144, it.workerCeiling, "workerCeiling");
   if (it.retention !== undefined) write.duration(w, 152, it.retention, "retention");
+  if (it.rateLimitPerGroup !== undefined) write.message(w, 162, it.rateLimitPerGroup, "rateLimitPerGroup", writeRate);
+  if (it.maxMessagesPerGroup !== undefined) write.uint64(w, 168, it.maxMessagesPerGroup, "maxMessagesPerGroup");
+  if (it.breaker !== undefined) write.word(w, 176, it.breaker, "breaker", wire.BREAKER_SCOPE);
+  if (it.breakerMax !== undefined) write.duration(w, 184, it.breakerMax, "breakerMax");
 }
 
 export function writeRate(w: Writer, it: wire.RateInit): void {
@@ -312,6 +346,7 @@ export function writeRelease(w: Writer, it: wire.ReleaseInit): void {
   if (it.queue !== undefined) write.string(w, 10, it.queue, "queue");
   if (it.receipts !== undefined) for (const one of it.receipts) write.hex(w, 18, one, "receipts");
   if (it.delay !== undefined) write.duration(w, 24, it.delay, "delay");
+  if (it.wholeGroup !== undefined) write.bool(w, 32, it.wholeGroup, "wholeGroup");
 }
 
 export function writeRemoveNode(w: Writer, it: wire.RemoveNodeInit): void {
@@ -365,6 +400,13 @@ export function writeSendIdentity(w: Writer, it: wire.SendIdentityInit): void {
   if (it.number !== undefined) write.uint64(w, 16, it.number, "number");
   if (it.lowestUnanswered !== undefined) write.uint64(w, 24, it.lowestUnanswered, "lowestUnanswered");
   if (it.firstTriedMsAgo !== undefined) write.uint64(w, 32, it.firstTriedMsAgo, "firstTriedMsAgo");
+}
+
+export function writeSetGroup(w: Writer, it: wire.SetGroupInit): void {
+  if (it.queue !== undefined) write.string(w, 10, it.queue, "queue");
+  if (it.group !== undefined) write.string(w, 18, it.group, "group");
+  if (it.overrides !== undefined) write.message(w, 26, it.overrides, "overrides", writeGroupLimits);
+  if (it.replace !== undefined) write.bool(w, 32, it.replace, "replace");
 }
 
 export function writeStartRedrive(w: Writer, it: wire.StartRedriveInit): void {

@@ -117,12 +117,21 @@ export class Link {
   }
 
   /** Never rejects. */
-  async handBack({ queue, receipt }: Held, { action, ...options }: HandBack): Promise<void> {
+  async handBack(held: Held, how: HandBack): Promise<void> {
+    const [{ queue, receipt }, { action, ...options }] = [held, how];
     try {
       await this.retry(() => this.client[action](queue, receipt, options));
     } catch (error) {
       // This is what a repeat gets after a lost reply, and what a lost lease gets.
       if (hasCode(error, "stale_receipt")) return;
+      // Otherwise the lease would run out, and use an attempt.
+      if (hasCode(error, "unsupported") && how.action === "release" && how.wholeGroup) {
+        this.log("warn", "only a job is postponed, and not its group", {
+          queue,
+          ...describe(error),
+        });
+        return this.handBack(held, { ...how, wholeGroup: false });
+      }
       const message = "a job could not be handed back; its lease will run out";
       this.log("warn", message, { queue, ...describe(asOutcome(error)) });
     }
