@@ -1,5 +1,7 @@
 // Where the client and the worker report.
 
+import { inspect } from "node:util";
+
 export type LogLevel = "debug" | "info" | "warn" | "error";
 
 /** The values that go with a line. A failure is in `err`. */
@@ -12,13 +14,14 @@ export type Log = (level: LogLevel, message: string, fields?: LogFields) => void
 
 /** Without a logger, warnings and errors go to standard error. */
 export function logTo(logger: Logger | undefined): Log {
+  const write = async (level: LogLevel, message: string, fields: LogFields) => {
+    if (logger) await logger[level](fields, message);
+    else if (level === "warn" || level === "error") console.error(`leaseq: ${message}`, fields);
+  };
+  // A logger that throws or rejects must not cost a call or a job.
   return (level, message, fields = {}) => {
-    try {
-      if (logger) logger[level](fields, message);
-      else if (level === "warn" || level === "error") console.error(`leaseq: ${message}`, fields);
-    } catch (error) {
-      // A broken logger must not cost a call or a job.
-      process.emitWarning(`the logger of leaseq threw ${error}`);
-    }
+    write(level, message, fields).catch((error) => {
+      process.emitWarning(`the logger of leaseq failed: ${inspect(error)}`);
+    });
   };
 }

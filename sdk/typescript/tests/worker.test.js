@@ -225,9 +225,10 @@ describe("a worker", CONCURRENTLY, () => {
     await refused(new App().work(), "invalid_argument", /no tasks/);
   });
 
-  test("outlives a logger that throws, and a queue that keeps no results", async (t) => {
+  test("outlives a logger that fails, and a queue that keeps no results", async (t) => {
     const { url, queue } = await setUp(t, { retention: null });
-    const logger = { ...recorder(), info: undefined };
+    const warn = t.mock.method(process, "emitWarning", () => {});
+    const logger = { ...recorder(), info: () => Promise.reject(new Error("disk full")) };
     const app = new App({ url, logger });
     const task = app.task("answer", { queue }, () => 42);
     await app.sendMany([task.prepare(), task.prepare()]);
@@ -236,6 +237,7 @@ describe("a worker", CONCURRENTLY, () => {
       logger.lines.map((it) => it.code),
       ["no_retention"],
     );
+    assert.match(warn.mock.calls[0].arguments[0], /disk full/);
   });
 });
 

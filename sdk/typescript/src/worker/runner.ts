@@ -65,7 +65,7 @@ export class Runner implements Host {
     this.slots = new Slots(plan.slots);
     this.#attempts = new Array(plan.concurrency).fill(undefined);
     // The program's flags may name loaders and preloads, which are not meant for this script.
-    const env = { ...process.env, NODE_OPTIONS: undefined };
+    const env = { ...process.env, NODE_OPTIONS: "" };
     const thread = new Worker(THREAD_SOURCE, { eval: true, execArgv: [], env, workerData: plan });
     this.#thread = thread;
     thread.on("message", (message) => this.#onMessage(message));
