@@ -28,7 +28,7 @@ async function prepareQueue({ client, plan, log }: Link, queue: string, signal: 
   }
   const wanted = decodeSettings(encodeSettings(plan.declaredQueues.get(queue) ?? {}).settings);
   for (const [setting, declared] of Object.entries(wanted)) {
-    const kept = actual[setting as keyof QueueSettings];
+    const kept = actual[setting as keyof QueueSettings] ?? null;
     if (isDeepStrictEqual(kept, declared)) continue;
     const message = `a queue keeps its ${setting} of ${inspect(kept)}, which is not the app's`;
     log("warn", message, { queue, declared });
