@@ -16,11 +16,13 @@ export const NO_ID = "0000000000000000";
 
 /** The largest `uint64` means "unlimited", and is `Infinity` here. */
 const UNLIMITED = { low: -1, high: -1, unsigned: true };
-/** By character code. */
-const HEX_DIGITS = Array.from({ length: 128 }, (_, code) =>
-  Number.parseInt(String.fromCharCode(code), 16),
+/** By character code, with -1 for what is no digit. */
+const HEX_DIGITS = Int8Array.from({ length: 128 }, (_, code) =>
+  "0123456789abcdef".indexOf(String.fromCharCode(code).toLowerCase()),
 );
 const idBytes = Buffer.alloc(8);
+/** One buffer of each usual length. */
+const hexBytes = Array.from({ length: 64 }, (_, length) => Buffer.alloc(length));
 
 export const read = {
   bool: (r: Reader): boolean => r.bool(),
@@ -28,9 +30,14 @@ export const read = {
   double: (r: Reader): number => r.double(),
   string: (r: Reader): string => r.string(),
   bytes: (r: Reader): Buffer => r.bytes() as Buffer,
-  hex: (r: Reader): string => read.bytes(r).toString("hex"),
   duration: (r: Reader): number => read.uint64(r),
   time: (r: Reader): Date => new Date(read.uint64(r)),
+
+  hex(r: Reader): string {
+    const length = r.uint32();
+    r.skip(length);
+    return (r.buf as Buffer).toString("hex", r.pos - length, r.pos);
+  },
 
   uint64(r: Reader): number {
     const { low, high } = r.uint64();
@@ -158,15 +165,19 @@ export const write = {
   },
 };
 
-/** `Buffer.from` would stop at a bad digit without a word, and takes longer over a receipt. */
+/**
+ * `Buffer.from` would stop at a bad digit without a word, and takes several times as long over a
+ * receipt. The next call may overwrite what this gives.
+ */
 function fromHex(text: string): Buffer | undefined {
   if (typeof text !== "string" || text.length % 2 !== 0) return undefined;
-  const bytes = Buffer.allocUnsafe(text.length / 2);
-  for (let index = 0; index < bytes.length; index++) {
-    const high = HEX_DIGITS[text.charCodeAt(2 * index)] ?? NaN;
-    const low = HEX_DIGITS[text.charCodeAt(2 * index + 1)] ?? NaN;
-    if (Number.isNaN(high + low)) return undefined;
-    bytes[index] = high * 16 + low;
+  const length = text.length / 2;
+  const bytes = hexBytes[length] ?? Buffer.alloc(length);
+  for (let index = 0; index < length; index++) {
+    const high = HEX_DIGITS[text.charCodeAt(2 * index)] ?? -1;
+    const low = HEX_DIGITS[text.charCodeAt(2 * index + 1)] ?? -1;
+    if ((high | low) < 0) return undefined;
+    bytes[index] = (high << 4) | low;
   }
   return bytes;
 }
