@@ -1,7 +1,7 @@
 // One of a worker's queues, with the calls that its jobs share: polls, acks, extends and the watch
 // for cancels.
 //
-// One poll is out at a time. Acks ride on it if one is about to leave, and otherwise go at once.
+// Acks ride on a poll if one is about to leave, and otherwise go at once.
 
 import { asOutcome, split } from "../../calls/batch.js";
 import type { Ack } from "../../calls/lease.js";
@@ -17,6 +17,13 @@ import type { Link } from "./link.js";
 const QUICK_JOB_MS = 250;
 /** How long one list of leases is watched. A job that is not on it waits for the next. */
 const WATCH_MS = 500;
+
+interface Poll {
+  count: number;
+  wait: number;
+  /** Whether to keep a slot for each message that it asks for. */
+  reserve: boolean;
+}
 
 export interface Owner {
   readonly link: Link;
@@ -38,10 +45,11 @@ export class ServedQueue implements Source {
   readonly post: Owner["post"];
   /** Those that are not settled. */
   readonly leases = new Set<Lease>();
-  isPolling = false;
+  /** How many are out. */
+  polls = 0;
   /** Its last poll got all that it asked for. */
   hasBacklog = true;
-  /** The slots that are kept for the poll that is out. */
+  /** The slots that are kept for the polls that are out. */
   reserved = 0;
 
   readonly #owner: Owner;
@@ -59,7 +67,7 @@ export class ServedQueue implements Source {
   }
 
   get isSettled(): boolean {
-    return this.leases.size + this.#acks.length === 0 && !this.#isAcking && !this.isPolling;
+    return this.leases.size + this.#acks.length === 0 && !this.#isAcking && this.polls === 0;
   }
 
   ack(ack: Ack): void {
@@ -74,11 +82,12 @@ export class ServedQueue implements Source {
     this.#owner.scheduleStep();
   }
 
-  async poll(count: number, wait: number): Promise<void> {
+  async poll({ count, wait, reserve }: Poll): Promise<void> {
     const [owner, asked] = [this.#owner, now()];
     const { visibilityTimeout } = this.link.plan;
     const options = { maxMessages: count, wait, visibilityTimeout, signal: owner.stopping };
-    this.isPolling = true;
+    this.polls++;
+    if (reserve) this.reserved += count;
     try {
       const deliveries = await this.link.ackAndReceive(this.name, this.#takeAcks(), options);
       const poll = { asked, answered: now() };
@@ -89,8 +98,8 @@ export class ServedQueue implements Source {
     } catch (error) {
       owner.fail(error);
     }
-    this.isPolling = false;
-    this.reserved = 0;
+    this.polls--;
+    if (reserve) this.reserved -= count;
     owner.scheduleStep();
   }
 

@@ -1,11 +1,8 @@
 // The worker's loop: polls its queues for its free slots, offers their jobs to the runner, and leads
 // the shutdown. It runs no task, so its event loop is never blocked.
 //
-// No poll leaves until the runner has started the jobs of the last. So a blocked runner is not given
+// Polls wait for the runner to start the jobs of earlier ones. So a blocked runner is soon given no
 // more, and quick jobs that came together are acked together, by the next poll.
-//
-// Queues that have a backlog take turns at the free slots. One that has none keeps a long poll open
-// without holding a slot back, so its message may find the worker full, and is then soon released.
 
 import { clearInterval, setInterval } from "node:timers";
 import { asOutcome } from "../../calls/batch.js";
@@ -90,6 +87,8 @@ export class Supervisor implements Owner {
   received(leases: Lease[]): void {
     this.#waiting.push(...leases);
     if (this.stopping.aborted) for (const lease of leases) lease.withdraw();
+    // Each poll's jobs are a batch of their own, or the two halves would fall into step.
+    this.#offerJobs();
   }
 
   freeSlot(slot: number): void {
@@ -129,8 +128,7 @@ export class Supervisor implements Owner {
     if (this.#isFinished) return;
     this.#sweeper ??= setInterval(() => this.#sweep(), SWEEP_MS);
     this.#offerJobs();
-    if (this.#isServing && !this.stopping.aborted && this.#unstartedBatches === 0)
-      this.#startPolls();
+    if (this.#isServing && !this.stopping.aborted) this.#startPolls();
     for (const queue of this.#queues) void queue.flushAcks();
     if (this.stopping.aborted && this.#queues.every((queue) => queue.isSettled))
       void this.#finish();
@@ -152,19 +150,40 @@ export class Supervisor implements Owner {
   }
 
   #startPolls(): void {
+    const [first, second] = this.#queues;
+    if (first && !second) this.#pollInHalves(first);
+    else if (this.#unstartedBatches === 0) this.#pollInTurns();
+  }
+
+  /** The broker syncs one half of the slots while the runner works on the other. */
+  #pollInHalves(queue: ServedQueue): void {
+    const half = Math.ceil(this.#plan.concurrency / 2);
+    while (queue.polls + this.#unstartedBatches < 2) {
+      const count = Math.min(half, this.#freeSlots.length - queue.reserved);
+      if (count <= 0) return;
+      void queue.poll({ count, wait: POLL_WAIT_MS, reserve: true });
+    }
+  }
+
+  /**
+   * Queues that have a backlog take turns at the free slots. One that has none keeps a long poll open
+   * without holding a slot back, so its message may find the worker full, and is then soon released.
+   */
+  #pollInTurns(): void {
     const queues = this.#queues;
     let free = queues.reduce((left, queue) => left - queue.reserved, this.#freeSlots.length);
-    const due = queues.filter((queue) => !queue.isPolling);
+    const due = queues.filter((queue) => queue.polls === 0);
     let backlogs = due.filter((queue) => queue.hasBacklog).length;
     for (const queue of due) {
       if (free <= 0) return;
       queues.push(...queues.splice(queues.indexOf(queue), 1));
-      if (queue.hasBacklog && queues.length > 1) {
-        queue.reserved = Math.ceil(free / backlogs--);
-        free -= queue.reserved;
-        void queue.poll(queue.reserved, 0);
+      if (queue.hasBacklog) {
+        const count = Math.ceil(free / backlogs--);
+        free -= count;
+        void queue.poll({ count, wait: 0, reserve: true });
       } else {
-        void queue.poll(Math.ceil(free / queues.length), POLL_WAIT_MS);
+        const count = Math.ceil(free / queues.length);
+        void queue.poll({ count, wait: POLL_WAIT_MS, reserve: false });
       }
     }
   }
