@@ -68,6 +68,7 @@ describe("the package", CONCURRENTLY, () => {
       noEmit: true,
       module: "node16",
       target: "es2022",
+      lib: ["es2022"],
       types: ["node"],
     };
     writeFileSync(`${folder}/tsconfig.json`, JSON.stringify({ compilerOptions }));
