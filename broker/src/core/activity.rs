@@ -8,6 +8,7 @@ use super::{change::HandBack, ids::Time, message::Message};
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Activity {
     /// Times that a message became ready: by a send, a move, the end of a delay or a retry.
+    /// Those of a group that is paused or behind a breaker are left out, since they need no worker.
     pub readied: u64,
     /// Attempts that ended, however they did.
     pub ended: Attempts,

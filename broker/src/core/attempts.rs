@@ -16,11 +16,16 @@ const WORKERS: usize = 16;
 const FAILING_STREAK: u8 = 3;
 /// As many as it takes to open a breaker, so that no older failure has a say.
 const REASONS: usize = 8;
+/// The failures of so many groups are remembered after their last message has gone.
+const EMPTY_GROUPS: usize = 1_024;
 
 #[derive(Debug, Default)]
 pub struct RecentAttempts {
-    /// A breaker for which all is 0 has no entry.
+    /// A breaker for which all is 0 has no entry. Where each group has its own, the queue's entry
+    /// counts the groups that have begun to fail.
     since_ack: CompactMap<Scope, SinceAck>,
+    /// Groups that had failures when they became empty, oldest first.
+    emptied: VecDeque<Group>,
     /// The one with the latest lease is first.
     workers: VecDeque<Worker>,
     /// Of the latest failures, oldest first.
@@ -33,7 +38,7 @@ pub struct RecentAttempts {
 struct SinceAck {
     /// When the latest ack was, unless no other attempt was running then.
     acked: Time,
-    failures: u8,
+    failures: u32,
 }
 
 #[derive(Debug)]
@@ -41,54 +46,80 @@ struct Worker {
     name: Arc<str>,
     latest_lease: Seq,
     failures_in_a_row: u8,
+    /// Whether any worker has acked since this one last failed.
+    has_seen_ack: bool,
 }
 
 impl RecentAttempts {
     pub fn note_lease(&mut self, name: &Arc<str>, seq: Seq, group: Group) {
         self.has_several_groups |= *self.first_group.get_or_insert(group) != group;
         let known = self.workers.iter().position(|worker| worker.name == *name);
-        let failures_in_a_row =
-            known.and_then(|at| self.workers.remove(at)).map_or(0, |it| it.failures_in_a_row);
+        let (failures_in_a_row, has_seen_ack) = known
+            .and_then(|at| self.workers.remove(at))
+            .map_or((0, false), |it| (it.failures_in_a_row, it.has_seen_ack));
         self.workers.truncate(WORKERS - 1);
         self.workers.push_front(Worker {
             name: name.clone(),
             latest_lease: seq,
             failures_in_a_row,
+            has_seen_ack,
         });
     }
 
-    /// `acked` is its time, if other attempts under the same breaker are running.
-    pub fn note_success(&mut self, worker: &str, scope: Scope, acked: Option<Time>) {
+    pub fn note_success(&mut self, worker: &str) {
         self.worker(worker).into_iter().for_each(|it| it.failures_in_a_row = 0);
+        self.workers.iter_mut().for_each(|it| it.has_seen_ack = true);
+    }
+
+    /// Counts afresh after an ack. `acked` is its time, if other attempts in the scope are running.
+    pub fn restart_count(&mut self, scope: Scope, acked: Option<Time>) {
         self.since_ack
             .edit(scope, |since| *since = acked.map(|acked| SinceAck { acked, failures: 0 }));
     }
 
     /// Notes a worker's failure, and says whether that worker seems to be the cause: it keeps failing
-    /// while another, which does not, is at work. `holds` says whether a worker has a message leased.
+    /// while others ack or are at work. `holds` says whether a worker has a message leased.
     pub fn blame_worker(&mut self, name: &str, holds: impl Fn(&str, Seq) -> bool) -> bool {
         let Some(worker) = self.worker(name) else { return false };
         worker.failures_in_a_row = worker.failures_in_a_row.saturating_add(1);
+        let has_seen_ack = std::mem::take(&mut worker.has_seen_ack);
         let is_failing = |worker: &Worker| worker.failures_in_a_row >= FAILING_STREAK;
-        is_failing(worker)
-            && self.workers.iter().any(|it| !is_failing(it) && holds(&it.name, it.latest_lease))
+        let is_at_work = |it: &Worker| !is_failing(it) && holds(&it.name, it.latest_lease);
+        is_failing(worker) && (has_seen_ack || self.workers.iter().any(is_at_work))
     }
 
     /// Counts a failure against a closed breaker, unless an ack has come since its attempt began.
     pub fn count_failure(&mut self, scope: Scope, began: Time) {
-        self.since_ack.edit(scope, |since| {
+        let is_first = self.since_ack.edit(scope, |since| {
             let since = since.get_or_insert_default();
-            since.failures = since.failures.saturating_add((began >= since.acked).into());
+            let counts = began >= since.acked;
+            since.failures = since.failures.saturating_add(counts.into());
+            counts && since.failures == 1
         });
+        if is_first && scope != Scope::Queue {
+            self.count_failure(Scope::Queue, began);
+        }
     }
 
     /// How many count against a closed breaker.
-    pub fn failures(&self, scope: Scope) -> u8 {
+    pub fn failures(&self, scope: Scope) -> u32 {
         self.since_ack.get(scope).map_or(0, |since| since.failures)
     }
 
     pub fn forget(&mut self, scope: Scope) {
         self.since_ack.remove(scope);
+    }
+
+    /// A group's last message has gone. Its failures still count, or a tenant that is down and gets
+    /// one message at a time would lose every one.
+    pub fn note_empty(&mut self, group: Group) {
+        if self.failures(Scope::Group(group)) == 0 {
+            return self.forget(Scope::Group(group));
+        }
+        self.emptied.push_back(group);
+        if self.emptied.len() > EMPTY_GROUPS {
+            self.emptied.pop_front().into_iter().for_each(|it| self.forget(Scope::Group(it)));
+        }
     }
 
     pub fn note_reason(&mut self, reason: &str) {

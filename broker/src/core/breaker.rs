@@ -92,6 +92,11 @@ impl Breaker {
         self.phase != Phase::Recovering
     }
 
+    /// Whether its next probe decides if it opens.
+    pub fn is_at_last_check(&self) -> bool {
+        self.phase == Phase::Checking && self.count + 1 == CHECKS
+    }
+
     /// Whether it has been open for so long that its probes use attempts again.
     pub fn is_past_max(&self, now: Time, settings: &Settings) -> bool {
         self.phase == Phase::Open && now >= self.since() + settings.breaker_max

@@ -14,7 +14,7 @@ use super::{
     foreign,
     groups::GroupRecords,
     ids::{BlobId, Key, Seq, Time},
-    index::{FifoMap, FinishedLog, Scheduler, SeqSet, Table, Window},
+    index::{Block, FifoMap, FinishedLog, Scheduler, SeqSet, Table, Window},
     message::{IndexKey, Message, MessageState},
     tickets::Tickets,
     watches::Watches,
@@ -222,7 +222,7 @@ impl Queue {
     }
 
     fn reindex(&mut self, seq: Seq, before: Option<IndexKey>, after: Option<IndexKey>) {
-        self.scheduler.refile(seq, before.as_ref(), after.as_ref());
+        let block = self.scheduler.refile(seq, before.as_ref(), after.as_ref());
         if let Some(before) = before {
             self.depth[before.state as usize] -= 1;
             self.bytes -= u64::from(before.size);
@@ -234,7 +234,8 @@ impl Queue {
         }
         if let Some(after) = after {
             self.depth[after.state as usize] += 1;
-            self.activity.readied += u64::from(after.state == MessageState::Ready);
+            let is_held_back = matches!(block, Some(Block::Paused | Block::Breaker));
+            self.activity.readied += u64::from(after.state == MessageState::Ready && !is_held_back);
             self.bytes += u64::from(after.size);
             self.damaged += u64::from(after.damaged);
 

@@ -47,7 +47,11 @@ impl FromStr for Rate {
         }) {
             return Err(Error::invalid("the point may mark thousands; write 1500/s, or 1.5/s"));
         }
-        Ok(Self { count, per: per.checked_mul(periods).ok_or_else(malformed)? })
+        let per = per.checked_mul(periods).ok_or_else(malformed)?;
+        if !per.is_zero() && per < Duration::from_millis(1) {
+            return Err(Error::invalid("the period of a rate must be at least 1ms"));
+        }
+        Ok(Self { count, per })
     }
 }
 
@@ -96,7 +100,9 @@ mod tests {
         ] {
             assert_eq!(text.parse::<Rate>().map(|rate| rate.to_string()).as_deref(), Ok(meant));
         }
-        for (text, cause) in [("5/M", "ambiguous"), ("1.500/s", "thousands"), ("1,5/s", "50/s")] {
+        for (text, cause) in
+            [("5/M", "ambiguous"), ("1.500/s", "thousands"), ("1,5/s", "50/s"), ("1/1us", "1ms")]
+        {
             assert!(text.parse::<Rate>().unwrap_err().message().contains(cause), "{text}");
         }
     }

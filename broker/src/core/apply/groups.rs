@@ -74,8 +74,8 @@ impl Queue {
         match self.scope_of(group).filter(|&scope| !self.has_work(scope)) {
             None => {}
             Some(Scope::Queue) => self.record.breaker = None,
-            Some(scope @ Scope::Group(_)) => {
-                self.attempts.forget(scope);
+            Some(Scope::Group(_)) => {
+                self.attempts.note_empty(group);
                 if self.groups.breaker(group).is_some() {
                     self.groups.set_breaker(group, None, Time(0));
                 }

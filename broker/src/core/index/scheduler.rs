@@ -149,31 +149,32 @@ impl Scheduler {
         self.edit(id, |_| {});
     }
 
-    /// A message has come, changed or gone.
+    /// A message has come, changed or gone. Gives what blocked its group at the last review.
     pub(in crate::core) fn refile(
         &mut self,
         seq: Seq,
         before: Option<&IndexKey>,
         after: Option<&IndexKey>,
-    ) {
+    ) -> Option<Block> {
         if before.zip(after).is_some_and(|(before, after)| before.group != after.group) {
             self.refile(seq, before, None);
             return self.refile(seq, None, after);
         }
-        let Some(id) = before.or(after).map(|key| key.group) else { return };
+        let id = before.or(after)?.group;
         before.inspect(|key| self.members.remove(seq, key));
         after.inspect(|key| self.members.insert(seq, key));
         let is =
             |key: Option<&IndexKey>, state| u32::from(key.is_some_and(|key| key.state == state));
-        let used_turn = self.edit(id, |group| {
+        let (used_turn, block) = self.edit(id, |group| {
             group.messages =
                 group.messages + u32::from(after.is_some()) - u32::from(before.is_some());
             group.ready = group.ready + is(after, Ready) - is(before, Ready);
             group.leased = group.leased + is(after, Leased) - is(before, Leased);
             // The group has had its turn, so its next offer goes behind those of the others.
-            group.turn.take_if(|_| is(after, Leased) == 1)
+            (group.turn.take_if(|_| is(after, Leased) == 1), group.block)
         });
         used_turn.and_then(|turn| self.offers.remove(turn));
+        block
     }
 
     /// Brings the offers up to date, and forgets groups that are empty. `block` says what, other

@@ -135,6 +135,15 @@ impl Table {
 
     /// The ready messages, or those held for a dead-letter queue, oldest first.
     pub fn oldest(&mut self, state: MessageState) -> impl Iterator<Item = (Seq, Message)> {
+        self.oldest_from(state, Seq(0))
+    }
+
+    /// Those of them from this number on.
+    pub fn oldest_from(
+        &mut self,
+        state: MessageState,
+        from: Seq,
+    ) -> impl Iterator<Item = (Seq, Message)> {
         let measure = match state {
             MessageState::Ready => Measure::Ready,
             MessageState::Held => Measure::Held,
@@ -142,11 +151,13 @@ impl Table {
         };
         self.rank_edited();
         let pages = &self.pages;
-        self.ranks[measure as usize].iter().flat_map(move |&(_, number)| {
+        let ranked = self.ranks[measure as usize].range((0, locate(from).0)..);
+        let messages = ranked.flat_map(move |&(_, number)| {
             let page = &pages[&number].page;
             let offsets = page.at_most(measure, 0);
             offsets.filter_map(move |at| Some((seq_at(number, at), page.get(at)?)))
-        })
+        });
+        messages.skip_while(move |&(seq, _)| seq < from)
     }
 
     /// The ready messages, newest first.

@@ -12,11 +12,18 @@ use crate::core::{
 
 /// A breaker starts checking once so many messages have failed for the first time since the last
 /// ack. Retries do not count, or the poison that is left when all else is done would open it.
-const FAILED_MESSAGES: u8 = 5;
+const FAILED_MESSAGES: u32 = 5;
 /// An ordered group has only its head to try, so that opens it by failing so many times.
-const FAILURES_OF_HEAD: u8 = 3;
+const FAILURES_OF_HEAD: u32 = 3;
 /// The search for an untried message gives up after so many.
 const PROBE_LOOKAHEAD: usize = 1_024;
+
+/// Where the search for a probe starts: at the newest message backwards, or at a number forwards.
+#[derive(Clone, Copy)]
+enum Start {
+    Newest,
+    At(Seq),
+}
 
 impl Txn<'_> {
     /// The message to deliver in place of the one on offer, if its breaker lets out only probes.
@@ -28,7 +35,15 @@ impl Txn<'_> {
         if breaker.is_past_max(now, queue.settings()) && !breaker.probes_newest {
             return Some(offered);
         }
-        Some(queue.least_tried(scope, breaker.probes_newest).unwrap_or(offered))
+        let start = match () {
+            // Poison may lie at both ends.
+            () if breaker.is_at_last_check() && !queue.settings().ordered => {
+                queue.middle(scope).map_or(Start::Newest, Start::At)
+            }
+            () if breaker.probes_newest => Start::Newest,
+            () => Start::At(Seq(0)),
+        };
+        Some(queue.least_tried(scope, start).unwrap_or(offered))
     }
 
     pub(super) fn note_delivery(&mut self, id: QueueId, seq: Seq, group: Group, lease: &Lease) {
@@ -45,8 +60,11 @@ impl Txn<'_> {
     pub(super) fn note_success(&mut self, id: QueueId, message: &Message, lease: &Lease) {
         let (now, queue) = (self.now, self.state.indexes(id));
         let Some(scope) = queue.scope_of(message.group) else { return };
-        let others_run = queue.leased_in(scope) > u64::from(message.state == MessageState::Leased);
-        queue.attempts.note_success(&lease.worker, scope, others_run.then_some(now));
+        queue.attempts.note_success(&lease.worker);
+        for scope in [scope, Scope::Queue] {
+            let own = u64::from(message.state == MessageState::Leased);
+            queue.attempts.restart_count(scope, (queue.leased_in(scope) > own).then_some(now));
+        }
         if let Some(breaker) = queue.breaker(scope, now).filter(Breaker::is_probing) {
             self.set_breaker(id, scope, breaker.after_success(now));
         }
@@ -78,6 +96,7 @@ impl Txn<'_> {
         let failures = queue.attempts.failures(scope);
         // Retries go first, so when deliveries are slow this one would die before others are tried.
         let would_die_unchecked = is_last && failures > 0 && queue.has_others_to_try(scope);
+        let would_die_in_outage = is_last && scope != Scope::Queue && queue.do_most_groups_fail();
         let settings = queue.settings();
         let after = match before {
             Some(Breaker { phase: Phase::Open, .. }) => before,
@@ -86,6 +105,7 @@ impl Txn<'_> {
                 Some(checking.after_failed_check(now, settings))
             }
             Some(_) => before,
+            None if would_die_in_outage => Some(Breaker::open(now, settings)),
             None if is_head => {
                 (failures >= FAILURES_OF_HEAD || is_last).then(|| Breaker::open(now, settings))
             }
@@ -147,24 +167,49 @@ impl Queue {
         })
     }
 
-    /// Whether it has enough ready messages to tell an outage from poison, the newest of them untried.
-    fn has_others_to_try(&mut self, scope: Scope) -> bool {
-        let (ready, newest) = match scope {
-            _ if self.settings().ordered => return false,
-            Scope::Queue => {
-                (self.depth(MessageState::Ready), self.table.newest_ready().next().map(|it| it.0))
-            }
-            Scope::Group(group) => (
-                self.scheduler.group(group).ready.into(),
-                self.scheduler.members.lasts(group, READY).max(),
-            ),
-        };
-        ready + 1 >= FAILED_MESSAGES.into()
-            && newest.is_some_and(|seq| self.message(seq).extra.deliveries == 0)
+    /// Then the cause is one that they share, however few messages each has.
+    fn do_most_groups_fail(&self) -> bool {
+        let failing = self.attempts.failures(Scope::Queue);
+        failing >= FAILED_MESSAGES && failing as usize * 2 > self.scheduler.group_count()
     }
 
-    /// Of the messages that could go out, the newest or the oldest of those delivered least often.
-    fn least_tried(&mut self, scope: Scope, newest: bool) -> Option<Seq> {
+    /// The numbers of its oldest and its newest ready message.
+    fn ready_ends(&mut self, scope: Scope) -> Option<(Seq, Seq)> {
+        let Self { table, scheduler, .. } = self;
+        match scope {
+            Scope::Queue => {
+                let oldest = table.oldest(MessageState::Ready).next()?.0;
+                Some((oldest, table.newest_ready().next()?.0))
+            }
+            Scope::Group(group) => {
+                let oldest = scheduler.members.heads(group, READY).map(|(_, seq)| seq).min();
+                oldest.zip(scheduler.members.lasts(group, READY).max())
+            }
+        }
+    }
+
+    fn middle(&mut self, scope: Scope) -> Option<Seq> {
+        self.ready_ends(scope).map(|(oldest, newest)| Seq(oldest.0.midpoint(newest.0)))
+    }
+
+    /// Whether it has enough ready messages to tell an outage from poison, the newest of them untried.
+    fn has_others_to_try(&mut self, scope: Scope) -> bool {
+        let ready = match scope {
+            _ if self.settings().ordered => return false,
+            Scope::Queue => self.depth(MessageState::Ready),
+            Scope::Group(group) => self.scheduler.group(group).ready.into(),
+        };
+        let ends = self.ready_ends(scope);
+        ready + 1 >= FAILED_MESSAGES.into()
+            && ends.is_some_and(|(_, newest)| self.message(newest).extra.deliveries == 0)
+    }
+
+    /// Of the messages that could go out, the nearest of those delivered least often.
+    fn least_tried(&mut self, scope: Scope, start: Start) -> Option<Seq> {
+        let (newest, from) = match start {
+            Start::Newest => (true, Seq(0)),
+            Start::At(seq) => (false, seq),
+        };
         let Self { scheduler, table, record, .. } = self;
         let unblocked = |(seq, it): (Seq, Message)| {
             scheduler.group(it.group).block.is_none().then_some((it.extra.deliveries, seq))
@@ -177,10 +222,10 @@ impl Queue {
                 })
             }
             Scope::Queue if newest => least(table.newest_ready().map(unblocked)),
-            Scope::Queue => least(table.oldest(MessageState::Ready).map(unblocked)),
+            Scope::Queue => least(table.oldest_from(MessageState::Ready, from).map(unblocked)),
             Scope::Group(group) => {
                 let of_levels = scheduler.members.heads(group, READY).filter_map(|(level, _)| {
-                    let seqs = scheduler.members.at_level(group, level, Seq(0));
+                    let seqs = scheduler.members.at_level(group, level, from);
                     least_from_an_end(seqs, newest, |seq| unblocked((seq, table.get(seq)?)))
                 });
                 of_levels.min_by_key(|&(deliveries, Seq(seq))| {

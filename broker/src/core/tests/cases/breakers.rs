@@ -35,7 +35,7 @@ fn opened(text: &str) -> Broker {
     let numbered = |n: u32| NewMessage { payload: n.to_string().into(), ..message("") };
     broker.send_batch(Q, None, (0..100).map(numbered).collect()).unwrap();
     let failed = Vec::from_iter((0..8).map(|_| broker.fail_one()));
-    assert_eq!(failed, ["0", "1", "2", "3", "4", "99", "5", "98"]);
+    assert_eq!(failed, ["0", "1", "2", "3", "4", "99", "5", "52"]);
     assert!(matches!(broker.breaker(), BreakerInfo::Open { .. }));
     broker
 }
@@ -43,7 +43,7 @@ fn opened(text: &str) -> Broker {
 #[test]
 fn probes_alternate_at_growing_intervals_and_use_no_attempt() {
     let mut broker = opened("max_backoff=1m");
-    for (seconds, body) in [(10, "6"), (20, "97"), (40, "7"), (60, "96"), (60, "8")] {
+    for (seconds, body) in [(10, "6"), (20, "98"), (40, "7"), (60, "97"), (60, "8")] {
         let (waited, got) = broker.wait_for_delivery();
         assert_eq!((waited, &*broker.body(&got.message)), (secs(seconds), body));
         broker.nack(Q, &got, Retry::Backoff).unwrap();

@@ -164,7 +164,12 @@ fn one_tenants_outage_holds_back_only_that_tenant() {
 
 #[test]
 fn scattered_poison_is_dead_lettered_and_opens_nothing() {
-    let shapes = [("breaker=queue", 1), ("breaker=group", 10), ("breaker=queue ordered=true", 100)];
+    let shapes = [
+        ("breaker=queue", 1),
+        ("breaker=group", 10),
+        ("breaker=queue ordered=true", 100),
+        ("breaker=group", 1_000),
+    ];
     // A refused connection fails sooner than a job succeeds, and a timeout later.
     let cases = shapes.into_iter().flat_map(|shape| [(shape, TICK), (shape, secs(2))]);
     for (seed, ((settings, groups), failure_time)) in (0..).zip(cases) {
@@ -197,10 +202,44 @@ fn poison_all_in_a_row_is_dead_lettered_and_opens_nothing() {
 }
 
 #[test]
+fn poison_at_both_ends_does_not_hold_up_what_lies_between() {
+    for settings in ["breaker=queue max_leased=4", "breaker=group max_leased=4"] {
+        let size = |n| if (25..975).contains(&n) { SOUND } else { POISON };
+        let mut site = Site::new(settings, 1_000, |n| (size(n), String::new()));
+        assert_eq!(site.run(mins(3)), 950, "{settings}");
+    }
+}
+
+#[test]
+fn an_outage_that_small_tenants_share_dead_letters_nothing() {
+    let mut site = Site::new("breaker=group", 600, |n| (SOUND, (n % 200).to_string()));
+    site.down = &[SOUND];
+    site.run(mins(30));
+    site.down = &[];
+    assert_eq!(site.finish(), (200, 0));
+}
+
+#[test]
+fn a_tenant_that_is_down_and_gets_one_message_at_a_time_loses_only_the_first_four() {
+    let mut site = Site::new("breaker=group", 1, sound);
+    site.down = &[UNLUCKY];
+    for _ in 0..15 {
+        let message = NewMessage { size: UNLUCKY, group: "down".into(), ..message("") };
+        site.broker.send_batch(Q, None, vec![message]).unwrap();
+        site.run(mins(2));
+    }
+    site.down = &[];
+    assert_eq!(site.finish(), (1, 4));
+}
+
+#[test]
 fn one_broken_worker_among_sound_ones_opens_nothing() {
-    for (settings, groups) in
-        [("breaker=queue", 1), ("breaker=group", 10), ("breaker=group ordered=true", 400)]
-    {
+    for (settings, groups) in [
+        ("breaker=queue", 1),
+        ("breaker=queue rate_limit=1/s", 1),
+        ("breaker=group", 10),
+        ("breaker=group ordered=true", 400),
+    ] {
         let mut site = Site::new(settings, 2_000, |n| (SOUND, (n % groups).to_string()));
         site.broken_workers = 1;
         assert_eq!(site.finish(), (0, 0), "{settings}");

@@ -1,6 +1,10 @@
 //! The model's breakers.
 
-use std::{collections::BTreeMap, rc::Rc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+    time::Duration,
+};
 
 use leaseq_proto::BreakerScope;
 
@@ -34,6 +38,8 @@ pub struct Evidence {
     /// Each one's latest lease, and how many of its attempts in a row have failed.
     workers: BTreeMap<String, (Seq, u32)>,
     groups_delivered: Vec<Rc<str>>,
+    /// The workers that have not failed since the latest ack.
+    have_seen_ack: BTreeSet<String>,
 }
 
 impl Queue {
@@ -75,10 +81,19 @@ impl Queue {
         };
         let mut candidates = Vec::from_iter(self.within(&scope).filter(may_go));
         assert!(candidates.iter().any(|it| it.seq == job.seq), "{job:?} may not go out");
-        if is_newest {
+        let is_middle = breaker.phase == Phase::Checking
+            && breaker.failed_probes == 2
+            && !self.settings.ordered;
+        if is_middle {
+            let ready = Vec::from_iter(self.within(&scope).filter(|it| it.state == Ready));
+            candidates.retain(|it| it.seq.0 >= (ready[0].seq.0 + ready[ready.len() - 1].seq.0) / 2);
+        } else if is_newest {
             candidates.reverse();
         }
-        let best = candidates.iter().min_by_key(|it| it.deliveries).unwrap();
+        let Some(best) = candidates.iter().min_by_key(|it| it.deliveries) else {
+            assert!(is_offer(job), "{job:?} is not next");
+            return Some(scope);
+        };
         match () {
             _ if is_past_max && !is_newest => assert!(is_offer(job), "{job:?} is not next"),
             _ if self.depth(Ready) > 1_000 => {}
@@ -105,6 +120,7 @@ impl Queue {
     pub(super) fn note_ack(&mut self, seq: Seq, worker: &str) {
         let Some(scope) = self.scope_of(&self.get(seq).unwrap().group) else { return };
         self.evidence.workers.entry(worker.into()).and_modify(|it| it.1 = 0);
+        self.evidence.have_seen_ack = self.evidence.workers.keys().cloned().collect();
         match self.probing(&scope) {
             Some(Breaker { phase: Phase::Open, .. }) => {
                 self.enter_phase(&scope, Phase::Recovering, 0)
@@ -112,8 +128,10 @@ impl Queue {
             Some(_) => _ = self.breakers.remove(&scope),
             None => {}
         }
-        let others_run = self.within(&scope).any(|job| job.state == Leased && job.seq != seq);
-        self.evidence.failures.insert(scope, (if others_run { self.now } else { Time(0) }, 0));
+        for scope in [scope, None] {
+            let others_run = self.within(&scope).any(|job| job.state == Leased && job.seq != seq);
+            self.evidence.failures.insert(scope, (if others_run { self.now } else { Time(0) }, 0));
+        }
     }
 
     pub(super) fn probe_now(&mut self, scope: &Scope) {
@@ -128,7 +146,7 @@ impl Queue {
         let has_work =
             |scope: &Scope| jobs.iter().any(|job| covers(scope, job) && job.state != Held);
         self.breakers.retain(|scope, _| has_work(scope));
-        self.evidence.failures.retain(|scope, _| scope.is_none() || has_work(scope));
+        self.evidence.failures.retain(|scope, it| scope.is_none() || it.1 > 0 || has_work(scope));
     }
 
     /// Says whether the failure uses no attempt.
@@ -138,9 +156,15 @@ impl Queue {
         let is_head =
             self.settings.ordered && (scope.is_some() || groups.iter().all(|it| *it == groups[0]));
         let is_first = job.deliveries == 1 || (job.receive_count == 1 && job.failures.is_empty());
+        let is_closed = self.probing(&scope).is_none();
         let (acked, failures) = self.evidence.failures.entry(scope.clone()).or_default();
-        *failures += u32::from((is_head || is_first) && began >= *acked);
+        let counts = is_closed && (is_head || is_first) && began >= *acked;
+        *failures += u32::from(counts);
         let failures = *failures;
+        let (acked, failing_groups) = self.evidence.failures.entry(None).or_default();
+        *failing_groups += u32::from(scope.is_some() && counts && failures == 1 && began >= *acked);
+        let groups = BTreeSet::from_iter(self.jobs.iter().map(|job| &job.group)).len() as u32;
+        let is_shared = scope.is_some() && *failing_groups >= 5 && *failing_groups > groups / 2;
         let ready = Vec::from_iter(self.within(&scope).filter(|it| it.state == Ready));
         let has_others =
             !self.settings.ordered && ready.len() >= 4 && ready[ready.len() - 1].deliveries == 0;
@@ -157,7 +181,7 @@ impl Queue {
                 );
             }
             Some(_) => {}
-            None if is_head && (failures >= 3 || is_last) => {
+            None if (is_last && is_shared) || (is_head && (failures >= 3 || is_last)) => {
                 self.enter_phase(&scope, Phase::Open, 0)
             }
             None if !is_head && (failures >= 5 || (is_last && failures > 0 && has_others)) => {
@@ -207,6 +231,7 @@ impl Model {
             return false;
         }
         self.queue_mut(id).evidence.workers.entry(worker.into()).and_modify(|it| it.1 += 1);
+        let has_seen_ack = self.queue_mut(id).evidence.have_seen_ack.remove(worker);
         let (queue, workers) = (self.queue(id), &self.queue(id).evidence.workers);
         let is_sound_and_busy = |(name, &(seq, failures)): (&String, &(Seq, u32))| {
             let holder =
@@ -214,7 +239,7 @@ impl Model {
             failures < 3 && holder.is_some_and(|it| self.deliveries[it].worker == *name)
         };
         let is_broken = workers.get(worker).is_some_and(|it| it.1 >= 3)
-            && workers.iter().any(is_sound_and_busy);
+            && (has_seen_ack || workers.iter().any(is_sound_and_busy));
         let began = self.deliveries[job.holder.unwrap()].granted;
         self.queue_mut(id).note_failure(&job, began, is_broken)
     }
