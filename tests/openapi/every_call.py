@@ -55,6 +55,7 @@ call("watch", body=lease)
 follow_up = {"queue": "q", "message": {"body": "next"}}
 call("ack", body={**lease, "result_base64": "/w==", "send": [follow_up]})
 call("get", job)
+call("find", job)
 call("ack_batch", body={"acks": [{**receive(), "result": "done"}, {"receipt": "00"}]})
 
 key = {"unique-key": "k"}
@@ -71,8 +72,8 @@ call("nack", body={**receive(), "permanent": True})
 dlq = {"queue": "q.dlq"}
 call("peek", dlq)
 call("summarize_failures", dlq)
-call("purge", dlq, {"dry-run": "true"})
-redrive = {"id": call("start_redrive", dlq)["id"]}
+cutoff = {"cutoff": call("purge", dlq, {"dry-run": "true"})["cutoff"]}
+redrive = {"id": call("start_redrive", dlq, cutoff)["id"]}
 call("get_redrive", redrive)
 call("cancel_redrive", redrive)
 call("list_redrives")
@@ -99,6 +100,9 @@ call("get_flow", flow)
 
 call("get_queue")
 call("list_queues")
+call("get_history")
+call("get_plan", query={"workers": 1, "job-time": "1s", "arrivals": "2/s:5s", "poison": "1%"})
+call("get_token")
 call("backup")
 call("delete_queue")
 node = next(it for it in call("get_cluster")["nodes"] if it["role"] == "follower")

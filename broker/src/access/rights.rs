@@ -43,6 +43,10 @@ impl Rights {
         }
     }
 
+    pub fn patterns(&self, right: Right) -> &[Pattern] {
+        &self.0[right as usize]
+    }
+
     pub fn hold_on(&self, right: Right, queue: &str) -> bool {
         self.0[right as usize].iter().any(|pattern| pattern.matches(queue))
     }
@@ -79,6 +83,13 @@ impl Pattern {
         between.is_some_and(|between| {
             middle.iter().try_fold(between, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
         })
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.start)?;
+        self.pieces.iter().try_for_each(|piece| write!(f, "*{piece}"))
     }
 }
 

@@ -88,17 +88,15 @@ impl Front {
                 false => Refusal::from(error).into_response(),
             });
         }
-        if (is_sqs || (is_api && path != api::DESCRIPTION) || path.starts_with(console::CALLS))
+        if (is_sqs || (is_api && path != api::DESCRIPTION))
             && let Some(tunnel) = Box::pin(relay.find_leader(service, &self.shutdown)).await
         {
             let pass = |request| relay.pass(service, tunnel, request);
             return Ok(if is_sqs {
                 let budget = &service.budgets().http_requests;
                 Box::pin(sqs::relay(request, pass, budget, &self.shutdown.stopping)).await
-            } else if is_api {
-                Box::pin(api::relay(request, pass, &self.shutdown.stopping)).await.into_response()
             } else {
-                Box::pin(pass(request)).await.map_err(Refusal::from).into_response()
+                Box::pin(api::relay(request, pass, &self.shutdown.stopping)).await.into_response()
             });
         }
         if is_sqs {

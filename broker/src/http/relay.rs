@@ -1,5 +1,4 @@
-//! Lets any node of a cluster answer the API, SQS and the console, by passing requests on to the
-//! leader.
+//! Lets any node of a cluster answer the API and SQS, by passing requests on to the leader.
 //!
 //! Each client connection gets a tunnel of its own, which tells the leader who the client is. The
 //! leader authenticates and authorises as usual. Large bodies stream through, and nothing is sent

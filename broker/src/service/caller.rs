@@ -16,7 +16,7 @@ use leaseq_proto::{Error, ErrorCode, Result, VERSION, limits};
 use parking_lot::{Mutex, RwLock};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
 
-use super::{Service, backup::OpenBackup, budget::Accounts};
+use super::{Cutoff, Service, backup::OpenBackup, budget::Accounts};
 use crate::{
     access::{Channel, Peer, Right, Rights, Secret, Token},
     memory::{Budgets, Permits},
@@ -45,6 +45,8 @@ pub struct Caller {
     /// The protocol version whose replies it expects.
     pub(super) version: u32,
     pub(super) dialect: Dialect,
+    /// Its counts, purges and redrives leave out what came after this.
+    pub(super) cutoff: Option<Cutoff>,
     pub(super) accounts: Accounts,
     pub(super) reply_permits: Mutex<Permits>,
     pub(super) backup: OpenBackup,
@@ -176,6 +178,7 @@ impl Caller {
             peer,
             version: VERSION,
             dialect: Dialect::Native,
+            cutoff: None,
             accounts,
             reply_permits,
             backup,
@@ -195,6 +198,15 @@ impl Caller {
 
     pub fn speaking(self, dialect: Dialect) -> Self {
         Self { dialect, ..self }
+    }
+
+    pub fn cut_off_at(&mut self, cutoff: Option<Cutoff>) {
+        self.cutoff = cutoff;
+    }
+
+    /// `None` on a broker without tokens.
+    pub fn token(&self) -> Option<&Token> {
+        self.grant.token.as_deref()
     }
 
     /// Completes when the broker stops or loses the lead, or this caller must authenticate again.

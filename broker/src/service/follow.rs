@@ -8,7 +8,10 @@ use leaseq_proto::{
 };
 
 use super::{Caller, Response, Service, delay, view, wait};
-use crate::engine::{BlobId, Due, Entry, Format, Found, MessageKey, Status};
+use crate::{
+    access::Right,
+    engine::{BlobId, Due, Entry, Format, Found, MessageKey, Scan, Status},
+};
 
 /// How often a message is looked up again that changes before its blobs have been read.
 const LOOKS: usize = 20;
@@ -28,6 +31,27 @@ fn key(key: Option<wire::MessageKey>) -> Result<MessageKey> {
 }
 
 impl Service {
+    /// The queue that has this message, among those that the caller may observe.
+    pub async fn locate(&self, caller: &Caller, id: u64) -> Result<String> {
+        self.check_ready().and(self.check_observer(caller))?;
+        let _turn = self.surveys.acquire().await;
+        let (engine, grant, id) = (self.engine()?, caller.grant(), BlobId(id));
+        let found = engine.run(move |txn| {
+            for name in txn.queue_names().iter().filter(|name| grant.has(Right::Observe, name)) {
+                let queue = txn.find(name)?;
+                let unfinished = txn.scan(queue, Scan { id: Some(id), ..Scan::all(1) })?.found;
+                let finished = txn.scan_finished(queue, id..=id, None, 1)?.0;
+                if unfinished.len() + finished.len() > 0 {
+                    return Ok(name.to_string());
+                }
+            }
+            let why = "no queue that you may observe has this message; one that has ended is \
+                       kept only for its queue's retention";
+            Err(Error::new(ErrorCode::MessageNotFound, why))
+        });
+        found.await
+    }
+
     pub(super) async fn get_message(
         &self,
         caller: &Caller,

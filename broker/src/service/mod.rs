@@ -11,6 +11,7 @@ mod breaker_log;
 mod budget;
 mod caller;
 mod cluster;
+mod cutoff;
 mod damage;
 mod declare;
 mod flows;
@@ -42,6 +43,7 @@ use authorize::authorize;
 use caller::Grants;
 pub use caller::{AuthPolicy, Caller, Credentials, Dialect};
 pub use cluster::Cluster;
+pub use cutoff::Cutoff;
 pub use format::FormatPolicy;
 pub use labels::Configuring;
 use leaseq_proto::{
@@ -193,8 +195,10 @@ impl Service {
             Call::GetQueue(call) => queue(self.get_queue(call).await?),
             Call::PauseQueue(call) => queue(self.pause_queue(call).await?),
             Call::DeleteQueue(call) => Reply::Done(self.delete_queue(call).await?),
-            Call::SummarizeFailures(call) => Reply::FailureSummary(self.summarize(call).await?),
-            Call::Purge(call) => Reply::Purged(self.purge(call).await?),
+            Call::SummarizeFailures(call) => {
+                Reply::FailureSummary(self.summarize(caller, call).await?)
+            }
+            Call::Purge(call) => Reply::Purged(self.purge(caller, call).await?),
             Call::StartRedrive(call) => Reply::Redrive(self.start_redrive(caller, call).await?),
             Call::ListRedrives(_) => Reply::Redrives(self.list_redrives(caller).await?),
             Call::CancelRedrive(call) => Reply::Redrive(self.cancel_redrive(caller, call).await?),

@@ -58,21 +58,25 @@ impl Service {
 
     pub(super) async fn summarize(
         &self,
+        caller: &Caller,
         call: wire::SummarizeFailures,
     ) -> Result<wire::FailureSummary> {
-        let counted = self.count(call.queue, *call.filter.unwrap_or_default(), Scope::Unfinished);
+        let counted =
+            self.count(caller, call.queue, *call.filter.unwrap_or_default(), Scope::Unfinished);
         Ok(counted.await?.summary.unwrap_or_default())
     }
 
     /// Counts the matches, also by their latest failure.
     pub(super) async fn count(
         &self,
+        caller: &Caller,
         queue: String,
         filter: wire::Filter,
         scope: Scope,
     ) -> Result<wire::Purged> {
         let _turn = self.surveys.acquire().await;
-        let mut search = Search::new(&self.queue_info(queue).await?, filter, scope, 0)?;
+        let mut search =
+            Search::up_to(caller.cutoff, &self.queue_info(queue).await?, filter, scope)?;
         let (mut counts, mut others) = (BTreeMap::new(), 0);
         let (mut count, mut finished) = (0, 0);
         while let Some(found) = search.next(self).await? {

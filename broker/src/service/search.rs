@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use leaseq_proto::{Error, Result, limits, wire};
 
-use super::{Service, flows::flow_id, payload, view};
+use super::{Cutoff, Service, flows::flow_id, payload, view};
 use crate::engine::{BlobId, Entry, Envelope, Failure, FlowId, Now, QueueId, QueueInfo, Scan, Seq};
 
 /// How many messages one turn on the engine's thread hands over. Finished ones take longer to find.
@@ -23,6 +23,7 @@ pub(super) enum Scope {
 pub(super) struct Search {
     queue: QueueId,
     filter: wire::Filter,
+    cutoff: Option<Cutoff>,
     /// What is left to scan of each kind.
     unfinished: Option<Scan>,
     finished: Option<RangeInclusive<BlobId>>,
@@ -73,8 +74,20 @@ impl Search {
             unfinished: (!is_for_finished(&filter)).then_some(scan),
             finished: has_finished.then_some(ids),
             filter,
+            cutoff: None,
             at: Now::default(),
         })
+    }
+
+    /// A search of all that `queue` had at `cutoff`, or else has now.
+    pub fn up_to(
+        cutoff: Option<Cutoff>,
+        queue: &QueueInfo,
+        filter: wire::Filter,
+        scope: Scope,
+    ) -> Result<Self> {
+        cutoff.map_or(Ok(()), |cutoff| cutoff.check(queue))?;
+        Ok(Self { cutoff, ..Self::new(queue, filter, scope, 0)? })
     }
 
     /// The next matches, which may be none. `None` ends the search.
@@ -83,6 +96,7 @@ impl Search {
         let filter = &self.filter;
         found.retain(|entry| {
             (filter.state == 0 || view::state_of(entry) == filter.state())
+                && self.cutoff.is_none_or(|cutoff| cutoff.covers(entry, filter))
                 && filter.flow.is_none_or(|flow| FlowId::number(entry.flow()) == flow)
                 && filter
                     .source_queue

@@ -7,7 +7,7 @@ use leaseq_proto::{Error, ErrorCode, Result, wire};
 use roaring::RoaringTreemap;
 
 use super::{
-    Caller, Service,
+    Caller, Cutoff, Service,
     search::{Scope, Search, is_for_finished},
 };
 use crate::{
@@ -54,13 +54,13 @@ fn to_wire(sweep: SweepInfo) -> Option<wire::Redrive> {
 
 impl Service {
     /// Answers when the messages are gone. Once begun it goes on without its caller.
-    pub(super) async fn purge(&self, call: wire::Purge) -> Result<wire::Purged> {
+    pub(super) async fn purge(&self, caller: &Caller, call: wire::Purge) -> Result<wire::Purged> {
         let filter = *call.filter.unwrap_or_default();
         if call.dry_run {
-            return self.count(call.queue, filter, Scope::All).await;
+            return self.count(caller, call.queue, filter, Scope::All).await;
         }
         let queue = self.queue_info(call.queue).await?;
-        let selection = self.select(&queue, (filter, Scope::All), None).await?;
+        let selection = self.select(&queue, (filter, Scope::All), caller.cutoff, None).await?;
         let mut sweep = self.start_sweep(&queue, Action::Purge, selection).await?;
         while !sweep.state.has_ended() {
             tokio::time::sleep(PURGE_WATCH).await;
@@ -94,7 +94,8 @@ impl Service {
             self.queue_info(to).await?;
         }
         let sender = (to.is_none() && !caller.has_everywhere(Right::Send)).then_some(caller);
-        let selection = self.select(&queue, (filter, Scope::Unfinished), sender).await?;
+        let selection =
+            self.select(&queue, (filter, Scope::Unfinished), caller.cutoff, sender).await?;
         if call.dry_run {
             let total = match selection {
                 Selection::All => queue.depth.iter().sum(),
@@ -146,13 +147,14 @@ impl Service {
         &self,
         queue: &QueueInfo,
         (filter, scope): (wire::Filter, Scope),
+        cutoff: Option<Cutoff>,
         sender: Option<&Caller>,
     ) -> Result<Selection> {
-        if filter == wire::Filter::default() && sender.is_none() {
+        if filter == wire::Filter::default() && cutoff.is_none() && sender.is_none() {
             return Ok(Selection::All);
         }
         let _turn = self.surveys.acquire().await;
-        let mut search = Search::new(queue, filter, scope, 0)?;
+        let mut search = Search::up_to(cutoff, queue, filter, scope)?;
         let (mut seqs, mut finished) = (RoaringTreemap::new(), RoaringTreemap::new());
         let may_finish = scope == Scope::All && queue.settings.retention.is_some();
         while let Some(found) = search.next(self).await? {

@@ -19,10 +19,10 @@ async fn any_node_serves_clients_sqs_and_the_console_but_only_the_leader_counts_
     let node = &cluster.nodes[follower];
     node.client().await.send("jobs", "native").await?;
     assert_eq!(post(node, "/", sqs, send).await.0, 200);
-    let queues = post(node, "/console/api/queues", ("accept", "*/*"), "{}").await;
+    let queues = get(&node.http_port, "/v1/queues").await?;
     assert!(queues.0 == 200 && queues.1.contains("jobs.dlq"), "{queues:?}");
     let foreign = ("origin", "http://elsewhere.example");
-    assert_eq!(post(node, "/console/api/queues", foreign, "{}").await.0, 403);
+    assert_eq!(post(node, "/v1/queues/jobs/pause", foreign, "{}").await.0, 403);
 
     let depth = r#"leaseq_queue_depth{queue="jobs",state="ready"}"#;
     let (led, following) = (cluster.nodes[leader].metrics().await, node.metrics().await);
@@ -60,7 +60,7 @@ async fn nodes_need_the_secret_and_tls_and_a_relayed_client_gains_nothing() -> R
 
     let node = &mut cluster.nodes[follower];
     let token = ("authorization", "Bearer the-token-of-the-test");
-    let (status, why) = post(node, "/console/api/queues", token, "{}").await;
+    let (status, why) = post(node, "/v1/queues/jobs/pause", token, "{}").await;
     assert!(status == 401 && why.contains("needs TLS"), "{why}");
 
     let names = async |client: &Client, why: &str| {

@@ -78,7 +78,8 @@ async fn dead_letters_are_filtered_counted_purged_and_redriven() {
     assert_eq!(summary, json!({ "reasons": bounces, "others": 0 }));
 
     let dry_run = ok(&broker, "POST /queues/jobs.dlq/purge?reason=bounce&dry-run", "").await;
-    assert_eq!(dry_run, json!({ "matched": 1, "finished": 0, "purged": 0, "summary": summary }));
+    let counts = ["matched", "finished", "purged", "summary"].map(|it| &dry_run[it]);
+    assert_eq!(json!(counts), json!([1, 0, 0, summary]));
     assert_eq!(ok(&broker, "POST /queues/jobs.dlq/purge?reason=bounce", "").await["purged"], 1);
 
     let counted = ok(&broker, "POST /queues/jobs.dlq/redrive?dry-run=true", "").await;
@@ -88,9 +89,97 @@ async fn dead_letters_are_filtered_counted_purged_and_redriven() {
     until("a move", async || ok(&broker, &format!("GET {path}"), "").await["moved"] == 1).await;
     let cancelled = ok(&broker, &format!("DELETE {path}"), "").await;
     assert_eq!(cancelled["state"], "cancelled");
+    assert_eq!(cancelled["per_second"].as_f64().map(|it| (it * 3600.0).round()), Some(1.0));
     assert_eq!(ok(&broker, "GET /redrives", "").await["redrives"], json!([cancelled]));
     assert_eq!(client.bodies("jobs").await, ["timeout"]);
     assert_eq!(client.bodies("jobs.dlq").await, ["smtp_timeout"]);
+}
+
+#[tokio::test]
+async fn a_cutoff_leaves_out_what_arrives_after_its_dry_run_even_across_a_restart() {
+    let (mut broker, client) = with_jobs().await;
+    // Its id is lower than that of the dead letter which is counted.
+    let early = send(&broker, "delay=1h", "early").await;
+    fail(&broker, &[("", "counted")]).await;
+    let counted = ok(&broker, "POST /queues/jobs.dlq/redrive?dry-run", "").await;
+    let cutoff = format!("cutoff={}", text(&counted["cutoff"]));
+    ok(&broker, &format!("POST /queues/jobs/messages/{early}/reschedule?delay=0s"), "").await;
+    let nack = json!({ "receipt": lease(&broker).await["receipt"], "permanent": true });
+    ok(&broker, "POST /queues/jobs/nack", nack).await;
+    fail(&broker, &[("", "late")]).await;
+    broker.restart().await;
+
+    let summary = ok(&broker, &format!("GET /queues/jobs.dlq/failures?{cutoff}"), "").await;
+    let reasons = json!([{ "reason": "counted", "source_queue": "jobs", "count": 1 }]);
+    assert_eq!(summary, json!({ "reasons": reasons, "others": 0 }));
+    for moved in [1, 0] {
+        let redrive = ok(&broker, &format!("POST /queues/jobs.dlq/redrive?{cutoff}"), "").await;
+        assert_eq!(redrive["moved"], moved);
+    }
+    assert_eq!(client.bodies("jobs.dlq").await, ["early", "late"]);
+    for (call, why) in [(&*cutoff, "not of this queue"), ("cutoff=1-2", "exactly as a dry run")] {
+        assert_mentions(
+            &refused(&broker, &format!("POST /queues/jobs/purge?{call}"), "").await,
+            why,
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_cutoff_leaves_out_what_matches_only_by_a_later_failure() {
+    let (broker, client) = Broker::with_queue("jobs", [Setting::DeadLetterQueue(None)]).await;
+    fail(&broker, &[("", "bounce")]).await;
+    client.fill("jobs", ["later"]).await;
+    let counted = ok(&broker, "POST /queues/jobs/purge?state=held&dry-run", "").await;
+    let nack = json!({ "receipt": lease(&broker).await["receipt"], "reason": "bounce", "permanent": true });
+    ok(&broker, "POST /queues/jobs/nack", nack).await;
+
+    let purge = format!("POST /queues/jobs/purge?cutoff={}", text(&counted["cutoff"]));
+    for (filter, matched) in [("state=held", 1), ("reason=bounce", 1), ("", 2)] {
+        assert_eq!(ok(&broker, &format!("{purge}&dry-run&{filter}"), "").await["matched"], matched);
+    }
+    assert_eq!(ok(&broker, &format!("{purge}&state=held"), "").await["purged"], 1);
+    assert_eq!(client.bodies("jobs").await, ["later"]);
+}
+
+#[tokio::test]
+async fn an_id_alone_finds_a_waiting_a_dead_and_a_finished_message() {
+    let (broker, _) = Broker::with_queue("jobs", [Setting::Retention(Some(HOUR))]).await;
+    let (dead, acked) = (send(&broker, "", "").await, send(&broker, "", "").await);
+    let nack = json!({ "receipt": lease(&broker).await["receipt"], "permanent": true });
+    ok(&broker, "POST /queues/jobs/nack", nack).await;
+    ok(&broker, "POST /queues/jobs/ack", json!({ "receipt": lease(&broker).await["receipt"] }))
+        .await;
+    let waiting = send(&broker, "delay=1h", "").await;
+
+    for (id, place) in
+        [(dead, ["jobs.dlq", "ready"]), (acked, ["jobs", "acked"]), (waiting, ["jobs", "delayed"])]
+    {
+        let message = ok(&broker, &format!("GET /messages/{id}"), "").await;
+        assert_eq!([text(&message["queue"]), text(&message["state"])], place);
+    }
+    let unknown = refused(&broker, "GET /messages/00000000ffffffff", "").await;
+    assert_mentions(&unknown, "404 message_not_found");
+}
+
+#[tokio::test]
+async fn a_history_has_the_backlog_and_a_plan_has_the_figures_of_the_command() -> Result {
+    let (broker, client) = with_jobs().await;
+    client.fill("jobs", ["a", "b"]).await;
+    let history = async || ok(&broker, "GET /queues/jobs/history", "").await["points"].take();
+    let has_backlog = |points: Value| points.as_array()?.last().map(|it| it["ready"] == 2);
+    until("a reading", async || has_backlog(history().await) == Some(true)).await;
+
+    let query = "workers=2&job-time=1s&arrivals=5/s:10s,1/s:1m&poison=10%25&target-wait=5s";
+    let mut plan = ok(&broker, &format!("GET /plan?{query}"), "").await;
+    let flags = query.replace('&', " --").replace("%25", "%");
+    let printed: Value = broker.cli(&format!("plan --json --{flags}")).await.ok().parse()?;
+    let figures = plan.as_object_mut().unwrap();
+    assert!(figures.remove("points").unwrap()[1].is_object() && figures.remove("caveat").is_some());
+    figures.iter().for_each(|(name, value)| assert_eq!(Some(value), printed.get(name), "{name}"));
+    let huge = "GET /plan?workers=1&job-time=1s&arrivals=1000/s:1h";
+    assert_mentions(&refused(&broker, huge, "").await, "400 invalid_argument: this scenario takes");
+    Ok(())
 }
 
 #[tokio::test]

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::json;
+
 use super::{guarded, secret};
 use crate::harness::*;
 
@@ -34,6 +36,10 @@ const CALLS: &[(&str, &str, &[&str])] = &[
     ("POST /queues/q/message/reschedule?unique-key=k&delay=1s", "", &["follow", "admin"]),
     ("GET /queues/q/messages", "", &["observe", "admin"]),
     ("GET /queues/q/failures", "", &["observe", "admin"]),
+    ("GET /queues/q/history", "", &["observe", "admin"]),
+    ("GET /messages/{id}", "", &["observe", "admin"]),
+    ("GET /plan?workers=1&job-time=1s&arrivals=1/s:1s", "", &["observe", "admin"]),
+    ("GET /token", "", &RIGHTS),
     ("GET /queues", "", &["observe", "admin"]),
     ("GET /queues/q", "", &["consume", "observe", "admin"]),
     ("GET /redrives", "", &["observe", "admin"]),
@@ -42,7 +48,9 @@ const CALLS: &[(&str, &str, &[&str])] = &[
     ("DELETE /redrives/{id}", "", &["admin"]),
     ("POST /queues/q/redrive", "", &["admin"]),
     ("POST /queues/q/redrive?to=x", "", &[]),
+    ("POST /queues/q/redrive?dry-run", "", &["admin"]),
     ("POST /queues/q/purge", "", &["admin"]),
+    ("POST /queues/q/purge?dry-run", "", &["admin"]),
     ("POST /queues/q/pause", "", &["admin"]),
     ("POST /queues/q/resume", "", &["admin"]),
     ("POST /queues/q/pause?group=g&for=1h", "", &["admin"]),
@@ -127,5 +135,23 @@ async fn the_follow_right_shows_no_more_of_a_dead_letter_than_the_command_does()
     let printed = run(get.env("LEASEQ_TOKEN", secret("app"))).await.ok();
     assert_eq!(message, printed.parse::<serde_json::Value>()?);
     assert!(message["partial"] == true && !printed.contains("private"), "{printed}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_caller_learns_its_own_rights_and_finds_messages_only_where_it_observes() -> Result {
+    let (broker, root) = guarded(&[("app", "admin = 'a*.b'\nobserve = 'q'")]).await;
+    let bearer = format!("Bearer {}", secret("app"));
+    let get = async |call: &str| api(&broker, call, &[("authorization", &bearer)], "").await;
+
+    let (_, token) = get("GET /token").await;
+    assert_eq!((&token["name"], &token["rights"]["send"]), (&json!("app"), &json!(["a*.b"])));
+    assert_eq!(token["rights"]["observe"].as_array().map(Vec::len), Some(2));
+    assert!(!token.to_string().contains("hunter2"));
+    for (queue, status) in [("q", 200), ("other", 404)] {
+        root.create_queue(queue, []).await?;
+        let id = root.send(queue, "private").await?.id;
+        assert_eq!(get(&format!("GET /messages/{id}")).await.0, status, "{queue}");
+    }
     Ok(())
 }

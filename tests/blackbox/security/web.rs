@@ -1,6 +1,6 @@
 //! Who can reach the HTTP port: not other machines unasked, and not other web sites.
 
-use super::{get_with, guarded, post_with, secret};
+use super::{get_with, post_with};
 use crate::harness::*;
 
 #[tokio::test]
@@ -21,8 +21,7 @@ async fn another_site_can_neither_drive_nor_read_the_console() -> Result {
     broker.start().await;
     let pause = async |host, origin| {
         let headers = [("host", host), ("origin", origin)];
-        post_with(&broker, "/console/api/pause", &headers, r#"{"queue":"jobs","paused":true}"#)
-            .await
+        post_with(&broker, "/v1/queues/jobs/pause", &headers, "").await
     };
 
     for (host, origin) in [
@@ -42,28 +41,8 @@ async fn another_site_can_neither_drive_nor_read_the_console() -> Result {
     for (host, origin) in
         [("queues.example", "https://queues.example"), ("[::1]:1", "http://[::1]:1")]
     {
-        assert_eq!(pause(host, origin).await, (200, "true".into()));
+        assert_eq!(pause(host, origin).await.0, 200);
     }
-    Ok(())
-}
-
-#[tokio::test]
-async fn each_call_of_the_console_needs_its_right() -> Result {
-    let (broker, root) = guarded(&[("sender", "send = '*'"), ("viewer", "observe = '*'")]).await;
-    root.create_queue("jobs", []).await?;
-    let request = r#"{"queue": "jobs", "workers": 1, "job_time": "1s", "arrivals": "1/s:1s",
-                      "poison": "0%", "target_wait": "1s"}"#;
-    let looks = ["queues", "queue", "messages", "failures", "redrives", "plan"];
-
-    for call in looks.into_iter().chain(["pause", "redrive", "cancel-redrive"]) {
-        let status = async |token| {
-            let bearer = format!("Bearer {}", secret(token));
-            let path = format!("/console/api/{call}");
-            post_with(&broker, &path, &[("authorization", &bearer)], request).await.0
-        };
-        let for_viewer = if looks.contains(&call) { 200 } else { 403 };
-        let statuses = [status("stranger").await, status("sender").await, status("viewer").await];
-        assert_eq!(statuses, [401, 403, for_viewer], "{call}");
-    }
+    assert!(broker.client().await.queue("jobs").await?.paused);
     Ok(())
 }

@@ -9,11 +9,14 @@ use utoipa_axum::routes;
 
 use super::{
     Routes,
-    input::{Input, Path},
+    input::{Context, Input, Path},
     message::Message,
     reply::Answer,
-    values::{self, Count, FlowId, Header, Id, Rate, State, Switch, Text, non_empty, timestamp},
+    values::{
+        self, Count, Cutoff, FlowId, Header, Id, Rate, State, Switch, Text, non_empty, timestamp,
+    },
 };
+use crate::service;
 
 const DEFAULT_PAGE: u32 = 10;
 
@@ -114,7 +117,25 @@ async fn peek(
     })
 }
 
-with_filter!(SummaryParams {});
+/// Holds the call to the cutoff that it names. A dry run that names none gets the present one.
+async fn cut_off(
+    context: &mut Context,
+    queue: &str,
+    named: Option<Cutoff>,
+    dry_run: Switch,
+) -> Result<Option<Cutoff>> {
+    let cutoff = match named {
+        None if dry_run.0 => Some(Cutoff(service::Cutoff::now(&context.observe(queue).await?))),
+        named => named,
+    };
+    context.caller.cut_off_at(cutoff.map(|it| it.0));
+    Ok(cutoff)
+}
+
+with_filter!(SummaryParams {
+    /// Only those that the dry run with this `cutoff` could have counted.
+    cutoff: Option<Cutoff>,
+});
 
 /// Messages by their latest failure.
 #[derive(Serialize, ToSchema)]
@@ -153,12 +174,15 @@ async fn summarize_failures(
     Path(queue): Path<String>,
     Input { mut context, mut params, .. }: Input<SummaryParams>,
 ) -> Answer<FailureSummary> {
+    context.caller.cut_off_at(params.cutoff.map(|it| it.0));
     let call = wire::SummarizeFailures { queue, filter: params.take_filter()? };
     let summary = context.ask(call).await?;
     context.reply(summary.into())
 }
 
 with_filter!(PurgeParams {
+    /// Only those that the dry run with this `cutoff` could have counted.
+    cutoff: Option<Cutoff>,
     /// Only count them.
     dry_run: Switch,
 });
@@ -173,6 +197,8 @@ struct Purged {
     purged: u64,
     /// Only in a dry run.
     summary: Option<FailureSummary>,
+    /// From a dry run. With it, a purge leaves alone whatever has come since.
+    cutoff: Option<Cutoff>,
 }
 
 /// Remove messages for good
@@ -187,6 +213,7 @@ async fn purge(
     Path(queue): Path<String>,
     Input { mut context, mut params, .. }: Input<PurgeParams>,
 ) -> Answer<Purged> {
+    let cutoff = cut_off(&mut context, &queue, params.cutoff, params.dry_run).await?;
     let dry_run = params.dry_run.0;
     let purged = context.ask(wire::Purge { queue, filter: params.take_filter()?, dry_run }).await?;
     context.reply(Purged {
@@ -194,10 +221,13 @@ async fn purge(
         finished: purged.finished,
         purged: if dry_run { 0 } else { purged.count },
         summary: purged.summary.map(Into::into),
+        cutoff,
     })
 }
 
 with_filter!(RedriveParams {
+    /// Only those that the dry run with this `cutoff` could have counted.
+    cutoff: Option<Cutoff>,
     /// Move them all to this queue, in place of each one's source queue.
     to: Option<Text>,
     /// Move them no faster than this.
@@ -219,6 +249,8 @@ struct Redrive {
     /// How many were left where they were.
     skipped: u64,
     skipped_by_cause: BTreeMap<String, u64>,
+    /// Its rate, if it has one.
+    per_second: Option<f64>,
     #[schema(format = DateTime)]
     started_at: String,
 }
@@ -234,9 +266,18 @@ impl From<wire::Redrive> for Redrive {
             moved: redrive.moved,
             skipped: redrive.skipped,
             skipped_by_cause: redrive.skipped_by_cause,
+            per_second: redrive.per_second,
             started_at: timestamp(redrive.started_at_ms),
         }
     }
+}
+
+#[derive(Serialize, ToSchema)]
+struct StartedRedrive {
+    #[serde(flatten)]
+    redrive: Redrive,
+    /// From a dry run. With it, a redrive leaves alone whatever has come since.
+    cutoff: Option<Cutoff>,
 }
 
 /// Start a redrive
@@ -245,12 +286,13 @@ impl From<wire::Redrive> for Redrive {
 #[utoipa::path(
     post, path = "/v1/queues/{queue}/redrive", tag = "operators",
     params(("queue" = String, Path), RedriveParams),
-    responses((status = OK, description = "It has begun.", body = Redrive)),
+    responses((status = OK, description = "It has begun.", body = StartedRedrive)),
 )]
 async fn start_redrive(
     Path(queue): Path<String>,
     Input { mut context, mut params, .. }: Input<RedriveParams>,
-) -> Answer<Redrive> {
+) -> Answer<StartedRedrive> {
+    let cutoff = cut_off(&mut context, &queue, params.cutoff, params.dry_run).await?;
     let call = wire::StartRedrive {
         queue,
         filter: params.take_filter()?,
@@ -258,8 +300,8 @@ async fn start_redrive(
         rate: params.rate.map(|it| it.0.into()),
         dry_run: params.dry_run.0,
     };
-    let redrive = context.ask(call).await?;
-    context.reply(redrive.into())
+    let redrive = context.ask(call).await?.into();
+    context.reply(StartedRedrive { redrive, cutoff })
 }
 
 #[derive(Serialize, ToSchema)]

@@ -12,6 +12,7 @@ use super::{
     Routes,
     input::{Context, Input, Path},
     message::Message,
+    of_read,
     reply::Answer,
     values::{Duration, Id, Text, Time, timestamp},
 };
@@ -19,6 +20,7 @@ use super::{
 pub fn routes() -> Routes {
     Routes::default()
         .routes(routes!(get, cancel))
+        .routes(routes!(find))
         .routes(routes!(reschedule))
         .routes(routes!(get_by_key, cancel_by_key))
         .routes(routes!(reschedule_by_key))
@@ -90,6 +92,20 @@ async fn get(
 ) -> Answer<Message> {
     let call = wire::GetMessage { queue, key: by_id(id), wait_ms: params.wait.0 };
     let message = *context.ask(call).await?;
+    context.reply(message.into())
+}
+
+/// Get a message, in whichever queue it is
+///
+/// A dead letter is given as its dead-letter queue has it, with its `source_queue`.
+#[utoipa::path(
+    get, path = "/v1/messages/{id}", tag = "operators",
+    params(("id" = Id, Path)),
+    responses((status = OK, description = "The message.", body = Message)),
+)]
+async fn find(Path(id): Path<Id>, Input { mut context, .. }: Input) -> Answer<Message> {
+    let queue = context.service.locate(&context.caller, id.0).await.map_err(of_read)?;
+    let message = *context.ask(wire::GetMessage { queue, key: by_id(id), wait_ms: 0 }).await?;
     context.reply(message.into())
 }
 

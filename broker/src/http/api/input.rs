@@ -23,7 +23,7 @@ use super::{
 use crate::{
     http::{Shared, auth, body},
     memory::Permits,
-    service::{Caller, Service, TypedCall},
+    service::{Caller, QueueInfo, Service, TypedCall},
 };
 
 /// An error may quote the input, which can be megabytes long.
@@ -65,7 +65,7 @@ where
 /// A request's way to the service.
 pub struct Context {
     pub service: Arc<Service>,
-    caller: Caller,
+    pub caller: Caller,
     is_read: bool,
     /// What the request's body takes, until the first call.
     memory: Permits,
@@ -87,6 +87,12 @@ impl Context {
         let (output, permits) = answer.map_err(|it| if self.is_read { of_read(it) } else { it })?;
         self.reply_memory = permits;
         Ok(output)
+    }
+
+    /// A queue that the caller may observe.
+    pub async fn observe(&self, queue: &str) -> Result<QueueInfo> {
+        self.service.check_ready()?;
+        self.service.queue(&self.caller, queue).await.map_err(of_read)
     }
 
     pub fn reply<T>(self, value: T) -> Answer<T> {

@@ -6,6 +6,7 @@
 
 mod broker;
 mod bulk;
+mod charts;
 mod flows;
 mod follow;
 mod groups;
@@ -19,6 +20,7 @@ mod reply;
 mod schedules;
 mod send;
 mod settings;
+mod token;
 mod values;
 
 use std::{sync::Arc, time::Duration};
@@ -59,7 +61,9 @@ pub(super) fn routes() -> Router<Arc<Shared>> {
         .merge(groups::routes())
         .merge(schedules::routes())
         .merge(flows::routes())
+        .merge(charts::routes())
         .merge(broker::routes())
+        .merge(token::routes())
         .split_for_parts();
     let description = openapi::finish(description);
     let not_found = any(|request| no_such_call(StatusCode::NOT_FOUND, request));

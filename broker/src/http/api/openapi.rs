@@ -22,13 +22,16 @@ use super::{reply, values};
     // Those that a body has are found through its call.
     components(schemas(
         reply::ErrorReply,
+        values::Arrivals,
         values::Count,
+        values::Cutoff,
         values::Duration,
         values::Header,
         values::FlowId,
         values::Id,
         values::Joined,
         values::Rate,
+        values::Share,
         values::State,
         values::Switch,
         values::Text,

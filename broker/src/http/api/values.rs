@@ -8,6 +8,8 @@ use leaseq_proto::{Error, ErrorCode, MessageId, Result, limits, millis, wire};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use utoipa::ToSchema;
 
+use crate::{plan, service};
+
 /// Gives each type a `Deserialize` that parses a string.
 macro_rules! parsed {
     ($($name:ident: $parse:expr;)*) => {$(
@@ -32,6 +34,9 @@ parsed! {
     Header: parse_header;
     Switch: parse_switch;
     Base64: parse_base64;
+    Cutoff: |text| text.parse().map(Self);
+    Arrivals: |text| text.parse().map(Self);
+    Share: |text| plan::parse_share(text).map(Self);
 }
 
 /// A duration with its unit, such as `500ms`, `30s`, `15m`, `2h` or `7d`.
@@ -58,6 +63,27 @@ pub struct Rate(pub leaseq_proto::Rate);
 
 fn parse_rate(text: &str) -> Result<Rate> {
     if text.contains('/') { text.parse() } else { format!("{text}/s").parse() }.map(Rate)
+}
+
+/// Rates that follow one another, as `RATE:DURATION,…`. The last goes on.
+#[derive(ToSchema)]
+#[schema(value_type = String, examples("20/s:1m,100/s:30s,20/s"))]
+pub struct Arrivals(pub plan::Arrivals);
+
+/// From `0%` to `100%`. In a URL, write the sign as `%25`.
+#[derive(ToSchema)]
+#[schema(value_type = String, examples("1%"))]
+pub struct Share(pub f64);
+
+/// The moment of a dry run. Pass it exactly as that gave it.
+#[derive(Clone, Copy, ToSchema)]
+#[schema(value_type = String)]
+pub struct Cutoff(pub service::Cutoff);
+
+impl Serialize for Cutoff {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
 }
 
 /// A message's id: 16 hex digits, or the UUID that an SQS client was given.

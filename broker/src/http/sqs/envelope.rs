@@ -32,7 +32,7 @@ fn is_query_protocol(request: &Request) -> bool {
     let is_form = text(request.headers(), "content-type").contains("x-www-form-urlencoded");
     let (path, mut query) =
         (request.uri().path(), request.uri().query().unwrap_or_default().split('&'));
-    let is_action = (is_form && request.method() == Method::POST && !path.starts_with("/console"))
+    let is_action = (is_form && request.method() == Method::POST)
         || query.any(|pair| pair.starts_with("Action="));
     // `curl -d` calls every body a form.
     is_action && !api::has_path(path)
