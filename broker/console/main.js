@@ -17,7 +17,9 @@ import { redrivesPage } from "./pages/redrives.js";
 import { schedulePage, schedulesPage } from "./pages/schedules.js";
 import { noRightPage, signInPage, signOut } from "./pages/sign-in.js";
 import { dismissQuestion, noticeView, questionView } from "./parts/actions.js";
-import { button, empty, heading, link, links, loaded, prose } from "./parts/layout.js";
+import { button, empty, heading, loaded } from "./parts/layout.js";
+import { link, links } from "./parts/links.js";
+import { prose } from "./parts/values.js";
 
 /**
  * @import {Child} from "./lib/dom.js"

@@ -9,8 +9,8 @@ import { redraw, redrawForNews } from "./redraw.js";
 const INTERVAL_MS = 2000;
 /** A call that is unanswered for this long is told of, though it may yet succeed. */
 const LATE_MS = 5000;
-/** A costly reply is fetched less often: the pause is this many times what it took. */
-const PAUSE_FACTOR = { usual: 3, slow: 10 };
+/** A costly reply is fetched less often: the pause is `factor` times what it took. */
+const PAUSES = { usual: { factor: 3, mostMs: LATE_MS }, slow: { factor: 10, mostMs: 600_000 } };
 
 /**
  * @typedef {object} Options
@@ -72,10 +72,8 @@ export class Live {
     let pause = INTERVAL_MS;
     if (!this.failure?.isOutage) {
       [this.data, this.asOf] = [this.failure ? undefined : reply, askedAt];
-      const cost = Date.now() - askedAt;
-      // A late answer tells of an outage, and not of what the call costs.
-      if (isSlow) pause = Math.max(pause, Math.min(cost * PAUSE_FACTOR.slow, 600_000));
-      else if (cost < LATE_MS) pause = Math.max(pause, cost * PAUSE_FACTOR.usual);
+      const { factor, mostMs } = isSlow ? PAUSES.slow : PAUSES.usual;
+      pause = Math.max(pause, Math.min((Date.now() - askedAt) * factor, mostMs));
       if (isConstant || this.failure?.status === 401) pause = Infinity;
       this.#dueAt = Date.now() + pause;
     }

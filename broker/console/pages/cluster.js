@@ -3,8 +3,9 @@
 import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { live } from "../lib/live.js";
-import { badge, callout, empty, figures, heading, loaded, prose } from "../parts/layout.js";
+import { callout, empty, figures, heading, loaded } from "../parts/layout.js";
 import { table } from "../parts/table.js";
+import { badge, prose } from "../parts/values.js";
 
 /**
  * @import {Child} from "../lib/dom.js"

@@ -8,25 +8,15 @@ import { may } from "../lib/rights.js";
 import { go, href, route } from "../lib/route.js";
 import { ask } from "../parts/actions.js";
 import { form, input, submitButton } from "../parts/form.js";
-import {
-  ago,
-  badge,
-  button,
-  callout,
-  card,
-  count,
-  empty,
-  facts,
-  figures,
-} from "../parts/layout.js";
-import { flowLink, heading, links, loaded, messageLink, prose } from "../parts/layout.js";
-import { queueHref, queueLink, when } from "../parts/layout.js";
+import { button, callout, card, empty, facts, figures, heading, loaded } from "../parts/layout.js";
+import { flowLink, links, messageLink, queueHref, queueLink } from "../parts/links.js";
 import { cursor, cursorPager, table } from "../parts/table.js";
+import { ago, badge, count, prose, when } from "../parts/values.js";
 
 /**
  * @import {Child} from "../lib/dom.js"
  * @import {Live} from "../lib/live.js"
- * @import {Tone} from "../parts/layout.js"
+ * @import {Tone} from "../parts/values.js"
  * @import {Flow} from "../types.js"
  */
 

@@ -7,14 +7,15 @@ import { live } from "../lib/live.js";
 import { may } from "../lib/rights.js";
 import { ask } from "../parts/actions.js";
 import { input, showHeaders } from "../parts/form.js";
-import { badge, block, button, callout, card, facts, flowLink, heading } from "../parts/layout.js";
-import { link, loaded, messageLink, note, queueHref, queueLink, when } from "../parts/layout.js";
+import { button, callout, card, facts, heading, loaded, note } from "../parts/layout.js";
+import { flowLink, link, messageLink, queueHref, queueLink } from "../parts/links.js";
 import { purge, redrive } from "../parts/mend.js";
+import { badge, block, when } from "../parts/values.js";
 
 /**
  * @import {Child} from "../lib/dom.js"
  * @import {Live} from "../lib/live.js"
- * @import {Tone} from "../parts/layout.js"
+ * @import {Tone} from "../parts/values.js"
  * @import {Attempt, Message} from "../types.js"
  */
 

@@ -6,9 +6,11 @@ import { live } from "../lib/live.js";
 import { may } from "../lib/rights.js";
 import { amend, here, route } from "../lib/route.js";
 import * as health from "../parts/health.js";
-import { button, count, empty, heading, link, links, loaded, queueHref } from "../parts/layout.js";
+import { button, empty, heading, loaded } from "../parts/layout.js";
+import { link, links, queueHref } from "../parts/links.js";
 import { createQueue } from "../parts/queue-actions.js";
 import { pager, table } from "../parts/table.js";
+import { count } from "../parts/values.js";
 
 /**
  * @import {Child} from "../lib/dom.js"

@@ -6,7 +6,8 @@ import { drain, duration, number, rate } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { amend, route } from "../lib/route.js";
 import { charts } from "../parts/chart.js";
-import { block, card, figures, heading, loaded, note } from "../parts/layout.js";
+import { card, figures, heading, loaded, note } from "../parts/layout.js";
+import { block } from "../parts/values.js";
 
 /**
  * @import {Child} from "../lib/dom.js"

@@ -8,10 +8,11 @@ import { may } from "../lib/rights.js";
 import { go, href } from "../lib/route.js";
 import { act, ask } from "../parts/actions.js";
 import { showHeaders } from "../parts/form.js";
-import { ago, badge, block, button, callout, card, count, empty, facts } from "../parts/layout.js";
-import { heading, link, loaded, messageLink, prose, queueLink, when } from "../parts/layout.js";
+import { button, callout, card, empty, facts, heading, loaded } from "../parts/layout.js";
+import { link, messageLink, queueLink } from "../parts/links.js";
 import { editSchedule } from "../parts/schedule-form.js";
 import { cursor, cursorPager, table } from "../parts/table.js";
+import { ago, badge, block, count, prose, when } from "../parts/values.js";
 
 /**
  * @import {Child} from "../lib/dom.js"

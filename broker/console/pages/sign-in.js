@@ -9,7 +9,9 @@ import { may, token } from "../lib/rights.js";
 import { href } from "../lib/route.js";
 import { dismissNotice, dismissQuestion } from "../parts/actions.js";
 import { form, input, submitButton } from "../parts/form.js";
-import { button, callout, card, heading, link, note, prose } from "../parts/layout.js";
+import { button, callout, card, heading, note } from "../parts/layout.js";
+import { link } from "../parts/links.js";
+import { prose } from "../parts/values.js";
 
 /**
  * @import {Failure} from "../lib/api.js"

@@ -5,7 +5,8 @@ import { sentence } from "../lib/format.js";
 import { refresh } from "../lib/live.js";
 import { redraw } from "../lib/redraw.js";
 import { form } from "./form.js";
-import { button, callout, prose } from "./layout.js";
+import { button, callout } from "./layout.js";
+import { prose } from "./values.js";
 
 /**
  * @import {Child} from "../lib/dom.js"
@@ -51,6 +52,7 @@ export async function act(run) {
   if (isActing) return;
   isActing = true;
   notice = { text: "Waiting for the broker…", isError: false };
+  redraw();
   try {
     tell(await run(), false);
   } catch (error) {

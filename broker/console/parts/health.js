@@ -2,12 +2,12 @@
 
 import { h } from "../lib/dom.js";
 import { duration, number, parseDuration } from "../lib/format.js";
-import { badge } from "./layout.js";
+import { badge } from "./values.js";
 
 /**
  * @import {Child} from "../lib/dom.js"
  * @import {Queue} from "../types.js"
- * @import {Tone} from "./layout.js"
+ * @import {Tone} from "./values.js"
  */
 
 /** The broker's advice and alerts use this where a queue has no age target. */

@@ -7,9 +7,10 @@ import { counted, number, words } from "../lib/format.js";
 import { redraw } from "../lib/redraw.js";
 import { ask, explain } from "./actions.js";
 import { filled, input } from "./form.js";
-import { callout, empty, note, prose } from "./layout.js";
+import { callout, empty, note } from "./layout.js";
 import { skips } from "./redrives.js";
 import { table } from "./table.js";
+import { prose } from "./values.js";
 
 /**
  * @import {Child} from "../lib/dom.js"
@@ -74,7 +75,7 @@ async function countAndAsk(verb, queue, filter, { count, rest, run }) {
     confirm: () => !!shown?.matched && `${verb} ${counted(shown.matched, "message")}`,
     run: async (fields) => {
       const { cutoff, matched } = /** @type {Count} */ (shown);
-      // A cutoff does not keep out a message that has changed its state by itself.
+      // A cutoff does not keep out a message that has been delayed or held without a failure.
       if (filter.state && (shown = await count(cutoff)).matched > matched) {
         throw new Error("more messages are in that state now, so nothing was done; look again");
       }

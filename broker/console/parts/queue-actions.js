@@ -7,7 +7,8 @@ import { go, href } from "../lib/route.js";
 import { act, ask } from "./actions.js";
 import { filled, input, parseHeaders, textarea } from "./form.js";
 import { depth } from "./health.js";
-import { button, callout, messageLink, queueHref } from "./layout.js";
+import { button, callout } from "./layout.js";
+import { messageLink, queueHref } from "./links.js";
 import { changedSettings, settingFields } from "./settings.js";
 
 /**

@@ -6,14 +6,19 @@ import { duration, number, rate, words } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { may } from "../lib/rights.js";
 import { act } from "./actions.js";
-import { ago, badge, button, queueLink } from "./layout.js";
+import { depth } from "./health.js";
+import { button, card } from "./layout.js";
+import { queueLink } from "./links.js";
+import { ago, badge } from "./values.js";
 
 /**
  * @import {Child} from "../lib/dom.js"
  * @import {Live} from "../lib/live.js"
- * @import {Redrive} from "../types.js"
- * @import {Tone} from "./layout.js"
+ * @import {Queue, Redrive} from "../types.js"
+ * @import {Tone} from "./values.js"
  */
+
+const BLOCKERS_NAMED = 5;
 
 /** @type {Record<string, Tone>} */
 const TONES = { running: "busy", blocked: "bad", done: "good" };
@@ -30,7 +35,7 @@ const SKIP_CAUSES = {
 export const redrives = () => live("redrives");
 
 /** @type {(redrive: Redrive) => boolean} */
-export const isUnderWay = ({ state }) => state === "running" || state === "blocked";
+const isUnderWay = ({ state }) => state === "running" || state === "blocked";
 
 /** @type {(redrive: Redrive) => Child} */
 export function skips({ skipped, skipped_by_cause }) {
@@ -40,15 +45,36 @@ export function skips({ skipped, skipped_by_cause }) {
   return skipped > 0 && `Skipped ${causes.join("; ") || number(skipped)}.`;
 }
 
+/**
+ * The broker does not say which of a shared dead-letter queue's sources is in the way, so this
+ * gives those that are at their max messages, or else all.
+ * @type {(redrive: Redrive) => string[]}
+ */
+function blockers({ queue, to }) {
+  if (to) return [to];
+  /** @type {Queue[]} */
+  const all = live("queues").data?.queues ?? [];
+  const sources = all.filter((it) => it.settings.dead_letter_queue === queue);
+  const full = sources.filter((it) => depth(it) >= Number(it.settings.max_messages ?? Infinity));
+  return (full.length > 0 ? full : sources).map((it) => it.queue);
+}
+
+/** @type {(redrive: Redrive) => Child} */
+function blockage(redrive) {
+  const names = blockers(redrive);
+  const place =
+    names.length > 0 && names.length <= BLOCKERS_NAMED
+      ? names.map((name, at) => [at > 0 && " or ", queueLink(name)])
+      : "the queue that the next message came from";
+  return ["It waits for room in ", place, ", or in the next message's group there. "];
+}
+
 /** @type {(redrive: Redrive) => Child} */
 function remark(redrive) {
-  const { state, to, total, moved, skipped } = redrive;
+  const { state, total, moved, skipped } = redrive;
   const gone = state === "done" ? total - moved - skipped : 0;
   const remarks = [
-    state === "blocked" && [
-      to ? queueLink(to) : "The queue that the next message came from",
-      " is full, or that message's group in it is. This goes on once there is room. ",
-    ],
+    state === "blocked" && blockage(redrive),
     skips(redrive),
     gone > 0 && ` ${number(gone)} had left the queue before their turn.`,
   ];
@@ -88,12 +114,14 @@ function view(redrive) {
 }
 
 /**
- * All that are under way, and then the latest that have ended.
- * @type {(all: Redrive[], mostEnded: number) => Child}
+ * Each has the latest first.
+ * @type {(all: Redrive[]) => {underWay: Redrive[], ended: Redrive[]}}
  */
-export function redriveList(all, mostEnded) {
+export function byProgress(all) {
   const latest = all.toSorted((a, b) => Number(b.id) - Number(a.id));
-  const ended = latest.filter((it) => !isUnderWay(it)).slice(0, mostEnded);
-  const shown = [...latest.filter(isUnderWay), ...ended];
-  return shown.length > 0 && h("ul.list", shown.map(view));
+  return { underWay: latest.filter(isUnderWay), ended: latest.filter((it) => !isUnderWay(it)) };
 }
+
+/** @type {(title: string, shown: Redrive[]) => Child} */
+export const redriveCard = (title, shown) =>
+  shown.length > 0 && card(title, h("ul.list", shown.map(view)));

@@ -143,6 +143,23 @@ async fn a_cutoff_leaves_out_what_matches_only_by_a_later_failure() {
 }
 
 #[tokio::test]
+async fn a_cutoff_leaves_out_what_reaches_a_state_by_coming_due_or_being_leased() {
+    let (broker, client) = with_jobs().await;
+    client.fill("jobs", ["leased later", "ready"]).await;
+    let later = send(&broker, "delay=1h", "due later").await;
+    let counted = ok(&broker, "POST /queues/jobs/purge?state=ready&dry-run", "").await;
+    ok(&broker, &format!("POST /queues/jobs/messages/{later}/reschedule?delay=5ms"), "").await;
+    until("it to come due", async || client.stats("jobs").await.ready == 3).await;
+    lease(&broker).await;
+
+    let purge = format!("POST /queues/jobs/purge?cutoff={}", text(&counted["cutoff"]));
+    for (state, purged) in [("leased", 0), ("ready", 1)] {
+        assert_eq!(ok(&broker, &format!("{purge}&state={state}"), "").await["purged"], purged);
+    }
+    assert_eq!(client.bodies("jobs").await, ["leased later", "due later"]);
+}
+
+#[tokio::test]
 async fn an_id_alone_finds_a_waiting_a_dead_and_a_finished_message() {
     let (broker, _) = Broker::with_queue("jobs", [Setting::Retention(Some(HOUR))]).await;
     let (dead, acked) = (send(&broker, "", "").await, send(&broker, "", "").await);

@@ -33,16 +33,16 @@ async fn a_redrive_or_a_purge_covers_exactly_what_was_shown() -> Result {
     browser.stops_seeing("exit 127").await;
     assert_eq!(client.bodies("jobs.dlq").await, ["late"]);
 
-    // A message comes due, and so matches, while the question is open.
-    let later = client.send("jobs", NewMessage::new("later").delay(HOUR)).await?.id;
-    browser.go("queue/jobs/messages?state=ready");
+    // A message is put off, and so matches, while the question is open.
+    client.send("jobs", NewMessage::new("later").delay(HOUR)).await?;
+    browser.go("queue/jobs/messages?state=delayed");
     browser.click("Purge all that match").await;
-    browser.sees("Purge 3 messages").await;
-    ok(&broker, &format!("POST /queues/jobs/messages/{later}/reschedule?delay=0s"), "").await;
-    browser.click("Purge 3 messages").await;
+    browser.sees("Purge 1 message").await;
+    client.release("jobs", &client.lease("jobs").await.receipt, HOUR).await?;
+    browser.click("Purge 1 message").await;
     browser.sees("nothing was done").await;
-    browser.sees("Purge 4 messages").await;
-    assert_eq!(client.stats("jobs").await.ready, 4);
+    browser.sees("Purge 2 messages").await;
+    assert_eq!(client.stats("jobs").await.delayed, 2);
     Ok(())
 }
 

@@ -51,7 +51,7 @@ async fn a_redrive_through_a_follower_goes_on_through_a_failover() -> Result {
     browser.go("queue/jobs.dlq/failures");
     browser.click("Redrive all").await;
     browser.click("Redrive 5 messages").await;
-    browser.sees("2 of 5 moved The queue that the next message came from is full").await;
+    browser.sees("2 of 5 moved It waits for room in jobs,").await;
 
     cluster.nodes[leader].kill().await;
     let lift = async || client.update_queue("jobs", [Setting::MaxMessages(None)]).await.is_ok();

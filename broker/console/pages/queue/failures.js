@@ -7,16 +7,8 @@ import { live } from "../../lib/live.js";
 import { may } from "../../lib/rights.js";
 import { here, route } from "../../lib/route.js";
 import { hasDeadLetters } from "../../parts/health.js";
-import {
-  button,
-  empty,
-  link,
-  links,
-  loaded,
-  note,
-  queueHref,
-  queueLink,
-} from "../../parts/layout.js";
+import { button, empty, loaded, note } from "../../parts/layout.js";
+import { link, links, queueHref, queueLink } from "../../parts/links.js";
 import { purge, redrive } from "../../parts/mend.js";
 import { table } from "../../parts/table.js";
 
@@ -43,6 +35,10 @@ function byReason(queue, scope, { reasons, others }) {
   const rows = reasons.slice(0, REASONS_SHOWN).map((it) => ({
     ...it,
     filter: { ...scope, reason: it.reason, exact: true, source: it.source_queue },
+    // No filter picks the messages that have no reason, or those of a reason that have no source.
+    hasFilter:
+      !!it.reason &&
+      (!!it.source_queue || !reasons.some((other) => other !== it && other.reason === it.reason)),
   }));
   if (rows.length === 0) return empty("No message here has failed.");
   const rest = reasons.slice(REASONS_SHOWN).reduce((sum, it) => sum + it.count, others);
@@ -58,7 +54,7 @@ function byReason(queue, scope, { reasons, others }) {
             : h("span.quiet", "no reason given"),
       },
       { title: "From", cell: (it) => (it.source_queue ? queueLink(it.source_queue) : "–") },
-      { title: "", kind: "actions", cell: (it) => it.reason && actions(queue, it.filter, "") },
+      { title: "", kind: "actions", cell: (it) => it.hasFilter && actions(queue, it.filter, "") },
     ]),
     rest > 0 && note(`${counted(rest, "other message")} with no failure, or a rare one.`),
   ];

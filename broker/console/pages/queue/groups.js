@@ -8,11 +8,12 @@ import { may } from "../../lib/rights.js";
 import { go, here, route } from "../../lib/route.js";
 import { ask } from "../../parts/actions.js";
 import { filled, form, input } from "../../parts/form.js";
-import { ago, badge, button, card, count, empty, facts, link } from "../../parts/layout.js";
-import { links, loaded, note, queueHref } from "../../parts/layout.js";
+import { button, card, empty, facts, loaded, note } from "../../parts/layout.js";
+import { link, links, queueHref } from "../../parts/links.js";
 import { pauseButton, resume } from "../../parts/queue-actions.js";
 import { showSetting } from "../../parts/settings.js";
 import { table } from "../../parts/table.js";
+import { ago, badge, count } from "../../parts/values.js";
 
 /**
  * @import {Child} from "../../lib/dom.js"

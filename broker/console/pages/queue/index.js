@@ -6,10 +6,11 @@ import { capital, duration } from "../../lib/format.js";
 import { live } from "../../lib/live.js";
 import { may } from "../../lib/rights.js";
 import { diagnosis, isInTrouble, lateness, targetSeconds, tone } from "../../parts/health.js";
-import { ago, button, callout, card, heading, links, loaded } from "../../parts/layout.js";
-import { prose, queueHref } from "../../parts/layout.js";
+import { button, callout, heading, loaded } from "../../parts/layout.js";
+import { links, queueHref } from "../../parts/links.js";
 import { pauseButton, sendMessage } from "../../parts/queue-actions.js";
-import { redriveList, redrives } from "../../parts/redrives.js";
+import { byProgress, redriveCard, redrives } from "../../parts/redrives.js";
+import { ago, prose } from "../../parts/values.js";
 import { failuresTab } from "./failures.js";
 import { groupsTab } from "./groups.js";
 import { messagesTab } from "./messages.js";
@@ -50,7 +51,7 @@ export function queuePage(name, tab = "summary") {
   const reply = live(url(["queues", name]));
   const queue = reply.data;
   const own = redrives().data?.redrives.filter((it) => it.queue === name) ?? [];
-  const progress = redriveList(own, tab === "failures" ? ENDED_REDRIVES_SHOWN : 0);
+  const { underWay, ended } = byProgress(own);
   const tabs = links(
     "Views of the queue",
     Object.keys(TABS).map((it) => [capital(it), queueHref(name, it), it === tab]),
@@ -65,9 +66,10 @@ export function queuePage(name, tab = "summary") {
     ),
     loaded(reply, (it) => [
       verdict(it),
+      redriveCard("", underWay),
       tabs,
       h("div.stack", { key: tab }, (Object.hasOwn(TABS, tab) ? TABS[tab] : summaryTab)(it)),
-      progress && card("Redrives", progress),
+      tab === "failures" && redriveCard("Latest redrives", ended.slice(0, ENDED_REDRIVES_SHOWN)),
     ]),
   ];
 }

@@ -8,9 +8,11 @@ import { may } from "../../lib/rights.js";
 import { go, route } from "../../lib/route.js";
 import { filled, form, input, select, submitButton } from "../../parts/form.js";
 import { hasDeadLetters } from "../../parts/health.js";
-import { ago, button, empty, link, loaded, messageLink, queueHref } from "../../parts/layout.js";
+import { button, empty, loaded } from "../../parts/layout.js";
+import { link, messageLink, queueHref } from "../../parts/links.js";
 import { purge, redrive } from "../../parts/mend.js";
 import { cursor, cursorPager, table } from "../../parts/table.js";
+import { ago } from "../../parts/values.js";
 import { ENDINGS, STATES, stateBadge } from "../message.js";
 
 /**

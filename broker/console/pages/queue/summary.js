@@ -8,7 +8,9 @@ import { may } from "../../lib/rights.js";
 import { here, route } from "../../lib/route.js";
 import { charts } from "../../parts/chart.js";
 import * as health from "../../parts/health.js";
-import { card, count, facts, figures, links, loaded, queueHref } from "../../parts/layout.js";
+import { card, facts, figures, loaded } from "../../parts/layout.js";
+import { links, queueHref } from "../../parts/links.js";
+import { count } from "../../parts/values.js";
 
 /**
  * @import {Child} from "../../lib/dom.js"

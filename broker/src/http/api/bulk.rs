@@ -11,12 +11,12 @@ use super::{
     Routes,
     input::{Context, Input, Path},
     message::Message,
+    of_read,
     reply::Answer,
     values::{
         self, Count, Cutoff, FlowId, Header, Id, Rate, State, Switch, Text, non_empty, timestamp,
     },
 };
-use crate::service;
 
 const DEFAULT_PAGE: u32 = 10;
 
@@ -125,7 +125,10 @@ async fn cut_off(
     dry_run: Switch,
 ) -> Result<Option<Cutoff>> {
     let cutoff = match named {
-        None if dry_run.0 => Some(Cutoff(service::Cutoff::now(&context.observe(queue).await?))),
+        None if dry_run.0 => {
+            let queue = context.observe(queue).await?;
+            Some(Cutoff(context.service.cutoff(&queue).await.map_err(of_read)?))
+        }
         named => named,
     };
     context.caller.cut_off_at(cutoff.map(|it| it.0));
