@@ -163,6 +163,22 @@ impl Browser {
         self.order("actions", actions).unwrap();
     }
 
+    /// Presses the mouse's button on the element that a selector picks.
+    pub fn hold_down(&self, selector: &str) {
+        let origin = self.evaluate(&format!("document.querySelector('{selector}')"));
+        let aim = json!({ "type": "pointerMove", "origin": origin, "x": 0, "y": 0 });
+        self.use_mouse(json!([aim, { "type": "pointerDown", "button": 0 }]));
+    }
+
+    pub fn let_go(&self) {
+        self.use_mouse(json!([{ "type": "pointerUp", "button": 0 }]));
+    }
+
+    fn use_mouse(&self, steps: Value) {
+        let mouse = json!({ "type": "pointer", "id": "mouse", "actions": steps });
+        self.order("actions", json!({ "actions": [mouse] })).unwrap();
+    }
+
     /// Presses Tab until the control with this text, or this label, has the keyboard.
     pub fn tab_to(&self, text: &str) {
         let name =

@@ -2,7 +2,7 @@
 
 import { call, url } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { counted, number, words } from "../lib/format.js";
+import { counted, number, sentence, words } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { may } from "../lib/rights.js";
 import { go, href, route } from "../lib/route.js";
@@ -40,8 +40,8 @@ const list = (flows) =>
     { title: "Flow", cell: (it) => flowLink(it.id) },
     { title: "State", cell: (it) => badge(tone(it), it.state) },
     { title: "Members ended", cell: progress },
-    { title: "Failed", kind: "number", cell: (it) => count(it.failed, "warn") },
-    { title: "Dead", kind: "number", cell: (it) => count(it.dead_letters, "bad") },
+    { title: "Failed", kind: "number minor", cell: (it) => count(it.failed, "warn") },
+    { title: "Dead", kind: "number minor", cell: (it) => count(it.dead_letters, "bad") },
     { title: "Waits for", kind: "minor", cell: (it) => words(it.waits_for ?? "–") },
     { title: "Closes into", kind: "minor", cell: (it) => queueLink(it.queue) },
     { title: "Made", kind: "number minor", cell: (it) => ago(it.created_at) },
@@ -89,7 +89,7 @@ const cancel = ({ id, pending }) =>
 
 /** @type {(flow: Flow) => Child} */
 const details = (it) => [
-  callout(tone(it), prose(it.explanation)),
+  callout(tone(it), prose(sentence(it.explanation))),
   figures({
     Members: count(it.total),
     Pending: count(it.pending),

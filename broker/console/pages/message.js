@@ -37,6 +37,13 @@ const TONES = {
 const isDeadLetter = ({ state, source_queue }) =>
   state === "dead_lettered" || (state === "ready" && source_queue !== null);
 
+/**
+ * A dead letter's own count begins again in its dead-letter queue.
+ * @type {(message: Message) => number | null}
+ */
+export const attempts = (message) =>
+  (isDeadLetter(message) && message.failures.at(-1)?.attempt) || message.receive_count;
+
 /** @type {(message: Message) => Child} */
 export const stateBadge = (message) =>
   isDeadLetter(message)
@@ -146,7 +153,7 @@ export function messageView(message) {
   const about = facts({
     Queue: queueLink(queue),
     "Dead-lettered by": source_queue && queueLink(source_queue),
-    "Attempts here": message.receive_count !== null && number(message.receive_count),
+    Attempts: attempts(message) !== null && number(attempts(message)),
     Priority: message.priority !== null && number(message.priority),
     Group: group && link(queueHref(queue, "groups", { group }), group),
     "Unique key": message.unique_key,

@@ -20,8 +20,10 @@ import { block } from "../parts/values.js";
 
 /** The usual arrivals last this long before the rush and after it. */
 const [BEFORE_SECONDS, AFTER_SECONDS] = [20, 900];
-/** The sends and deliveries of a model that is quick, and of the largest that the broker runs. */
-const [QUICK_EVENTS, MOST_EVENTS] = [50_000, 450_000];
+/** The sends and deliveries of a model that is run as it is, and that a larger one is cut down to. */
+const [EXACT_EVENTS, QUICK_EVENTS] = [50_000, 5000];
+/** The broker runs a model of a little more than this. */
+const MOST_EVENTS = 450_000;
 /** What a queue gives a message by default. */
 const ATTEMPTS = 5;
 
@@ -62,9 +64,10 @@ const SLIDERS = {
 function batchSize({ job, usual, rush, length, poison, target }) {
   const messages = usual * (BEFORE_SECONDS + AFTER_SECONDS) + rush * length;
   const events = messages * (2 + (ATTEMPTS * poison) / 100);
+  if (events <= EXACT_EVENTS) return 1;
   const unnoticed = Math.floor(Math.min(target, length) / 20 / job);
   const quick = Math.min(Math.ceil(events / QUICK_EVENTS), unnoticed);
-  return Math.max(Math.ceil(events / MOST_EVENTS), quick, 1);
+  return Math.max(Math.ceil(events / MOST_EVENTS), quick);
 }
 
 /** @type {(scenario: Scenario, batch: number) => Record<string, string | number>} */

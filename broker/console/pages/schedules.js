@@ -2,7 +2,7 @@
 
 import { call, newKey, url } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { duration, number, words } from "../lib/format.js";
+import { duration, number, sentence, words } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { may } from "../lib/rights.js";
 import { go, href } from "../lib/route.js";
@@ -118,7 +118,7 @@ function details(it) {
   });
   const headers = showHeaders(it.headers);
   return [
-    it.explanation && callout("warn", prose(it.explanation)),
+    it.explanation && callout("warn", prose(sentence(it.explanation))),
     h(
       "div.columns",
       card("Times", times),

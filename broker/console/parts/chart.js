@@ -72,7 +72,8 @@ function chart(points, { from, to, name }, { title, value, steps, show, tick, ta
   const nearest = pointer !== undefined && points.toSorted((a, b) => distance(a) - distance(b))[0];
   const reading = nearest
     ? [h("strong", show(value(nearest))), ` at ${name(nearest.seconds)}`]
-    : `peak ${show(peak)}`;
+    : // A plan has its exact peaks beside the charts, and these points may miss them.
+      to === 0 && `peak ${show(peak)}`;
 
   const plot = h(
     "svg.plot",

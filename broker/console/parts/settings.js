@@ -26,8 +26,23 @@ const SECTIONS = {
 /** @type {() => Live<{components: {schemas: {Settings: {properties: Properties}}}}>} */
 const description = () => live("openapi.json", { isConstant: true });
 
-/** @type {(value: Setting | undefined) => string} */
-export const showSetting = (value) => (value === null ? "none" : String(value ?? ""));
+/** The settings that are "unlimited", and not "none", when they have no value. */
+const LIMIT = /^(max_|rate_limit|worker_ceiling)/;
+const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
+
+/** @type {(name: string) => string} */
+export const settingLabel = (name) => (name === "ttl" ? "TTL" : capital(words(name)));
+
+/**
+ * Exactly, and as it may be typed.
+ * @type {(name: string, value: Setting | undefined) => string}
+ */
+export function showSetting(name, value) {
+  if (value === null) return LIMIT.test(name) ? "unlimited" : "none";
+  if (name !== "max_bytes" || typeof value !== "number") return String(value ?? "");
+  const power = BYTE_UNITS.findLastIndex((_, at) => value % 1024 ** at === 0);
+  return `${value / 1024 ** power}${BYTE_UNITS[power]}`;
+}
 
 /**
  * A setting that `settings` lacks is left blank, for its default.
@@ -37,8 +52,8 @@ export const settingFields = (settings, isReadOnly) =>
   loaded(description(), ({ components }) => {
     const { properties } = components.schemas.Settings;
     const field = (/** @type {string} */ name) => {
-      const [label, { type, description: help }] = [capital(words(name)), properties[name]];
-      const value = showSetting(settings[name]);
+      const [label, { type, description: help }] = [settingLabel(name), properties[name]];
+      const value = showSetting(name, settings[name]);
       return type === "boolean"
         ? select(
             label,
@@ -68,7 +83,7 @@ export function changedSettings(settings, fields) {
   const properties = description().data?.components.schemas.Settings.properties ?? {};
   const changed = Object.entries(fields)
     .map(([name, text]) => [name, text.trim()])
-    .filter(([name, text]) => text !== "" && text !== showSetting(settings[name]));
+    .filter(([name, text]) => text !== "" && text !== showSetting(name, settings[name]));
   return Object.fromEntries(
     changed.map(([name, it]) => [name, properties[name]?.type === "boolean" ? it === "true" : it]),
   );

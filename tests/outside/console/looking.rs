@@ -35,7 +35,12 @@ async fn thirty_queues_fit_one_screen_with_the_worst_first() -> Result {
     browser.fill("Find a queue", "nothing").await;
     browser.sees("No queue matches “nothing”").await;
     browser.click("Show all 30 queues").await;
-    browser.click("jobs").await;
+
+    // A click counts though the page is drawn again in the middle of it.
+    browser.hold_down("[title=jobs]");
+    fail(&client, "calm-008", &["timeout"]).await;
+    browser.sees("2 with dead letters").await;
+    browser.let_go();
     browser.sees("and the target is 1 ms").await;
     browser.click("1 min").await;
     browser.sees("Ready peak 2 0 1 2 −1 min −45 s −30 s −15 s now").await;
@@ -95,7 +100,7 @@ async fn the_planner_answers_what_its_sliders_offer_and_keeps_them() {
     let browser = Browser::open(&broker).await;
 
     browser.sees("There are no queues yet").await;
-    browser.click("Planner").await;
+    browser.go("planner?usual=0");
     browser.sees("Peak backlog 2,280").await;
     browser.photograph("planner");
     browser.tab_to("Workers");
@@ -106,9 +111,10 @@ async fn the_planner_answers_what_its_sliders_offer_and_keeps_them() {
     browser.back();
     browser.sees("Workers 8").await;
 
-    // 76 a second too many, for an hour, are 273,600.
+    // 76 a second too many, for an hour, are 273,600. A model this large is rounded.
     browser.go("planner?length=3600&target=3600");
-    browser.sees("Peak backlog 273,").await;
+    let peak = "Math.round(document.querySelectorAll('dd')[1]?.innerText.replace(',', '') / 1e4)";
+    browser.until(peak, 27).await;
     browser.go("planner?length=3600&target=3600&usual=800&rush=800&poison=20&job=0.01&workers=800");
     browser.sees("Capacity 80,000/s").await;
 }

@@ -15,6 +15,8 @@ async fn a_queue_is_made_and_changed_and_a_message_sent_found_and_followed() -> 
     browser.sees("Created jobs").await;
     browser.click("Settings").await;
     browser.fill("Max receive count", "7").await;
+
+    assert_eq!(browser.evaluate("document.querySelector('[name=max_bytes]').value"), "10GiB");
     browser.photograph("settings");
     browser.click("Review changes").await;
     browser.sees("Setting From To Max receive count 5 7 Close").await;
@@ -32,7 +34,8 @@ async fn a_queue_is_made_and_changed_and_a_message_sent_found_and_followed() -> 
         browser.fill(label, text).await;
     }
     browser.click("Send").await;
-    browser.sees("Sent 0").await;
+    browser.stops_seeing("Send to jobs").await;
+    browser.sees(&format!("Sent {}", client.contents("jobs").await[0].message.id)).await;
     browser.click("Find").await;
     browser.fill("Id or key", "k 7").await;
     browser.fill("Queue", &format!("jobs{ENTER}")).await;
@@ -92,8 +95,8 @@ async fn groups_schedules_and_flows_are_shown_and_steered() -> Result {
     browser.sees("a&b breaker open").await;
     browser.photograph("groups");
     browser.click_in_row(&["a&b"], "Limits").await;
-    browser.fill("Max leased", &format!("2{ENTER}")).await;
-    browser.sees("max leased 2").await;
+    browser.fill("Max messages", &format!("20{ENTER}")).await;
+    browser.sees("max messages 20").await;
     browser.click_in_row(&["a&b"], "Pause").await;
     browser.fill("For", &format!("2h{ENTER}")).await;
     browser.sees("paused resumes in 2 h").await;

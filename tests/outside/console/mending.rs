@@ -54,7 +54,7 @@ async fn held_messages_are_redriven_at_a_rate_which_stays_in_sight_and_skips_are
     let browser = Browser::open(&broker).await;
 
     browser.go("queue/jobs/failures");
-    browser.click("Redrive all").await;
+    browser.click("Redrive all held").await;
     browser.fill("Rate", "often").await;
     browser.click("Redrive 3 messages").await;
     browser.sees("write a rate such as").await;

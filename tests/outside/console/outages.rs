@@ -43,8 +43,8 @@ async fn a_redrive_through_a_follower_goes_on_through_a_failover() -> Result {
     fail(&client, "jobs", &reasons).await;
     // This holds the redrive halfway, for as long as the failover takes.
     client.update_queue("jobs", [Setting::MaxMessages(Some(2))]).await?;
-    let leader = cluster.leader().await;
-    let browser = Browser::open(&cluster.nodes[cluster.follower().await]).await;
+    let (leader, follower) = (cluster.leader().await, cluster.follower().await);
+    let browser = Browser::open(&cluster.nodes[follower]).await;
 
     browser.click("Cluster").await;
     browser.sees("Nodes well 3 of 3").await;
@@ -63,5 +63,8 @@ async fn a_redrive_through_a_follower_goes_on_through_a_failover() -> Result {
     browser.click("Cluster").await;
     browser.sees("Nodes well 2 of 3").await;
     browser.photograph("cluster");
+
+    cluster.nodes[3 - leader - follower].kill().await;
+    browser.sees("No node leads").await;
     Ok(())
 }

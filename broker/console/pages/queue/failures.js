@@ -77,7 +77,7 @@ export function failuresTab(queue) {
       "div.row",
       h("h2", "By reason"),
       h("div.row.grow", (queue.held > 0 || scope.state) && scopes),
-      isAllFailed && actions(queue, scope, " all"),
+      isAllFailed && actions(queue, scope, scope.state ? " all held" : " all"),
     ),
     loaded(reply, (summary) => byReason(queue, scope, summary)),
     dlq && note("Its dead letters go to ", link(queueHref(dlq, "failures"), dlq), "."),

@@ -11,7 +11,7 @@ import { filled, form, input } from "../../parts/form.js";
 import { button, card, empty, facts, loaded, note } from "../../parts/layout.js";
 import { link, links, queueHref } from "../../parts/links.js";
 import { pauseButton, resume } from "../../parts/queue-actions.js";
-import { showSetting } from "../../parts/settings.js";
+import { settingLabel, showSetting } from "../../parts/settings.js";
 import { table } from "../../parts/table.js";
 import { ago, badge, count } from "../../parts/values.js";
 
@@ -39,7 +39,7 @@ const setLimits = ({ queue, group, overrides }) =>
       h(
         "div.fields",
         LIMITS.map((name) =>
-          input(capital(words(name)), { name, value: showSetting(overrides[name]) }),
+          input(settingLabel(name), { name, value: showSetting(name, overrides[name]) }),
         ),
       ),
       note("Where a field is blank, the queue's limit for each group applies."),
@@ -58,11 +58,14 @@ const setLimits = ({ queue, group, overrides }) =>
     },
   });
 
+/** @type {(event: string, time: string) => Child} */
+const aside = (event, time) => h("span.quiet.minor", ` ${event} `, ago(time));
+
 /** @type {(group: Group) => Child} */
 function status({ paused, resumes_at, breaker, breaker_next_probe_at, rate_limited }) {
-  if (paused) return [badge("warn", "paused"), resumes_at && [" resumes ", ago(resumes_at)]];
+  if (paused) return [badge("warn", "paused"), resumes_at && aside("resumes", resumes_at)];
   if (breaker !== "off" && breaker !== "closed") {
-    const probe = breaker_next_probe_at && [" probe ", ago(breaker_next_probe_at)];
+    const probe = breaker_next_probe_at && aside("probe", breaker_next_probe_at);
     return [badge(breaker === "open" ? "bad" : "warn", `breaker ${breaker}`), probe];
   }
   return rate_limited ? badge("warn", "at its rate") : badge("good", "active");
@@ -83,13 +86,17 @@ const list = (groups) =>
       kind: state === "ready" ? "number" : "number minor",
       cell: (/** @type {Group} */ it) => count(it[state]),
     })),
-    { title: "Oldest", kind: "number", cell: (it) => duration(it.oldest_age_seconds || null) },
+    {
+      title: "Oldest",
+      kind: "number minor",
+      cell: (it) => duration(it.oldest_age_seconds || null),
+    },
     {
       title: "Own limits",
       kind: "minor",
       cell: (it) =>
         Object.entries(it.overrides)
-          .map(([name, value]) => `${words(name)} ${showSetting(value)}`)
+          .map(([name, value]) => `${words(name)} ${showSetting(name, value)}`)
           .join(", "),
     },
     {
@@ -159,8 +166,8 @@ export function groupsTab(queue) {
         ]),
       ),
       links("Order", [
-        ["Deepest", here({ sort: "" }), !sort],
-        ["Oldest", here({ sort: "oldest" }), !!sort],
+        ["Deepest first", here({ sort: "" }), !sort],
+        ["Oldest first", here({ sort: "oldest" }), !!sort],
       ]),
       form(
         "row grow end",

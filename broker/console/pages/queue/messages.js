@@ -13,7 +13,7 @@ import { link, messageLink, queueHref } from "../../parts/links.js";
 import { purge, redrive } from "../../parts/mend.js";
 import { cursor, cursorPager, table } from "../../parts/table.js";
 import { ago } from "../../parts/values.js";
-import { ENDINGS, STATES, stateBadge } from "../message.js";
+import { ENDINGS, STATES, attempts, stateBadge } from "../message.js";
 
 /**
  * @import {Child} from "../../lib/dom.js"
@@ -80,7 +80,7 @@ const list = (messages) =>
       kind: "text minor",
       cell: (it) => preview(it.failures.at(-1)?.reason),
     },
-    { title: "Attempts", kind: "number minor", cell: (it) => number(it.receive_count) },
+    { title: "Attempts", kind: "number minor", cell: (it) => number(attempts(it)) },
     { title: "Sent", kind: "number minor", cell: (it) => ago(it.sent_at) },
     {
       title: "Due",

@@ -2,13 +2,12 @@
 
 import { call, url } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { capital, words } from "../../lib/format.js";
 import { may } from "../../lib/rights.js";
 import { ask } from "../../parts/actions.js";
 import { form, submitButton } from "../../parts/form.js";
 import { button, empty, note } from "../../parts/layout.js";
 import { deleteQueue } from "../../parts/queue-actions.js";
-import { changedSettings, settingFields, showSetting } from "../../parts/settings.js";
+import { changedSettings, settingFields, settingLabel, showSetting } from "../../parts/settings.js";
 import { table } from "../../parts/table.js";
 
 /**
@@ -22,9 +21,9 @@ function review({ queue, settings }, fields) {
   const body = changedSettings(settings, fields);
   const names = Object.keys(body);
   const changes = table(names, (name) => name, [
-    { title: "Setting", cell: (name) => capital(words(name)) },
-    { title: "From", kind: "wrap", cell: (name) => showSetting(settings[name]) },
-    { title: "To", kind: "wrap", cell: (name) => h("strong", showSetting(body[name])) },
+    { title: "Setting", cell: settingLabel },
+    { title: "From", kind: "wrap", cell: (name) => showSetting(name, settings[name]) },
+    { title: "To", kind: "wrap", cell: (name) => h("strong", showSetting(name, body[name])) },
   ]);
   ask({
     title: `Change ${queue}`,
