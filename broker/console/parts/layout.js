@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { clock, fromNow, sentence } from "../lib/format.js";
+import { freshness } from "../lib/live.js";
 import { prose } from "./values.js";
 
 /**
@@ -67,6 +68,8 @@ export function loaded(reply, view) {
       view(data),
     ];
   }
-  if (reply.outage) return empty("Waiting for the broker. This will load once it answers.");
+  const isAnswered = failure && !failure.isOutage;
+  if (!isAnswered && freshness().outage)
+    return empty("Waiting for the broker. This will load once it answers.");
   return failure ? callout("bad", prose(sentence(failure.message))) : empty("Loading…");
 }

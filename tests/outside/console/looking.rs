@@ -100,12 +100,12 @@ async fn the_planner_answers_what_its_sliders_offer_and_keeps_them() {
     let browser = Browser::open(&broker).await;
 
     browser.sees("There are no queues yet").await;
-    browser.go("planner?usual=0");
-    browser.sees("Peak backlog 2,280").await;
+    browser.go("planner?usual=0&length=5");
+    browser.sees("Peak backlog 380").await;
     browser.photograph("planner");
     browser.tab_to("Workers");
     browser.press(RIGHT);
-    browser.sees("Peak backlog 2,040").await;
+    browser.sees("Peak backlog 340").await;
     browser.click("Cluster").await;
     browser.sees("This is a single broker").await;
     browser.back();

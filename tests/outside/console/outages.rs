@@ -43,6 +43,8 @@ async fn a_redrive_through_a_follower_goes_on_through_a_failover() -> Result {
     fail(&client, "jobs", &reasons).await;
     // This holds the redrive halfway, for as long as the failover takes.
     client.update_queue("jobs", [Setting::MaxMessages(Some(2))]).await?;
+    client.create_queue("mail", []).await?;
+    fail(&client, "mail", &["counted"]).await;
     let (leader, follower) = (cluster.leader().await, cluster.follower().await);
     let browser = Browser::open(&cluster.nodes[follower]).await;
 
@@ -53,10 +55,20 @@ async fn a_redrive_through_a_follower_goes_on_through_a_failover() -> Result {
     browser.click("Redrive 5 messages").await;
     browser.sees("2 of 5 moved It waits for room in jobs,").await;
 
+    // Another is counted by one leader, and confirmed to the next.
+    browser.go("queue/mail.dlq/failures");
+    browser.click("Redrive all").await;
+    browser.sees("Redrive 1 message").await;
+
     cluster.nodes[leader].kill().await;
     let lift = async || client.update_queue("jobs", [Setting::MaxMessages(None)]).await.is_ok();
     until("a new leader", lift).await;
 
+    fail(&client, "mail", &["late"]).await;
+    browser.click("Redrive 1 message").await;
+    browser.sees("Redrove 1 message").await;
+    assert_eq!(client.bodies("mail").await, ["counted"]);
+    browser.go("queue/jobs.dlq/failures");
     browser.sees("5 of 5 moved").await;
     browser.sees("No message here has failed").await;
     assert_eq!(client.bodies("jobs").await, reasons);

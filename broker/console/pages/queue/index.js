@@ -37,9 +37,10 @@ const TABS = {
 /** @type {(queue: Queue) => Child} */
 function verdict(queue) {
   const [age, target] = [queue.oldest_age_seconds, targetSeconds(queue) ?? null].map(duration);
+  const isLateUnsaid = lateness(queue) > 1 && queue.diagnosis !== "late";
   return callout(
     isInTrouble(queue) ? "bad" : tone(queue),
-    lateness(queue) > 1 && `The oldest message is ${age} old, and the target is ${target}. `,
+    isLateUnsaid && `The oldest message is ${age} old, and the target is ${target}. `,
     prose(queue.explanation),
     queue.resumes_at && [" It resumes ", ago(queue.resumes_at), "."],
   );
