@@ -20,7 +20,11 @@ export const createQueue = () =>
   ask({
     title: "New queue",
     body: () => [
-      input("Name", { name: "name", required: true }, "Letters, digits, and _ - ."),
+      input(
+        "Name",
+        { name: "name", required: true },
+        "Letters, digits, dots, hyphens and underscores.",
+      ),
       h("details", h("summary", "Settings"), settingFields({}, false)),
     ],
     confirm: () => "Create",
