@@ -7,7 +7,7 @@ import type { WaitOptions } from "./calls/send.js";
 import { encodeSettings, type QueueSettings } from "./calls/settings.js";
 import { checkDuration, checkKeys } from "./checks.js";
 import type { Client } from "./client.js";
-import { type ClientOptions, endpointOf, toOptions } from "./connection/endpoint.js";
+import { type ClientOptions, endpointOf, nameOf, toOptions } from "./connection/endpoint.js";
 import { invalid, mustBe } from "./errors.js";
 import { logTo } from "./logger.js";
 import { type FlowBody, OpenFlow, type OpenFlowOptions } from "./tasks/flow.js";
@@ -184,7 +184,8 @@ export class App {
       { tasks, middleware: this.#middleware, log: logTo(logger) },
       {
         ...resolved,
-        client,
+        // The other thread does not know the program's name.
+        client: { ...client, name: nameOf(client) },
         declaredQueues: this.sender.queues,
         schedules: [...this.#schedules.values()].filter(({ settings }) =>
           resolved.queues.includes(settings.queue),

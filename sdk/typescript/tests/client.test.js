@@ -350,6 +350,60 @@ describe("waiting", CONCURRENTLY, () => {
     await assert.rejects(client.send(queue, "x", options), (error) => error === reason);
   });
 
+  test("every call takes a signal", async (t) => {
+    const client = clientOf(t, { url: (await silentServer(t)).url });
+    const [id, receipt, ticket] = ["1".repeat(16), "ab", "cd"];
+    const lease = ["q", receipt];
+    const leases = ["q", [receipt]];
+    // The arguments before the options, for the calls that take other than one name.
+    const before = {
+      Client: {
+        connect: [],
+        backup: [],
+        send: ["q", "x"],
+        sendBatch: ["q", ["x"]],
+        ackAndReceive: leases,
+        ack: lease,
+        ackBatch: leases,
+        ackAndSend: [...lease, []],
+        nack: lease,
+        nackBatch: leases,
+        release: lease,
+        releaseBatch: leases,
+        extend: [...lease, 1],
+        extendBatch: [...leases, 1],
+        watchLeases: leases,
+        get: ["q", id],
+        cancel: ["q", id],
+        reschedule: ["q", id],
+        advanceClock: [1],
+      },
+      Queues: { create: ["q", {}], update: ["q", {}], list: [] },
+      Groups: { set: ["q", "g", {}], get: lease, unset: lease, pause: lease, resume: lease },
+      Redrives: { list: [] },
+      Schedules: { create: ["s", { queue: "q" }], update: ["s", {}], list: [] },
+      Flows: { create: ["q", "x"], list: [] },
+      Tickets: { take: ["q", ticket], renew: ["q", ticket], return: ["q", ticket] },
+      Cluster: { get: [], addNode: [1, "host"], removeNode: [1] },
+      Handle: { status: [], result: [], cancel: [], reschedule: [] },
+    };
+    const needed = { reschedule: { delay: 1 }, take: { job: "j", lease: 1 } };
+    const [controller, reason] = [new AbortController(), new Error("enough")];
+    const calls = [client, ...Object.values(client), client.handle("q", id)].flatMap((owner) => {
+      const methods = Object.getOwnPropertyDescriptors(Object.getPrototypeOf(owner));
+      return Object.keys(methods)
+        .filter((name) => methods[name].value && !/^(constructor|close|handle)$/.test(name))
+        .map((name) => {
+          const given = before[owner.constructor.name][name] ?? [id];
+          const call = owner[name](...given, { ...needed[name], signal: controller.signal });
+          const label = `${owner.constructor.name}.${name}`;
+          return assert.rejects(call.next?.() ?? call, (error) => error === reason, label);
+        });
+    });
+    controller.abort(reason);
+    await Promise.all(calls);
+  });
+
   test("closing ends the waits and lets a send finish", async (t) => {
     const { url, queue } = await setUp(t);
     const client = clientOf(t, { url });

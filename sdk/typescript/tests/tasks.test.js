@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { describe, test } from "node:test";
 import { App, Done, Mismatch, NotAllSent, Permanent, Postpone, Retry } from "leaseq";
 import { runTask } from "leaseq/testing";
@@ -113,6 +114,25 @@ describe("how a job ends", CONCURRENTLY, () => {
     assert.deepEqual([paused, delayed, ready], [true, 1, 1]);
     assert.deepEqual(ran.sort(), ["limited", "other", "other"]);
     assert.equal((await handles[0].status()).receiveCount, 0);
+  });
+
+  test("an outage opens a breaker, which saves its jobs and closes at a success", async (t) => {
+    const { app, queue, client } = await setUp(t, { breaker: "queue", maxReceiveCount: 2 });
+    let isDown = true;
+    const task = app.task("call", { queue }, () => {
+      if (isDown) throw new Retry("down", { delay: 0 });
+    });
+    const handles = await app.sendMany(Array.from({ length: 20 }, () => task.prepare()));
+    work(t, app);
+    const { breaker, breakerReason } = await until(async () => {
+      const found = await client.queues.get(queue);
+      return found.breaker.state === "open" && found;
+    });
+    assert.equal(breakerReason, "down");
+    assert.ok(breaker.nextProbeAt > breaker.openedAt);
+    isDown = false;
+    await client.queues.resume(queue);
+    await Promise.all(handles.map((it) => it.result()));
   });
 
   test("what no retry can help is a permanent failure", async (t) => {
@@ -331,6 +351,25 @@ describe("leaseq/testing", CONCURRENTLY, () => {
     await broker.drain(app);
     assert.equal(await handle.result({ timeout: 0 }), "now");
     assert.deepEqual(due, [[7, nextAt]]);
+  });
+
+  test("a signal ends each of its waits", async (t) => {
+    const [app, reason] = [new App({ logger: recorder() }), new Error("enough")];
+    const [starting, draining] = [new AbortController(), new AbortController()];
+    const isReason = (error) => error === reason;
+    const started = ownBroker(t, { signal: starting.signal });
+    starting.abort(reason);
+    await assert.rejects(started, isReason);
+
+    const task = app.task("wait", {}, (_, job) => {
+      draining.abort(reason);
+      return once(job.signal, "abort");
+    });
+    const broker = await ownBroker(t, { apps: [app] });
+    const handle = await task.send();
+    await assert.rejects(broker.drain(app, { signal: draining.signal }), isReason);
+    assert.equal((await handle.status()).state, "ready");
+    await assert.rejects(broker.advanceClock(HOUR, { signal: draining.signal }), isReason);
   });
 
   test("a worker fails if the broker refuses its schedule", async (t) => {

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
+import { hostname } from "node:os";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { App, JobCancelled, JobStopped } from "leaseq";
@@ -285,6 +286,14 @@ describe("in a process of its own", CONCURRENTLY, () => {
       [(await handle.status()).state, await failures(handle)],
       ["delayed", ["timeout"]],
     );
+  });
+
+  test("a failure names the worker by its program and its process", async (t) => {
+    const { send, startWorker } = await setUpProcess(t);
+    const [handle, worker] = [await send("block-past-timeout"), startWorker({ cleanup: 0 })];
+    await untilState(handle, "delayed");
+    const [failure] = (await handle.status()).failures;
+    assert.equal(failure.worker, `worker.js[${worker.pid}]@${hostname()}`);
   });
 
   test("one that returns after its timeout has not succeeded", async (t) => {

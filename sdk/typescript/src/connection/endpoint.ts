@@ -85,17 +85,19 @@ export function toOptions(given: string | ClientOptions): ClientOptions {
   return given;
 }
 
+export function nameOf({ name }: ClientOptions): string {
+  return name ?? `${basename(process.argv[1] ?? "node")}[${process.pid}]@${hostname()}`;
+}
+
 export function endpointOf(options: ClientOptions): Endpoint {
   const url = options.url ?? (process.env.LEASEQ_URL || `leaseq://127.0.0.1:${DEFAULT_PORT}`);
   const { addresses, hasTls } = parseUrl(String(url));
   const token = options.token ?? process.env.LEASEQ_TOKEN ?? "";
   // The usual refusal would show the secret.
   if (typeof token !== "string") throw invalid("token must be a string");
-  const name =
-    options.name ?? `${basename(process.argv[1] ?? "node")}[${process.pid}]@${hostname()}`;
   const hello = {
     version: VERSION,
-    name: cut(name, limits.KEY_BYTES),
+    name: cut(nameOf(options), limits.KEY_BYTES),
     heartbeat: options.heartbeat,
     token: token.trim(),
     anyNode: options.anyNode,
