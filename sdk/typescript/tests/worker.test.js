@@ -5,15 +5,18 @@ import { connect, createServer } from "node:net";
 import { hostname } from "node:os";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { App, JobCancelled, JobStopped } from "leaseq";
+import { App, JobCancelled, JobStopped, Postpone } from "leaseq";
 import {
+  BINARY,
   CONCURRENTLY,
   gate,
   HOUR,
   ownBroker,
   PACKAGE,
+  REPOSITORY,
   recorder,
   refused,
+  run,
   sharedBroker,
   start,
   temporaryFolder,
@@ -224,6 +227,31 @@ describe("a worker", CONCURRENTLY, () => {
     );
     await refused(app.work({ concurrency: 0 }), "invalid_argument");
     await refused(new App().work(), "invalid_argument", /no tasks/);
+  });
+
+  test("gives up results and groups' pauses, but no job, in the old data format", async (t) => {
+    const folder = temporaryFolder(t);
+    await run("tar", ["-xzf", `${REPOSITORY}/tests/fixtures/format-1.tar.gz`, "-C", folder]);
+    const ports = ["--listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0"];
+    const flags = ["--data-dir", `${folder}/data`, "--keep-format", ...ports];
+    const broker = start(t, BINARY, ["serve", ...flags], { LEASEQ_LOG: "info" });
+    const [, address] = await until(() => / listen=(\S+) /.exec(broker.output()));
+    const [queue, logger] = ["old-format", recorder()];
+    const app = new App({ url: `leaseq://${address}`, logger });
+    t.after(() => app.close());
+    app.queue(queue, { retention: null });
+    const attempts = [];
+    const task = app.task("hook", { queue }, (_, job) => {
+      job.progress("begun");
+      if (attempts.push(job.attempt) > 1) return "a result";
+      throw new Postpone("429", { delay: 1, wholeGroup: true });
+    });
+    await task.send({}, { group: "acme" });
+    await app.work({ untilEmpty: true });
+    assert.deepEqual(attempts, [1, 1]);
+    assert.equal((await app.client.queues.get(queue)).stats.ledger.acked, 1);
+    const warnings = logger.lines.filter((it) => it.level === "warn").map((it) => it.message);
+    assert.match(warnings.join("\n"), /progress was not stored.*not its group.*result was not/s);
   });
 
   test("outlives a logger that fails, and a queue that keeps no results", async (t) => {
