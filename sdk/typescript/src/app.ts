@@ -2,7 +2,7 @@
 // through `worker`.
 
 import type { Flow } from "./calls/flows.js";
-import type { Handle } from "./calls/handle.js";
+
 import type { WaitOptions } from "./calls/send.js";
 import { encodeSettings, type QueueSettings } from "./calls/settings.js";
 import { checkDuration, checkKeys } from "./checks.js";
@@ -24,7 +24,7 @@ import {
   TASK_OPTIONS,
   type TaskOptions,
 } from "./tasks/options.js";
-import { type Prepared, toPrepared } from "./tasks/prepared.js";
+import { type HandlesOf, type Jobs, type Prepared, toPrepared } from "./tasks/prepared.js";
 import type { InputOf, OutputOf, Schema } from "./tasks/schema.js";
 import { allSent, Sender } from "./tasks/sender.js";
 import { type Schemas, Signature } from "./tasks/signature.js";
@@ -137,8 +137,8 @@ export class App {
   }
 
   /** Sends jobs in batches, in order within each queue. Rejects with `NotAllSent` if any fails. */
-  async sendMany<R>(jobs: Iterable<Prepared<R>>, options: WaitOptions = {}): Promise<Handle<R>[]> {
-    return allSent(await this.sender.sendEach(toPrepared(jobs, "jobs"), options));
+  async sendMany<All extends Jobs>(jobs: All, options: WaitOptions = {}): Promise<HandlesOf<All>> {
+    return allSent<All>(await this.sender.sendEach(toPrepared(jobs, "jobs"), options));
   }
 
   /**

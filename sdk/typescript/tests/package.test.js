@@ -17,6 +17,9 @@ import {
   temporaryFolder,
 } from "./support.js";
 
+/** TypeScript 5, which still has the settings of older projects. */
+const OLDER_TSC = process.env.LEASEQ_TSC;
+
 const setUp = sharedBroker();
 const cwd = mkdtempSync(join(tmpdir(), "leaseq-test-"));
 after(() => rmSync(cwd, { recursive: true }));
@@ -72,9 +75,18 @@ describe("the package", CONCURRENTLY, () => {
       types: ["node"],
     };
     writeFileSync(`${folder}/tsconfig.json`, JSON.stringify({ compilerOptions }));
-    const tsc = process.env.LEASEQ_TSC || `${PACKAGE}/node_modules/.bin/tsc`;
+    const tsc = OLDER_TSC || `${PACKAGE}/node_modules/.bin/tsc`;
     const { status, stdout } = spawnSync(tsc, ["-p", folder], { encoding: "utf8" });
     assert.equal(status, 0, stdout);
+  });
+
+  test("has types for a CommonJS program that ignores `exports`", {
+    skip: !OLDER_TSC,
+  }, async () => {
+    cpSync(`${PACKAGE}/tests/types/required.cts`, `${cwd}/required.ts`);
+    const flags = "--noEmit --strict --module commonjs --moduleResolution node10 --target es2021";
+    const ran = run(OLDER_TSC, [...flags.split(" "), "--types", "node", "required.ts"], { cwd });
+    assert.equal(await ran.catch((error) => error.stdout || error), "");
   });
 
   for (const [format, extension] of [

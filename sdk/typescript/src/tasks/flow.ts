@@ -11,7 +11,7 @@ import type { WaitOptions } from "../calls/send.js";
 import { LeaseqError, mustBe } from "../errors.js";
 import { logTo } from "../logger.js";
 import { canonical } from "./json.js";
-import { Prepared, toPrepared } from "./prepared.js";
+import { type HandlesOf, type Jobs, Prepared, toPrepared } from "./prepared.js";
 import { allSent, type Sender } from "./sender.js";
 
 export type OpenFlowOptions = Omit<FlowOptions, "parent">;
@@ -97,8 +97,8 @@ export class OpenFlow {
   }
 
   /** Sends members in batches. Rejects with `NotAllSent` if any fails. */
-  async sendMany<R>(jobs: Iterable<Prepared<R>>, options: WaitOptions = {}): Promise<Handle<R>[]> {
-    return allSent(await this.#sendEach(jobs, options));
+  async sendMany<All extends Jobs>(jobs: All, options: WaitOptions = {}): Promise<HandlesOf<All>> {
+    return allSent<All>(await this.#sendEach(jobs, options));
   }
 
   /** A child flow, whose closing job is a member of this one. If this has a key, so has the child. */

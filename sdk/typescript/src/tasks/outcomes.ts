@@ -20,12 +20,17 @@ export class Done<Result> {
   }
 }
 
+/** The standard `ErrorOptions`, which a program with an older `lib` than ES2022 lacks. */
+interface WithCause {
+  cause?: unknown;
+}
+
 /** Dead letters are counted by its reason, so keep that short. */
 export abstract class JobError extends Error {
   /** If it is empty, the failure's reason is the type of this error's cause, or else its own. */
   readonly reason: string;
 
-  constructor(reason: string, options?: ErrorOptions) {
+  constructor(reason: string, options?: WithCause) {
     super(reason, options);
     this.reason = this.message;
   }
@@ -36,7 +41,7 @@ export class Retry extends JobError {
   override readonly name: string = "Retry";
   readonly delay: number | undefined;
 
-  constructor(reason = "", options: { delay?: number | undefined } & ErrorOptions = {}) {
+  constructor(reason = "", options: { delay?: number | undefined } & WithCause = {}) {
     super(reason, options);
     this.delay = options.delay === undefined ? undefined : checkDelay(options.delay);
   }
@@ -55,7 +60,7 @@ export class Postpone extends JobError {
 
   constructor(
     reason: string,
-    options: { delay: number; wholeGroup?: boolean | undefined } & ErrorOptions,
+    options: { delay: number; wholeGroup?: boolean | undefined } & WithCause,
   ) {
     super(reason, options);
     const delay = checkDelay(options?.delay);
@@ -68,7 +73,7 @@ export class Postpone extends JobError {
 export class Permanent extends JobError {
   override readonly name: string = "Permanent";
 
-  constructor(reason = "", options?: ErrorOptions) {
+  constructor(reason = "", options?: WithCause) {
     super(reason, options);
   }
 }

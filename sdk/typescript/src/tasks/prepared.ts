@@ -1,6 +1,6 @@
 // A job that is encoded and not yet sent.
 
-import type { HandleSource } from "../calls/handle.js";
+import type { Handle, HandleSource } from "../calls/handle.js";
 import type { MessageOptions } from "../calls/new-message.js";
 import { toArray } from "../checks.js";
 import { mustBe } from "../errors.js";
@@ -43,6 +43,18 @@ export class Prepared<Result> {
     this.check = parts.check;
   }
 }
+
+/** Jobs of any tasks. The empty tuple has the compiler keep the type of each place in an array. */
+export type Jobs = Iterable<Prepared<unknown>> | [];
+
+/** A handle for each job, with the type of its task's result. */
+export type HandlesOf<All extends Jobs> = All extends readonly unknown[]
+  ? { -readonly [Place in keyof All]: HandleOf<All[Place]> }
+  : All extends Iterable<infer Job>
+    ? HandleOf<Job>[]
+    : never;
+
+type HandleOf<Job> = Job extends Prepared<infer Result> ? Handle<Result> : never;
 
 export function toPrepared<Job extends Prepared<unknown>>(
   jobs: Iterable<Job>,

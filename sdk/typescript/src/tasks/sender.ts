@@ -9,7 +9,7 @@ import type { ClientOptions } from "../connection/endpoint.js";
 import { hasCode, LeaseqError } from "../errors.js";
 import type { Abortable } from "../waiting.js";
 import { createDeclared } from "./declared-queues.js";
-import type { Prepared } from "./prepared.js";
+import type { HandlesOf, Jobs, Prepared } from "./prepared.js";
 
 /** Some jobs of `sendMany` failed. */
 export class NotAllSent extends Error {
@@ -96,7 +96,7 @@ export class Sender {
   }
 }
 
-export function allSent<R>(outcomes: Outcome<Handle<R>>[]): Handle<R>[] {
-  if (outcomes.every((it) => it instanceof Handle)) return outcomes;
+export function allSent<All extends Jobs>(outcomes: Outcome<Handle<unknown>>[]): HandlesOf<All> {
+  if (outcomes.every((it) => it instanceof Handle)) return outcomes as HandlesOf<All>;
   throw new NotAllSent(outcomes);
 }

@@ -25,7 +25,7 @@ const exportTask = app.task(
 );
 typeOf(exportTask).is<Task<{ account: number }, string>>();
 typeOf(await exportTask.send({ account: 7 }, { delay: 5 })).is<Handle<string>>();
-typeOf(await app.sendMany([exportTask.prepare({ account: 7 })])).is<Handle<string>[]>();
+
 typeOf((await runTask(exportTask, { account: 7 })).result).is<string>();
 // @ts-expect-error: the wrong type
 await exportTask.send({ account: "7" });
@@ -53,6 +53,19 @@ typeOf(await (await tick.send()).result()).is<void>();
 await tick.send({ account: 7 });
 const attempt = app.task("attempt", {}, (_, job) => job.attempt);
 typeOf(await (await attempt.send()).result()).is<number>();
+
+// Jobs of several tasks go together, and each keeps its type.
+const [one, other] = [exportTask.prepare({ account: 7 }), attempt.prepare()];
+const mixed = [one, other];
+typeOf(await app.sendMany([one, other])).is<[Handle<string>, Handle<number>]>();
+typeOf(await app.sendMany(mixed)).is<(Handle<string> | Handle<number>)[]>();
+typeOf(await app.sendMany([1, 2].map(() => one))).is<Handle<string>[]>();
+typeOf(await app.sendMany(new Set([one]))).is<Handle<string>[]>();
+await app.flow(one, {}, async (flow) => {
+  typeOf(await flow.sendMany([one, other])).is<[Handle<string>, Handle<number>]>();
+});
+// @ts-expect-error: arguments are no job
+await app.sendMany([{ account: 7 }]);
 
 // Results are as JSON gives them back, and arguments must not change on the way.
 const stamp = app.task("stamp", {}, () => ({ at: new Date(), tags: ["a"] }));
