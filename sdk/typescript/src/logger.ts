@@ -16,7 +16,9 @@ export type Log = (level: LogLevel, message: string, fields?: LogFields) => void
 export function logTo(logger: Logger | undefined): Log {
   const write = async (level: LogLevel, message: string, fields: LogFields) => {
     if (logger) await logger[level](fields, message);
-    else if (level === "warn" || level === "error") console.error(`leaseq: ${message}`, fields);
+    else if (level === "warn" || level === "error") {
+      console.error("leaseq: %s", message, ...(Object.keys(fields).length > 0 ? [fields] : []));
+    }
   };
   // A logger that throws or rejects must not cost a call or a job.
   return (level, message, fields = {}) => {
