@@ -23,7 +23,20 @@ export function checkKeys(given: object, known: object, what: string): void {
 
 export function checkDuration(name: string, value: number, min: number, max: number): number {
   if (typeof value === "number" && value >= min && value <= max) return value;
-  throw mustBe(name, `from ${min} to ${max} milliseconds`, value);
+  const range = `${min > -Infinity ? ` from ${min}` : ""}${max < Infinity ? ` to ${max}` : ""}`;
+  throw mustBe(name, `a number of milliseconds${range}`, value);
+}
+
+/** Gives its milliseconds since 1970. */
+export function checkTime(name: string, value: Date): number {
+  const time = value?.getTime?.();
+  if (!Number.isFinite(time)) throw mustBe(name, "a valid Date", value);
+  return time;
+}
+
+/** The broker takes an empty key for none, so whatever it was meant to prevent would happen. */
+export function refuseEmpty(name: string, key: string | undefined): void {
+  if (key === "") throw invalid(`${name} must not be empty; leave it out for none`);
 }
 
 /** The start of `text`, at most `bytes` long in UTF-8. */

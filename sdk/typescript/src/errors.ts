@@ -1,6 +1,7 @@
 // The error that every call of the client fails with.
 
 import { inspect } from "node:util";
+import { isDate } from "node:util/types";
 import type * as wire from "./wire/generated/types.js";
 
 /** The protocol's codes, each with whether the same call may succeed later. */
@@ -105,8 +106,17 @@ export function invalid(message: string): LeaseqError {
 }
 
 export function mustBe(name: string, expected: string, value: unknown): LeaseqError {
-  const shown = inspect(value, { depth: -1, maxStringLength: 80, breakLength: Infinity });
+  const isObject = typeof value === "object" && value !== null;
+  const shown = isObject ? kindOf(value) : inspect(value, { maxStringLength: 80 });
   return invalid(`${name} must be ${expected}, not ${shown}`);
+}
+
+/** Such as "a Map". It shows none of the contents, which may be secret. */
+export function kindOf(value: object): string {
+  if (Array.isArray(value)) return value.length > 0 ? "an array" : "an empty array";
+  if (isDate(value) && Number.isNaN(value.getTime())) return "an invalid Date";
+  const name = value.constructor?.name || "Object";
+  return name === "Object" ? "an object" : `${/^[AEIO]/.test(name) ? "an" : "a"} ${name}`;
 }
 
 export function didNotHappen(cause: string): LeaseqError {

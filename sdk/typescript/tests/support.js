@@ -20,6 +20,8 @@ export const BINARY = process.env.LEASEQ_BINARY || "leaseq";
 export const HOUR = 3_600_000;
 /** Turns a hang into a failure. */
 export const PATIENCE = 60_000;
+/** Short, yet long enough for a busy machine to extend it. */
+export const LEASE = 2000;
 export const CONCURRENTLY = { concurrency: true, timeout: 2 * PATIENCE };
 
 for (const name of ["URL", "TOKEN", "CA_CERT", "CLIENT_CERT", "CLIENT_KEY"]) {
@@ -101,6 +103,10 @@ export async function until(check) {
     assert.ok(Date.now() < ends, `gave up waiting for ${check}`);
   }
 }
+
+export const failures = async (handle) => (await handle.status()).failures.map((it) => it.reason);
+export const untilState = (handle, state) =>
+  until(async () => (await handle.status()).state === state);
 
 /** A promise, with the function that resolves it. */
 export function gate() {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { describe, test } from "node:test";
-import { App, Done, Mismatch, NotAllSent, Permanent, Postpone, Retry } from "leaseq";
+import { App, Done, Permanent, Postpone, Retry } from "leaseq";
 import { runTask } from "leaseq/testing";
 import { z } from "zod";
 import {
@@ -187,8 +187,42 @@ describe("how a job ends", CONCURRENTLY, () => {
     const [mail] = await client.receive(notify.queue);
     assert.deepEqual([`${mail.body}`, mail.headers], ['{"n":1}', { ...headers, task: "notify" }]);
 
-    const { reason } = await firstFailure(await task.send({ queue: "mistyped" }));
-    assert.equal(reason, "follow-up refused: queue_not_found");
+    const { reason, state } = await firstFailure(await task.send({ queue: "mistyped" }));
+    assert.deepEqual([reason, state], ["follow-up refused: queue_not_found", "delayed"]);
+  });
+
+  test("a follow-up that can never be accepted does not run its job again", async (t) => {
+    const { app, queue } = await setUp(t, { backoff: 0 });
+    const next = app.remoteTask("next", { queue });
+    const cases = [
+      [[next.prepare({}, { priority: 50 })], "invalid_argument"],
+      [[next.prepare({}, { queue: "no spaces!" })], "invalid_argument"],
+      [[next.prepare({ text: "x".repeat(2 << 20) })], "message_too_large"],
+      [Array(1001).fill(next.prepare()), "batch_too_large"],
+    ];
+    const ran = [];
+    const task = app.task("first", { queue }, ({ n }) => new Done(ran.push(n), cases[n][0]));
+    work(t, app);
+    for (const [n, [, code]] of cases.entries()) {
+      const reason = `follow-up refused: ${code}`;
+      await assert.rejects((await task.send({ n })).result(), { reason });
+    }
+    assert.deepEqual(ran, [0, 1, 2, 3]);
+  });
+
+  test("a progress that JSON cannot hold is logged once, and the job goes on", async (t) => {
+    const { app, queue, logs } = await setUp(t);
+    const task = app.task("count", { queue }, (_, job) => {
+      for (const value of ["half", { a: 1n }, Number.NaN]) job.progress(value);
+      return job.lastProgress;
+    });
+    work(t, app);
+    assert.equal(await (await task.send()).result(), "half");
+    assert.deepEqual(
+      logs.filter((it) => it.level === "warn").map((it) => it.err.message),
+      ['JSON cannot hold a bigint, in "a"'],
+    );
+    await assert.rejects(runTask(task, {}), /a bigint/);
   });
 
   test("a job waits for room for its follow-up, unless it is cancelled", async (t) => {
@@ -224,57 +258,6 @@ describe("how a job ends", CONCURRENTLY, () => {
     work(t, app);
     await assert.rejects((await task.send()).result(), { reason: "mapped" });
     assert.deepEqual(order, ["7", "task"]);
-  });
-});
-
-describe("sending", CONCURRENTLY, () => {
-  test("a schema is checked before the send, and reads arguments and results", async (t) => {
-    const { app, queue, client } = await setUp(t);
-    const day = z.iso.date().transform((it) => new Date(it));
-    const args = z.object({ day }).refine(async (it) => it.day > 0);
-    const task = app.task("next-day", { queue, args, result: day }, ({ day }) =>
-      new Date(day.getTime() + 24 * HOUR).toISOString().slice(0, 10),
-    );
-    const plain = app.remoteTask("plain", { queue });
-    assert.throws(() => task.prepare({ day: 7 }), Mismatch);
-    task.prepare({ day: "1960-01-01" }); // It is never sent, and must leave no unhandled rejection.
-    await assert.rejects(task.send({ day: "1960-01-01" }), Mismatch);
-    await assert.rejects(app.sendMany([task.prepare({ day: "1960-01-01" })]), Mismatch);
-    for (const bad of [[], null, "text", { n: 1n }, { tags: new Set() }, { n: Infinity }]) {
-      await assert.rejects(plain.send(bad), Mismatch);
-    }
-    assert.equal((await client.queues.get(queue)).stats.ledger.accepted, 0);
-    work(t, app);
-    assert.deepEqual(
-      await (await task.send({ day: "2030-01-01" })).result(),
-      new Date("2030-01-02"),
-    );
-  });
-
-  test("a queue is made on first use, and each job of many has an outcome", async (t) => {
-    const { app, queue, client } = await setUp(t);
-    const task = app.remoteTask("any", { queue: `${queue}-new` });
-    app.queue(task.queue, { maxMessages: 2 });
-    const jobs = [{}, { queue: "mistyped" }, {}, { queue }, {}].map((it) => task.prepare({}, it));
-    const error = await app.sendMany(jobs).catch((it) => it);
-    assert.ok(error instanceof NotAllSent);
-    assert.deepEqual(
-      error.outcomes.map((it) => it.code ?? it.queue),
-      [task.queue, "queue_not_found", task.queue, queue, "queue_full"],
-    );
-    assert.equal((await client.queues.get(task.queue)).settings.retention, 24 * HOUR);
-    await refused(task.send({}, { attempts: 3 }), "invalid_argument", /"attempts"/);
-  });
-
-  test("a mistake in a definition is refused at once", () => {
-    const [app, handler] = [new App(), () => {}];
-    app.task("taken", {}, handler);
-    assert.throws(() => app.task("taken", {}, handler), /already/);
-    assert.throws(() => app.task("a", handler), /third argument/);
-    assert.throws(() => app.task("a", { timeout: 0 }, handler), /timeout/);
-    assert.throws(() => app.task("a", { args: {} }, handler), /Standard Schema/);
-    assert.throws(() => app.task("a", { schedule: {} }, handler), /cron or every/);
-    assert.throws(() => app.queue("q", { attempts: 1 }), /"attempts"/);
   });
 });
 

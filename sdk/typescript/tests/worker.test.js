@@ -1,18 +1,17 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import { hostname } from "node:os";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { App, JobCancelled, JobStopped, Postpone } from "leaseq";
 import {
   BINARY,
   CONCURRENTLY,
+  failures,
   gate,
   HOUR,
+  LEASE,
   ownBroker,
-  PACKAGE,
   REPOSITORY,
   recorder,
   refused,
@@ -21,16 +20,11 @@ import {
   start,
   temporaryFolder,
   until,
+  untilState,
   work,
 } from "./support.js";
 
 const setUp = sharedBroker();
-/** Short, yet long enough for a busy machine to extend it. */
-const LEASE = 2000;
-
-const failures = async (handle) => (await handle.status()).failures.map((it) => it.reason);
-const untilState = (handle, state) => until(async () => (await handle.status()).state === state);
-
 /** A task that runs until it must stop. */
 function waitingTask(app, options) {
   const [started, stopped] = [gate(), gate()];
@@ -217,7 +211,7 @@ describe("a worker", CONCURRENTLY, () => {
     const { app, queue, client, logs } = await setUp(t);
     app.queue(queue, { maxReceiveCount: 99, retention: HOUR });
     app.task("any", { queue }, () => {});
-    const failed = refused(app.work(), "queue_not_found");
+    const failed = refused(app.work(), "queue_not_found", new RegExp(`queue "${queue}"`));
     await until(() => logs.some((it) => /serving/.test(it.message)));
     await client.queues.delete(queue);
     await failed;
@@ -267,113 +261,5 @@ describe("a worker", CONCURRENTLY, () => {
       ["no_retention"],
     );
     assert.match(warn.mock.calls[0].arguments[0], /disk full/);
-  });
-});
-
-describe("in a process of its own", CONCURRENTLY, () => {
-  async function setUpProcess(t, settings) {
-    const { app, queue, url, client } = await setUp(t, settings);
-    const untilExists = `${temporaryFolder(t)}/unblock`;
-    const program = `${PACKAGE}/tests/programs/worker.js`;
-    return {
-      client,
-      queue,
-      send: (name) => app.remoteTask(name, { queue }).send({ untilExists }),
-      unblock: () => writeFileSync(untilExists, ""),
-      startWorker: (options = {}, env = {}) =>
-        start(t, process.execPath, [program, queue, JSON.stringify(options)], {
-          LEASEQ_URL: url,
-          ...env,
-        }),
-    };
-  }
-
-  test("a blocked event loop loses no lease, and its progress is stored", async (t) => {
-    const { client, queue, send, startWorker, unblock } = await setUpProcess(t, {
-      visibilityTimeout: LEASE,
-      backoff: 0,
-    });
-    const handle = await send("block");
-    await startWorker().says("blocking");
-    const wait = Number(process.env.LEASEQ_BLOCK_MS ?? 2.5 * LEASE);
-    assert.deepEqual(await client.receive(queue, { wait }), []);
-    assert.equal((await handle.status()).progress, "blocking");
-    unblock();
-    assert.equal(await handle.result(), 1);
-    assert.deepEqual(await failures(handle), []);
-  });
-
-  test("a blocked handler's timeout is recorded while it still blocks", async (t) => {
-    const { send, startWorker, unblock } = await setUpProcess(t);
-    const handle = await send("block-past-timeout");
-    startWorker({ cleanup: 100 });
-    await untilState(handle, "delayed");
-    unblock();
-    await (await send("quick")).result();
-    assert.deepEqual(
-      [(await handle.status()).state, await failures(handle)],
-      ["delayed", ["timeout"]],
-    );
-  });
-
-  test("a failure names the worker by its program and its process", async (t) => {
-    const { send, startWorker } = await setUpProcess(t);
-    const [handle, worker] = [await send("block-past-timeout"), startWorker({ cleanup: 0 })];
-    await untilState(handle, "delayed");
-    const [failure] = (await handle.status()).failures;
-    assert.equal(failure.worker, `worker.js[${worker.pid}]@${hostname()}`);
-  });
-
-  test("one that returns after its timeout has not succeeded", async (t) => {
-    const { send, startWorker, unblock } = await setUpProcess(t, { maxReceiveCount: 1 });
-    const handle = await send("block-past-timeout");
-    await startWorker({ cleanup: HOUR }).says("blocking");
-    assert.equal((await handle.status({ wait: 2000 })).state, "leased");
-    unblock();
-    await assert.rejects(handle.result(), { reason: "timeout" });
-  });
-
-  test("a blocked handler can see a cancel", async (t) => {
-    const { send, startWorker } = await setUpProcess(t);
-    const [handle, worker] = [await send("block-until-stopped"), startWorker({ cleanup: HOUR })];
-    await worker.says("blocking");
-    await handle.cancel();
-    await worker.says("stopped by cancel");
-    await assert.rejects(handle.result(), JobCancelled);
-  });
-
-  test("jobs beside a blocked one are not timed out, and go to another worker", async (t) => {
-    const { send, startWorker, unblock } = await setUpProcess(t);
-    const before = await send("quick-with-timeout");
-    const [blocker, behind] = [await send("block"), await send("quick")];
-    await startWorker({ concurrency: 8, cleanup: 0 }).says("blocking");
-    await untilState(behind, "ready");
-    const other = startWorker();
-    assert.equal(await behind.result(), other.pid);
-    assert.equal((await behind.status()).receiveCount, 1);
-    unblock();
-    assert.deepEqual([await before.result(), await blocker.result()], ["in time", 1]);
-    assert.deepEqual(await failures(before), []);
-  });
-
-  test("SIGTERM begins a shutdown, and a second signal ends the grace period", async (t) => {
-    const { send, startWorker } = await setUpProcess(t);
-    const [handle, worker] = [await send("wait"), startWorker({ grace: HOUR })];
-    await worker.says("waiting");
-    worker.kill("SIGTERM");
-    await worker.says("shutting down");
-    assert.equal((await handle.status({ wait: 200 })).state, "leased");
-    worker.kill("SIGINT");
-    assert.equal(await worker.exit, 0);
-    assert.match(worker.output(), /stopped by shutdown.*done/s);
-    const { state, receiveCount } = await handle.status();
-    assert.deepEqual([state, receiveCount], ["ready", 0]);
-  });
-
-  test("an unknown task fails once a deploy would be over", async (t) => {
-    const { send, startWorker } = await setUpProcess(t, { maxReceiveCount: 1 });
-    const handle = await send("retired");
-    startWorker({}, { CLOCK_AHEAD: 16 * 60_000 });
-    await assert.rejects(handle.result(), { reason: "unknown_task", detail: /no task "retired"/ });
   });
 });

@@ -1,9 +1,8 @@
 // Flows: a set of messages, its members, and a closing message that is sent when all have ended.
 
 import { randomUUID } from "node:crypto";
-import { checkKeys, type Keys } from "../checks.js";
+import { checkKeys, type Keys, refuseEmpty } from "../checks.js";
 import type { Connection } from "../connection/connection.js";
-import { invalid } from "../errors.js";
 import type { Abortable } from "../waiting.js";
 import type * as wire from "../wire/generated/types.js";
 import { type Body, isBody, TEMPLATE_OPTIONS, type TemplateOptions } from "./new-message.js";
@@ -87,7 +86,7 @@ export class Flows {
     const message = isBody(closing) ? { body: closing } : closing;
     checkKeys(message, { body: true, ...TEMPLATE_OPTIONS }, "closing message option");
     const { signal, ...how } = options;
-    if (how.key === "") throw invalid("a flow's key must not be empty; leave it out for none");
+    refuseEmpty("a flow's key", how.key);
     const callId = how.key === undefined ? randomUUID() : undefined;
     // biome-ignore lint/suspicious/noThenProperty: it is the protocol's name, and no function
     const request = { then: { queue, ...message }, callId, ...how };

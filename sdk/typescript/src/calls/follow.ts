@@ -1,6 +1,6 @@
 // Following one message: asking what became of it, cancelling it and changing when it is due.
 
-import { checkDuration, isRecord } from "../checks.js";
+import { checkDuration, checkTime, isRecord } from "../checks.js";
 import type { Connection } from "../connection/connection.js";
 import { invalid, LeaseqError, mustBe } from "../errors.js";
 import * as limits from "../limits.js";
@@ -44,22 +44,26 @@ export function parseId(id: string): string {
   return found.slice(1).join("").toLowerCase();
 }
 
+/** With `until: "found"`, the wait is only for a broker that answers. */
 export async function get(
   connection: Connection,
   queue: string,
   named: MessageKey,
   { wait = 0, signal }: GetOptions,
+  until: "ended" | "found" = "ended",
 ): Promise<Status> {
   const waitEnds = now() + checkDuration("wait", wait, 0, Infinity);
   let key = encodeKey(named);
   for (;;) {
     const asked = now();
     // A key may come to name another message, so only a call by id waits.
-    const left = key.id && wait > 0 ? Math.min(Math.max(waitEnds - asked, 0), limits.WAIT_MS) : 0;
+    const waits = key.id && wait > 0 && until === "ended";
+    const left = waits ? Math.min(Math.max(waitEnds - asked, 0), limits.WAIT_MS) : 0;
     try {
       const message = await connection.call("getMessage", { queue, key }, { wait: left, signal });
       // A stopping broker ends waits early, so only the clock says that the time is up.
-      if (!isPending(message.state) || now() >= waitEnds) return statusFromWire(message);
+      const isOver = until === "found" || !isPending(message.state) || now() >= waitEnds;
+      if (isOver) return statusFromWire(message);
       key = { id: message.id };
     } catch (error) {
       // With no broker ever reached, the URL is likely wrong.
@@ -88,6 +92,7 @@ export async function reschedule(
   { delay, at, signal }: RescheduleOptions,
 ): Promise<Rescheduled> {
   if ((delay === undefined) === (at === undefined)) throw invalid("give either delay or at");
+  if (at !== undefined) checkTime("at", at);
   const request = { queue, key: encodeKey(named), delay, dueAt: at };
   return connection.call("rescheduleMessage", request, { signal });
 }

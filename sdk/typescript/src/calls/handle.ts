@@ -46,6 +46,8 @@ export class ResultNotKept extends Error {
 export interface HandleSource<R> {
   connection(): Connection;
   readResult(result: Buffer | undefined): R | Promise<R>;
+  /** For an id from elsewhere: rejects unless what is found is of the kind that is expected. */
+  verify?(found: Promise<Status>): Promise<void>;
 }
 
 /**
@@ -59,6 +61,7 @@ export class Handle<R> {
   readonly duplicate: boolean;
   readonly #source: HandleSource<R>;
   #latestId: string;
+  #isVerified = false;
 
   /** @internal */
   constructor(source: HandleSource<R>, queue: string, { id, duplicate }: Sent) {
@@ -72,6 +75,7 @@ export class Handle<R> {
   /** Its `state`, `progress`, `failures` and more, once it has ended or `wait` is over. */
   async status({ wait = 0, signal }: GetOptions = {}): Promise<Status> {
     const waitEnds = now() + checkDuration("wait", wait, 0, Infinity);
+    await this.#verify({ wait, signal });
     for (;;) {
       const options = { wait: wait && Math.max(waitEnds - now(), 0), signal };
       const status = await get(this.#source.connection(), this.queue, this.#latestId, options);
@@ -86,13 +90,14 @@ export class Handle<R> {
    * @throws {@link JobFailed}, {@link JobCancelled} or {@link ResultNotKept}
    */
   async result({ timeout = Infinity, signal }: ResultOptions = {}): Promise<R> {
-    const status = await this.status({ wait: timeout, signal });
+    const wait = checkDuration("timeout", timeout, 0, Infinity);
+    const status = await this.status({ wait, signal });
     const { id, state, result, resultError } = status;
     if (isPending(state)) throw new DOMException(`job ${id} is still ${state}`, "TimeoutError");
     if (state !== "acked") throw new (state === "cancelled" ? JobCancelled : JobFailed)(status);
     if (result === undefined && (resultError || status.partial)) {
-      const why = resultError ?? `queue ${this.queue} has no retention`;
-      throw new ResultNotKept(`job ${id} succeeded, but its result was not kept: ${why}`);
+      const noRetention = `it is done, but queue ${JSON.stringify(this.queue)} keeps no results; give the queue a retention`;
+      throw new ResultNotKept(`job ${id}: ${resultError ?? noRetention}`);
     }
     return this.#source.readResult(result);
   }
@@ -117,8 +122,17 @@ export class Handle<R> {
     return (await this.#change(call, options)).dueAt;
   }
 
+  async #verify(options: GetOptions): Promise<void> {
+    if (this.#isVerified || !this.#source.verify) return;
+    await this.#source.verify(
+      get(this.#source.connection(), this.queue, this.id, options, "found"),
+    );
+    this.#isVerified = true;
+  }
+
   /** Makes a call, and makes it again whenever the message turns out to have been replaced. */
   async #change<T>(call: (id: string) => Promise<T>, { signal }: Abortable): Promise<T> {
+    await this.#verify({ signal });
     for (;;) {
       const tried = this.#latestId;
       try {

@@ -1,6 +1,6 @@
 // Messages as they are sent.
 
-import { checkKeys, type Keys } from "../checks.js";
+import { checkKeys, checkTime, type Keys, refuseEmpty } from "../checks.js";
 import { LeaseqError, mustBe } from "../errors.js";
 import * as limits from "../limits.js";
 import { NO_ID } from "../wire/fields.js";
@@ -109,6 +109,8 @@ export function encodeMessage(
   if (body.length * 3 > maxBodyBytes) checkSize(Buffer.byteLength(body), "its body", maxBodyBytes);
   const { at, unique, awaited, flow } = options;
   if (unique !== undefined) checkKeys(unique, UNIQUE_OPTIONS, "unique option");
+  if (at !== undefined) checkTime("at", at);
+  refuseEmpty("idempotencyKey", options.idempotencyKey);
   const bytes = encode(writeNewMessage, {
     body,
     headers: options.headers,

@@ -1,7 +1,7 @@
 // Schedules, by which the broker sends a message at set times.
 
 import { randomUUID } from "node:crypto";
-import { checkKeys, type Keys } from "../checks.js";
+import { checkKeys, type Keys, refuseEmpty } from "../checks.js";
 import type { Connection } from "../connection/connection.js";
 import { invalid } from "../errors.js";
 import type { Abortable } from "../waiting.js";
@@ -127,7 +127,8 @@ export class Schedules {
     name: string,
     { idempotencyKey, signal }: { idempotencyKey?: string | undefined } & Abortable = {},
   ): Promise<Sent> {
-    const request = { name, idempotencyKey: idempotencyKey || randomUUID() };
+    refuseEmpty("idempotencyKey", idempotencyKey);
+    const request = { name, idempotencyKey: idempotencyKey ?? randomUUID() };
     const results = await this.#connection.call("triggerSchedule", request, { signal });
     return sentFromWire(onlyResult(results));
   }

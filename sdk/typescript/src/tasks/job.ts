@@ -40,11 +40,15 @@ export interface Job {
   /**
    * Aborts when the job must stop, with a `JobStopped` as its reason. Code that blocks the event
    * loop can call `job.signal.throwIfAborted()`, since each read of this property looks afresh.
+   * But Node hears of SIGTERM only when the loop turns.
    */
   readonly signal: AbortSignal;
   /** Why the job must stop, if it must. This too is current while the event loop is blocked. */
   readonly cancelled: StopCause | undefined;
-  /** Reports up to 4 KiB of text, or another value as JSON. It does not wait for the broker. */
+  /**
+   * Reports up to 4 KiB of text, or another value as JSON. It does not wait for the broker. A value
+   * that cannot be stored is logged, and does not fail the job.
+   */
   progress(value: unknown): void;
 }
 
@@ -80,6 +84,8 @@ export interface JobData {
 export interface JobHost {
   cause(): StopCause | undefined;
   report(progress: string): void;
+  /** JSON cannot hold what the job has reported. */
+  refuseProgress(error: unknown): void;
 }
 
 /** It makes nothing that its task does not ask for. */
@@ -155,7 +161,12 @@ export class RunningJob implements Job {
   }
 
   progress(value: unknown): void {
-    this.lastProgress = typeof value === "string" ? value : (toJson(value) ?? "");
+    try {
+      this.lastProgress = typeof value === "string" ? value : (toJson(value) ?? "");
+    } catch (error) {
+      this.#host.refuseProgress(error);
+      return;
+    }
     this.#host.report(this.lastProgress);
   }
 

@@ -1,16 +1,37 @@
 // Arguments and results as JSON: the text, and the types that come back from it.
 
+import * as types from "node:util/types";
+import { isRecord } from "../checks.js";
+import { kindOf } from "../errors.js";
+
+/** Objects whose contents JSON does not see. */
+const OPAQUE = [
+  types.isMap,
+  types.isSet,
+  types.isPromise,
+  types.isNativeError,
+  types.isRegExp,
+  types.isAnyArrayBuffer,
+];
+
 /** What a value of type `T` is once it has been through JSON. A `Date` is a string, for one. */
 export type AsJson<T> = unknown extends T
   ? T
   : // biome-ignore lint/suspicious/noConfusingVoidType: it is what a task without a result returns
     T extends string | number | boolean | null | undefined | void
     ? T
-    : T extends { toJSON(): infer Json }
-      ? AsJson<Json>
-      : T extends bigint | symbol | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown> | Callable
-        ? never
-        : { [Key in keyof T]: AsJson<T[Key]> };
+    : T extends Uint8Array | RegExp
+      ? never
+      : T extends { toJSON(): infer Json }
+        ? AsJson<Json>
+        : T extends
+              | bigint
+              | symbol
+              | ReadonlyMap<unknown, unknown>
+              | ReadonlySet<unknown>
+              | Callable
+          ? never
+          : { [Key in keyof T]: AsJson<T[Key]> };
 
 type Callable = (...args: never[]) => unknown;
 
@@ -32,12 +53,17 @@ export function canonical(json: string): string {
   });
 }
 
-function refuseLoss(key: string, value: unknown): unknown {
-  const isLost =
-    typeof value === "number"
-      ? !Number.isFinite(value)
-      : value instanceof Map || value instanceof Set || value instanceof Promise;
-  if (!isLost) return value;
-  const what = typeof value === "number" ? value : `a ${(value as object).constructor.name}`;
-  throw new TypeError(`JSON cannot hold ${what}${key && `, in ${JSON.stringify(key)}`}`);
+/** `value` has been through its `toJSON`, and `this` holds it as it was. */
+function refuseLoss(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  const lost = typeof value === "string" ? undefined : whatIsLost(this[key], value);
+  if (lost === undefined) return value;
+  throw new TypeError(`JSON cannot hold ${lost}${key && `, in ${JSON.stringify(key)}`}`);
+}
+
+function whatIsLost(given: unknown, value: unknown): string | undefined {
+  if (typeof value === "number") return Number.isFinite(value) ? undefined : String(value);
+  if (typeof value === "bigint") return "a bigint";
+  if (typeof given !== "object" || given === null) return undefined;
+  if (ArrayBuffer.isView(given) || (value === null && types.isDate(given))) return kindOf(given);
+  return !isRecord(value) && OPAQUE.some((is) => is(value)) ? kindOf(given) : undefined;
 }

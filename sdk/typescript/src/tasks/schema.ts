@@ -1,5 +1,8 @@
 // Checks at run time, by any library that implements Standard Schema, as Zod and Valibot do.
 
+const DATE_HINT =
+  "(checked after a round trip through JSON, which makes a Date a string; try z.coerce.date() or the like)";
+
 /** The part of Standard Schema, version 1, that this package uses. */
 export interface Schema<Input = unknown, Output = Input> {
   readonly "~standard": {
@@ -33,14 +36,25 @@ export class Mismatch extends Error {
 /** Gives the schema's output, or throws a `Mismatch`. It is a promise only if the schema's is. */
 export function validate(schema: Schema, value: unknown, subject: string): unknown {
   const judge = (verdict: Verdict<unknown>) => {
-    if (verdict.issues) throw new Mismatch(subject, verdict.issues);
-    return verdict.value;
+    if (!verdict.issues) return verdict.value;
+    const isAboutDate = verdict.issues.some((issue) => wasDate(value, issue));
+    throw new Mismatch(isAboutDate ? `${subject} ${DATE_HINT}` : subject, verdict.issues);
   };
   const verdict = schema["~standard"].validate(value);
   return "then" in verdict ? Promise.resolve(verdict).then(judge) : judge(verdict);
 }
 
-function describe({ message, path = [] }: Issue): string {
-  const keys = path.map((step) => String(typeof step === "object" ? step.key : step));
-  return keys.length > 0 ? `${keys.join(".")}: ${message}` : message;
+function keysOf({ path = [] }: Issue): PropertyKey[] {
+  return path.map((step) => (typeof step === "object" ? step.key : step));
+}
+
+/** Whether the issue is with a string that JSON may have made of a `Date`. */
+function wasDate(whole: unknown, issue: Issue): boolean {
+  const value = keysOf(issue).reduce((outer, key) => Object(outer)[key], whole);
+  return typeof value === "string" && new Date(value).toJSON() === value;
+}
+
+function describe(issue: Issue): string {
+  const path = keysOf(issue).map(String).join(".");
+  return path ? `${path}: ${issue.message}` : issue.message;
 }

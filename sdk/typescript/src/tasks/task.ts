@@ -3,10 +3,11 @@
 
 import { parseId } from "../calls/follow.js";
 import { Handle, type HandleSource } from "../calls/handle.js";
+import type { Status } from "../calls/message.js";
 import { MESSAGE_OPTIONS, type MessageOptions } from "../calls/new-message.js";
 import { SEND_OPTIONS, type WaitOptions } from "../calls/send.js";
 import { checkKeys, isRecord } from "../checks.js";
-import { mustBe } from "../errors.js";
+import { hasCode, LeaseqError, mustBe } from "../errors.js";
 import type { Job } from "./job.js";
 import { Prepared, TASK_HEADER } from "./prepared.js";
 import type { Sender } from "./sender.js";
@@ -71,9 +72,25 @@ export class Task<Args, Result> {
     return this.#prepare(args, options);
   }
 
-  /** The handle of a job that was sent earlier, perhaps by another process. */
+  /**
+   * The handle of a job that was sent earlier, perhaps by another process. If the id is not that of a
+   * job of this task, in this queue, its calls fail with `message_not_found`.
+   */
   handle(id: string, { queue = this.queue }: Pick<JobOptions, "queue"> = {}): Handle<Result> {
-    return new Handle(this.#source, queue, { id: parseId(id), duplicate: false });
+    const source = { ...this.#source, verify: (found: Promise<Status>) => this.#verify(found) };
+    return new Handle(source, queue, { id: parseId(id), duplicate: false });
+  }
+
+  /** Another task's job would give a result of the wrong type, or be cancelled by mistake. */
+  async #verify(found: Promise<Status>): Promise<void> {
+    const { id, headers, partial } = await found.catch((error) => {
+      if (!hasCode(error, "message_not_found")) throw error;
+      const hint = "If the job was sent to another queue, use handle(id, { queue })";
+      throw new LeaseqError(error.code, `${error.message}. ${hint}`);
+    });
+    if (partial || headers[TASK_HEADER] === this.name) return;
+    const message = `message ${id} is not a job of task ${JSON.stringify(this.name)}`;
+    throw new LeaseqError("message_not_found", message);
   }
 
   #prepare(args: unknown, { queue = this.queue, ...options }: JobOptions): Prepared<Result> {

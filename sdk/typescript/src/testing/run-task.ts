@@ -48,7 +48,14 @@ export async function runTask<Args, Result>(
       progress: given.lastProgress,
       flow,
     },
-    { cause: () => (signal?.aborted ? "cancel" : undefined), report: (it) => progress.push(it) },
+    {
+      cause: () => (signal?.aborted ? "cancel" : undefined),
+      report: (it) => progress.push(it),
+      // A worker would only log this, which a test would miss.
+      refuseProgress(error) {
+        throw error;
+      },
+    },
   );
   const stopListening = signal && onAbort(signal, () => job.notify());
   try {

@@ -5,7 +5,7 @@
 
 import { isUint8Array } from "node:util/types";
 import type { Reader, Writer } from "protobufjs/minimal.js";
-import { isRecord } from "../checks.js";
+import { checkDuration, checkTime, isRecord } from "../checks.js";
 import { mustBe } from "../errors.js";
 
 export type { Reader, Writer };
@@ -99,15 +99,11 @@ export const write = {
   },
 
   duration(w: Writer, tag: number, value: number, name: string): void {
-    if (typeof value !== "number" || !(value >= 0)) {
-      throw mustBe(name, "a number of milliseconds from 0", value);
-    }
-    write.uint64(w, tag, Math.ceil(value), name);
+    write.uint64(w, tag, Math.ceil(checkDuration(name, value, 0, Infinity)), name);
   },
 
   time(w: Writer, tag: number, value: Date, name: string): void {
-    const time = value?.getTime?.();
-    if (!Number.isFinite(time)) throw mustBe(name, "a valid Date", value);
+    const time = checkTime(name, value);
     w.uint32(tag).uint64(Math.max(time, 0));
   },
 

@@ -12,7 +12,8 @@ import * as tracing from "../tasks/tracing.js";
 import { now } from "../waiting.js";
 import { type Ending, type Offer, RELEASE, type Success, stopped } from "./channel.js";
 import { detailOf, reasonOf } from "./failures.js";
-import type { Slots } from "./slots.js";
+import { NO_SLOT, type Slots } from "./slots.js";
+import type { Owner } from "./turns.js";
 
 /** For this long after its first delivery or last run, a task that a worker lacks uses no attempt. */
 const UNKNOWN_TASK_MS = 15 * 60_000;
@@ -33,14 +34,17 @@ export interface Host {
 /** @internal */
 export class Attempt implements JobHost {
   readonly job: RunningJob;
+  readonly owner: Owner;
   readonly #host: Host;
   readonly #offer: Offer;
   #hasEnded = false;
+  #hasRefusedProgress = false;
   /** The cause that the slot had when this attempt gave it up. */
   #lastCause: StopCause | undefined;
 
   constructor(host: Host, offer: Offer) {
     this.job = new RunningJob(offer, this);
+    this.owner = { slot: offer.slot };
     this.#host = host;
     this.#offer = offer;
   }
@@ -57,6 +61,12 @@ export class Attempt implements JobHost {
   report(progress: string): void {
     if (!this.#hasEnded)
       this.#host.reportProgress(this.#offer.slot, cut(progress, limits.PROGRESS_BYTES + 4));
+  }
+
+  refuseProgress(error: unknown): void {
+    if (this.#hasRefusedProgress) return;
+    this.#hasRefusedProgress = true;
+    this.#host.log("warn", "a job's progress was not stored", { ...this.fields, err: error });
   }
 
   /** Never rejects. */
@@ -86,6 +96,7 @@ export class Attempt implements JobHost {
   #finish(): boolean {
     if (this.#hasEnded) return false;
     this.#hasEnded = true;
+    this.owner.slot = NO_SLOT;
     this.#lastCause = this.#host.slots.finish(this.#offer.slot);
     return true;
   }

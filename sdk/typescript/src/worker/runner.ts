@@ -22,6 +22,7 @@ import {
 } from "./channel.js";
 import { Slots } from "./slots.js";
 import { THREAD_SOURCE } from "./thread-source.js";
+import { Turns } from "./turns.js";
 
 /** Endings share a message, unless the jobs that came with them take longer than this to start. */
 const BATCH_MS = 5;
@@ -48,6 +49,7 @@ export class Runner implements Host {
   readonly finished: Promise<void>;
 
   readonly #thread: Worker;
+  readonly #turns: Turns;
   readonly #attempts: (Attempt | undefined)[];
   readonly #abandoned = new Map<number, NodeJS.Timeout>();
   #report = emptyReport();
@@ -68,6 +70,7 @@ export class Runner implements Host {
     const env = { ...process.env, NODE_OPTIONS: "" };
     const thread = new Worker(THREAD_SOURCE, { eval: true, execArgv: [], env, workerData: plan });
     this.#thread = thread;
+    this.#turns = new Turns(this.slots, plan.concurrency);
     thread.on("message", (message) => this.#onMessage(message));
     thread.on("error", (error) => {
       this.#failure = error;
@@ -147,7 +150,9 @@ export class Runner implements Host {
 
   readonly #run = (attempt: Attempt): void => {
     if (this.#report.slots.length > 0 && now() - this.#batchBegan > BATCH_MS) this.#flush();
+    this.#turns.begin(attempt.owner);
     void attempt.run();
+    this.#turns.end();
   };
 
   #abandon(slot: number): void {
@@ -190,6 +195,7 @@ export class Runner implements Host {
       if (attempt && !this.slots.withdraw(slot)) this.slots.stop(slot, "lease_lost");
       attempt?.giveUpSlot();
     }
+    this.#turns.stop();
     this.#onServing();
   }
 }

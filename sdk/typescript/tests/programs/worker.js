@@ -4,6 +4,7 @@
 
 import { once } from "node:events";
 import { existsSync, writeSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { App } from "leaseq";
 
 const [queue, options] = process.argv.slice(2);
@@ -33,6 +34,19 @@ app.task("wait", { queue }, async (_, job) => {
   say("waiting");
   await once(job.signal, "abort");
   say(`stopped by ${job.cancelled}`);
+});
+app.task("block-later-past-timeout", { queue, timeout: 200 }, async (args, job) => {
+  await sleep(1);
+  return block(args, job);
+});
+app.task("wait-for-blocker", { queue, timeout: 3000 }, async ({ untilExists }, job) => {
+  say("waiting");
+  while (!existsSync(untilExists)) await sleep(5);
+  return job.attempt;
+});
+app.task("ignore-signal", { queue }, async () => {
+  say("waiting");
+  await sleep(3_600_000);
 });
 app.task("quick", { queue }, () => process.pid);
 app.task("quick-with-timeout", { queue, timeout: 200 }, async () => "in time");

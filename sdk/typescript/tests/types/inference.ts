@@ -75,6 +75,9 @@ const dated = app.task("dated", {}, (args: { day: Date }) => args.day.getTime())
 await dated.send({ day: new Date() });
 // @ts-expect-error: and does not expect one
 await dated.send({ day: "2030-01-01" });
+const binary = app.task("binary", {}, (args: { data: Uint8Array }) => args.data.length);
+// @ts-expect-error: JSON has no bytes
+await binary.send({ data: new Uint8Array() });
 
 // Follow-ups do not change the result's type.
 const chain = app.task("chain", {}, async (args: { again: boolean }) =>

@@ -7,7 +7,7 @@
 import { asOutcome, type Outcome } from "../../calls/batch.js";
 import type { Ack, Extended } from "../../calls/lease.js";
 import type { Delivery } from "../../calls/message.js";
-import { LeaseqError } from "../../errors.js";
+import { type ErrorCode, LeaseqError } from "../../errors.js";
 import type { LogFields } from "../../logger.js";
 import type { StopCause } from "../../tasks/job.js";
 import { TASK_HEADER } from "../../tasks/prepared.js";
@@ -32,6 +32,13 @@ const START_WITHIN_MS = 1000;
 const LAST_TRY_MS = 1000;
 /** Each stored progress is a write to the broker's disk, so only the latest in this time goes. */
 const PROGRESS_GAP_MS = 100;
+/** Refusals of the follow-ups themselves. A missing queue or right may be there for a retry. */
+const NEVER_ACCEPTED: readonly ErrorCode[] = [
+  "invalid_argument",
+  "batch_too_large",
+  "message_too_large",
+  "frame_too_large",
+];
 
 /** When a call was made and answered. The leases that it gave began somewhere in between. */
 export interface RoundTrip {
@@ -68,6 +75,8 @@ export class Lease implements Held {
 
   readonly #source: Source;
   readonly #delivery: Delivery;
+  /** The time that does not count towards its timeout. */
+  #allowed = 0;
   #abandonAt = Infinity;
   #unsentProgress: string | undefined;
   #storingProgress: Promise<void> | undefined;
@@ -102,10 +111,18 @@ export class Lease implements Held {
     if (startedAt === undefined) {
       if (time > this.receivedAt + START_WITHIN_MS) this.withdraw();
     } else if (this.cause === undefined) {
-      if (time > startedAt + (link.plan.timeouts.get(this.#task) ?? Infinity)) this.stop("timeout");
+      const timeout = link.plan.timeouts.get(this.#task) ?? Infinity;
+      if (time > startedAt + timeout + this.#allowed) this.stop("timeout");
     } else if (time >= this.#abandonAt) {
       this.#abandon(this.cause);
     }
+  }
+
+  /** Another job has kept this one from running for so long. */
+  allow(ms: number): void {
+    const hasBegun =
+      this.slot !== undefined && this.#source.slots.startedAt(this.slot) !== undefined;
+    if (hasBegun) this.#allowed += ms;
   }
 
   /** Releases the job, unless it has begun. */
@@ -244,6 +261,7 @@ export class Lease implements Held {
         action: "nack",
         reason: `follow-up refused: ${refusal.code}`,
         detail: refusal.message,
+        permanent: NEVER_ACCEPTED.includes(refusal.code),
       };
     } finally {
       this.#sending = undefined;

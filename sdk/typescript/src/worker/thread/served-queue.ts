@@ -96,7 +96,7 @@ export class ServedQueue implements Source {
       this.hasBacklog = leases.length >= Math.min(count, limits.BATCH);
       owner.received(leases);
     } catch (error) {
-      owner.fail(error);
+      owner.fail(error instanceof LeaseqError ? this.#named(error) : error);
     }
     this.polls--;
     if (reserve) this.reserved -= count;
@@ -125,6 +125,11 @@ export class ServedQueue implements Source {
     }
     for (const [length, due] of dueByLength) void this.#extend(due, length);
     if (!this.#isWatching) void this.#watch(time);
+  }
+
+  /** The broker's refusal of a poll need not say which of the worker's queues it is about. */
+  #named({ code, message }: LeaseqError): LeaseqError {
+    return new LeaseqError(code, `cannot serve queue ${JSON.stringify(this.name)}: ${message}`);
   }
 
   #takeAcks(): Ack[] {

@@ -9,7 +9,7 @@ import { asOutcome } from "../../calls/batch.js";
 import type { LeaseqError } from "../../errors.js";
 import { now, sleep } from "../../waiting.js";
 import type { Ending, Plan, ToRunner, ToSupervisor } from "../channel.js";
-import { Slots } from "../slots.js";
+import { Slots, type Turn } from "../slots.js";
 import type { Lease } from "./lease.js";
 import { Link } from "./link.js";
 import { type Owner, ServedQueue } from "./served-queue.js";
@@ -39,6 +39,7 @@ export class Supervisor implements Owner {
   #isServing = false;
   #isStepDue = false;
   #sweeper: NodeJS.Timeout | undefined;
+  #lastSweep: { time: number; turn: Turn | undefined } = { time: 0, turn: undefined };
 
   readonly #stop = new AbortController();
   #graceEndsAt = Infinity;
@@ -190,6 +191,7 @@ export class Supervisor implements Owner {
 
   #sweep(): void {
     const time = now();
+    this.#allowForBlocking(time);
     for (const queue of this.#queues) queue.sweep(time);
     if (time >= this.#graceEndsAt) this.#endGrace();
     if (time >= (this.#giveUpAt ?? Infinity)) {
@@ -202,6 +204,16 @@ export class Supervisor implements Owner {
     if (!this.stopping.aborted && this.#queues.every((queue) => queue.leases.size === 0)) {
       clearInterval(this.#sweeper);
       this.#sweeper = undefined;
+    }
+  }
+
+  /** If one job has had the event loop since the last sweep, the others get that time back. */
+  #allowForBlocking(time: number): void {
+    const [last, turn] = [this.#lastSweep, this.slots.turn()];
+    this.#lastSweep = { time, turn };
+    if (turn === undefined || turn.number !== last.turn?.number) return;
+    for (const queue of this.#queues) {
+      for (const lease of queue.leases) if (lease.slot !== turn.slot) lease.allow(time - last.time);
     }
   }
 
