@@ -2,7 +2,8 @@
 //
 // A call becomes an `Exchange`. The `Dispatcher` decides what to write and when, and the `Dialer`
 // finds a `Socket` whenever there are calls and no connection. Each turn of the event loop writes
-// once, which batches concurrent calls without delaying any.
+// at its end, which batches concurrent calls without delaying any. A turn with many sends also writes
+// its first ones early, so that the broker syncs those while the callers make the rest.
 //
 // Only the timer of the deadlines keeps the process alive, and only while there are calls. Time in
 // which the event loop was blocked does not count against them, since no reply could be read.
@@ -23,6 +24,8 @@ import type { Kind, Reply, Request } from "./kinds.js";
 const TICK_MS = 500;
 /** A step that is later than this was held up by a blocked event loop. */
 const BLOCKED_MS = 100;
+/** So many sends in one turn of the event loop are written without waiting for its end. */
+const EARLY_SENDS = 32;
 
 /** What a broker says of itself. */
 export interface BrokerInfo {
@@ -44,6 +47,7 @@ export class Connection {
   #dialer: Dialer | undefined;
   /** When the next step was asked for. */
   #stepDue = Infinity;
+  #sendsSinceStep = 0;
   #isSweepDue = false;
   #timer: NodeJS.Timeout | undefined;
   #timerDue = Infinity;
@@ -76,6 +80,7 @@ export class Connection {
       }
       this.#dispatcher.submit(exchange);
       this.#scheduleStep();
+      if (kind === "send" && ++this.#sendsSinceStep === EARLY_SENDS) this.#write(now());
     });
   }
 
@@ -107,7 +112,8 @@ export class Connection {
     if (!this.#timer || this.#timerDue <= time) this.#timerDue = Infinity;
     if (this.#isSweepDue || dispatcher.nextSweep <= time) dispatcher.sweep(time);
     this.#isSweepDue = false;
-    current?.socket.batch(() => dispatcher.write(current.socket, current.welcome, time));
+    this.#sendsSinceStep = 0;
+    this.#write(time);
 
     if (dispatcher.isBusy) {
       this.#setTimer(Math.min(dispatcher.nextSweep, time + TICK_MS), time);
@@ -121,6 +127,11 @@ export class Connection {
       current?.socket.close("the client was closed");
       this.#onClosed();
     }
+  }
+
+  #write(time: number): void {
+    const current = this.#current;
+    current?.socket.batch(() => this.#dispatcher.write(current.socket, current.welcome, time));
   }
 
   #setTimer(due: number, time: number): void {
