@@ -14,7 +14,7 @@ use tokio::{
 
 use crate::systems::{Pair, Producer, System, Worker};
 
-pub const WARM_UP: Duration = Duration::from_millis(500);
+pub const WARM_UP: Duration = Duration::from_millis(250);
 /// How many batches each producer may be ahead of the workers by.
 const LEAD_BATCHES: usize = 4;
 /// Bodies are cut from this much noise, which is more than a compressor's window holds.
@@ -28,13 +28,15 @@ pub struct Shape {
     pub size: usize,
     /// How many messages wait throughout.
     pub backlog: usize,
+    /// How many groups the messages go to, one after another.
+    pub groups: Option<usize>,
     /// Whether each pair is one task that sends and then works, all on one connection.
     pub is_shared: bool,
 }
 
 impl Shape {
     pub const fn of(pairs: usize, batch: usize) -> Self {
-        Self { pairs, batch, size: 256, backlog: 0, is_shared: false }
+        Self { pairs, batch, size: 256, backlog: 0, groups: None, is_shared: false }
     }
 
     /// Incompressible bodies for one send.
@@ -54,9 +56,24 @@ impl Shape {
         }
         let mut pairs = Vec::new();
         for _ in 0..self.pairs {
-            pairs.push((system.producer(queue).await?, system.worker(queue, self.batch).await?));
+            pairs.push((
+                self.producer(system, queue).await?,
+                system.worker(queue, self.batch).await?,
+            ));
         }
         Ok(pairs)
+    }
+
+    pub async fn send_backlog(self, system: &dyn System, queue: &str) -> Result<()> {
+        let producers = try_join_all((0..4).map(|_| self.producer(system, queue))).await?;
+        fill(producers, Self { batch: 250, ..self }, self.backlog).await
+    }
+
+    async fn producer(self, system: &dyn System, queue: &str) -> Result<Box<dyn Producer>> {
+        match self.groups {
+            Some(groups) => system.grouped_producer(queue, groups).await,
+            None => system.producer(queue).await,
+        }
     }
 }
 
@@ -80,8 +97,6 @@ pub async fn measure(
     shape: Shape,
     time: Duration,
 ) -> Result<f64> {
-    let producers = try_join_all((0..4).map(|_| system.producer(queue))).await?;
-    fill(producers, Shape { batch: 250, ..shape }, shape.backlog).await?;
     let pairs = shape.connect(system, queue).await?;
     let load = Load::new(shape, pairs.len());
     load.drive(pairs.into_iter().map(|pair| (load.clone(), pair)), time).await
@@ -105,6 +120,11 @@ impl Load {
     /// The load on another queue, which adds to the same count.
     pub fn beside(&self, pairs: usize) -> Self {
         Self { acked: self.acked.clone(), ..Self::new(self.shape, pairs) }
+    }
+
+    /// The cycles so far, those of the warm-up too.
+    pub fn cycles(&self) -> u64 {
+        self.acked.get()
     }
 
     pub async fn drive(

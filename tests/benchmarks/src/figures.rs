@@ -18,22 +18,28 @@ impl Runs {
         (self.0[(self.0.len() - 1) / 2] + self.0[self.0.len() / 2]) / 2.0
     }
 
+    /// The figures between which the middle half of them lie.
+    pub fn quartiles(&self) -> (f64, f64) {
+        let quarter = self.0.len() / 4;
+        (self.0[quarter], self.0[self.0.len() - 1 - quarter])
+    }
+
     pub fn range(&self) -> (f64, f64) {
         (self.0[0], self.0[self.0.len() - 1])
     }
 }
 
-/// The median, and half the range as a share of it.
+/// The median, and half the distance between the quartiles as a share of it.
 impl Display for Runs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (least, most) = self.range();
+        let (least, most) = self.quartiles();
         write!(f, "{} ±{:.0}%", whole(self.median()), 50.0 * (most - least) / self.median())
     }
 }
 
-/// The median of the rounds' own ratios, and their range.
+/// The median of the rounds' own ratios, and their quartiles.
 pub fn ratio(ratios: &Runs) -> String {
-    let (least, most) = ratios.range();
+    let (least, most) = ratios.quartiles();
     format!("{:.2} ({least:.2} to {most:.2})", ratios.median())
 }
 

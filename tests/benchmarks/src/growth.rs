@@ -3,8 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use async_trait::async_trait;
-use bytes::Bytes;
+
 use clap::ValueEnum;
 use futures_util::future::try_join_all;
 use leaseq_client::{Client, NewMessage, ReceiveOptions};
@@ -15,11 +14,11 @@ use crate::{
     figures::{Runs, mebibytes, print_head, print_row, whole},
     systems::{
         Producer, System,
-        leaseq::{Leaseq, Reachable, User},
+        leaseq::{Editing, Leaseq, Reachable, User},
     },
 };
 
-const QUEUE: &str = "queue";
+pub const QUEUE: &str = "queue";
 /// Longer than a broker waits before its last checkpoint.
 pub const SETTLE: Duration = Duration::from_secs(7);
 
@@ -52,8 +51,10 @@ pub async fn run(args: Args) -> Result<()> {
                 "Sent/s",
                 "Peak memory",
                 "Disk per body byte",
+                "With the headroom",
                 restart,
                 "Drained/s",
+                "Disk afterwards",
             ]);
         }
         match part {
@@ -70,17 +71,9 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Sends messages that are due in an hour or so, each at a time of its own.
-struct Delaying(Client);
-
-#[async_trait(?Send)]
-impl Producer for Delaying {
-    async fn send(&mut self, bodies: Vec<Bytes>) -> Result<()> {
-        let delay = || Duration::from_millis(rand::random_range(3_600_000..7_200_000));
-        let messages = bodies.into_iter().map(|body| NewMessage::new(body).delay(delay()));
-        let sent = self.0.send_batch(QUEUE, messages).await;
-        Ok(sent.into_iter().try_for_each(|sent| sent.map(drop))?)
-    }
+/// Makes a message due in an hour or so, at a time of its own.
+fn delay(_: usize, message: NewMessage) -> NewMessage {
+    message.delay(Duration::from_millis(rand::random_range(3_600_000..7_200_000)))
 }
 
 pub async fn clients(broker: &Leaseq, count: usize) -> Result<Vec<Client>> {
@@ -97,14 +90,16 @@ async fn backlog(part: Part, depth: usize) -> Result<()> {
     };
     let senders = clients(&broker, connections).await?;
     let producers = senders.iter().cycle().take(shape.pairs).map(|client| match part {
-        Part::Delayed => Box::new(Delaying(client.clone())) as Box<dyn Producer>,
+        Part::Delayed => Editing::of(client, QUEUE, delay) as Box<dyn Producer>,
         _ => User::of(client, QUEUE, 0),
     });
     let started = Instant::now();
     fill(producers.collect(), shape, depth).await?;
     let sent = depth as f64 / started.elapsed().as_secs_f64();
     drop(senders);
-    let (filling, disk) = (broker.server.peak_resident_bytes()?, broker.disk_bytes()?);
+    let filling = broker.server.peak_resident_bytes()?;
+    let per_body_byte = |bytes| format!("{:.2}", bytes as f64 / (depth * shape.size) as f64);
+    let [files, disk] = [broker.file_bytes()?, broker.disk_bytes()?].map(per_body_byte);
 
     let data = broker.kill();
     let started = Instant::now();
@@ -113,23 +108,27 @@ async fn backlog(part: Part, depth: usize) -> Result<()> {
     let stats = broker.client().await?.queue(QUEUE).await?.stats;
     ensure!(stats.ready + stats.delayed == depth as u64, "messages were lost: {stats:?}");
 
-    let drained = match part {
-        Part::Delayed => String::new(),
-        _ => whole(drain(&broker, depth).await?),
-    };
+    let (mut drained, mut afterwards) = Default::default();
+    if part != Part::Delayed {
+        drained = whole(drain(&broker, depth).await?);
+        sleep(2 * SETTLE).await;
+        afterwards = mebibytes(broker.disk_bytes()?);
+    }
     print_row(&[
         format!("{}, {how}", whole(depth as f64)),
         whole(sent),
         mebibytes(filling.max(broker.server.peak_resident_bytes()?)),
-        format!("{:.2}", disk as f64 / (depth * shape.size) as f64),
+        files,
+        disk,
         format!("{:.1} s", restart.as_secs_f64()),
         drained,
+        afterwards,
     ]);
     broker.stop().map(drop)
 }
 
 /// Messages a second, until the queue is empty.
-async fn drain(broker: &Leaseq, depth: usize) -> Result<f64> {
+pub async fn drain(broker: &Leaseq, depth: usize) -> Result<f64> {
     let workers = clients(broker, 4).await?;
     let started = Instant::now();
     let drains = workers.iter().map(|client| async {

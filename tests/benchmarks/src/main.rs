@@ -2,6 +2,7 @@
 //!
 //! Tables go to standard output as Markdown, and progress to standard error.
 
+mod costs;
 mod cycles;
 mod failover;
 mod figures;
@@ -16,6 +17,7 @@ mod plots;
 mod server;
 mod sqs;
 mod stalls;
+mod storage;
 mod systems;
 
 use std::net::SocketAddr;
@@ -34,6 +36,8 @@ enum Command {
     Peers(peers::Args),
     /// Memory, disk, restart time and speed with deep backlogs, many queues and idle polls
     Growth(growth::Args),
+    /// Restarts with keys and groups, the bytes that scattered deliveries read, and what survivors take
+    Storage(storage::Args),
     /// What retention, results, waits, look-ups by id and a temporary broker cost
     Following(following::Args),
     /// What many schedules, one large flow and many small flows cost
@@ -59,6 +63,7 @@ async fn main() -> Result<()> {
     match Command::parse() {
         Command::Peers(args) => peers::run(args).await,
         Command::Growth(args) => growth::run(args).await,
+        Command::Storage(args) => storage::run(args).await,
         Command::Following(args) => following::run(args).await,
         Command::Flows(args) => flows::run(args).await,
         Command::Groups(args) => groups::run(args).await,

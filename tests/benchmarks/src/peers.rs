@@ -1,4 +1,6 @@
-//! The comparison: every system takes every shape in turn, round after round.
+//! The comparison. In each round of a shape, every system has one short run.
+//!
+//! The machine's speed drifts, but little within a round, so a ratio is the median of the rounds' own.
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
@@ -6,26 +8,31 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::{
-    cycles::{self, Shape},
-    figures::{Runs, print_head, print_row, whole},
+    costs::{Costs, Meter},
+    cycles::{Load, Shape},
+    figures::{Runs, print_head, print_row, ratio, whole},
     latency::{self, Latencies},
     plots,
-    systems::{Kind, ceiling},
+    systems::{Kind, System, ceiling},
 };
+
+const QUEUE: &str = "queue";
+const LATENCY_ROUNDS: usize = 5;
+const LATENCY_TIME: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
-    /// The length of each run, after half a second to warm up
-    #[arg(long, default_value = "2s", value_parser = humantime::parse_duration)]
+    /// The length of each run, after a quarter of a second to warm up
+    #[arg(long, default_value = "500ms", value_parser = humantime::parse_duration)]
     duration: Duration,
-    /// Only these systems
+    /// The first is compared with the others; by default, leaseq with each single peer
     #[arg(long, value_delimiter = ',')]
     systems: Vec<Kind>,
-    /// Run three nodes of each; only leaseq and RabbitMQ can
+    /// Count instructions and system calls with perf, which slows the runs
     #[arg(long)]
-    replicated: bool,
+    count: bool,
     /// Only these shapes
     #[arg(long, value_delimiter = ',')]
     shapes: Vec<Case>,
@@ -37,7 +44,6 @@ pub struct Args {
     plots: Option<PathBuf>,
 }
 
-/// In the order of running: the backlog is last, so that clearing it away slows no other.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Case {
     Single,
@@ -46,6 +52,7 @@ pub enum Case {
     Batched,
     Large,
     Backlog,
+    Groups,
 }
 
 impl Case {
@@ -57,6 +64,7 @@ impl Case {
             Self::Batched => "4 × 128",
             Self::Large => "4 × 16, 16 KiB",
             Self::Backlog => "4 × 128, 1M waiting",
+            Self::Groups => "4 × 128, 1M waiting in 1,000 groups",
         }
     }
 
@@ -68,11 +76,12 @@ impl Case {
             Self::Batched => Shape::of(4, 128),
             Self::Large => Shape { size: 16 << 10, ..Shape::of(4, 16) },
             Self::Backlog => Shape { backlog: 1_000_000, ..Shape::of(4, 128) },
+            Self::Groups => Shape { groups: Some(1_000), ..Self::Backlog.shape() },
         }
     }
 
     fn is_plain(self) -> bool {
-        !matches!(self, Self::Shared | Self::Backlog)
+        !matches!(self, Self::Shared | Self::Backlog | Self::Groups)
     }
 }
 
@@ -85,18 +94,40 @@ pub struct Waits {
     pub systems: BTreeMap<Kind, Vec<Latencies>>,
 }
 
-fn or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
-    if chosen.is_empty() { T::value_variants() } else { chosen }
+/// All that was measured of one system in one shape.
+#[derive(Default)]
+struct Measured {
+    rates: Runs,
+    /// The first system's rate ÷ this one's, in each round.
+    ratios: Runs,
+    costs: Costs,
 }
 
+type Results = BTreeMap<Case, BTreeMap<Kind, Measured>>;
+
 pub async fn run(mut args: Args) -> Result<()> {
-    if args.replicated && args.systems.is_empty() {
-        args.systems = vec![Kind::Leaseq, Kind::Rabbitmq];
+    if args.systems.is_empty() {
+        args.systems = Kind::USUAL.into();
     }
-    let (rates, syncs) = measure_rates(&args).await?;
+    if args.shapes.is_empty() {
+        args.shapes = Case::value_variants().into();
+    }
+    let (mut results, mut syncs) = (Results::new(), Runs::default());
+    for &case in &args.shapes {
+        syncs.add(ceiling::plain_syncs(args.duration)?);
+        results.insert(case, measure(&args, case).await?);
+    }
     println!("A plain file takes {syncs} syncs a second.");
-    print_rates(&rates, or_all(&args.systems));
-    let waits = if args.no_latency { Vec::new() } else { measure_waits(&args, &rates).await? };
+    print_table("Cycles/s", &results, &args.systems, |it| it.rates.to_string());
+    let title = format!("{} ÷", args.systems[0].name());
+    print_table(&title, &results, &args.systems[1..], |it| ratio(&it.ratios));
+    print_costs(&results);
+
+    let rates_of = |all: BTreeMap<Kind, Measured>| {
+        all.into_iter().map(|(kind, it)| (kind, it.rates)).collect()
+    };
+    let rates = Rates::from_iter(results.into_iter().map(|(case, all)| (case, rates_of(all))));
+    let waits = if args.no_latency { Vec::new() } else { measure_waits(&rates).await? };
     print_waits(&waits);
     if let Some(folder) = args.plots {
         plots::throughput(&folder.join("throughput.svg"), &rates)?;
@@ -105,26 +136,56 @@ pub async fn run(mut args: Args) -> Result<()> {
     Ok(())
 }
 
-async fn measure_rates(args: &Args) -> Result<(Rates, Runs)> {
-    let (mut rates, mut syncs) = (Rates::new(), Runs::default());
-    for round in 1..=args.rounds {
-        syncs.add(ceiling::plain_syncs(args.duration / 4)?);
-        for &kind in or_all(&args.systems) {
-            let system = kind.start(args.replicated).await?;
-            for &case in or_all(&args.shapes) {
-                if case.is_plain() || !kind.is_reference() {
-                    let queue = format!("queue{}", case as u8);
-                    system.create(&queue).await?;
-                    let rate =
-                        cycles::measure(&*system, &queue, case.shape(), args.duration).await?;
-                    system.delete(&queue).await?;
-                    eprintln!("round {round}: {}, {}: {}/s", kind.name(), case.name(), whole(rate));
-                    rates.entry(case).or_default().entry(kind).or_default().add(rate);
-                }
-            }
+async fn measure(args: &Args, case: Case) -> Result<BTreeMap<Kind, Measured>> {
+    let (shape, mut systems) = (case.shape(), Vec::new());
+    for &kind in args.systems.iter().filter(|kind| case.is_plain() || !kind.is_reference()) {
+        let system = kind.start().await?;
+        if shape.backlog > 0 {
+            system.create(QUEUE).await?;
+            shape.send_backlog(&*system, QUEUE).await?;
         }
+        systems.push((kind, system));
     }
-    Ok((rates, syncs))
+    let mut measured = BTreeMap::<Kind, Measured>::new();
+    for round in 1..=args.rounds {
+        let mut rates = BTreeMap::new();
+        for (kind, system) in &systems {
+            let (rate, costs) = run_once(args, &**system, shape, round).await?;
+            eprintln!("{}, round {round}: {} {}/s", case.name(), kind.name(), whole(rate));
+            rates.insert(*kind, rate);
+            measured.entry(*kind).or_default().costs += costs;
+        }
+        for (kind, measured) in &mut measured {
+            measured.rates.add(rates[kind]);
+            measured.ratios.add(rates[&args.systems[0]] / rates[kind]);
+        }
+        // So that none always follows the same other, whose work may not quite have ended.
+        systems.reverse();
+    }
+    Ok(measured)
+}
+
+/// Without a backlog, each run has a queue of its own.
+async fn run_once(
+    args: &Args,
+    system: &dyn System,
+    shape: Shape,
+    round: u8,
+) -> Result<(f64, Costs)> {
+    let own_queue = (shape.backlog == 0).then(|| format!("{QUEUE}{round}"));
+    if let Some(queue) = &own_queue {
+        system.create(queue).await?;
+    }
+    let pairs = shape.connect(system, own_queue.as_deref().unwrap_or(QUEUE)).await?;
+    let (load, meter) =
+        (Load::new(shape, pairs.len()), Meter::start(system.servers(), args.count)?);
+    let rate =
+        load.drive(pairs.into_iter().map(|pair| (load.clone(), pair)), args.duration).await?;
+    let costs = meter.stop(load.cycles())?;
+    if let Some(queue) = &own_queue {
+        system.delete(queue).await?;
+    }
+    Ok((rate, costs))
 }
 
 fn fastest_peer(rates: &BTreeMap<Kind, Runs>) -> Option<(Kind, f64)> {
@@ -132,16 +193,16 @@ fn fastest_peer(rates: &BTreeMap<Kind, Runs>) -> Option<(Kind, f64)> {
     peers.map(|(&kind, runs)| (kind, runs.median())).max_by(|a, b| a.1.total_cmp(&b.1))
 }
 
-async fn measure_waits(args: &Args, rates: &Rates) -> Result<Vec<Waits>> {
+async fn measure_waits(rates: &Rates) -> Result<Vec<Waits>> {
     let mut all = Vec::new();
     for case in [Case::Single, Case::Many, Case::Batched] {
         let Some((peer, capacity)) = rates.get(&case).and_then(fastest_peer) else { continue };
         let mut waits = Waits { case, rate: capacity / 2.0, systems: BTreeMap::new() };
-        for kind in [Kind::Leaseq, peer].repeat(args.rounds.into()) {
-            let system = kind.start(args.replicated).await?;
-            system.create("queue").await?;
+        for kind in [Kind::Leaseq, peer].repeat(LATENCY_ROUNDS) {
+            let system = kind.start().await?;
+            system.create(QUEUE).await?;
             let load = (case.shape(), waits.rate);
-            let run = latency::measure(&*system, "queue", load, args.duration).await?;
+            let run = latency::measure(&*system, QUEUE, load, LATENCY_TIME).await?;
             waits.systems.entry(kind).or_default().push(run);
         }
         all.push(waits);
@@ -149,15 +210,22 @@ async fn measure_waits(args: &Args, rates: &Rates) -> Result<Vec<Waits>> {
     Ok(all)
 }
 
-fn print_rates(rates: &Rates, kinds: &[Kind]) {
-    let names: Vec<_> = kinds.iter().map(|kind| kind.name()).collect();
-    print_head(&[&["Cycles/s"], &names[..], &["leaseq ÷ fastest durable peer"]].concat());
-    for (case, rates) in rates {
-        let mut row = vec![case.name().to_owned()];
-        row.extend(kinds.iter().map(|it| rates.get(it).map_or(String::new(), Runs::to_string)));
-        let both = rates.get(&Kind::Leaseq).zip(fastest_peer(rates));
-        row.extend(both.map(|(own, (_, peer))| format!("{:.2}", own.median() / peer)));
-        print_row(&row);
+fn print_table(title: &str, results: &Results, kinds: &[Kind], cell: impl Fn(&Measured) -> String) {
+    print_head(&Vec::from_iter([title].into_iter().chain(kinds.iter().map(|kind| kind.name()))));
+    for (case, measured) in results {
+        let cells = kinds.iter().map(|kind| measured.get(kind).map(&cell).unwrap_or_default());
+        print_row(&Vec::from_iter([case.name().to_owned()].into_iter().chain(cells)));
+    }
+}
+
+fn print_costs(results: &Results) {
+    print_head(&[&["For each cycle", "System"][..], &Costs::HEAD].concat());
+    for (case, measured) in results {
+        for (kind, cells) in
+            measured.iter().filter_map(|(kind, it)| Some((kind, it.costs.cells()?)))
+        {
+            print_row(&[&[case.name().to_owned(), kind.name().to_owned()][..], &cells].concat());
+        }
     }
 }
 

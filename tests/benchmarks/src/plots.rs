@@ -18,17 +18,17 @@ const FONT: &str = "sans-serif";
 
 fn colour(kind: Kind) -> RGBColor {
     match kind {
-        Kind::Leaseq => RGBColor(0, 114, 178),
+        Kind::Leaseq | Kind::LeaseqCluster => RGBColor(0, 114, 178),
         Kind::Valkey => RGBColor(213, 94, 0),
-        Kind::Rabbitmq => RGBColor(230, 159, 0),
-        Kind::Beanstalkd | Kind::Ceiling => RGBColor(170, 170, 170),
+        Kind::Rabbitmq | Kind::RabbitmqCluster => RGBColor(230, 159, 0),
+        Kind::Baseline | Kind::Beanstalkd | Kind::Ceiling => RGBColor(170, 170, 170),
     }
 }
 
 /// A panel for each shape, with a bar for each median and a whisker for its range.
 pub fn throughput(path: &Path, rates: &Rates) -> Result<()> {
     const ROW: i32 = 24;
-    const LEFT: i32 = 90;
+    const LEFT: i32 = 110;
     const LONGEST: f64 = 270.0;
     let rows = rates.len().div_ceil(2);
     let page = SVGBackend::new(path, (900, 40 + 165 * rows as u32)).into_drawing_area();

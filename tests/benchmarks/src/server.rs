@@ -58,6 +58,10 @@ impl Server {
         }
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     pub fn signal(&self, signal: Signal) -> Result<()> {
         Ok(kill_process(Pid::from_child(&self.0), signal)?)
     }
@@ -81,6 +85,11 @@ impl Server {
 
     pub fn peak_resident_bytes(&self) -> Result<u64> {
         Ok(self.process()?.status()?.vmhwm.context("no resident size")? << 10)
+    }
+
+    /// Whether from the disk or from the page cache.
+    pub fn bytes_read_from_files(&self) -> Result<u64> {
+        Ok(self.process()?.io()?.rchar)
     }
 
     pub fn bytes_written_to_disk(&self) -> Result<u64> {

@@ -1,11 +1,19 @@
 //! leaseq with its default settings, through the public client.
 
-use std::{fs, net::SocketAddr, path::Path, process::Command, time::Duration};
+use std::{
+    fs,
+    net::SocketAddr,
+    os::unix::fs::MetadataExt,
+    path::Path,
+    process::Command,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use bytes::Bytes;
-use leaseq_client::{Client, Receipt, ReceiveOptions};
+use leaseq_client::{Client, NewMessage, Receipt, ReceiveOptions};
 use tempfile::TempDir;
 
 use super::{Pair, Producer, System, Worker};
@@ -13,6 +21,8 @@ use crate::server::{Server, free_address};
 
 /// It is looked for on `PATH`.
 pub const BINARY: &str = "leaseq";
+/// How many messages in a row a grouped producer sends to each group.
+const GROUP_RUN: usize = 1_000;
 
 pub struct Leaseq {
     pub server: Server,
@@ -66,6 +76,11 @@ impl Leaseq {
         self.data
     }
 
+    /// The lengths of its data folder's files.
+    pub fn file_bytes(&self) -> Result<u64> {
+        total(self.data.path(), |file| file.len())
+    }
+
     /// What its data folder takes, with the room that it has set aside.
     pub fn disk_bytes(&self) -> Result<u64> {
         allocated(self.data.path())
@@ -74,6 +89,8 @@ impl Leaseq {
 
 /// A broker, or a cluster.
 pub trait Reachable {
+    fn brokers(&self) -> &[Leaseq];
+
     fn url(&self) -> String;
 
     async fn client(&self) -> Result<Client> {
@@ -82,20 +99,33 @@ pub trait Reachable {
 }
 
 impl Reachable for Leaseq {
+    fn brokers(&self) -> &[Leaseq] {
+        std::slice::from_ref(self)
+    }
+
     fn url(&self) -> String {
         format!("leaseq://{}", self.address)
     }
 }
 
 pub fn allocated(path: &Path) -> Result<u64> {
+    total(path, |file| file.blocks() * 512)
+}
+
+/// A file that the broker deletes meanwhile counts for nothing.
+fn total(path: &Path, size: fn(&fs::Metadata) -> u64) -> Result<u64> {
     if !path.is_dir() {
-        return Ok(rustix::fs::stat(path)?.st_blocks as u64 * 512);
+        return Ok(fs::metadata(path).map_or(0, |file| size(&file)));
     }
-    fs::read_dir(path)?.map(|entry| allocated(&entry?.path())).sum()
+    fs::read_dir(path)?.map(|entry| total(&entry?.path(), size)).sum()
 }
 
 #[async_trait(?Send)]
 impl<T: Reachable> System for T {
+    fn servers(&self) -> Vec<&Server> {
+        self.brokers().iter().map(|broker| &broker.server).collect()
+    }
+
     async fn create(&self, queue: &str) -> Result<()> {
         Ok(self.client().await?.create_queue(queue, []).await.map(drop)?)
     }
@@ -106,6 +136,13 @@ impl<T: Reachable> System for T {
 
     async fn producer(&self, queue: &str) -> Result<Box<dyn Producer>> {
         Ok(User::of(&self.client().await?, queue, 0))
+    }
+
+    async fn grouped_producer(&self, queue: &str, groups: usize) -> Result<Box<dyn Producer>> {
+        let edit = move |number: usize, message: NewMessage| {
+            message.group((number / GROUP_RUN % groups).to_string())
+        };
+        Ok(Editing::of(&self.client().await?, queue, edit))
     }
 
     async fn worker(&self, queue: &str, batch: usize) -> Result<Box<dyn Worker>> {
@@ -152,5 +189,29 @@ impl Worker for User {
             delivery.message.body
         });
         Ok(bodies.collect())
+    }
+}
+
+/// A producer that gives each message its options, by a number that rises over all such producers.
+pub struct Editing<F> {
+    client: Client,
+    queue: String,
+    edit: F,
+}
+
+impl<F: Fn(usize, NewMessage) -> NewMessage> Editing<F> {
+    pub fn of(client: &Client, queue: &str, edit: F) -> Box<Self> {
+        Box::new(Self { client: client.clone(), queue: queue.into(), edit })
+    }
+}
+
+#[async_trait(?Send)]
+impl<F: Fn(usize, NewMessage) -> NewMessage> Producer for Editing<F> {
+    async fn send(&mut self, bodies: Vec<Bytes>) -> Result<()> {
+        static SENT: AtomicUsize = AtomicUsize::new(0);
+        let numbered = (SENT.fetch_add(bodies.len(), Relaxed)..).zip(bodies);
+        let messages = numbered.map(|(number, body)| (self.edit)(number, NewMessage::new(body)));
+        let sent = self.client.send_batch(&self.queue, messages).await;
+        Ok(sent.into_iter().try_for_each(|sent| sent.map(drop))?)
     }
 }

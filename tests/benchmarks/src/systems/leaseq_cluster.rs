@@ -39,6 +39,10 @@ impl LeaseqCluster {
 }
 
 impl Reachable for LeaseqCluster {
+    fn brokers(&self) -> &[Leaseq] {
+        &self.nodes
+    }
+
     fn url(&self) -> String {
         self.url.clone()
     }

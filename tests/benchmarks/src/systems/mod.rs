@@ -7,23 +7,39 @@ pub mod leaseq_cluster;
 mod rabbitmq;
 mod valkey;
 
-use anyhow::Result;
+use std::env;
+
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bytes::Bytes;
+
+use crate::server::Server;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Kind {
     Leaseq,
+    /// Another build of leaseq, which LEASEQ_BASELINE names
+    Baseline,
+    /// Three nodes
+    LeaseqCluster,
     Valkey,
     Rabbitmq,
+    /// Three nodes
+    RabbitmqCluster,
     Beanstalkd,
     Ceiling,
 }
 
 impl Kind {
+    pub const USUAL: [Self; 5] =
+        [Self::Leaseq, Self::Valkey, Self::Rabbitmq, Self::Beanstalkd, Self::Ceiling];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Leaseq => "leaseq",
+            Self::Baseline => "baseline",
+            Self::LeaseqCluster => "leaseq × 3",
+            Self::RabbitmqCluster => "RabbitMQ × 3",
             Self::Valkey => "Valkey",
             Self::Rabbitmq => "RabbitMQ",
             Self::Beanstalkd => "beanstalkd",
@@ -41,14 +57,19 @@ impl Kind {
     }
 
     /// Starts one, with no data.
-    pub async fn start(self, is_replicated: bool) -> Result<Box<dyn System>> {
+    pub async fn start(self) -> Result<Box<dyn System>> {
         Ok(match self {
-            Self::Leaseq if is_replicated => {
-                Box::new(leaseq_cluster::LeaseqCluster::start(3).await?)
-            }
-            Self::Rabbitmq if is_replicated => Box::new(rabbitmq::Rabbitmq::start(3).await?),
-            _ if is_replicated => anyhow::bail!("{} has no durable cluster", self.name()),
             Self::Leaseq => Box::new(leaseq::Leaseq::start().await?),
+            Self::Baseline => {
+                let binary =
+                    env::var_os("LEASEQ_BASELINE").context("LEASEQ_BASELINE is not set")?;
+                Box::new(
+                    leaseq::Leaseq::start_binary(binary.as_ref(), tempfile::tempdir()?, &[])
+                        .await?,
+                )
+            }
+            Self::LeaseqCluster => Box::new(leaseq_cluster::LeaseqCluster::start(3).await?),
+            Self::RabbitmqCluster => Box::new(rabbitmq::Rabbitmq::start(3).await?),
             Self::Valkey => Box::new(valkey::Valkey::start().await?),
             Self::Rabbitmq => Box::new(rabbitmq::Rabbitmq::start(1).await?),
             Self::Beanstalkd => Box::new(beanstalkd::Beanstalkd::start().await?),
@@ -61,12 +82,22 @@ pub type Pair = (Box<dyn Producer>, Box<dyn Worker>);
 
 #[async_trait(?Send)]
 pub trait System {
+    /// The processes whose costs are measured.
+    fn servers(&self) -> Vec<&Server> {
+        Vec::new()
+    }
+
     async fn create(&self, queue: &str) -> Result<()>;
 
     async fn delete(&self, queue: &str) -> Result<()>;
 
     /// A producer on a connection of its own.
     async fn producer(&self, queue: &str) -> Result<Box<dyn Producer>>;
+
+    /// One whose messages go to so many groups, one after another, if the system has groups.
+    async fn grouped_producer(&self, queue: &str, _groups: usize) -> Result<Box<dyn Producer>> {
+        self.producer(queue).await
+    }
 
     /// A worker on a connection of its own, which holds at most `batch` leases.
     async fn worker(&self, queue: &str, batch: usize) -> Result<Box<dyn Worker>>;

@@ -20,7 +20,7 @@ use crate::server::{Server, free_address};
 const GROUP: &str = "workers";
 
 pub struct Valkey {
-    _server: Server,
+    server: Server,
     address: SocketAddr,
     _data: TempDir,
 }
@@ -35,7 +35,7 @@ impl Valkey {
         serve.args(["--auto-aof-rewrite-percentage", "0"]).current_dir(&data);
         let mut server = Server::spawn(&mut serve)?;
         server.reach(async || connect(address).await).await?;
-        Ok(Self { _server: server, address, _data: data })
+        Ok(Self { server, address, _data: data })
     }
 
     async fn call(&self, words: &[&str]) -> Result<()> {
@@ -54,6 +54,10 @@ async fn connect(address: SocketAddr) -> Result<MultiplexedConnection> {
 
 #[async_trait(?Send)]
 impl System for Valkey {
+    fn servers(&self) -> Vec<&Server> {
+        vec![&self.server]
+    }
+
     async fn create(&self, queue: &str) -> Result<()> {
         self.call(&["XGROUP", "CREATE", queue, GROUP, "0", "MKSTREAM"]).await
     }
