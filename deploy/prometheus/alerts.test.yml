@@ -274,3 +274,28 @@ tests:
       - *up
     promql_expr_test:
       - { eval_time: 35m, expr: ALERTS, exp_samples: [] }
+
+  - name: alerts go on through a failover, and see the dead letters that came during it
+    interval: 30s
+    input_series:
+      - { series: 'leaseq_queue_depth{queue="bad",state="ready",instance="a"}', values: 0+5x379 stale }
+      - { series: 'leaseq_queue_depth{queue="bad",state="ready",instance="b"}', values: _x381 1905+5x40 }
+      - { series: 'leaseq_queue_is_dlq{queue="bad",instance="a"}', values: 0x379 stale }
+      - { series: 'leaseq_queue_is_dlq{queue="bad",instance="b"}', values: _x381 0x40 }
+      - { series: 'leaseq_queue_info{queue="bad",instance="a"}', values: 1x379 stale }
+      - { series: 'leaseq_queue_info{queue="bad",instance="b"}', values: _x381 1x40 }
+      - { series: 'leaseq_messages_moved_in_total{queue="dlq",instance="a"}', values: 7x379 stale }
+      - { series: 'leaseq_messages_moved_in_total{queue="dlq",instance="b"}', values: _x381 9x40 }
+      - { series: 'leaseq_queue_is_dlq{queue="dlq",instance="b"}', values: _x381 1x40 }
+      - { series: 'leaseq_queue_info{queue="dlq",instance="b"}', values: _x381 1x40 }
+      - { series: 'up{job="leaseq"}', values: 1x420 }
+    promql_expr_test:
+      - eval_time: 190m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="LeaseqBacklogGrowing",queue="bad"}', value: 1 }
+      - eval_time: 195m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="LeaseqBacklogGrowing",queue="bad"}', value: 1 }
+          - { labels: '{alertname="LeaseqDeadLetters",queue="dlq"}', value: 1 }

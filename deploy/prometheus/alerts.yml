@@ -1,21 +1,40 @@
 # Each alert has an entry of the same name in docs/operations.md. An alert about a queue carries
-# its `owner`, for Alertmanager to route by.
+# its `owner`, for Alertmanager to route by, and keeps firing for as long as a failover can hide the
+# queue. Give each broker or cluster a job or a namespace of its own.
 groups:
   - name: leaseq-queues
     rules:
+      # In a cluster these series come from whichever node leads. Recorded without the node's labels,
+      # they keep their history through a failover.
+      - record: queue:leaseq_info
+        expr: max without (instance, pod) (leaseq_queue_info)
+      - record: queue:leaseq_is_dlq
+        expr: max without (instance, pod) (leaseq_queue_is_dlq)
+      - record: queue:leaseq_depth
+        expr: max without (instance, pod) (leaseq_queue_depth)
+      - record: queue:leaseq_age_seconds
+        expr: max without (instance, pod) (leaseq_oldest_message_age_seconds)
+      - record: queue:leaseq_moved_in_total
+        expr: max without (instance, pod) (leaseq_messages_moved_in_total)
+      - record: queue:leaseq_rejected_total
+        expr: max without (instance, pod) (leaseq_messages_rejected_total)
+      - record: queue:leaseq_lost_total
+        expr: max without (instance, pod) (leaseq_messages_dropped_total + leaseq_messages_expired_total)
+
       # A queue without an age target is held to 15 minutes. A dead-letter queue is not.
       - record: queue:leaseq_age_target_seconds
         expr: |
-          leaseq_queue_age_target_seconds
-            or (leaseq_queue_is_dlq == 0) + 900
+          max without (instance, pod) (leaseq_queue_age_target_seconds)
+            or (queue:leaseq_is_dlq == 0) + 900
 
       - alert: LeaseqAgeNearTarget
         expr: |
           (
-            leaseq_oldest_message_age_seconds > queue:leaseq_age_target_seconds * 2 / 3
-              and leaseq_oldest_message_age_seconds <= queue:leaseq_age_target_seconds
-              and delta(leaseq_oldest_message_age_seconds[1m]) > 0
-          ) * ignoring (owner) group_left (owner) leaseq_queue_info
+            queue:leaseq_age_seconds > queue:leaseq_age_target_seconds * 2 / 3
+              and queue:leaseq_age_seconds <= queue:leaseq_age_target_seconds
+              and delta(queue:leaseq_age_seconds[1m]) > 0
+          ) * ignoring (owner) group_left (owner) queue:leaseq_info
+        keep_firing_for: 30s
         labels: { severity: warning }
         annotations:
           summary: >-
@@ -28,8 +47,9 @@ groups:
 
       - alert: LeaseqAgeOverTarget
         expr: |
-          (leaseq_oldest_message_age_seconds > queue:leaseq_age_target_seconds)
-            * ignoring (owner) group_left (owner) leaseq_queue_info
+          (queue:leaseq_age_seconds > queue:leaseq_age_target_seconds)
+            * ignoring (owner) group_left (owner) queue:leaseq_info
+        keep_firing_for: 30s
         labels: { severity: page }
         annotations:
           summary: >-
@@ -43,21 +63,25 @@ groups:
         expr: |
           (
             (
-              increase(leaseq_messages_moved_in_total[15m]) > 0
+              increase(queue:leaseq_moved_in_total[15m]) > 0
                 or (
-                  (leaseq_messages_moved_in_total > 0 and leaseq_queue_bytes > 0)
-                    unless on (job, namespace, queue) last_over_time(leaseq_messages_moved_in_total[1h] offset 15m)
+                  (queue:leaseq_moved_in_total > 0 and max without (instance, pod) (leaseq_queue_bytes) > 0)
+                    unless last_over_time(queue:leaseq_moved_in_total[1h] offset 15m)
                 )
-            ) and leaseq_queue_is_dlq == 1
-          ) * ignoring (owner) group_left (owner) leaseq_queue_info
+            ) and queue:leaseq_is_dlq == 1
+          ) * ignoring (owner) group_left (owner) queue:leaseq_info
+        keep_firing_for: 30s
         labels: { severity: warning }
         annotations:
           summary: Messages have arrived in {{ $labels.queue }}
           runbook: docs/operations.md#leaseqdeadletters
 
       - alert: LeaseqBreakerOpen
-        expr: (leaseq_queue_breakers_open > 0) * ignoring (owner) group_left (owner) leaseq_queue_info
+        expr: |
+          (max without (instance, pod) (leaseq_queue_breakers_open) > 0)
+            * ignoring (owner) group_left (owner) queue:leaseq_info
         for: 1m
+        keep_firing_for: 30s
         labels: { severity: warning }
         annotations:
           summary: >-
@@ -69,14 +93,15 @@ groups:
       - alert: LeaseqNoWorkers
         expr: |
           (
-            max without (diagnosis) (leaseq_queue_diagnosis{diagnosis="no_workers"})
+            max without (instance, pod, diagnosis) (leaseq_queue_diagnosis{diagnosis="no_workers"})
               or (
-                max without (diagnosis) (leaseq_queue_diagnosis{diagnosis="breaker_open"})
-                  and leaseq_queue_workers == 0
-                  and max without (state) (leaseq_queue_depth{state="ready"}) > 0
+                max without (instance, pod, diagnosis) (leaseq_queue_diagnosis{diagnosis="breaker_open"})
+                  and max without (instance, pod) (leaseq_queue_workers) == 0
+                  and max without (state) (queue:leaseq_depth{state="ready"}) > 0
               )
-          ) * ignoring (owner) group_left (owner) leaseq_queue_info
+          ) * ignoring (owner) group_left (owner) queue:leaseq_info
         for: 5m
+        keep_firing_for: 30s
         labels: { severity: page }
         annotations:
           summary: "{{ $labels.queue }} has a backlog, and nobody receives from it"
@@ -87,13 +112,14 @@ groups:
         expr: |
           (
             max without (state) (
-              min_over_time(leaseq_queue_depth{state="ready"}[1h])
-                > min_over_time(leaseq_queue_depth{state="ready"}[1h] offset 1h)
+              min_over_time(queue:leaseq_depth{state="ready"}[1h])
+                > min_over_time(queue:leaseq_depth{state="ready"}[1h] offset 1h)
                 > 100
-              and min_over_time(leaseq_queue_depth{state="ready"}[1h] offset 1h)
-                > min_over_time(leaseq_queue_depth{state="ready"}[1h] offset 2h)
-            ) and leaseq_queue_is_dlq == 0
-          ) * ignoring (owner) group_left (owner) leaseq_queue_info
+              and min_over_time(queue:leaseq_depth{state="ready"}[1h] offset 1h)
+                > min_over_time(queue:leaseq_depth{state="ready"}[1h] offset 2h)
+            ) and queue:leaseq_is_dlq == 0
+          ) * ignoring (owner) group_left (owner) queue:leaseq_info
+        keep_firing_for: 30s
         labels: { severity: warning }
         annotations:
           summary: The backlog of {{ $labels.queue }} has been growing for hours
@@ -102,8 +128,9 @@ groups:
 
       - alert: LeaseqRejecting
         expr: |
-          (increase(leaseq_messages_rejected_total[5m]) > 0)
-            * ignoring (owner) group_left (owner) leaseq_queue_info
+          (increase(queue:leaseq_rejected_total[5m]) > 0)
+            * ignoring (owner) group_left (owner) queue:leaseq_info
+        keep_firing_for: 30s
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.queue }} is refusing sends, of all groups or of one that is full"
@@ -111,10 +138,9 @@ groups:
 
       - alert: LeaseqDropping
         expr: |
-          (
-            increase(leaseq_messages_dropped_total[5m])
-              + increase(leaseq_messages_expired_total[5m]) > 0
-          ) * ignoring (owner) group_left (owner) leaseq_queue_info
+          (increase(queue:leaseq_lost_total[5m]) > 0)
+            * ignoring (owner) group_left (owner) queue:leaseq_info
+        keep_firing_for: 30s
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.queue }} is dropping messages, as its settings allow"
@@ -124,33 +150,39 @@ groups:
         expr: |
           (
             (
-              max without (state) (leaseq_queue_depth{state="held"}) - leaseq_queue_damaged
-                or max without (state) (leaseq_queue_depth{state="held"})
+              max without (state) (queue:leaseq_depth{state="held"})
+                  - max without (instance, pod) (leaseq_queue_damaged)
+                or max without (state) (queue:leaseq_depth{state="held"})
             ) > 0
-          ) * ignoring (owner) group_left (owner) leaseq_queue_info
+          ) * ignoring (owner) group_left (owner) queue:leaseq_info
         for: 5m
+        keep_firing_for: 30s
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.queue }} holds {{ $value }} dead letters that have nowhere to go"
           runbook: docs/operations.md#leaseqheldmessages
 
       - alert: LeaseqDamagedMessages
-        expr: (leaseq_queue_damaged > 0) * ignoring (owner) group_left (owner) leaseq_queue_info
+        expr: |
+          (max without (instance, pod) (leaseq_queue_damaged) > 0)
+            * ignoring (owner) group_left (owner) queue:leaseq_info
+        keep_firing_for: 30s
         labels: { severity: page }
         annotations:
           summary: "{{ $labels.queue }} has {{ $value }} messages whose stored bytes are damaged"
           runbook: docs/operations.md#leaseqdamagedmessages
 
-  - name: leaseq-schedules-and-flows
-    rules:
       - alert: LeaseqScheduleNotSending
         expr: |
           (
-            leaseq_schedule_late_seconds > 300
-              or min_over_time(leaseq_schedule_ahead_of_clock[5m]) == 1
-              or (leaseq_schedule_skipped_since_sent >= 3 and increase(leaseq_schedule_sent_total[5m]) == 0)
-          ) * ignoring (owner, schedule) group_left (owner) leaseq_queue_info
+            max without (instance, pod) (leaseq_schedule_late_seconds) > 300
+              or max without (instance, pod) (min_over_time(leaseq_schedule_ahead_of_clock[5m])) == 1
+              or max without (instance, pod) (
+                leaseq_schedule_skipped_since_sent >= 3 and increase(leaseq_schedule_sent_total[5m]) == 0
+              )
+          ) * ignoring (owner, schedule) group_left (owner) queue:leaseq_info
         for: 1m
+        keep_firing_for: 30s
         labels: { severity: page }
         annotations:
           summary: Schedule {{ $labels.schedule }} has stopped sending to {{ $labels.queue }}
@@ -158,8 +190,9 @@ groups:
 
       - alert: LeaseqScheduleMissed
         expr: |
-          (max without (cause) (increase(leaseq_schedule_skipped_total{cause="missed"}[15m])) > 0)
-            * ignoring (owner, schedule) group_left (owner) leaseq_queue_info
+          (max without (instance, pod, cause) (increase(leaseq_schedule_skipped_total{cause="missed"}[15m])) > 0)
+            * ignoring (owner, schedule) group_left (owner) queue:leaseq_info
+        keep_firing_for: 30s
         labels: { severity: warning }
         annotations:
           summary: Schedule {{ $labels.schedule }} has missed a time
@@ -167,9 +200,10 @@ groups:
 
       - alert: LeaseqFlowWaiting
         expr: |
-          (leaseq_flows_waiting_for_dead_letters + leaseq_flows_closing > 0)
-            * ignoring (owner) group_left (owner) leaseq_queue_info
+          (max without (instance, pod) (leaseq_flows_waiting_for_dead_letters + leaseq_flows_closing) > 0)
+            * ignoring (owner) group_left (owner) queue:leaseq_info
         for: 15m
+        keep_firing_for: 30s
         labels: { severity: warning }
         annotations:
           summary: "{{ $value }} flows that close into {{ $labels.queue }} wait for dead letters or for room"
@@ -213,7 +247,6 @@ groups:
           summary: Prometheus cannot scrape the broker
           runbook: docs/operations.md#leaseqdown
 
-  # Give each cluster a job or a namespace of its own.
   - name: leaseq-cluster
     rules:
       - alert: LeaseqNoQuorum
