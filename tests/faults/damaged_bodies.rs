@@ -21,14 +21,17 @@ pub async fn send_numbered(client: &Client, count: usize) {
 
 /// Flips a bit in every stored copy of these bytes, in place.
 pub fn flip(broker: &Broker, text: impl AsRef<[u8]>) {
-    let (path, text) = (broker.data_dir.join("store/db"), text.as_ref());
-    let (bytes, file) = (fs::read(&path).unwrap(), fs::File::options().write(true).open(&path));
-    let is_there = |&at: &usize| bytes[at] == text[0] && bytes[at..].starts_with(text);
-    let places = Vec::from_iter((0..bytes.len()).filter(is_there));
-    assert!(!places.is_empty(), "the store lacks those bytes");
-    for at in places {
-        file.as_ref().unwrap().write_all_at(&[bytes[at] ^ 1], at as u64).unwrap();
+    let (text, mut copies) = (text.as_ref(), 0);
+    for path in broker.volumes() {
+        let (bytes, file) = (fs::read(&path).unwrap(), fs::File::options().write(true).open(&path));
+        for at in
+            (0..bytes.len()).filter(|&at| bytes[at] == text[0] && bytes[at..].starts_with(text))
+        {
+            file.as_ref().unwrap().write_all_at(&[bytes[at] ^ 1], at as u64).unwrap();
+            copies += 1;
+        }
     }
+    assert!(copies > 0, "the store lacks those bytes");
 }
 
 /// Receives and acks until nothing is ready. Gives the numbers, each of which came whole and at its
@@ -147,6 +150,23 @@ async fn further_back_while_the_broker_runs() {
 #[tokio::test]
 async fn further_back_and_met_on_opening() {
     the_rest_flow(3_000, 1_500, When::SinceTheLastStart).await;
+}
+
+#[tokio::test]
+async fn in_a_sealed_volume() {
+    let (mut broker, client) = Broker::with_queue("ballast", []).await;
+    client.create_queue("jobs", []).await.unwrap();
+    send_numbered(&client, 3_000).await;
+    client.fill("ballast", vec!["x".repeat(MIB); 48]).await;
+    broker.restart().await;
+    assert!(broker.volumes().len() > 1, "no volume was sealed");
+    flip(&broker, body(1_500));
+
+    let delivered = drain(&client).await;
+    assert!(!delivered.contains(&1_500) && 3_000 - delivered.len() <= IN_A_PACK);
+    assert_eq!(client.stats("jobs").await.held as usize, 3_000 - delivered.len());
+    broker.restart().await;
+    assert_eq!(client.bodies("ballast").await.len(), 48);
 }
 
 #[tokio::test]

@@ -16,7 +16,12 @@ const ROUND: usize = 2_000;
 const READINGS: usize = 10;
 
 fn store_bytes(broker: &Broker) -> usize {
-    fs::metadata(broker.data_dir.join("store/db")).unwrap().len() as usize
+    files_of(broker).map(|file| file.len() as usize).sum()
+}
+
+/// A volume may be deleted at any time.
+fn files_of(broker: &Broker) -> impl Iterator<Item = fs::Metadata> {
+    broker.volumes().into_iter().filter_map(|volume| fs::metadata(volume).ok())
 }
 
 /// Sends so many messages, of which `staying`, spread among the rest, stay for good.
@@ -77,16 +82,27 @@ async fn endure(staying: usize) {
 }
 
 #[tokio::test]
+async fn a_running_broker_gives_a_burst_back_by_itself() {
+    let (broker, client) = Broker::with_queue("jobs", []).await;
+    send(&client, 5_000, 25, &Bytes::from(vec![7; 60 << 10])).await;
+    let before = store_bytes(&broker);
+    work_off(&client, 4_975).await;
+
+    until("the store shrinks", async || store_bytes(&broker) < before / 4).await;
+    assert_eq!(client.bodies("jobs").await.len(), 25);
+}
+
+#[tokio::test]
 async fn compaction_gives_a_burst_back_and_may_be_killed_at_any_point() -> Result {
     let (mut broker, client) = Broker::with_queue("jobs", []).await;
     let body = Bytes::from(vec![7; 8 << 10]);
     send(&client, 25_000, 25, &body).await;
+    let before = store_bytes(&broker);
     work_off(&client, 24_000).await;
     let running = client.lease("jobs").await;
     let contents = client.contents("jobs").await;
     broker.cli("compact --data-dir data").await.failed("in use");
     broker.stop().await;
-    let before = store_bytes(&broker);
 
     for _ in 0..8 {
         let _compaction = Process::spawn(&mut broker.command("compact --data-dir data"));
@@ -94,7 +110,7 @@ async fn compaction_gives_a_burst_back_and_may_be_killed_at_any_point() -> Resul
     }
     broker.cli("compact --data-dir data").await.ok();
 
-    let taken = fs::metadata(broker.data_dir.join("store/db"))?.blocks() as usize * 512;
+    let taken = files_of(&broker).map(|file| file.blocks() as usize * 512).sum::<usize>();
     assert!(taken < before / 4, "from {before} to {taken}");
     broker.start().await;
     assert_eq!(client.contents("jobs").await, contents);

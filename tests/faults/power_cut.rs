@@ -153,6 +153,39 @@ async fn large_messages_and_their_acks_survive_power_cuts() -> Result {
     survive_cuts(Load::new(MIB, 1), &[0, 1, 0, 2, 3, 1]).await
 }
 
+#[tokio::test]
+async fn messages_survive_a_cut_at_each_step_of_sealing_and_deleting_a_volume() -> Result {
+    let steps = [("index.N", "fsync"), ("db", "rename"), ("conf", "unlink"), ("db.N", "unlink")];
+    let Some(disk) = Disk::of(DISK_BYTES).await else { return Ok(()) };
+    let (mut broker, load) = (disk.broker(), Load::new(MIB, 1));
+    broker.configure(CONFIG);
+    broker.start().await;
+    for (file, call) in steps {
+        // The first volume that is still to be sealed, or the first that is sealed.
+        let sealed =
+            broker.volumes().into_iter().filter_map(|it| it.extension()?.to_str()?.parse().ok());
+        let number: u32 = if call == "unlink" {
+            sealed.min().unwrap_or(1)
+        } else {
+            sealed.max().unwrap_or(0) + 1
+        };
+        let file = broker.data_dir.join("store").join(file.replace('N', &number.to_string()));
+        let Some(_strace) =
+            Strace::inject(&mut broker, &file, &format!("{call}:signal=KILL")).await
+        else {
+            return Ok(());
+        };
+        let client = broker.client().await;
+        tokio::select! {
+            () = load.run(&client) => unreachable!("the load never ends by itself"),
+            exit = broker.exit() => assert_eq!(exit.status, None, "{}", exit.stderr),
+        }
+        disk.cut_power().await;
+        load.check_after_reboot(&mut broker, &disk).await?;
+    }
+    Ok(())
+}
+
 /// The control: it shows that the cuts above are real, and that the store needs its sync fix.
 #[tokio::test]
 async fn a_store_that_only_pretends_to_sync_does_not_survive_a_power_cut() {

@@ -54,11 +54,10 @@ async fn clients_wait_out_a_failed_read_and_it_uses_no_attempt() -> Result {
     // More than the caches keep over a restart.
     client.fill("jobs", vec![Bytes::from(vec![7; MIB]); 48]).await;
     broker.restart().await;
-    let store = broker.data_dir.join("store/db");
     // A checkpoint whose read fails ends the broker, so the fault falls between two of them.
 
     until("a checkpoint", async || broker.metrics().await.checkpoints() > 0).await;
-    let fault = "pread64:error=EIO";
+    let (store, fault) = (broker.volumes().remove(0), "pread64:error=EIO");
     let Some(strace) = Strace::inject(&mut broker, &store, fault).await else { return Ok(()) };
 
     let drain = async {

@@ -1,6 +1,7 @@
 //! One broker's ports and files, over any number of runs of `leaseq serve`.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsString,
     fs,
     path::{Path, PathBuf},
@@ -135,6 +136,15 @@ impl Broker {
     /// How often this run has logged `message` so far.
     pub fn times_logged(&mut self, message: &str) -> usize {
         self.process().stderr().matches(&format!(r#""message":"{message}""#)).count()
+    }
+
+    /// The files of its store's volumes, oldest first. The last is the open one.
+    pub fn volumes(&self) -> Vec<PathBuf> {
+        let store = self.data_dir.join("store");
+        let names = fs::read_dir(&store).unwrap().map(|entry| entry.unwrap().file_name());
+        let numbers = names.filter_map(|name| name.to_str()?.strip_prefix("db.")?.parse().ok());
+        let sealed = BTreeSet::<u32>::from_iter(numbers).into_iter().map(|it| format!("db.{it}"));
+        sealed.chain(["db".into()]).map(|name| store.join(name)).collect()
     }
 
     pub fn process(&mut self) -> &mut Process {

@@ -29,7 +29,7 @@ use crate::{
         Index,
         replica::{RaftId, SnapshotMeta},
     },
-    store::{self, Import, Sled, Store},
+    store::{self, Import, Store, Volumes},
 };
 
 /// How long one end waits for the other to move. The whole may take as long as it needs.
@@ -184,7 +184,7 @@ impl Node {
         mut pieces: mpsc::Receiver<StoreFrame>,
     ) -> Result<(), store::Error> {
         self.folder.receive_store(index, |draft| {
-            let mut import = Import::new(Arc::new(Sled::open(&self.folder, draft)?), index)?;
+            let mut import = Import::new(Arc::new(Volumes::create(draft)?), index)?;
             let cut = || store::Error::Damaged("the leader's store was cut short".into());
             while let Some(piece) = pieces.blocking_recv().ok_or_else(cut)? {
                 import.add(piece)?;

@@ -40,7 +40,7 @@ const LEAST_HTTP_CONNECTIONS: usize = 64;
 /// How many connections over the limit are told so at once. Further ones wait to be accepted.
 const REFUSALS: usize = 64;
 /// The files that the broker needs for itself.
-const OWN_FILES: usize = 64;
+const OWN_FILES: usize = 96;
 /// And a cluster's node, for its links to the others.
 const NODE_FILES: usize = 192;
 

@@ -52,7 +52,7 @@ impl DiskWatch {
 
 fn act_on(reading: &Reading, before: DiskLevel, store: &mut Store) {
     let (level, free_bytes) = (reading.level(0), reading.free_bytes);
-    store.disk_level = level;
+    store.room = reading.room();
     gauge!("leaseq_disk_free_bytes").set(free_bytes as f64);
     gauge!("leaseq_storage_full").set(u8::from(level >= DiskLevel::Full));
     match level {

@@ -1,5 +1,5 @@
-//! Giving space back. sled reuses its file but never shrinks it, so what is alive is copied to a
-//! new store.
+//! Giving all unused space back at once, by copying what is alive to a new store. A store in format 1
+//! has no other way.
 
 use std::{path::Path, sync::Arc};
 
@@ -7,7 +7,7 @@ use super::{Error, Progress, verify_store};
 use crate::{
     engine::Engine,
     journal::replica::OfflineJournal,
-    store::{self, Folder, Import, Repairing, Sled, Snapshot, Store},
+    store::{self, Folder, Import, Repairing, Snapshot, Store, Volumes},
 };
 
 /// The disk space that the data folder took.
@@ -31,7 +31,7 @@ pub fn compact(path: &Path, mut progress: impl FnMut(Progress)) -> Result<Compac
     verify_store(&store, &mut progress)?;
     drop(store);
     folder.check_room(snapshot.total_bytes())?;
-    folder.replace_store(|draft| copy(snapshot, Sled::open(&folder, draft)?, &mut progress))?;
+    folder.replace_store(|draft| copy(snapshot, Volumes::create(draft)?, &mut progress))?;
     Ok(Compacted { before_bytes, after_bytes: folder.disk_bytes()? })
 }
 
@@ -48,7 +48,7 @@ fn open(folder: &Arc<Folder>) -> Result<Store, Error> {
 
 fn copy(
     mut snapshot: Snapshot,
-    to: Sled,
+    to: Volumes,
     progress: &mut impl FnMut(Progress),
 ) -> Result<(), store::Error> {
     let (to, total_bytes) = (Arc::new(to), snapshot.total_bytes());

@@ -7,7 +7,7 @@ use crate::{
     core::Secret,
     engine::{Engine, wall_ms},
     journal::{self, LocalJournal},
-    store::{self, Folder, Import, Sled},
+    store::{self, Folder, Import, Volumes},
 };
 
 /// The folder gets the backup's format. Says what the backup held.
@@ -44,14 +44,14 @@ pub(super) fn fill<P: FnMut(Progress)>(
 ) -> Result<Contents, Error> {
     folder.check_room(total_bytes.saturating_add(journal::BYTES as u64))?;
     let journal = Box::new(LocalJournal::open(&folder.journal())?);
-    let sled = Arc::new(Sled::open(folder, &folder.store())?);
-    let mut import = Import::new(sled.clone(), 0)?;
+    let volumes = Arc::new(Volumes::create(&folder.store())?);
+    let mut import = Import::new(volumes.clone(), 0)?;
     feed(&mut import, progress)?;
     if import.finish()? > folder.format() {
         return Err(Error::Damaged("its data has a later format than it names".into()));
     }
 
-    let (mut engine, mut store) = Engine::recover(journal, sled)?;
+    let (mut engine, mut store) = Engine::recover(journal, volumes)?;
     let contents = verify(&mut engine, &mut store, progress)?;
     // The commit keeps the backup's time, so the first start counts all since then as downtime.
     let then = engine.last_commit().ok_or_else(|| Error::Damaged("it holds no state".into()))?;

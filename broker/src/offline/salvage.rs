@@ -13,7 +13,7 @@ use crate::{
     core::{BlobEvent, BlobId, Failure, Loss, Part, Secret, State},
     engine::wall_ms,
     journal::{self, Journal, LocalJournal, replica::OfflineJournal},
-    store::{self, Folder, Intact, Parts, Piece, Remains},
+    store::{self, Folder, Parts, Piece, Remains},
 };
 
 pub struct Salvaged {
@@ -38,7 +38,7 @@ pub fn salvage(
     let saved = journal.as_ref().map(|(journal, _)| journal.indexes().start - 1);
     let store = folder.store_in_force(saved.unwrap_or(0));
     // Without the journal, any checkpoint will do, but none is known to be the last.
-    let remains = Remains::new(Intact::read(&store, saved.unwrap_or(u64::MAX))?);
+    let remains = Remains::read(&store, saved.unwrap_or(u64::MAX))?;
     let Parts { restore, whole_at } = remains.parts(saved.unwrap_or(1))?;
 
     let (mut state, mut unsaved) = (restore.finish(), BTreeMap::new());

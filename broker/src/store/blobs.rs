@@ -7,23 +7,19 @@ use std::{collections::VecDeque, sync::Arc};
 
 use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
-use quick_cache::{Weighter, sync::Cache};
 
 use super::{
     Damage, Error,
-    packs::{self, Catalog, PackInfo},
+    cache::{Pack, PackCache},
+    packs::{self, Catalog, PackInfo, Section},
     values::{CHUNK_BYTES, Digest, Keyspace, Serial, Values},
 };
 use crate::core::{Blob, BlobEvent, BlobId};
 
-const CACHE_BYTES: usize = 24 << 20;
-
-pub(super) type Pack = Arc<[(Blob, Bytes)]>;
-
 pub struct Blobs {
     fresh: Mutex<Fresh>,
     pub(super) catalog: RwLock<Catalog>,
-    cache: Cache<Serial, Pack, PackBytes>,
+    cache: PackCache,
     pub(super) values: Values,
     pub(super) damage: Arc<Damage>,
 }
@@ -60,15 +56,6 @@ impl Fresh {
     }
 }
 
-#[derive(Clone)]
-struct PackBytes;
-
-impl Weighter<Serial, Pack> for PackBytes {
-    fn weight(&self, _: &Serial, pack: &Pack) -> u64 {
-        pack.iter().map(|(_, bytes)| 64 + bytes.len() as u64).sum()
-    }
-}
-
 fn find(pack: &Pack, id: BlobId) -> Option<Bytes> {
     pack.binary_search_by_key(&id, |(blob, _)| blob.id).ok().map(|at| match &pack[at].1 {
         // A slice would keep its whole pack in memory, outside every budget.
@@ -79,13 +66,12 @@ fn find(pack: &Pack, id: BlobId) -> Option<Bytes> {
 
 impl Blobs {
     pub(super) fn new(values: Values, catalog: Catalog) -> Self {
-        let cache = Cache::with_weighter(CACHE_BYTES / CHUNK_BYTES, CACHE_BYTES as u64, PackBytes);
         let (catalog, damage) = (RwLock::new(catalog), values.0.damage());
-        Self { fresh: Mutex::default(), catalog, cache, values, damage }
+        Self { fresh: Mutex::default(), catalog, cache: PackCache::default(), values, damage }
     }
 
     pub fn set_cache_bytes(&self, bytes: usize) {
-        self.cache.set_capacity(bytes as u64);
+        self.cache.set_bytes(bytes);
     }
 
     /// Keeps up with a commit. This touches no disk.
@@ -130,7 +116,7 @@ impl Blobs {
 
     /// The blobs, if none needs the disk. One that has been freed may be `None`.
     pub fn read_from_memory(&self, ids: &[BlobId]) -> Option<Vec<Option<Bytes>>> {
-        self.read_with(ids, |(serial, _), _| self.cache.get(&serial).map(Some).ok_or(())).ok()
+        self.read_with(ids, |(serial, _), id| self.cache.get(serial, id).map(Some).ok_or(())).ok()
     }
 
     /// The blobs. One that has been freed may be `None`, and a damaged one is [`Self::LOST`]. This
@@ -149,15 +135,24 @@ impl Blobs {
         Ok(pack.binary_search_by_key(&id, |(blob, _)| blob.id).ok().map(|at| pack[at].clone()))
     }
 
-    /// The pack that has blob `id`, through the cache.
+    /// The pack or the section that has blob `id`, through the cache.
     fn pack_of(
         &self,
         (mut serial, mut info): (Serial, PackInfo),
         id: BlobId,
     ) -> Result<Option<Pack>, Error> {
+        if let Some(cached) = self.cache.get(serial, id) {
+            return Ok(Some(cached));
+        }
+        if !self.cache.note_miss(serial)
+            && let Some(section) = self.load_section(serial, id)?
+        {
+            self.cache.insert_section(serial, section.clone());
+            return Ok(Some(section));
+        }
         loop {
             let load = || self.load(serial, &info).transpose().ok_or(None)?.map_err(Some);
-            match self.cache.get_or_insert_with(&serial, load) {
+            match self.cache.get_or_load(serial, load) {
                 Ok(pack) => return Ok(Some(pack)),
                 Err(Some(error)) => return Err(error),
                 Err(None) => {}
@@ -169,6 +164,17 @@ impl Blobs {
                 Some(now) => (serial, info) = now,
             }
         }
+    }
+
+    /// `None` if only the whole pack can be read, or can show what is wrong.
+    fn load_section(&self, serial: Serial, id: BlobId) -> Result<Option<Pack>, Error> {
+        if self.damage.is_lost(serial) || !self.values.can_read_range(Keyspace::Packs, serial) {
+            return Ok(None);
+        }
+        let line = self.values.read(Keyspace::Catalog, serial)?;
+        let Some(section) = line.and_then(|line| Section::find(&line, id)) else { return Ok(None) };
+        let bytes = self.values.read_range(Keyspace::Packs, serial, section.range.clone())?;
+        Ok(bytes.and_then(|bytes| section.unpack(&bytes)).map(Pack::from))
     }
 
     /// `None` if the pack is lost, or has been deleted.

@@ -9,8 +9,9 @@ use bytes::Bytes;
 
 use super::{
     Blobs, Error, Kv, Snapshot, Unsaved,
+    kv::{Needs, Reclaimed, Room},
     manifest::{Manifest, Manifests},
-    packs::{self, Catalog, Liveness, PackInfo},
+    packs::{self, Catalog, Liveness, NewPack, PackInfo},
     values::{Digest, Keyspace, Serial, Values, encode, unreadable},
 };
 use crate::core::{Blob, BlobId, DiskLevel, Format, Part, PartKey, Restore, State};
@@ -46,7 +47,8 @@ pub struct Store {
     /// That of the newest root part. No other part or blob has a later one.
     pub(super) format: Format,
     /// As the disk was last measured.
-    pub disk_level: DiskLevel,
+    pub room: Room,
+    pub(super) reclaimed: Reclaimed,
 }
 
 pub struct Recovered {
@@ -117,7 +119,8 @@ impl Store {
             parts,
             liveness,
             format: state.format(),
-            disk_level: DiskLevel::Normal,
+            room: Room::default(),
+            reclaimed: Reclaimed::default(),
         };
         Ok(Recovered { index: store.manifest.index, store, state })
     }
@@ -125,12 +128,24 @@ impl Store {
     /// Finishes what a crash interrupted: removes the values of a checkpoint that has no manifest,
     /// and those that only an older manifest names.
     pub fn tidy(&mut self) -> Result<(), Error> {
-        for keyspace in [Keyspace::Manifests, Keyspace::Parts, Keyspace::Catalog, Keyspace::Packs] {
+        for keyspace in Keyspace::ALL {
             self.values.remove(keyspace, self.next_serial..Serial::MAX)?;
         }
         self.manifests.prune()?;
         // The crash may have come part way through removing the older manifest itself.
         self.values.remove(Keyspace::Manifests, 0..self.next_serial.saturating_sub(1))?;
+        self.reclaim()
+    }
+
+    /// Makes all that was written durable, and gives back the space of what is no longer needed.
+    fn reclaim(&mut self) -> Result<(), Error> {
+        let needs = Needs {
+            has_key: &|key| self.manifests.need(key),
+            bytes: self.live_bytes(),
+            values: self.manifest.parts.len() + self.manifest.packs.len(),
+        };
+        let may_seal = self.room.may_seal && self.format > Format::V1;
+        self.reclaimed = self.values.0.reclaim(&needs, Room { may_seal, ..self.room })?;
         self.values.0.flush()
     }
 
@@ -147,6 +162,7 @@ impl Store {
     /// in it.
     pub fn can_shrink(&self) -> bool {
         !self.liveness.sparse.is_empty()
+            || self.reclaimed.has_more
             || self.manifests.older().next().is_some()
             || self.blobs.damage().has_lost_parts()
     }
@@ -157,7 +173,7 @@ impl Store {
         self.manifest.index = index;
         let shrinking = self.free(&blobs.freed);
         // Rewriting a pack takes space at once, and gives it back only when sled reuses a segment.
-        if self.disk_level < DiskLevel::Critical {
+        if self.room.level < DiskLevel::Critical {
             self.repack(&shrinking)?;
         }
         self.write_packs(&blobs.created, &[])?;
@@ -167,11 +183,7 @@ impl Store {
         let serial = self.take_serial();
         self.manifests.write(serial, self.manifest.clone())?;
         self.manifests.prune()?;
-        let live_values = self.manifest.parts.len() + self.manifest.packs.len();
-        // On a full disk any growth of the file is too much, whatever is alive in it.
-        let live_bytes = if self.disk_level < DiskLevel::Full { self.live_bytes() } else { 0 };
-        self.values.0.reclaim(live_bytes, live_values)?;
-        self.values.0.flush()?;
+        self.reclaim()?;
         self.inspect_after_repair()?;
         self.blobs.report_lost();
         for reader in readers {
@@ -256,12 +268,12 @@ impl Store {
             let (mut values, mut infos) = (Vec::new(), Vec::new());
             let mut bytes = 0;
             while bytes < WRITE_BYTES
-                && let Some((info, value)) = packs.next()
+                && let Some(NewPack { info, sections, value }) = packs.next()
             {
                 bytes += value.len();
                 let serial = self.take_serial();
                 values.push((serial, value));
-                infos.push((serial, encode(&info)));
+                infos.push((serial, encode(&(info, sections))));
                 written.push((serial, info));
             }
             self.values.write(Keyspace::Packs, &values)?;

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Blobs, Error, Store,
-    blobs::Pack,
+    cache::Pack,
     packs::PackInfo,
     values::{Digest, Keyspace, Serial, encode},
 };
@@ -63,7 +63,7 @@ impl Damage {
     }
 
     pub(super) fn note_repair(&self, what: &str) {
-        tracing::error!(what, "the store is damaged; rebuilding it from its good records");
+        tracing::error!(what, "the store is damaged; keeping its good records");
         counter!("leaseq_store_repairs_total").increment(1);
         self.repairs.fetch_add(1, SeqCst);
     }

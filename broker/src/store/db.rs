@@ -1,18 +1,22 @@
-//! The little that the store asks of sled, and how sled must be opened to be safe.
+//! One sled database, and how it must be opened to be safe.
 
 use std::{
     fs::{self, File},
     io,
     ops::Range,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use rustix::fs::Advice;
 
-use super::{Damage, Error, Folder, failed, space, sync_fix};
+use super::{
+    Error, Kv, failed,
+    kv::{Needs, Reclaimed, Room},
+    space, sync_fix, sync_folder,
+};
+use crate::core::DiskLevel;
 
 /// sled writes a leaf of over a quarter of this to a file of its own, which it never syncs. A leaf
 /// has at most 17 values, so values of 64 KiB stay well clear. Fixed when the store is made.
@@ -35,26 +39,6 @@ pub fn file_bytes_for(live_bytes: u64) -> u64 {
     2 * live_bytes + OPEN_SEGMENTS
 }
 
-/// Ordered keys. After a crash, all writes up to some point since the last flush are there, and
-/// none after it.
-pub trait Kv: Send + Sync {
-    fn get(&self, key: &[u8]) -> Result<Option<Bytes>, Error>;
-    fn keys(&self, range: Range<&[u8]>) -> Result<Vec<Vec<u8>>, Error>;
-    fn insert(&self, key: &[u8], value: &[u8]) -> Result<(), Error>;
-    fn remove(&self, key: &[u8]) -> Result<(), Error>;
-    fn flush(&self) -> Result<(), Error>;
-
-    /// Keeps the space that it takes in proportion to the bytes of the values that are alive.
-    fn reclaim(&self, _live_bytes: u64, _live_values: u64) -> Result<(), Error> {
-        Ok(())
-    }
-
-    /// The record of its damage, if it keeps one.
-    fn damage(&self) -> Arc<Damage> {
-        Arc::default()
-    }
-}
-
 pub struct Sled {
     db: sled::Db,
     /// A tree with one meaningless key, which `reclaim` writes to. Its stored name is "crank".
@@ -69,8 +53,7 @@ struct Reclaim {
 }
 
 impl Sled {
-    /// Opens the database at `path`, within `folder`.
-    pub fn open(folder: &Folder, path: &Path) -> Result<Self, Error> {
+    pub fn open(path: &Path) -> Result<Self, Error> {
         prepare(path).map_err(failed("prepare", path))?;
         let config = sled::Config::new()
             .path(path)
@@ -91,9 +74,22 @@ impl Sled {
             return Err(Error::SyncNotFixed);
         }
         // sled syncs neither its folder nor its configuration file.
-        let sync_all = || Ok::<_, io::Error>(rustix::fs::syncfs(File::open(folder.path())?)?);
-        sync_all().map_err(failed("sync", folder.path()))?;
+        let conf = path.join("conf");
+        File::open(&conf).and_then(|it| it.sync_all()).map_err(failed("sync", &conf))?;
+        sync_folder(path)?;
         Ok(db)
+    }
+
+    /// Returns once sled has let go of its file, which then has no headroom.
+    pub fn close(self) -> Result<(), Error> {
+        self.flush()?;
+        let path = self.file.clone();
+        drop(self);
+        take_over(&path).map(drop).map_err(failed("close", path))
+    }
+
+    pub fn file_bytes(&self) -> Result<u64, Error> {
+        Ok(fs::metadata(&self.file).map_err(failed("measure", &self.file))?.len())
     }
 
     /// sled evicts from its cache only once per 64 accesses to a shard, so large values that are
@@ -112,20 +108,26 @@ fn prepare(store: &Path) -> io::Result<()> {
         // A crash while opening leaves a half-made snapshot or configuration, and sled would then
         // refuse to open.
         let half_made = path.extension().is_some_and(|extension| extension == "generating");
-        if half_made || (is_new && path.ends_with("conf")) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_of_earlier_db = is_new && (name == "conf" || name.starts_with("snap."));
+        if half_made || is_of_earlier_db {
             fs::remove_file(path)?;
         }
     }
-    if !is_new {
-        let file = File::options().write(true).open(store.join("db"))?;
-        // If this process has had it open, sled's threads may take a moment to let go.
-        file.lock()?;
-        // Opening needs some free space, even on a full disk. This also syncs the file.
-        space::release_headroom(&file)?;
-        // After a failed sync the page cache can hold pages that the disk never got.
-        rustix::fs::fadvise(&file, 0, None, Advice::DontNeed)?;
+    if is_new {
+        return File::open(store)?.sync_all();
     }
-    Ok(())
+    // After a failed sync the page cache can hold pages that the disk never got.
+    Ok(rustix::fs::fadvise(take_over(&store.join("db"))?, 0, None, Advice::DontNeed)?)
+}
+
+/// Opens sled's file, syncs it and frees its headroom, since what comes next needs some free space.
+fn take_over(path: &Path) -> io::Result<File> {
+    let file = File::options().write(true).open(path)?;
+    // If this process has had it open, sled's threads may take a moment to let go.
+    file.lock()?;
+    space::release_headroom(&file)?;
+    Ok(file)
 }
 
 impl Kv for Sled {
@@ -157,25 +159,29 @@ impl Kv for Sled {
         Ok(())
     }
 
+    /// This matters only to a database that cannot be sealed, in format 1 or on a full disk.
+    ///
     /// Without its flusher, sled moves one leaf out of a half-dead segment for each leaf that it
     /// rewrites. Small, long-lived leaves come to outnumber those, and a few of them then hold on
     /// to a whole segment. So this causes extra rewrites, twice as many whenever the file has grown
     /// without need. The number falls only while the file is small enough, since too few rewrites
     /// show only as a larger file, and the file never shrinks.
-    fn reclaim(&self, live_bytes: u64, live_values: u64) -> Result<(), Error> {
-        let file_bytes = fs::metadata(&self.file).map_err(failed("measure", &self.file))?.len();
+    fn reclaim(&self, needs: &Needs<'_>, room: Room) -> Result<Reclaimed, Error> {
+        // On a full disk any growth of the file is too much, whatever is alive in it.
+        let live_bytes = if room.level < DiskLevel::Full { needs.bytes } else { 0 };
+        let file_bytes = self.file_bytes()?;
         let mut last = self.last_reclaim.lock();
         let moves = match last.moves {
             moves if file_bytes <= file_bytes_for(live_bytes) + SPARE_BYTES => moves * 3 / 4,
             moves if file_bytes > last.file_bytes => (2 * moves).clamp(FIRST_MOVES, MAX_MOVES),
-            moves => moves.min(live_values),
+            moves => moves.min(needs.values),
         };
         *last = Reclaim { file_bytes, moves };
         for turn in 0..moves * WRITES_PER_REWRITE {
             // sled skips a write that changes nothing.
             self.scratch.insert([], &[turn as u8])?;
         }
-        Ok(())
+        Ok(Reclaimed::default())
     }
 }
 
@@ -186,8 +192,7 @@ mod tests {
     #[test]
     fn small_values_that_stay_do_not_hold_on_to_the_segments_of_those_that_go() {
         let temp = tempfile::tempdir().unwrap();
-        let folder = Folder::open(temp.path()).unwrap();
-        let sled = Sled::open(&folder, &folder.store()).unwrap();
+        let sled = Sled::open(temp.path()).unwrap();
         let key = |keyspace: u8, number: u32| [&[keyspace][..], &number.to_be_bytes()].concat();
         let (large, mut largest) = (vec![7; 64 << 10], 0);
 
@@ -199,9 +204,10 @@ mod tests {
                     sled.remove(&key(2, old * 16 + n)).unwrap();
                 }
             }
-            sled.reclaim(32 * large.len() as u64, 200 * u64::from(round)).unwrap();
+            let (bytes, values) = (32 * large.len() as u64, 200 * u64::from(round));
+            sled.reclaim(&Needs { has_key: &|_| true, bytes, values }, Room::default()).unwrap();
             sled.flush().unwrap();
-            largest = largest.max(fs::metadata(folder.store_file()).unwrap().len() >> 20);
+            largest = largest.max(sled.file_bytes().unwrap() >> 20);
         }
         assert!(largest <= 112, "{largest} MiB");
     }

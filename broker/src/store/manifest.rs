@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Error,
-    values::{Digest, Keyspace, Serial, Values, encode, starts_value, unreadable},
+    values::{Digest, Keyspace, Serial, Values, encode, starts_value, unreadable, value_of},
 };
 
 /// Names every value of a checkpoint. It has the highest serial number of them all.
@@ -60,6 +60,16 @@ impl Manifests {
     /// Those that are kept beside the newest.
     pub fn older(&self) -> impl Iterator<Item = &Manifest> {
         self.all.iter().rev().skip(1).map(|pinned| &pinned.1)
+    }
+
+    /// Whether this is a key of one of them, or of a value that one of them names.
+    pub fn need(&self, key: &[u8]) -> bool {
+        let Some((keyspace, serial)) = value_of(key) else { return false };
+        self.all.iter().any(|pinned| match keyspace {
+            Keyspace::Manifests => pinned.0 == serial,
+            Keyspace::Parts => pinned.1.parts.contains(serial),
+            Keyspace::Catalog | Keyspace::Packs => pinned.1.packs.contains(serial),
+        })
     }
 
     pub fn write(&mut self, serial: Serial, manifest: Manifest) -> Result<(), Error> {

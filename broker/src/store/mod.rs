@@ -5,19 +5,25 @@
 //! needs, then deletes what only the last one needed. sled keeps writes in order over a crash, so
 //! the newest whole manifest always has its values, and recovery tidies up around it.
 //!
+//! `volumes` spreads the values over small sled databases, so that a restart reads little and space
+//! is given back.
+//!
 //! sled's checksums guard its records, and our own guard each value. `repair` turns a bad record
 //! into missing values, and `damage` deals with those.
 
 mod blobs;
+mod cache;
 mod checkpoint;
 mod cow;
 mod damage;
 mod db;
 mod folder;
+mod kv;
 mod manifest;
 mod packs;
 mod repair;
 mod salvage;
+mod sealed;
 mod sled_log;
 mod sled_record;
 mod snapshot;
@@ -25,21 +31,28 @@ mod space;
 mod sync_fix;
 mod temporary;
 mod values;
+mod volumes;
 
-use std::{io, path::PathBuf};
+use std::{
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+};
 
 pub use blobs::{Blobs, Unsaved};
 use bytesize::ByteSize;
 pub use checkpoint::{Checkpoint, Reader, Recovered, Store};
 pub use damage::{BlobCopy, Damage};
-pub use db::{Kv, Sled};
+
 pub use folder::Folder;
+pub use kv::Kv;
 pub use repair::Repairing;
 pub use salvage::{Parts, Remains};
-pub use sled_log::Intact;
+
 pub use snapshot::{Import, Piece, Snapshot};
 pub use space::{Medium, Reading, Space, room_for_commits};
 pub use temporary::MemoryKv;
+pub use volumes::Volumes;
 
 use crate::core::{BlobId, Format};
 
@@ -58,6 +71,8 @@ pub enum Error {
     Damaged(String),
     #[error("the store is damaged, and could not be rebuilt: {0}")]
     NotRepaired(String),
+    #[error("the store is closed, after a failure to begin a new volume")]
+    Closed,
     #[error(
         "some messages are damaged, and data format 1 cannot record that; purge them, or raise the \
          format"
@@ -125,4 +140,9 @@ fn failed<E: Into<io::Error>>(
     path: impl Into<PathBuf>,
 ) -> impl FnOnce(E) -> Error {
     move |cause| Error::Io { doing, path: path.into(), cause: cause.into() }
+}
+
+/// Makes the names in a folder durable.
+fn sync_folder(path: &Path) -> Result<(), Error> {
+    File::open(path).and_then(|folder| folder.sync_all()).map_err(failed("sync", path))
 }

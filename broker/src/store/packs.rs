@@ -2,11 +2,13 @@
 //!
 //! Packs cover ranges of ids that do not overlap. One is deleted when its last blob is freed, and
 //! rewritten with its neighbours when it has become mostly dead and stayed so.
+//!
+//! A pack's line in the catalog lists its *sections*, so that one blob can be read without the rest.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     iter::Peekable,
-    ops::RangeInclusive,
+    ops::{Range, RangeInclusive},
 };
 
 use bytes::Bytes;
@@ -19,6 +21,9 @@ use crate::core::{Blob, BlobId};
 /// The most that a blob takes in a pack beside its bytes.
 const OVERHEAD: usize = 20;
 
+/// The most that a section holds, unless it is one blob.
+pub const SECTION_BYTES: usize = 2 << 10;
+
 /// A blob as a pack stores it.
 #[derive(Serialize, Deserialize)]
 struct Packed<'a> {
@@ -29,7 +34,7 @@ struct Packed<'a> {
     bytes: &'a [u8],
 }
 
-/// A pack's line in the catalog.
+/// The start of a pack's line in the catalog. Its [`Sections`] follow, unless the line is older than those.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct PackInfo {
     pub first: BlobId,
@@ -40,44 +45,109 @@ pub struct PackInfo {
     pub digest: Digest,
 }
 
+/// In order. The last ends where the pack does.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Sections(Vec<SectionInfo>);
+
+#[derive(Serialize, Deserialize)]
+struct SectionInfo {
+    /// The id of its last blob, from that of the section before.
+    last: u64,
+    length: usize,
+    checksum: u32,
+}
+
+/// Where some blobs are in their pack.
+pub struct Section {
+    pub range: Range<usize>,
+    id_before: u64,
+    checksum: u32,
+}
+
+pub struct NewPack {
+    pub info: PackInfo,
+    pub sections: Sections,
+    pub value: Vec<u8>,
+}
+
 fn weight(blob: Blob) -> u64 {
     u64::from(blob.size) + OVERHEAD as u64
 }
 
 /// Splits blobs, in order of id, into packs that each fit one chunk. A larger blob goes alone.
-pub fn pack(mut blobs: &[(Blob, Bytes)]) -> impl Iterator<Item = (PackInfo, Vec<u8>)> {
+pub fn pack(mut blobs: &[(Blob, Bytes)]) -> impl Iterator<Item = NewPack> {
     std::iter::from_fn(move || {
-        let mut bytes = OVERHEAD;
-        let fitting = blobs.iter().take_while(|(_, blob)| {
-            bytes += OVERHEAD + blob.len();
-            bytes < CHUNK_BYTES
-        });
-        let run = blobs.split_off(..fitting.count().max(1))?;
-
-        let mut id = 0;
-        let packed = run.iter().map(|(blob, bytes)| {
-            let step = blob.id.0 - std::mem::replace(&mut id, blob.id.0);
-            Packed { id: step, size: blob.size, bytes }
-        });
-        let value = Vec::with_capacity(run.iter().map(|(_, it)| 2 * OVERHEAD + it.len()).sum());
-        let value = postcard::to_io(&packed.collect::<Vec<_>>(), value).ok()?;
+        let run = take_fitting(&mut blobs, CHUNK_BYTES - OVERHEAD)?;
+        let mut value = Vec::with_capacity(run.iter().map(|(_, it)| 2 * OVERHEAD + it.len()).sum());
+        postcard::to_io(&run.len(), &mut value).ok()?;
+        let (mut rest, mut sections, mut id) = (run, Vec::new(), 0);
+        while let Some(section) = take_fitting(&mut rest, SECTION_BYTES) {
+            let (start, id_before) = (value.len(), id);
+            for (blob, bytes) in section {
+                let step = blob.id.0 - std::mem::replace(&mut id, blob.id.0);
+                postcard::to_io(&Packed { id: step, size: blob.size, bytes }, &mut value).ok()?;
+            }
+            let (length, checksum) = (value.len() - start, crc32fast::hash(&value[start..]));
+            sections.push(SectionInfo { last: id - id_before, length, checksum });
+        }
         let info = PackInfo {
             first: run.first()?.0.id,
             last: run.last()?.0.id,
             weight: run.iter().map(|&(blob, _)| weight(blob)).sum(),
             digest: Digest::of(&value),
         };
-        Some((info, value))
+        Some(NewPack { info, sections: Sections(sections), value })
     })
 }
 
-pub fn unpack(value: &Bytes) -> Option<Vec<(Blob, Bytes)>> {
-    let mut id = 0u64;
-    let blobs = postcard::from_bytes::<Vec<Packed>>(value).ok()?.into_iter().map(|packed| {
-        id = id.wrapping_add(packed.id);
-        (Blob { id: BlobId(id), size: packed.size }, value.slice_ref(packed.bytes))
+/// Takes as many blobs as stay under `most_bytes`, or else one.
+fn take_fitting<'a>(
+    blobs: &mut &'a [(Blob, Bytes)],
+    most_bytes: usize,
+) -> Option<&'a [(Blob, Bytes)]> {
+    let mut bytes = 0;
+    let fitting = blobs.iter().take_while(|(_, blob)| {
+        bytes += OVERHEAD + blob.len();
+        bytes < most_bytes
     });
-    Some(blobs.collect())
+    blobs.split_off(..fitting.count().max(1))
+}
+
+pub fn unpack(value: &Bytes) -> Option<Vec<(Blob, Bytes)>> {
+    let (count, rest) = postcard::take_from_bytes::<usize>(value).ok()?;
+    unpack_after(0, &value.slice_ref(rest)).filter(|blobs| blobs.len() == count)
+}
+
+fn unpack_after(mut id: u64, bytes: &Bytes) -> Option<Vec<(Blob, Bytes)>> {
+    let (mut blobs, mut rest) = (Vec::new(), &bytes[..]);
+    while !rest.is_empty() {
+        let packed: Packed;
+        (packed, rest) = postcard::take_from_bytes(rest).ok()?;
+        id = id.wrapping_add(packed.id);
+        blobs.push((Blob { id: BlobId(id), size: packed.size }, bytes.slice_ref(packed.bytes)));
+    }
+    Some(blobs)
+}
+
+impl Section {
+    /// The one that has blob `id`, by its pack's line in the catalog.
+    pub fn find(line: &[u8], id: BlobId) -> Option<Self> {
+        let (info, Sections(all)) = postcard::from_bytes::<(PackInfo, Sections)>(line).ok()?;
+        let (mut end, mut last) = (info.digest.bytes as usize, info.last.0);
+        for &SectionInfo { last: step, length, checksum } in all.iter().rev() {
+            let (start, id_before) = (end.checked_sub(length)?, last.checked_sub(step)?);
+            if id_before < id.0 {
+                return Some(Self { range: start..end, id_before, checksum });
+            }
+            (end, last) = (start, id_before);
+        }
+        None
+    }
+
+    /// `None` unless these are its bytes.
+    pub fn unpack(&self, bytes: &Bytes) -> Option<Vec<(Blob, Bytes)>> {
+        (crc32fast::hash(bytes) == self.checksum).then(|| unpack_after(self.id_before, bytes))?
+    }
 }
 
 impl PackInfo {
@@ -163,6 +233,29 @@ impl Liveness {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_blob_is_read_from_its_section_alone_and_a_damaged_section_is_refused() {
+        let blob = |n: u64| {
+            let bytes = Bytes::from(vec![n as u8; 1 + (n * n % 3_000) as usize]);
+            (Blob { id: BlobId(1 + 3 * n), size: bytes.len() as u32 }, bytes)
+        };
+        let (blobs, mut unpacked) = (Vec::from_iter((0..500).map(blob)), Vec::new());
+        for NewPack { info, sections, value } in pack(&blobs) {
+            let (line, value) =
+                (postcard::to_stdvec(&(info, sections)).unwrap(), Bytes::from(value));
+            for blob in unpack(&value).unwrap() {
+                let section = Section::find(&line, blob.0.id).unwrap();
+                let mut bytes = value[section.range.clone()].to_vec();
+                let found = section.unpack(&bytes.clone().into()).unwrap();
+                assert!(found.contains(&blob) && (found.len() == 1 || bytes.len() < SECTION_BYTES));
+                *bytes.last_mut().unwrap() ^= 1;
+                assert_eq!(section.unpack(&bytes.into()), None);
+                unpacked.push(blob);
+            }
+        }
+        assert_eq!(unpacked, blobs);
+    }
 
     #[test]
     fn a_blob_that_stays_does_not_keep_the_memory_of_those_that_went() {

@@ -2,15 +2,17 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    path::Path,
     sync::Arc,
 };
 
 use bytes::Bytes;
 
 use super::{
-    Error, Intact,
+    Error,
     manifest::Manifests,
     packs::{self, PackInfo},
+    sealed::Sealed,
     values::{Digest, Keyspace, Serial, Values},
 };
 use crate::core::{BlobId, Restore};
@@ -25,8 +27,9 @@ pub struct Parts {
 }
 
 impl Remains {
-    pub fn new(intact: Intact) -> Self {
-        Self(Values(Arc::new(intact)))
+    /// Of the store in the folder `store`, whose newest checkpoint has at least commit `saved`.
+    pub fn read(store: &Path, saved: u64) -> Result<Self, Error> {
+        Ok(Self(Values(Arc::new(Sealed::with_open_volume(store, saved)?))))
     }
 
     /// The parts that the newest manifest names. If that is lost, or is older than commit `saved`,
@@ -38,7 +41,14 @@ impl Remains {
             Some(manifest) => (Vec::from_iter(&manifest.parts), Some(manifest.index)),
             // The journal still has its first commit, so it needs no checkpoint.
             None if saved == 0 => (Vec::new(), Some(0)),
-            None => (self.0.serials(Keyspace::Parts)?, None),
+            None => {
+                let mut serials = self.0.serials(Keyspace::Parts)?;
+                // Sealed volumes still have the parts that were gone by the last manifest that is left.
+                if let Some((newest, manifest)) = manifests.newest().map(|it| &**it) {
+                    serials.retain(|serial| serial > newest || manifest.parts.contains(*serial));
+                }
+                (serials, None)
+            }
         };
         let (mut restore, mut seen) = (Restore::default(), BTreeSet::new());
         for serial in serials.into_iter().rev() {

@@ -10,12 +10,13 @@ use std::{
     collections::BTreeMap,
     fs::{self, File},
     io,
-    ops::{ControlFlow, Range},
+    ops::ControlFlow,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
 };
 
-use bytes::{Buf, Bytes};
+use bytes::Buf;
+use serde::{Deserialize, Serialize};
 
 use super::{
     Error, Kv,
@@ -51,19 +52,26 @@ enum Item<'a> {
     Gap,
 }
 
-/// The keys and values that the log's good records add up to. It cannot be written to.
+/// The keys and values that the log's good records add up to.
 pub struct Intact {
     log: Log,
     places: BTreeMap<Key, Place>,
     /// Whether sled would lose good records if it opened this file.
-    pub(super) has_damage: bool,
+    pub has_damage: bool,
 }
 
 #[derive(Clone, Copy)]
 struct Place {
     position: u64,
-    offset: u64,
-    length: usize,
+    extent: Extent,
+}
+
+/// Where a value is in the file.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Extent {
+    pub offset: u64,
+    pub length: u32,
+    pub checksum: u32,
 }
 
 /// By number.
@@ -79,19 +87,21 @@ struct Page {
 }
 
 impl Log {
-    pub fn open(store: &Path) -> Result<Self, Error> {
-        let path = store.join("db");
+    /// Only the file `db` has snapshots.
+    pub fn open(path: &Path) -> Result<Self, Error> {
         let open = || {
-            let names = fs::read_dir(store)?.flatten().map(|entry| entry.file_name());
+            let store =
+                path.parent().filter(|_| path.ends_with("db")).map(fs::read_dir).transpose()?;
+            let names = store.into_iter().flatten().flatten().map(|entry| entry.file_name());
             let snapshots = names.filter_map(|name| {
                 u64::from_str_radix(name.to_str()?.strip_prefix("snap.")?, 16).ok()
             });
-            let (file, snapshot) = (File::open(&path)?, snapshots.max().unwrap_or(0));
-            let (path, segments) = (path.clone(), BTreeMap::new());
+            let (file, snapshot) = (File::open(path)?, snapshots.max().unwrap_or(0));
+            let (path, segments) = (path.to_owned(), BTreeMap::new());
             let mut log = Self { file, path, segments, snapshot, synced: snapshot };
             log.find_segments().map(|()| log)
         };
-        open().map_err(failed("read", &path))
+        open().map_err(failed("read", path))
     }
 
     fn find_segments(&mut self) -> io::Result<()> {
@@ -243,9 +253,11 @@ impl Pages {
                 // Values never change, so an earlier copy is as good.
                 page.places.extend(before.remove_entry(&key));
             } else {
-                let (offset, length) = (body_offset + span.start as u64, span.len());
-                page.places.insert(key, Place { position, offset, length });
-                on_value(&key, &record.body[span]);
+                let (offset, value) = (body_offset + span.start as u64, &record.body[span]);
+                let extent =
+                    Extent { offset, length: value.len() as u32, checksum: crc32fast::hash(value) };
+                page.places.insert(key, Place { position, extent });
+                on_value(&key, value);
             }
         }
         if page.segments.last() != Some(&record.segment) {
@@ -255,53 +267,27 @@ impl Pages {
 }
 
 impl Intact {
-    /// Reads the store in the folder `store`. Its newest checkpoint has at least commit `saved`.
-    pub fn read(store: &Path, saved: u64) -> Result<Self, Error> {
-        Log::open(store)?.read_intact(saved)
+    /// Reads sled's file at `path`. Its newest checkpoint has at least commit `saved`.
+    pub fn read(path: &Path, saved: u64) -> Result<Self, Error> {
+        Log::open(path)?.read_intact(saved)
     }
 
-    pub(super) fn bytes(&self) -> u64 {
-        self.places.values().map(|place| place.length as u64).sum()
+    pub fn extents(&self) -> impl Iterator<Item = (Key, Extent)> {
+        self.places.iter().map(|(&key, place)| (key, place.extent))
     }
 
-    pub(super) fn copy_to(&self, to: &impl Kv) -> Result<(), Error> {
-        // Empty values go first, for the reason that `Values::write` gives.
+    pub fn bytes(&self) -> u64 {
+        self.extents().map(|(_, extent)| u64::from(extent.length)).sum()
+    }
+
+    pub fn copy_to(&self, to: &impl Kv) -> Result<(), Error> {
+        // Empty values go first, for the reason that `write_chunks` gives.
         for is_empty in [true, false] {
-            for (key, place) in self.places.iter().filter(|(_, it)| (it.length == 0) == is_empty) {
-                to.insert(key, &self.value(place)?)?;
+            for (key, extent) in self.extents().filter(|(_, it)| (it.length == 0) == is_empty) {
+                let value = self.log.read(extent.offset, extent.length as usize);
+                to.insert(&key, &value.map_err(failed("read", &self.log.path))?)?;
             }
         }
         to.flush()
-    }
-
-    fn value(&self, place: &Place) -> Result<Vec<u8>, Error> {
-        self.log.read(place.offset, place.length).map_err(failed("read", &self.log.path))
-    }
-
-    fn refuse_write(&self) -> Result<(), Error> {
-        Err(failed("write", &self.log.path)(io::ErrorKind::ReadOnlyFilesystem))
-    }
-}
-
-impl Kv for Intact {
-    fn get(&self, key: &[u8]) -> Result<Option<Bytes>, Error> {
-        self.places.get(key).map(|place| self.value(place).map(Bytes::from)).transpose()
-    }
-
-    fn keys(&self, range: Range<&[u8]>) -> Result<Vec<Vec<u8>>, Error> {
-        let keys = self.places.keys().filter(|key| range.contains(&&key[..]));
-        Ok(keys.map(|key| key.to_vec()).collect())
-    }
-
-    fn insert(&self, _: &[u8], _: &[u8]) -> Result<(), Error> {
-        self.refuse_write()
-    }
-
-    fn remove(&self, _: &[u8]) -> Result<(), Error> {
-        self.refuse_write()
-    }
-
-    fn flush(&self) -> Result<(), Error> {
-        Ok(())
     }
 }

@@ -154,7 +154,8 @@ pub struct Import {
 impl Import {
     /// The new store will say that it reflects commit `index`.
     pub fn new(empty: Arc<dyn Kv>, index: u64) -> Result<Self, Error> {
-        let store = Store::recover(empty)?.store;
+        let mut store = Store::recover(empty)?.store;
+        store.room.may_seal = true;
         let (parts, blobs) = Default::default();
         Ok(Self { store, index, parts, blobs, unsaved_bytes: 0, last_blob: None })
     }

@@ -1,7 +1,7 @@
 //! Keeps sled from ever meeting a full disk, which it cannot recover from while the disk is full.
 //!
 //! The *headroom* is room for all that the journal can hold, and for draining after that. It is
-//! allocated past the end of sled's own file, where no other process can take it. The less of it
+//! allocated past the end of the open volume, where no other process can take it. The less of it
 //! there is, the higher the [`DiskLevel`], and the less the broker stores.
 
 use std::{
@@ -15,7 +15,7 @@ use std::{
 use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::FallocateFlags;
 
-use super::{Error, Folder, Store, cow::Reserve, db::file_bytes_for, failed};
+use super::{Error, Folder, Store, cow::Reserve, db::file_bytes_for, failed, kv::Room};
 use crate::core::DiskLevel;
 
 /// The headroom of an empty store: a journal's worth of sends that were already confirmed, and as
@@ -33,6 +33,8 @@ const MIN_HEADROOM: u64 = 24 << 20;
 const MIN_PAST_END: u64 = 16 << 20;
 /// btrfs frees an extent only as a whole, so the headroom is allocated in extents of this size.
 const EXTENT_BYTES: u64 = 8 << 20;
+/// Headroom beyond the need is given back once it is this much, and half of the need.
+const SURPLUS_BYTES: u64 = 64 << 20;
 /// Never allocated. With under half of this free, the disk is full whatever room the store has.
 const LEFT_FREE: u64 = 4 << 20;
 
@@ -85,9 +87,11 @@ pub struct Reading {
     index_bytes: u64,
     /// What sled can still write: within its file, past the end, and on the free part of the disk.
     spare_bytes: u64,
-    /// What would be left of that with [`LOW_MARGIN`] more, and sled's file as large as it may then
-    /// grow. Its present length will not do: forgetting never shortens it, and at first lengthens it.
+    /// What would be left of that with [`LOW_MARGIN`] more, and the volumes as large as they may then
+    /// grow. Their present size will not do: forgetting at first adds to it.
     spare_bytes_after_margin: u64,
+    /// What would be left of it with the open volume sealed and copied, and then that margin stored.
+    spare_bytes_after_sealing: u64,
     lacks_free_space: bool,
 }
 
@@ -104,6 +108,7 @@ impl Reading {
             index_bytes: store.index_bytes(),
             spare_bytes: (bytes + HEADROOM).saturating_sub(live_bytes),
             spare_bytes_after_margin: (bytes + HEADROOM).saturating_sub(live_bytes + LOW_MARGIN),
+            spare_bytes_after_sealing: 0,
             lacks_free_space: false,
         }
     }
@@ -111,9 +116,7 @@ impl Reading {
     /// The level, when commits of `unsaved_bytes` have been made since the checkpoint.
     pub fn level(&self, unsaved_bytes: u64) -> DiskLevel {
         let for_backlog = backlog_headroom(self.index_bytes, self.index_growth_bytes);
-        // A short record of a failure takes about as much as a row can grow.
-        let for_failures = self.index_growth_bytes;
-        let headroom = HEADROOM + for_backlog + for_failures;
+        let headroom = self.headroom();
         if !self.lacks_free_space && self.spare_bytes >= headroom {
             if self.spare_bytes_after_margin >= headroom {
                 DiskLevel::Normal
@@ -125,6 +128,21 @@ impl Reading {
         } else {
             DiskLevel::Critical
         }
+    }
+
+    pub fn room(&self) -> Room {
+        Room {
+            level: self.level(0),
+            may_seal: self.spare_bytes_after_sealing >= self.headroom(),
+            // The rest is for commits that may have been confirmed already.
+            copy_bytes: self.room_for_commits() / 4,
+        }
+    }
+
+    fn headroom(&self) -> u64 {
+        // A short record of a failure takes about as much as a row can grow.
+        let for_failures = self.index_growth_bytes;
+        HEADROOM + backlog_headroom(self.index_bytes, self.index_growth_bytes) + for_failures
     }
 
     /// The bytes of the commits after the checkpoint that the store is sure to have room for.
@@ -180,7 +198,7 @@ impl Space {
     pub fn secure(&self, store: &Store, index_growth_bytes: u64) -> Result<Reading, Error> {
         let _headroom = self.headroom.lock();
         let mut file = self.file.lock();
-        // A repair may have replaced the file. A lack of descriptors is no reason to fail.
+        // A new volume may have begun. A lack of descriptors is no reason to fail.
         if let Ok(current) = open_for_writing(&self.path) {
             *file = current;
         }
@@ -198,13 +216,18 @@ impl Space {
         let (file, live_bytes) = (db.metadata()?, store.live_bytes());
         let allocated = file.blocks() * 512;
         let available = allocated + free_bytes.saturating_sub(left_free);
-        let used = file.len().min(file_bytes_for(live_bytes));
+        let open_bytes = live_bytes.saturating_sub(store.reclaimed.sealed_bytes);
+        let used = file.len().min(file_bytes_for(open_bytes));
         let index_bytes = store.index_bytes();
 
         let headroom = HEADROOM + backlog_headroom(index_bytes, index_growth_bytes);
         let wanted = (used + headroom).max(file.len() + MIN_PAST_END);
         let wanted = wanted.next_multiple_of(EXTENT_BYTES).min(available);
-        if wanted > allocated {
+        let has_surplus = allocated > wanted + SURPLUS_BYTES.max(wanted / 2);
+        if has_surplus {
+            release_headroom(db)?;
+        }
+        if has_surplus || wanted > allocated {
             // A file system that cannot allocate ahead is still measured.
             _ = allocate(db, file.len(), wanted);
             self.reserve.iter().try_for_each(Reserve::refresh_free_space)?;
@@ -218,7 +241,9 @@ impl Space {
             index_bytes,
             spare_bytes: available.saturating_sub(used),
             spare_bytes_after_margin: available
-                .saturating_sub(file_bytes_for(live_bytes + LOW_MARGIN)),
+                .saturating_sub(file_bytes_for(open_bytes + LOW_MARGIN) + live_bytes - open_bytes),
+            spare_bytes_after_sealing: available
+                .saturating_sub(file.len() + open_bytes + file_bytes_for(LOW_MARGIN)),
             lacks_free_space: free_bytes < reserve_bytes + LEFT_FREE / 2,
         })
     }

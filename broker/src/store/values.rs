@@ -11,7 +11,7 @@ use std::{
 use bytes::{Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Kv};
+use super::{Error, Kv, sled_record::Key};
 
 pub const CHUNK_BYTES: usize = 64 << 10;
 
@@ -22,13 +22,17 @@ const NEEDS_FILLERS: usize = 8 << 10;
 
 pub type Serial = u64;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Keyspace {
     Manifests = 1,
     Parts = 2,
     /// Which blobs each pack has, under the pack's own serial number.
     Catalog = 3,
     Packs = 4,
+}
+
+impl Keyspace {
+    pub const ALL: [Self; 4] = [Self::Manifests, Self::Parts, Self::Catalog, Self::Packs];
 }
 
 /// The size and the checksum of a value, or their sums over many.
@@ -61,7 +65,7 @@ impl SubAssign for Digest {
 #[derive(Clone)]
 pub struct Values(pub Arc<dyn Kv>);
 
-fn key(keyspace: Keyspace, serial: Serial, chunk: u16, filler: u8) -> [u8; 12] {
+fn key(keyspace: Keyspace, serial: Serial, chunk: u16, filler: u8) -> Key {
     let mut key = [keyspace as u8; 12];
     key[1..9].copy_from_slice(&serial.to_be_bytes());
     key[9..11].copy_from_slice(&chunk.to_be_bytes());
@@ -74,22 +78,63 @@ pub fn starts_value(key: &[u8], keyspace: Keyspace) -> bool {
     matches!(*key, [first, .., 0, 0, 0] if first == keyspace as u8)
 }
 
-fn chunks(value: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
+/// Which value a key is part of.
+pub fn value_of(key: &[u8]) -> Option<(Keyspace, Serial)> {
+    let (&first, rest) = key.split_first()?;
+    let keyspace = Keyspace::ALL.into_iter().find(|&it| it as u8 == first)?;
+    Some((keyspace, Serial::from_be_bytes(*rest.first_chunk()?)))
+}
+
+pub fn is_filler(key: &Key) -> bool {
+    key[11] != 0
+}
+
+/// About how much of sled's file it takes to write a chunk. One without fillers is written again
+/// each time that its leaf is.
+pub fn bytes_in_sled(length: u32) -> u64 {
+    let length = u64::from(length);
+    if length < NEEDS_FILLERS as u64 { 5 * (length + 32) } else { length + 1_024 }
+}
+
+pub fn write_chunks<'a>(
+    kv: &dyn Kv,
+    mut chunks: impl Iterator<Item = (Key, &'a [u8])> + Clone,
+) -> Result<(), Error> {
+    // Fillers go first, so that the leaves split while they are still small.
+    for (mut key, _) in chunks.clone().filter(|(_, bytes)| bytes.len() >= NEEDS_FILLERS) {
+        for filler in 1..=FILLERS {
+            key[11] = filler;
+            kv.insert(&key, &[])?;
+        }
+    }
+    chunks.try_for_each(|(key, bytes)| kv.insert(&key, bytes))
+}
+
+fn chunks(value: &[u8]) -> impl Iterator<Item = (u16, &[u8])> + Clone {
     let end = value.len().is_multiple_of(CHUNK_BYTES).then_some(&[][..]);
     (0..).zip(value.chunks(CHUNK_BYTES).chain(end))
 }
 
 impl Values {
     pub fn write(&self, keyspace: Keyspace, values: &[(Serial, Vec<u8>)]) -> Result<(), Error> {
-        let all =
-            || values.iter().flat_map(|(serial, value)| chunks(value).map(move |it| (*serial, it)));
-        // Fillers go first, so that the leaves split while they are still small.
-        for (serial, (chunk, _)) in all().filter(|(_, (_, bytes))| bytes.len() >= NEEDS_FILLERS) {
-            (1..=FILLERS).try_for_each(|n| self.0.insert(&key(keyspace, serial, chunk, n), &[]))?;
-        }
-        all().try_for_each(|(serial, (chunk, bytes))| {
-            self.0.insert(&key(keyspace, serial, chunk, 0), bytes)
-        })
+        let all = values.iter().flat_map(|(serial, value)| {
+            chunks(value).map(move |(chunk, bytes)| (key(keyspace, *serial, chunk, 0), bytes))
+        });
+        write_chunks(&*self.0, all)
+    }
+
+    pub fn can_read_range(&self, keyspace: Keyspace, serial: Serial) -> bool {
+        self.0.can_get_range(&key(keyspace, serial, 0, 0))
+    }
+
+    /// See [`Kv::get_range`]. The range is within the value's first chunk.
+    pub fn read_range(
+        &self,
+        keyspace: Keyspace,
+        serial: Serial,
+        range: Range<usize>,
+    ) -> Result<Option<Bytes>, Error> {
+        self.0.get_range(&key(keyspace, serial, 0, 0), range)
     }
 
     pub fn read(&self, keyspace: Keyspace, serial: Serial) -> Result<Option<Bytes>, Error> {
@@ -127,8 +172,7 @@ impl Values {
     /// The serial numbers in a keyspace, whole or not. This reads every value in it.
     pub fn serials(&self, keyspace: Keyspace) -> Result<Vec<Serial>, Error> {
         let keys = self.keys(keyspace, 0..Serial::MAX)?;
-        let serial = |key: &Vec<u8>| Some(Serial::from_be_bytes(*key[1..].first_chunk()?));
-        let mut serials: Vec<_> = keys.iter().filter_map(serial).collect();
+        let mut serials: Vec<_> = keys.iter().filter_map(|key| Some(value_of(key)?.1)).collect();
         serials.dedup();
         Ok(serials)
     }

@@ -83,7 +83,12 @@ impl Folder {
         // It will hold users' messages and the secret behind receipts.
         let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
         made.map_err(failed("make the data folder", path))?;
-        Self::lock(path)
+        let folder = Self::lock(path)?;
+        if !folder.format_file().exists() {
+            // For the names of the folders above it, which may be new too.
+            rustix::fs::syncfs(&folder.lock).map_err(failed("sync", path))?;
+        }
+        Ok(folder)
     }
 
     fn lock(path: &Path) -> Result<Self, Error> {
@@ -132,7 +137,7 @@ impl Folder {
         self.path.join("store")
     }
 
-    /// The file in which sled keeps every value.
+    /// The file of the store's open volume.
     pub(super) fn store_file(&self) -> PathBuf {
         self.store().join("db")
     }

@@ -15,6 +15,7 @@ use std::{
 };
 
 use super::{Error, Folder, failed};
+use crate::store::sync_folder;
 
 impl Folder {
     pub fn replica(&self) -> PathBuf {
@@ -44,9 +45,7 @@ impl Folder {
         if !self.has_received(index) {
             fs::rename(&draft, self.received_at(index)).map_err(failed("rename", &draft))?;
         }
-        fs::File::open(&received)
-            .and_then(|it| it.sync_all())
-            .map_err(failed("sync", &received))?;
+        sync_folder(&received)?;
         self.sync()
     }
 

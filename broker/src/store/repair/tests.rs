@@ -49,6 +49,10 @@ fn missing(kv: &Arc<Repairing>, serials: Range<u64>) -> Vec<u64> {
     serials.filter(|serial| whole(serial).is_none()).collect()
 }
 
+fn good_values(folder: &Folder) -> Values {
+    Values(Arc::new(Sealed::with_open_volume(&folder.store(), u64::MAX).unwrap()))
+}
+
 fn open(folder: &Arc<Folder>, saved: u64) -> Arc<Repairing> {
     Arc::new(Repairing::open(folder.clone(), saved).unwrap())
 }
@@ -71,13 +75,15 @@ fn the_file_reads_as_sled_reads_it_after_splits_merges_cleaning_and_restarts() {
                 lengths.remove(&(serial - 50));
             }
             if serial % 100 == 99 {
-                kv.reclaim(0, 1_000).and_then(|()| kv.flush()).unwrap();
+                let needs = Needs { has_key: &|_| true, bytes: 0, values: 1_000 };
+                kv.reclaim(&needs, Room::default()).and_then(|_| kv.flush()).unwrap();
             }
         }
-        let intact = Intact::read(&folder.store(), u64::MAX).unwrap();
+        let intact = Intact::read(&folder.store_file(), u64::MAX).unwrap();
         assert!(!intact.has_damage);
-        assert_eq!(intact.keys(all.clone()).unwrap(), kv.keys(all.clone()).unwrap());
-        let read = Values(Arc::new(intact));
+        let keys = Vec::from_iter(intact.extents().map(|(key, _)| key.to_vec()));
+        assert_eq!(keys, kv.keys(all.clone()).unwrap());
+        let read = good_values(&folder);
         for (&serial, &length) in &lengths {
             assert_eq!(read.require(Keyspace::Packs, serial).unwrap(), vec![serial as u8; length]);
         }
@@ -129,7 +135,7 @@ fn one_flipped_bit_spares_the_other_values_of_its_page_and_more_spare_the_other_
         kv.flush().unwrap();
         harm_every_copy(&folder, serial, bits);
 
-        let intact = Values(Arc::new(Intact::read(&folder.store(), u64::MAX).unwrap()));
+        let intact = good_values(&folder);
         let read = |at: u64| intact.read(Keyspace::Packs, at).unwrap();
         let lost =
             (0..40).filter(|&at| read(at).inspect(|it| assert_eq!(*it, small(at))).is_none());
