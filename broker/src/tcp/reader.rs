@@ -4,7 +4,7 @@
 //! until the call is answered or begins to wait. Each connection also has a little of its own, so a
 //! client with a few small calls is read at once, however busy the others keep the budgets.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::Pin, sync::Arc, time::Duration};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use leaseq_proto::{
@@ -16,7 +16,7 @@ use leaseq_proto::{
 use tokio::{
     io::{AsyncReadExt, ReadHalf},
     sync::Semaphore,
-    time::{Instant, timeout_at},
+    time::{Instant, Sleep, sleep, timeout_at},
 };
 
 use crate::{
@@ -96,6 +96,8 @@ pub struct Reader<'a> {
     max_frame_bytes: usize,
     /// How long the client may be silent between frames.
     idle_timeout: Duration,
+    /// Putting one timer off costs less than setting a new one for each frame.
+    idle: Pin<Box<Sleep>>,
 }
 
 fn bad_frame(message: impl Into<String>) -> Ending {
@@ -105,7 +107,8 @@ fn bad_frame(message: impl Into<String>) -> Ending {
 impl<'a> Reader<'a> {
     pub fn new(socket: ReadHalf<&'a mut Socket>, accounts: &'a Accounts) -> Self {
         let (buffer, max_frame_bytes) = (BytesMut::new(), limits::HANDSHAKE_FRAME_BYTES);
-        Self { socket, buffer, accounts, max_frame_bytes, idle_timeout: FRAME_TIME }
+        let idle = Box::pin(sleep(FRAME_TIME));
+        Self { socket, buffer, accounts, max_frame_bytes, idle_timeout: FRAME_TIME, idle }
     }
 
     pub fn after_handshake(self, idle_timeout: Duration) -> Self {
@@ -152,11 +155,14 @@ impl<'a> Reader<'a> {
 
     async fn await_frame(&mut self) -> Result<(), Ending> {
         self.buffer.reserve(BUFFER_BYTES / 2);
-        match tokio::time::timeout(self.idle_timeout, self.socket.read_buf(&mut self.buffer)).await
-        {
-            Ok(Ok(0) | Err(_)) => Err(Ending::Gone),
-            Ok(Ok(_)) => Ok(()),
-            Err(_) => {
+        self.idle.as_mut().reset(Instant::now() + self.idle_timeout);
+        tokio::select! {
+            biased;
+            read = self.socket.read_buf(&mut self.buffer) => match read {
+                Ok(0) | Err(_) => Err(Ending::Gone),
+                Ok(_) => Ok(()),
+            },
+            () = &mut self.idle => {
                 let silent = limits::show_duration(self.idle_timeout);
                 let message = format!("nothing came for {silent}; send a ping every heartbeat");
                 Err(Ending::Refused(Error::new(ErrorCode::Unavailable, message)))
