@@ -10,6 +10,10 @@ pub struct Activity {
     /// Times that a message became ready: by a send, a move, the end of a delay or a retry.
     /// Those of a group that is paused or behind a breaker are left out, since they need no worker.
     pub readied: u64,
+    /// Messages whose ttl ended, whether they were dropped or dead-lettered.
+    pub expired: u64,
+    /// Those that were dropped to make room.
+    pub shed: u64,
     /// Attempts that ended, however they did.
     pub ended: Attempts,
     /// Those of them that ended without an ack.

@@ -120,6 +120,18 @@ impl Extra {
         self.rare.as_deref().copied().unwrap_or_default()
     }
 
+    fn failures(&self) -> impl Iterator<Item = BlobId> + use<> {
+        self.failures.clone().into_iter().flat_map(|Failures { first, latest, between, .. }| {
+            let between = between.map(|between| between.kept.clone()).unwrap_or_default();
+            [first].into_iter().chain(between).chain((latest != first).then_some(latest))
+        })
+    }
+
+    /// The blobs of its failures and its progress.
+    pub(super) fn texts(&self) -> impl Iterator<Item = Blob> + use<> {
+        self.failures().chain(self.rare().progress).map(Blob::of_text)
+    }
+
     pub(super) fn edit_rare<T>(&mut self, edit: impl FnOnce(&mut Rare) -> T) -> T {
         let mut rare = self.rare();
         let result = edit(&mut rare);
@@ -250,6 +262,28 @@ pub(super) struct IndexKey {
     pub group: Group,
     pub unique: Option<Key>,
     pub damaged: bool,
+    /// It has been handed back, and is delayed until its next attempt.
+    pub backs_off: bool,
+}
+
+impl IndexKey {
+    pub fn new(
+        state: MessageState,
+        size: u32,
+        priority: u8,
+        group: Group,
+        extra: Option<&Extra>,
+    ) -> Self {
+        let (unique, damaged, deliveries) =
+            extra.map_or((None, false, 0), |it| (it.unique, it.damaged, it.deliveries));
+        let backs_off = state == MessageState::Delayed && deliveries > 0;
+        Self { state, size, priority, group, unique, damaged, backs_off }
+    }
+
+    /// Its unique key, unless it is held and so no longer counts as a copy.
+    pub fn copy_of(&self) -> Option<Key> {
+        self.unique.filter(|_| self.state != MessageState::Held)
+    }
 }
 
 impl Message {
@@ -276,12 +310,7 @@ impl Message {
 
     /// The blobs of its failures, oldest first.
     pub fn failures(&self) -> impl Iterator<Item = BlobId> + use<> {
-        self.extra.failures.clone().into_iter().flat_map(
-            |Failures { first, latest, between, .. }| {
-                let between = between.map(|between| between.kept.clone()).unwrap_or_default();
-                [first].into_iter().chain(between).chain((latest != first).then_some(latest))
-            },
-        )
+        self.extra.failures()
     }
 
     /// How many failures came after its first, and are no longer kept.
@@ -297,8 +326,7 @@ impl Message {
 
     /// Every blob that lives as long as this message.
     pub(super) fn blobs(&self) -> impl Iterator<Item = Blob> + use<> {
-        let texts = self.failures().chain(self.extra.rare().progress).map(Blob::of_text);
-        [Blob { id: self.id, size: self.size }].into_iter().chain(texts)
+        [Blob { id: self.id, size: self.size }].into_iter().chain(self.extra.texts())
     }
 
     pub(super) fn deliver(&mut self, lease: &Arc<Lease>) {
@@ -316,7 +344,6 @@ impl Message {
 
     pub(super) fn index_key(&self) -> IndexKey {
         let &Self { state, size, priority, group, .. } = self;
-        let Extra { unique, damaged, .. } = self.extra;
-        IndexKey { state, size, priority, group, unique, damaged }
+        IndexKey::new(state, size, priority, group, Some(&self.extra))
     }
 }

@@ -102,6 +102,9 @@ pub struct Record {
     pub breaker_openings: u64,
 }
 
+/// So many pages are sorted at a time to build the indexes, which are quicker to fill in order.
+const REBUILD_PAGES: usize = 256;
+
 #[derive(Debug, Default)]
 pub struct Queue {
     pub record: Record,
@@ -123,12 +126,29 @@ pub struct Queue {
     pub finished_memory_bytes: usize,
     /// Its part of [`State::index_growth_bytes`](super::State::index_growth_bytes).
     pub index_growth_bytes: u64,
-    depth: [u64; MessageState::ALL.len()],
-    bytes: u64,
-    /// How many of its held messages are damaged.
-    damaged: u64,
+    counts: Counts,
     /// The messages under each unique key, except held ones, which no longer count as copies.
     copies: SeqSet<Key>,
+}
+
+#[derive(Debug, Default)]
+struct Counts {
+    depth: [u64; MessageState::ALL.len()],
+    bytes: u64,
+    /// Of the held messages.
+    damaged: u64,
+    /// Of the delayed ones.
+    backing_off: u64,
+}
+
+impl Counts {
+    fn add(&mut self, key: &IndexKey, sign: i64) {
+        let add = |count: &mut u64, amount: i64| *count = count.strict_add_signed(sign * amount);
+        add(&mut self.depth[key.state as usize], 1);
+        add(&mut self.bytes, key.size.into());
+        add(&mut self.damaged, key.damaged.into());
+        add(&mut self.backing_off, key.backs_off.into());
+    }
 }
 
 impl Queue {
@@ -137,26 +157,30 @@ impl Queue {
     }
 
     pub fn depth(&self, state: MessageState) -> u64 {
-        self.depth[state as usize]
+        self.counts.depth[state as usize]
     }
 
     pub fn len(&self) -> u64 {
-        self.depth.iter().sum()
+        self.counts.depth.iter().sum()
     }
 
     pub fn bytes(&self) -> u64 {
-        self.bytes
+        self.counts.bytes
     }
 
     pub fn damaged(&self) -> u64 {
-        self.damaged
+        self.counts.damaged
+    }
+
+    pub fn backing_off(&self) -> u64 {
+        self.counts.backing_off
     }
 
     /// Whether a message of this size fits within the bounds as things are.
     pub fn has_room(&self, size: u32) -> bool {
         let Settings { max_messages, max_bytes, .. } = self.settings();
         max_messages.is_none_or(|most| self.len() < most)
-            && max_bytes.is_none_or(|most| most > 0 && self.bytes + u64::from(size) <= most)
+            && max_bytes.is_none_or(|most| most > 0 && self.bytes() + u64::from(size) <= most)
     }
 
     /// Whether a message of this size would not fit even if the queue were empty. A `max_bytes` of
@@ -213,33 +237,34 @@ impl Queue {
 
     /// Builds the indexes of a queue whose record and table were just restored.
     pub fn rebuild(&mut self) {
-        let table = std::mem::take(&mut self.table);
-        for (seq, message) in table.iter_from(Seq(0)) {
-            self.reindex(seq, None, Some(message.index_key()));
+        let Self { table, counts, scheduler, copies, .. } = self;
+        let (mut pages, mut batch) = (table.index_keys().peekable(), Vec::new());
+        while pages.peek().is_some() {
+            batch.clear();
+            pages.by_ref().take(REBUILD_PAGES).flatten().for_each(|key| batch.push(key));
+            batch.iter().for_each(|(_, key)| counts.add(key, 1));
+            scheduler.add_all(&batch);
+            copies.insert_all(batch.iter().filter_map(|(seq, it)| Some((it.copy_of()?, *seq))));
         }
-        self.table = table;
-        self.table.index_ids();
+        drop(pages);
+        table.index_ids();
     }
 
     fn reindex(&mut self, seq: Seq, before: Option<IndexKey>, after: Option<IndexKey>) {
         let block = self.scheduler.refile(seq, before.as_ref(), after.as_ref());
         if let Some(before) = before {
-            self.depth[before.state as usize] -= 1;
-            self.bytes -= u64::from(before.size);
-            self.damaged -= u64::from(before.damaged);
+            self.counts.add(&before, -1);
 
             if let Some(key) = before.unique {
                 self.copies.remove(key, seq);
             }
         }
         if let Some(after) = after {
-            self.depth[after.state as usize] += 1;
+            self.counts.add(&after, 1);
             let is_held_back = matches!(block, Some(Block::Paused | Block::Breaker));
             self.activity.readied += u64::from(after.state == MessageState::Ready && !is_held_back);
-            self.bytes += u64::from(after.size);
-            self.damaged += u64::from(after.damaged);
 
-            if let Some(key) = after.unique.filter(|_| after.state != MessageState::Held) {
+            if let Some(key) = after.copy_of() {
                 self.copies.insert(key, seq);
             }
         }

@@ -137,9 +137,9 @@ impl State {
 
     /// Every blob that some message needs.
     pub fn blobs(&self) -> impl Iterator<Item = Blob> {
-        let messages = self.queues.values().flat_map(|queue| queue.table.iter_from(Seq(0)));
+        let messages = self.queues.values().flat_map(|queue| queue.table.blobs());
         let finished = self.queues.values().flat_map(|queue| queue.finished.iter());
-        messages.flat_map(|(_, message)| message.blobs()).chain(finished.flat_map(Finished::blobs))
+        messages.chain(finished.flat_map(Finished::blobs))
     }
 
     pub(super) fn find(&self, name: &str) -> Result<QueueId> {

@@ -57,6 +57,10 @@ impl Members {
         self.0.insert(key.group, join(level_of(key), seq));
     }
 
+    pub(super) fn insert_all(&mut self, messages: &[(Seq, IndexKey)]) {
+        self.0.insert_all(messages.iter().map(|(seq, key)| (key.group, join(level_of(key), *seq))));
+    }
+
     pub(super) fn remove(&mut self, seq: Seq, key: &IndexKey) {
         self.0.remove(key.group, join(level_of(key), seq));
     }

@@ -4,13 +4,14 @@
 //! any. Slots of finished messages are squeezed out, so one survivor does not keep a whole page's
 //! memory.
 
+use std::iter;
+
 use leaseq_proto::limits;
 use minicbor::{CborLen, Decode, Encode};
 
-use super::seq_set::ones;
 use crate::core::{
-    ids::{BlobId, FlowId, Group, ShortTime, Time},
-    message::{Extra, Message, MessageState},
+    ids::{Blob, BlobId, FlowId, Group, ShortTime, Time},
+    message::{Extra, IndexKey, Message, MessageState},
 };
 
 pub const PAGE_SLOTS: u64 = 256;
@@ -55,20 +56,30 @@ impl Slot {
         size < 1 << 25 && priority <= limits::PRIORITY
     }
 
+    fn bits(size: u32, priority: u8, state: MessageState) -> u32 {
+        debug_assert!(Self::fits(size, priority));
+        size << 7 | u32::from(priority) << 3 | (state as u32) << 1 | 1
+    }
+
     fn of(message: &Message) -> Self {
-        debug_assert!(Self::fits(message.size, message.priority));
-        let bits =
-            message.size << 7 | u32::from(message.priority) << 3 | (message.state as u32) << 1;
         Self {
             id: message.id,
             arrived: message.arrived.into(),
             due: message.due.into(),
-            bits: bits | 1,
+            bits: Self::bits(message.size, message.priority, message.state),
         }
     }
 
     fn is_alive(&self) -> bool {
         self.bits & 1 == 1
+    }
+
+    fn size(&self) -> u32 {
+        self.bits >> 7
+    }
+
+    fn priority(&self) -> u8 {
+        (self.bits >> 3 & 0b1111) as u8
     }
 
     fn state(&self) -> MessageState {
@@ -78,8 +89,8 @@ impl Slot {
     fn with(&self, group: Group, flow: Option<FlowId>, extra: Extra) -> Message {
         Message {
             id: self.id,
-            size: self.bits >> 7,
-            priority: (self.bits >> 3 & 0b1111) as u8,
+            size: self.size(),
+            priority: self.priority(),
             group,
             flow,
             state: self.state(),
@@ -134,12 +145,19 @@ impl Page {
 
     /// Adds a message, at a higher offset than any before.
     pub fn push(&mut self, offset: u64, message: Message) {
+        let index = self.push_slot(offset, Slot::of(&message), message.group, message.flow);
+        self.put_extra(index, message.extra, None);
+    }
+
+    /// Gives its index.
+    fn push_slot(&mut self, offset: u64, slot: Slot, group: Group, flow: Option<FlowId>) -> usize {
+        let index = self.slots.len();
         self.present[offset as usize / 64] |= 1 << (offset % 64);
-        self.slots.push(Slot::of(&message));
+        self.slots.push(slot);
         self.alive += 1;
-        put(&mut self.groups, self.slots.len() - 1, message.group);
-        put(&mut self.flows, self.slots.len() - 1, message.flow);
-        self.put_extra(self.slots.len() - 1, message.extra, None);
+        put(&mut self.groups, index, group);
+        put(&mut self.flows, index, flow);
+        index
     }
 
     pub fn update<T>(&mut self, offset: u64, edit: impl FnOnce(&mut Message) -> T) -> Option<T> {
@@ -185,6 +203,21 @@ impl Page {
         })
     }
 
+    pub(in crate::core) fn index_keys(&self) -> impl Iterator<Item = (u64, IndexKey)> {
+        self.living().map(|(offset, index)| {
+            let (slot, extra) = (&self.slots[index], self.extra(index));
+            let group = self.groups.get(index).copied().unwrap_or_default();
+            (offset, IndexKey::new(slot.state(), slot.size(), slot.priority(), group, extra))
+        })
+    }
+
+    /// Every blob that its messages need.
+    pub fn blobs(&self) -> impl Iterator<Item = Blob> {
+        let living = self.slots.iter().filter(|slot| slot.is_alive());
+        let texts = self.extras.iter().flatten().flat_map(|extra| extra.texts());
+        living.map(|slot| Blob { id: slot.id, size: slot.size() }).chain(texts)
+    }
+
     /// Each message's offset and id, and its [`Extra`] if it has any.
     pub fn ids(&self) -> impl Iterator<Item = (u64, BlobId, Option<&Extra>)> {
         self.living().map(|(offset, index)| (offset, self.slots[index].id, self.extra(index)))
@@ -212,9 +245,13 @@ impl Page {
 
     /// The offset and the index of each slot that is alive.
     fn living(&self) -> impl Iterator<Item = (u64, usize)> {
-        let offsets = (0..)
-            .zip(self.present)
-            .flat_map(|(word, bits)| ones(bits).map(move |bit| word * 64 + bit));
+        let (mut present, mut word) = (self.present, 0);
+        let offsets = iter::from_fn(move || {
+            word += present[word..].iter().position(|&bits| bits != 0)?;
+            let bit = present[word].trailing_zeros();
+            present[word] ^= 1 << bit;
+            Some(word as u64 * 64 + u64::from(bit))
+        });
         offsets.zip(0..).filter(|&(_, index)| self.slots[index].is_alive())
     }
 
@@ -242,17 +279,15 @@ impl Page {
         if extra == Extra::default() {
             return;
         }
-        if self.extras.len() <= index {
-            self.extras.resize(index + 1, None);
-        }
+
         let mut boxed = reuse.unwrap_or_default();
         *boxed = extra;
-        self.extras[index] = Some(boxed);
+        put(&mut self.extras, index, Some(boxed));
     }
 }
 
 /// Sets a value in a column that is no longer than it needs to be.
-fn put<T: Copy + Default + PartialEq>(column: &mut Vec<T>, index: usize, value: T) {
+fn put<T: Clone + Default + PartialEq>(column: &mut Vec<T>, index: usize, value: T) {
     if let Some(place) = column.get_mut(index) {
         *place = value;
     } else if value != T::default() {
@@ -283,7 +318,7 @@ pub struct Row {
     #[n(7)]
     pub state: MessageState,
     #[n(8)]
-    pub extra: Option<Extra>,
+    pub extra: Option<Box<Extra>>,
     #[cbor(n(9), default, skip_if = "is_zero")]
     pub flow: i64,
 }
@@ -307,7 +342,7 @@ impl Page {
                 priority: message.priority,
                 group: message.group,
                 state: message.state,
-                extra: self.extra(index).cloned(),
+                extra: self.extras.get(index).cloned().flatten(),
                 flow: step(&mut flow, FlowId::number(message.flow)),
             }
         });
@@ -326,18 +361,14 @@ impl Page {
             id = id.wrapping_add_signed(row.id);
             arrived = arrived.wrapping_add_signed(row.arrived);
             flow = flow.wrapping_add_signed(row.flow);
-            let message = Message {
+            let slot = Slot {
                 id: BlobId(id),
-                size: row.size,
-                priority: row.priority,
-                group: row.group,
-                flow: FlowId::new(flow),
-                state: row.state,
-                arrived: Time(arrived),
-                due: Time(arrived.wrapping_add_signed(row.due)),
-                extra: row.extra.unwrap_or_default(),
+                arrived: Time(arrived).into(),
+                due: Time(arrived.wrapping_add_signed(row.due)).into(),
+                bits: Slot::bits(row.size, row.priority, row.state),
             };
-            page.push(row.offset.into(), message);
+            let index = page.push_slot(row.offset.into(), slot, row.group, FlowId::new(flow));
+            put(&mut page.extras, index, row.extra);
         }
         Some(page)
     }

@@ -177,6 +177,19 @@ impl Scheduler {
         block
     }
 
+    /// Files messages that have been restored, which come in order.
+    pub(in crate::core) fn add_all(&mut self, messages: &[(Seq, IndexKey)]) {
+        self.members.insert_all(messages);
+        for run in messages.chunk_by(|(_, a), (_, b)| a.group == b.group) {
+            let count = |state| run.iter().filter(|(_, key)| key.state == state).count() as u32;
+            self.edit(run[0].1.group, |group| {
+                group.messages += run.len() as u32;
+                group.ready += count(Ready);
+                group.leased += count(Leased);
+            });
+        }
+    }
+
     /// Brings the offers up to date, and forgets groups that are empty. `block` says what, other
     /// than order, blocks a group with so many leases.
     pub fn review(&mut self, ordered: bool, block: impl Fn(Group, u64) -> Option<Block>) {

@@ -24,6 +24,16 @@ impl<K: Copy + Ord> SeqSet<K> {
         self.words.edit((key, seq / 64), |word| *word.get_or_insert(0) |= 1 << (seq % 64));
     }
 
+    pub fn insert_all(&mut self, members: impl Iterator<Item = (K, Seq)>) {
+        let mut members = Vec::from_iter(members);
+        members.sort_unstable();
+        let place = |&(key, Seq(seq)): &(K, Seq)| (key, seq / 64);
+        for run in members.chunk_by(|a, b| place(a) == place(b)) {
+            let bits = run.iter().fold(0, |bits, (_, Seq(seq))| bits | 1 << (seq % 64));
+            self.words.edit(place(&run[0]), |word| *word.get_or_insert(0) |= bits);
+        }
+    }
+
     pub fn remove(&mut self, key: K, Seq(seq): Seq) {
         self.words.edit((key, seq / 64), |word| {
             *word = word.map(|bits| bits & !(1 << (seq % 64))).filter(|&bits| bits != 0);
@@ -67,7 +77,7 @@ impl<K: Copy + Ord> SeqSet<K> {
 }
 
 /// The positions of the set bits, lowest first.
-pub fn ones(bits: u64) -> impl DoubleEndedIterator<Item = u64> {
+fn ones(bits: u64) -> impl DoubleEndedIterator<Item = u64> {
     Ones(bits)
 }
 

@@ -10,7 +10,7 @@ use super::{
     id_index::{IdIndex, Place},
     page::{MEASURES, Measure, NEVER, PAGE_SLOTS, Page, Row},
 };
-use crate::core::{BlobId, Message, MessageState, Seq, Time};
+use crate::core::{Blob, BlobId, Message, MessageState, Seq, Time, message::IndexKey};
 
 #[derive(Debug, Default)]
 pub struct Table {
@@ -96,6 +96,19 @@ impl Table {
     /// The messages from `from` on, in order.
     pub fn iter_from(&self, from: Seq) -> impl Iterator<Item = (Seq, Message)> {
         self.pages_from(from).flat_map(|(_, messages)| messages)
+    }
+
+    /// A page at a time.
+    pub(in crate::core) fn index_keys(
+        &self,
+    ) -> impl Iterator<Item = impl Iterator<Item = (Seq, IndexKey)>> {
+        self.pages.iter().map(|(&number, ranked)| {
+            ranked.page.index_keys().map(move |(at, key)| (seq_at(number, at), key))
+        })
+    }
+
+    pub fn blobs(&self) -> impl Iterator<Item = Blob> {
+        self.pages.values().flat_map(|ranked| ranked.page.blobs())
     }
 
     /// The messages that have joined a flow.
@@ -193,7 +206,7 @@ impl Table {
     pub fn index_ids(&mut self) {
         for (&number, ranked) in &mut self.pages {
             let Ranked { page, filed_as, .. } = &mut **ranked;
-            for (offset, id, extra) in page.ids() {
+            page.ids().for_each(|(offset, id, extra)| {
                 let seq = seq_at(number, offset);
                 // It may have replaced a message, and its id would then put all after it out of order.
                 if extra.is_some_and(|extra| extra.unique.is_some()) {
@@ -201,7 +214,7 @@ impl Table {
                 } else {
                     self.ids.push(id, seq, number, filed_as);
                 }
-            }
+            });
         }
     }
 

@@ -316,9 +316,8 @@ impl Txn<'_> {
     }
 
     pub(super) fn drop_all(&mut self, id: QueueId, drops: Vec<Seq>) {
-        for seq in drops {
-            self.end(id, seq, Exit::Dropped);
-        }
+        self.state.indexes(id).activity.shed += drops.len() as u64;
+        drops.into_iter().for_each(|seq| self.end(id, seq, Exit::Dropped));
     }
 
     fn idempotency_key(&self, id: QueueId, message: &NewMessage) -> Option<Key> {

@@ -23,6 +23,9 @@ pub struct GroupSummary {
     pub active: GroupCounts,
     /// The limits of those among [`Self::working`] that have overrides.
     pub working_overrides: Vec<GroupLimits>,
+    /// The limits and the ready messages of the group that has the oldest of those, if it is working.
+    /// Since groups take turns, that is mostly the deepest.
+    pub lagging: Option<(GroupLimits, u64)>,
 }
 
 /// The breakers of a queue.
@@ -202,7 +205,10 @@ impl Txn<'_> {
 }
 
 impl Queue {
-    pub(super) fn group_summary(&self) -> GroupSummary {
+    pub(super) fn group_summary(&mut self) -> GroupSummary {
+        let oldest = self.table.oldest(MessageState::Ready).next().map(|(_, it)| it.group);
+        let lagging = oldest.map(|group| (group, self.scheduler.group(group)));
+        let lagging = lagging.filter(|(_, state)| is_working(state.block));
         let totals = self.groups.totals();
         let working = self.groups.overridden().filter(|&group| {
             let state = self.scheduler.group(group);
@@ -214,6 +220,7 @@ impl Queue {
             overridden: totals.overridden,
             active: self.scheduler.counts(),
             working_overrides: working.map(|group| self.limits_of(group)).collect(),
+            lagging: lagging.map(|(group, state)| (self.limits_of(group), state.ready.into())),
         }
     }
 

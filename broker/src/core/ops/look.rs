@@ -27,6 +27,8 @@ pub struct QueueInfo {
     pub depth: [u64; MessageState::ALL.len()],
     /// How many of the held messages are damaged.
     pub damaged: u64,
+    /// How many of the delayed ones wait for another attempt.
+    pub backing_off: u64,
     pub bytes: u64,
     /// The finished messages that it keeps, and their bytes.
     pub finished: u64,
@@ -115,6 +117,7 @@ impl Txn<'_> {
         let [oldest_age, oldest_ready_age] = [Measure::Due, Measure::ReadyAt]
             .map(|measure| table.earliest(measure).map_or(Duration::ZERO, |then| now.since(then)));
         let limit = self.limit(id);
+        let groups = self.state.indexes(id).group_summary();
 
         let queue = self.state.queue(id);
         let mut activity = queue.activity;
@@ -138,6 +141,7 @@ impl Txn<'_> {
                 .map(|at| self.steady_clocks().wall_ms_at(at)),
             depth: MessageState::ALL.map(|state| queue.depth(state)),
             damaged: queue.damaged(),
+            backing_off: queue.backing_off(),
             bytes: queue.bytes(),
             finished: queue.finished.len(),
             finished_bytes: queue.finished.bytes(),
@@ -155,7 +159,7 @@ impl Txn<'_> {
             last_id: BlobId(self.state.root.next_blob.0 - 1),
             is_dlq: queue.record.name.ends_with(limits::DLQ_SUFFIX)
                 || self.state.sources.contains_key(&*queue.record.name),
-            groups: queue.group_summary(),
+            groups,
             breakers: self.breaker_summary(id),
             idempotency_keys: queue.keys.len(),
             index_bytes: queue.index_bytes,
