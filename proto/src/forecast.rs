@@ -25,7 +25,7 @@ pub struct Forecast {
     pub utilisation: Option<f64>,
     /// The share of attempts, or of their time if that is more, that ended without an ack.
     pub retry_share: Option<f64>,
-    /// How long a message sent now would wait for a worker.
+    /// How long a message sent now would wait for a worker, behind the longest line if groups have limits.
     pub expected_wait: Estimate,
     /// How long until no message is ready.
     pub drain_time: Estimate,
@@ -95,10 +95,18 @@ pub enum Diagnosis {
     Damaged,
     /// Attempts kept failing, so the breaker of the queue or of some groups holds deliveries back.
     BreakerOpen,
+    /// Messages that are due to be dead-lettered have nowhere to go.
+    Held,
+    /// Sends are refused, since the queue or a group is at a bound.
+    Full,
+    /// Messages are removed before a worker has them, by a ttl or to make room.
+    Dropping,
+    /// Work flows, but the oldest message is past the age target.
+    Late,
 }
 
 impl Diagnosis {
-    const NAMES: [(Self, &str); 12] = [
+    const NAMES: [(Self, &str); 16] = [
         (Self::Unknown, "unknown"),
         (Self::KeepingUp, "keeping_up"),
         (Self::Draining, "draining"),
@@ -111,6 +119,10 @@ impl Diagnosis {
         (Self::DeadLetters, "dead_letters"),
         (Self::Damaged, "damaged"),
         (Self::BreakerOpen, "breaker_open"),
+        (Self::Held, "held"),
+        (Self::Full, "full"),
+        (Self::Dropping, "dropping"),
+        (Self::Late, "late"),
     ];
 
     /// Its stable snake_case name.

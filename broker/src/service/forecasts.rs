@@ -29,9 +29,9 @@ impl Service {
     }
 
     pub fn forecast(&self, queue: &QueueInfo) -> Forecast {
-        match self.histories.0.lock().get(&queue.id) {
+        match self.histories.0.lock().get_mut(&queue.id) {
             Some(history) => plan::forecast(queue, history),
-            None => plan::forecast(queue, &History::default()),
+            None => plan::forecast(queue, &mut History::default()),
         }
     }
 

@@ -38,8 +38,8 @@ pub fn row(Queue { name, stats, forecast, .. }: &Queue) -> [String; 9] {
         words::duration(Duration::from_secs(stats.oldest_age.as_secs())),
         match forecast.expected_wait {
             Estimate::About(wait) => words::duration(wait),
-            Estimate::Never => "endless".into(),
-            _ => "?".into(),
+            Estimate::Never => "forever".into(),
+            _ => "-".into(),
         },
     ]
 }
@@ -74,7 +74,9 @@ pub fn describe(queue: &Queue) -> String {
     let forecast = forecast(&queue.forecast).map(|(name, value)| (name.into(), value));
     let ledger = counters(&queue.stats.ledger).map(|(name, it)| (name.into(), it.to_string()));
     let gap = || [Default::default()];
-    let lines = figures.chain(gap()).chain(forecast).chain(gap()).chain(ledger);
+    let has_forecast = queue.forecast.diagnosis != Diagnosis::DeadLetters;
+    let forecast = gap().into_iter().chain(forecast).filter(|_| has_forecast);
+    let lines = figures.chain(forecast).chain(gap()).chain(ledger);
     let table = table(lines.map(<[String; 2]>::from));
     format!("{table}\n\n{}", printable(&queue.forecast.explanation))
 }

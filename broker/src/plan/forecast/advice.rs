@@ -12,6 +12,8 @@ const DEFAULT_TARGET: Duration = Duration::from_mins(15);
 const RESERVE: f64 = 0.2;
 /// A fleet that is busier than this cannot work off the bunches that chance brings.
 const MOST_UTILISATION: f64 = 0.9;
+/// A limit that feeds so little over a whole number of workers is within the error of measuring it.
+const SLACK: f64 = 0.1;
 
 #[derive(Clone, Copy)]
 pub(super) struct Advice {
@@ -39,7 +41,8 @@ impl Situation<'_> {
             self.ready > 0 || self.queue.breakers.open > 0 || self.ready_behind(Block::Breaker) > 0;
         let needed = for_work.max(self.leased).max(u64::from(is_served && has_work));
         let limit = self.tightest_limit();
-        let limit = limit.map(|(limit, workers)| (workers.ceil() as u64, Cap::Limit(limit)));
+        let limit = limit
+            .map(|(limit, workers)| ((workers - SLACK).ceil().max(1.0) as u64, Cap::Limit(limit)));
         let ceiling = self.queue.settings.worker_ceiling.map(|workers| (workers, Cap::Ceiling));
         match limit.into_iter().chain(ceiling).min_by_key(|&(workers, _)| workers) {
             Some((workers, cap)) if workers < needed => Advice { workers, cap: Some(cap) },

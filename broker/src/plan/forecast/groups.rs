@@ -19,16 +19,8 @@ impl Situation<'_> {
     /// The most workers that the groups can keep busy, if their limits bound that.
     pub(super) fn workers_for_groups(&self) -> Option<f64> {
         let (settings, overrides) = (&self.queue.settings, &self.queue.groups.working_overrides);
-        let by_rate = |limits: &GroupLimits| {
-            limits
-                .rate
-                .zip(self.job_seconds())
-                .map_or(f64::INFINITY, |(rate, job)| per_second(rate) * job)
-        };
-        let by_leases = |limits: &GroupLimits| {
-            let most = if settings.ordered { Some(1) } else { limits.max_leased };
-            most.map_or(f64::INFINITY, |most| most as f64)
-        };
+        let by_rate = |limits: &GroupLimits| self.workers_by_rate(limits);
+        let by_leases = |limits: &GroupLimits| self.workers_by_leases(limits);
         let lately = self.rates.map_or(0.0, |rates| rates.groups);
         let others = lately.max(self.queue.groups.working().max(1) as f64) - overrides.len() as f64;
         let sum = |workers: &dyn Fn(&GroupLimits) -> f64| {
@@ -40,6 +32,25 @@ impl Situation<'_> {
         let busy = self.rates.map_or(0.0, |rates| rates.busy);
         let workers = sum(&|it| by_rate(it).min(by_leases(it))).max(busy).min(sum(&by_leases));
         workers.is_finite().then_some(workers)
+    }
+
+    /// How long its own limits make the group that lags most take over its ready messages.
+    pub(super) fn seconds_for_lagging_group(&self) -> Option<f64> {
+        let (limits, ready) = self.queue.groups.lagging?;
+        let workers = self.workers_by_rate(&limits).min(self.workers_by_leases(&limits));
+        Some(ready as f64 * self.job_seconds()? / workers)
+    }
+
+    fn workers_by_rate(&self, limits: &GroupLimits) -> f64 {
+        limits
+            .rate
+            .zip(self.job_seconds())
+            .map_or(f64::INFINITY, |(rate, job)| per_second(rate) * job)
+    }
+
+    fn workers_by_leases(&self, limits: &GroupLimits) -> f64 {
+        let most = if self.queue.settings.ordered { Some(1) } else { limits.max_leased };
+        most.map_or(f64::INFINITY, |most| most as f64)
     }
 
     /// What blocks most of the ready messages, other than a pause or a breaker.

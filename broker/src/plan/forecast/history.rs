@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use leaseq_proto::Diagnosis;
+
 use crate::{
     core::{MessageState, QueueInfo, Time},
     plan::Point,
@@ -25,6 +27,9 @@ pub(super) struct Interval {
     pub handed_back: f32,
     pub handed_back_seconds: f32,
     pub lapsed: f32,
+    pub refused: f32,
+    pub expired: f32,
+    pub shed: f32,
     pub busy_seconds: f32,
     pub worker_seconds: f32,
     /// The most groups that could keep workers busy.
@@ -47,6 +52,9 @@ impl Interval {
             handed_back: self.handed_back + next.handed_back,
             handed_back_seconds: self.handed_back_seconds + next.handed_back_seconds,
             lapsed: self.lapsed + next.lapsed,
+            refused: self.refused + next.refused,
+            expired: self.expired + next.expired,
+            shed: self.shed + next.shed,
             busy_seconds: self.busy_seconds + next.busy_seconds,
             worker_seconds: self.worker_seconds + next.worker_seconds,
             groups: self.groups.max(next.groups),
@@ -69,12 +77,18 @@ struct Totals {
     activity: crate::core::Activity,
     arrived: u64,
     acked: u64,
+    refused: u64,
 }
 
 impl Totals {
     fn of(queue: &QueueInfo) -> Self {
         let arrived = queue.ledger.accepted + queue.ledger.moved_in;
-        Self { activity: queue.activity, arrived, acked: queue.ledger.acked }
+        Self {
+            activity: queue.activity,
+            arrived,
+            acked: queue.ledger.acked,
+            refused: queue.ledger.rejected,
+        }
     }
 }
 
@@ -87,8 +101,12 @@ pub struct History {
     pub(super) idle_workers: u64,
     /// For how long messages have been leased without any attempt ending.
     pub(super) stalled: Duration,
+    /// How many leases have run out since a reading last saw an ack.
+    pub(super) lapsed_since_ack: f32,
     /// The job time of the last attempts to pass out of the hour, for queues that run few jobs.
     pub(super) old_job_seconds: Option<f64>,
+    /// The latest that was given. A figure must go well past its threshold to undo it.
+    pub(super) diagnosis: Diagnosis,
 }
 
 impl History {
@@ -128,12 +146,17 @@ impl History {
             handed_back: rise(|it| it.activity.handed_back.count),
             handed_back_seconds: rise(|it| it.activity.handed_back.ms) / 1e3,
             lapsed: rise(|it| it.activity.lapsed),
+            refused: rise(|it| it.refused),
+            expired: rise(|it| it.activity.expired),
+            shed: rise(|it| it.activity.shed),
             busy_seconds,
             worker_seconds: busy_seconds.max(seen as f32 * seconds),
             groups: queue.groups.working() as f32,
             ready: ready as f32,
             oldest_age: queue.oldest_age.as_secs_f32(),
         };
+        self.lapsed_since_ack =
+            if interval.acked > 0.0 { 0.0 } else { self.lapsed_since_ack + interval.lapsed };
         let is_stalled = leased > 0 && interval.ended == 0.0;
         self.stalled = if is_stalled { self.stalled + passed } else { Duration::ZERO };
         self.push(interval);

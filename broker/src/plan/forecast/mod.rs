@@ -5,6 +5,7 @@
 
 mod advice;
 mod diagnosis;
+mod explanation;
 mod groups;
 mod history;
 mod rates;
@@ -24,6 +25,8 @@ use crate::core::{Block, Limit, MessageState, QueueInfo};
 const LEAST_JOB_SECONDS: f64 = 0.001;
 /// Capacity that exceeds the load by less than this is within the error of measuring them.
 const LEAST_SURPLUS: f64 = 0.02;
+/// A queue that was overloaded stays so until it has this much.
+const CLEAR_MARGIN: f64 = 0.1;
 
 /// All that is known of a queue.
 struct Situation<'a> {
@@ -35,7 +38,7 @@ struct Situation<'a> {
     leased: u64,
 }
 
-pub fn forecast(queue: &QueueInfo, history: &History) -> Forecast {
+pub fn forecast(queue: &QueueInfo, history: &mut History) -> Forecast {
     let [ready, leased] =
         [MessageState::Ready, MessageState::Leased].map(|state| queue.depth[state as usize]);
     let rates = Rates::measure(history);
@@ -49,12 +52,16 @@ pub fn forecast(queue: &QueueInfo, history: &History) -> Forecast {
         forecast.completion_rate = Some(rates.acked);
         forecast.job_time = rates.job_seconds.map(Duration::from_secs_f64);
         forecast.workers = Some(rates.workers);
-        forecast.utilisation = (rates.workers > 0.0).then(|| (rates.busy / rates.workers).min(1.0));
+        let is_saturated = leased > 0 && queue.limit.is_none() && situation.has_backlog();
+        let share = if is_saturated && !queue.paused { 1.0 } else { rates.busy / rates.workers };
+        forecast.utilisation = (rates.workers > 0.0).then(|| share.min(1.0));
         forecast.retry_share = situation.retry_share();
     }
     forecast.diagnosis = situation.diagnose();
     (forecast.expected_wait, forecast.drain_time) = match forecast.diagnosis {
-        Diagnosis::Paused | Diagnosis::NoWorkers | Diagnosis::Stuck | Diagnosis::DeadLetters => {
+        // Dead letters wait for a person.
+        Diagnosis::DeadLetters => (Estimate::Unknown, Estimate::Unknown),
+        Diagnosis::Paused | Diagnosis::NoWorkers | Diagnosis::Stuck => {
             let wait = if situation.has_idle_worker() { NO_TIME } else { Estimate::Never };
             (wait, if ready == 0 { NO_TIME } else { Estimate::Never })
         }
@@ -66,6 +73,7 @@ pub fn forecast(queue: &QueueInfo, history: &History) -> Forecast {
     let advice = situation.advise();
     forecast.workers_advised = advice.workers;
     forecast.explanation = situation.explain(&forecast, advice);
+    history.diagnosis = forecast.diagnosis;
     forecast
 }
 
@@ -124,16 +132,31 @@ impl Situation<'_> {
         }
         // A retried message keeps its place, and so goes ahead of a new one.
         let retries = self.rates.map(|it| (it.readied - it.arrived).clamp(0.0, it.handed_back));
-        self.capacity().map_or(Estimate::Unknown, |capacity| {
-            time_for(self.ready as f64 + 1.0, capacity - retries.unwrap_or(0.0))
-        })
+        let Some(capacity) = self.capacity() else { return Estimate::Unknown };
+        let pace = capacity - retries.unwrap_or(0.0);
+        let lost = self.rates.map_or(0.0, |rates| rates.lost);
+        let ahead = self.ready - self.ready_behind(Block::Order);
+        let of_queue = (ahead as f64 + 1.0) / (pace + lost).max(0.0);
+        let of_group = self.seconds_for_lagging_group().filter(|_| lost == 0.0);
+        let seconds = of_queue.max(of_group.unwrap_or(0.0) * capacity / pace.max(0.0));
+        let ttl = self.queue.settings.ttl.map_or(f64::INFINITY, |ttl| ttl.as_secs_f64());
+        Duration::try_from_secs_f64(seconds.min(ttl)).map_or(Estimate::Never, Estimate::About)
+    }
+
+    /// The attempts a second that are asked for, by sends that were refused too.
+    fn demand(&self) -> Option<f64> {
+        self.rates.map(|rates| rates.readied + rates.refused)
     }
 
     fn drain_time(&self) -> Estimate {
-        match (self.capacity(), self.rates) {
+        let margin = match self.history.diagnosis {
+            Diagnosis::Overloaded => CLEAR_MARGIN,
+            _ => LEAST_SURPLUS,
+        };
+        match (self.capacity(), self.demand()) {
             _ if self.ready == 0 => NO_TIME,
-            (Some(capacity), Some(rates)) if capacity > rates.readied * (1.0 + LEAST_SURPLUS) => {
-                time_for(self.ready as f64, capacity - rates.readied)
+            (Some(capacity), Some(demand)) if capacity > demand * (1.0 + margin) => {
+                time_for(self.ready as f64, capacity - demand)
             }
             (Some(_), Some(_)) => Estimate::Never,
             _ => Estimate::Unknown,

@@ -21,6 +21,8 @@ const FLEET_NOISE: f64 = 0.05;
 const LEAST_ATTEMPTS: f32 = 3.0;
 const LEAST_WORK_SECONDS: f32 = 30.0;
 const ENOUGH_ATTEMPTS: f32 = 20.0;
+/// Once each worker has done so many jobs, those that are under way hardly change the mean.
+const ENOUGH_ROUNDS: f32 = 10.0;
 /// Workers that have not shown for this long have gone.
 const ABSENT_SECONDS: f32 = 10.0;
 
@@ -34,12 +36,15 @@ pub(super) struct Rates {
     pub acked: f64,
     pub ended: f64,
     pub handed_back: f64,
+    pub refused: f64,
+    /// Removed by a ttl, or to make room.
+    pub lost: f64,
     pub workers: f64,
     pub busy: f64,
     /// The most groups that could keep workers busy at once.
     pub groups: f64,
     pub job_seconds: Option<f64>,
-    /// The attempts since their rate last changed.
+    /// The latest attempts: those since the load last changed, or more if those are few.
     pub attempts: Interval,
 }
 
@@ -54,25 +59,39 @@ impl Rates {
             f64::from(amount(&sum) / sum.seconds)
         };
         let fleet = Interval::sum(steady(all, |it| it.worker_seconds, FLEET_NOISE));
+        let busy = Interval::sum(steady(all, |it| it.busy_seconds, EVENT_NOISE));
         let lately = Interval::sum(latest(all, |sum| sum.seconds >= ABSENT_SECONDS));
         let is_present = lately.worker_seconds > 0.0 || lately.ended > 0.0;
         let attempts = Interval::sum(steady(all, |it| it.ended, EVENT_NOISE));
-        let enough = attempts.ended.max(ENOUGH_ATTEMPTS);
+        // Jobs that have slowed down show sooner in the workers that they keep busy.
+        let enough = attempts.ended.min(busy.ended).max(ENOUGH_ATTEMPTS);
         let jobs = Interval::sum(latest(all, |sum| sum.ended >= enough));
         let is_timed = jobs.ended >= LEAST_ATTEMPTS || jobs.ended_seconds >= LEAST_WORK_SECONDS;
-        let job_seconds = is_timed.then(|| (jobs.ended_seconds / jobs.ended).into());
+        // Counting the time of jobs that still run keeps a hung worker from passing for capacity.
+        let has_many_rounds = jobs.ended >= ENOUGH_ROUNDS * jobs.busy_seconds / jobs.seconds;
+        let seconds = if has_many_rounds { jobs.busy_seconds } else { jobs.ended_seconds };
+        let job_seconds = is_timed.then(|| (seconds / jobs.ended).into());
         Some(Self {
             arrived: rate(|it| it.arrived),
             readied: rate(|it| it.readied),
             acked: rate(|it| it.acked),
             ended: (attempts.ended / attempts.seconds).into(),
             handed_back: rate(|it| it.handed_back),
+            refused: rate(|it| it.refused),
+            lost: rate(|it| it.expired + it.shed),
             workers: if is_present { (fleet.worker_seconds / fleet.seconds).into() } else { 0.0 },
-            busy: (fleet.busy_seconds / fleet.seconds).into(),
+            busy: (busy.busy_seconds / busy.seconds).into(),
             groups: lately.groups.into(),
             job_seconds: job_seconds.or(history.old_job_seconds),
-            attempts,
+            attempts: jobs,
         })
+    }
+}
+
+impl History {
+    /// All that happened in at least so many of the latest seconds.
+    pub(super) fn last(&self, seconds: f32) -> Interval {
+        Interval::sum(latest(&self.intervals, |sum| sum.seconds >= seconds))
     }
 }
 

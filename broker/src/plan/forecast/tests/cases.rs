@@ -1,128 +1,14 @@
-//! Forecasts of a real queue whose future is known, since the test goes on to run it.
+//! Named cases, with even arrivals and jobs of one length.
 
-use std::collections::VecDeque;
+use std::time::Duration;
 
-use leaseq_proto::Setting;
+use leaseq_proto::{Diagnosis, Estimate, Setting};
 
-use super::*;
-use crate::core::{
-    Backpressure, BatchEntry, Format, Nack, NewMessage, Now, OnFull, OtherOverrides, Pause,
-    QueueId, Receipt, ReceiveParams, Retry, Runs, Secret, SendBatch, State, Time, Txn,
+use super::site::{Outcome, Site};
+use crate::{
+    core::{Due, NewMessage, OtherOverrides, Pause},
+    plan::forecast::NO_TIME,
 };
-
-const TICK: Duration = Duration::from_millis(50);
-const TICKS_A_SECOND: u64 = 20;
-
-/// A queue with its senders and its workers.
-struct Site {
-    state: State,
-    queue: QueueId,
-    history: History,
-    now: Time,
-    running: VecDeque<(Time, Receipt)>,
-    ended: u64,
-    arrivals_a_second: u64,
-    /// Arrivals go to each in turn.
-    groups: u64,
-    arrived: u64,
-    workers: usize,
-    job_time: Duration,
-    /// Every job whose number divides by this fails.
-    fail_every: u64,
-    worst_wait: Duration,
-}
-
-impl Site {
-    /// Six workers that do 24 jobs a second, and no arrivals.
-    fn with(settings: &[(&str, &str)]) -> Self {
-        let settings = settings.iter().map(|(name, text)| Setting::parse(name, text).unwrap());
-        let mut state = State::default();
-        let mut txn = state.begin(Now::default());
-        txn.start(Secret::default());
-        txn.raise_format(Format::NEWEST);
-        let queue = txn.create_queue("jobs", &Vec::from_iter(settings)).unwrap();
-        txn.finish();
-        Self {
-            state,
-            queue,
-            history: History::made_after(Time(0)),
-            now: Time(0),
-            running: VecDeque::new(),
-            ended: 0,
-            arrivals_a_second: 0,
-            groups: 1,
-            arrived: 0,
-            workers: 6,
-            job_time: Duration::from_millis(250),
-            fail_every: u64::MAX,
-            worst_wait: Duration::ZERO,
-        }
-    }
-
-    fn info(&mut self) -> QueueInfo {
-        self.state.begin(Now { time: self.now, wall_ms: 0 }).queue_info(self.queue)
-    }
-
-    fn forecast(&mut self) -> Forecast {
-        forecast(&self.info(), &self.history)
-    }
-
-    /// Runs at this rate of arrivals, and gives the forecast at the end.
-    fn run(&mut self, arrivals_a_second: u64, seconds: u64) -> Forecast {
-        self.arrivals_a_second = arrivals_a_second;
-        for _ in 0..seconds {
-            (0..TICKS_A_SECOND).for_each(|tick| self.tick(tick));
-            let (queue, idle) = (self.info(), self.workers.saturating_sub(self.running.len()));
-            self.history.record(&queue, idle as u64);
-        }
-        self.forecast()
-    }
-
-    fn tick(&mut self, tick: u64) {
-        self.now = self.now + TICK;
-        let [from, to] =
-            [tick, tick + 1].map(|tick| tick * self.arrivals_a_second / TICKS_A_SECOND);
-        let entries = (from..to).map(|_| {
-            self.arrived += 1;
-            let group = (self.arrived % self.groups).to_string();
-            BatchEntry::Pending(NewMessage { group, ..NewMessage::default() })
-        });
-        let mut batch = SendBatch { identity: None, entries: entries.collect() };
-        let mut txn = self.state.begin(Now { time: self.now, wall_ms: 0 });
-        while let Some((_, receipt)) = self.running.pop_front_if(|(end, _)| *end <= self.now) {
-            self.ended += 1;
-            let nack = Nack { reason: "no".into(), detail: String::new(), retry: Retry::Backoff };
-            // A job that outlasts its lease has a stale receipt.
-            _ = match self.ended % self.fail_every {
-                0 => txn.nack(self.queue, receipt.as_ref(), &nack).map(drop),
-                _ => txn.ack(self.queue, receipt.as_ref()).map(drop),
-            };
-        }
-        txn.run_timers();
-        txn.send(self.queue, &mut batch, Backpressure::None, OnFull::Reject).unwrap();
-        let max_messages = self.workers.saturating_sub(self.running.len());
-        for delivery in txn.receive(
-            self.queue,
-            &ReceiveParams { max_messages, lease: None, worker: "".into(), runs: Runs::No },
-        ) {
-            self.worst_wait = self.worst_wait.max(delivery.waited);
-            self.running.push_back((self.now + self.job_time, delivery.receipt));
-        }
-        txn.finish();
-        self.state.take_blob_events().for_each(drop);
-    }
-
-    fn command(&mut self, command: impl FnOnce(&mut Txn<'_>, QueueId)) {
-        let mut txn = self.state.begin(Now { time: self.now, wall_ms: 0 });
-        command(&mut txn, self.queue);
-        txn.finish();
-    }
-
-    fn seconds_to_drain(&mut self) -> f64 {
-        let rate = self.arrivals_a_second;
-        (0..).find(|_| (self.info().depth[0] == 0, self.run(rate, 1)).0).unwrap().into()
-    }
-}
 
 #[track_caller]
 fn assert_near(got: Option<f64>, expected: f64) {
@@ -217,8 +103,10 @@ fn a_paused_groups_backlog_is_named_and_asks_for_no_workers() {
 #[test]
 fn an_open_breaker_is_the_diagnosis_with_its_reason_and_keeps_one_worker() {
     for scope in ["queue", "group"] {
-        let mut site =
-            Site { fail_every: 1, ..Site::with(&[("breaker", scope), ("age_target", "5s")]) };
+        let mut site = Site {
+            failures: (1.0, Outcome::Fail),
+            ..Site::with(&[("breaker", scope), ("age_target", "5s")])
+        };
         let forecast = site.run(20, 120);
         assert_eq!((forecast.diagnosis, forecast.workers_advised), (Diagnosis::BreakerOpen, 1));
         assert!(forecast.explanation.contains(r#"mostly with "no""#), "{}", forecast.explanation);
@@ -251,7 +139,7 @@ fn workers_that_leave_hang_or_fail_are_told_apart() {
     assert_eq!(after(|_| {}), Diagnosis::KeepingUp);
     assert_eq!(after(|site| site.workers = 0), Diagnosis::NoWorkers);
     assert_eq!(after(|site| site.job_time = Duration::from_mins(30)), Diagnosis::Stuck);
-    assert_eq!(after(|site| site.fail_every = 1), Diagnosis::Retrying);
+    assert_eq!(after(|site| site.failures = (1.0, Outcome::Fail)), Diagnosis::Retrying);
     let pause = |site: &mut Site| {
         site.command(|txn, _| _ = txn.pause_queue("jobs", Pause::UntilResumed).unwrap())
     };
@@ -264,4 +152,63 @@ fn a_history_stays_bounded_and_spans_an_hour() {
     site.run(1, 4_000);
     let points = site.history.points();
     assert!(points.len() < 128 && (-3_700.0..-3_000.0).contains(&points[0].seconds), "{points:?}");
+}
+
+#[test]
+fn a_queue_that_is_full_of_held_messages_says_so() {
+    let mut site = Site::with(&[("dead_letter_queue", "none"), ("max_messages", "20")]);
+    site.failures = (1.0, Outcome::Reject);
+    let forecast = site.run(5, 30);
+    assert_eq!(forecast.diagnosis, Diagnosis::Held);
+    for said in ["holds 20 messages", "refused 130 messages"] {
+        assert!(forecast.explanation.contains(said), "{}", forecast.explanation);
+    }
+}
+
+#[test]
+fn a_batch_that_only_fails_is_retrying_all_through_its_backoffs() {
+    let mut site = Site { failures: (1.0, Outcome::Fail), ..Site::with(&[]) };
+    site.send(30, &NewMessage::default());
+    site.run(0, 2);
+    while site.info().depth != [0; 4] {
+        assert_eq!(site.forecast().diagnosis, Diagnosis::Retrying);
+        site.run(0, 1);
+    }
+}
+
+#[test]
+fn workers_that_were_idle_are_all_busy_as_soon_as_a_batch_has_come() {
+    let mut site = Site { workers: 3, ..Site::with(&[]) };
+    site.run(0, 60);
+    site.send(200, &NewMessage::default());
+    (0..10).for_each(|_| assert_eq!(site.run(0, 1).utilisation, Some(1.0)));
+}
+
+#[test]
+fn ordered_groups_that_are_delayed_or_shallow_neither_ask_for_workers_nor_shorten_the_wait() {
+    for others_are_delayed in [true, false] {
+        let job_time = Duration::from_secs(1);
+        let mut site = Site { job_time, ..Site::with(&[("ordered", "true")]) };
+        site.send(185, &NewMessage { group: "busy".into(), ..NewMessage::default() });
+        site.groups = 12;
+        site.message.due = Due::After(Duration::from_hours(others_are_delayed.into()));
+        let forecast = site.run(3, 10);
+        assert_eq!(forecast.diagnosis, Diagnosis::Limited);
+        assert!(!others_are_delayed || forecast.workers_advised == 1);
+        assert_near(seconds(forecast.expected_wait), 175.0);
+    }
+}
+
+#[test]
+fn what_a_ttl_took_is_the_diagnosis_for_a_minute_and_is_told_of_for_longer() {
+    let mut site = Site::with(&[("ttl", "2s"), ("on_expiry", "drop")]);
+    site.send(235, &NewMessage::default());
+    assert_eq!(site.run(0, 10).diagnosis, Diagnosis::Dropping);
+    let (later, expired) = (site.run(0, 300), site.info().ledger.expired);
+    assert_eq!(later.diagnosis, Diagnosis::KeepingUp);
+    assert!(
+        later.explanation.contains(&format!("lost {expired} messages")),
+        "{}",
+        later.explanation
+    );
 }
