@@ -38,7 +38,7 @@ pub fn row(Queue { name, stats, forecast, .. }: &Queue) -> [String; 9] {
         words::duration(Duration::from_secs(stats.oldest_age.as_secs())),
         match forecast.expected_wait {
             Estimate::About(wait) => words::duration(wait),
-            Estimate::Never => "forever".into(),
+            Estimate::Never => "endless".into(),
             _ => "-".into(),
         },
     ]
