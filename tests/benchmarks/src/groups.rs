@@ -140,7 +140,7 @@ async fn time_receives() -> Result<()> {
         if kind == Kind::RateLimited {
             let high = [GroupLimit::RateLimit(Some("1000/h".parse()?))];
             for_each(FREE, async |n| {
-                Ok(client.set_group(QUEUE, &free(n), high.clone()).await.map(drop)?)
+                Ok(client.set_group(QUEUE, &free(n), high).await.map(drop)?)
             })
             .await?;
         }
