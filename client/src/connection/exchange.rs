@@ -24,8 +24,8 @@ use super::{did_not_happen, may_have_happened, unexpected_reply};
 
 /// Covers what a frame has beside its call: its length, its id and a send's identity.
 const ENVELOPE_BYTES: usize = 96;
-/// A shared frame has the deadline of its first caller, so no other's may be much later.
-const DEADLINE_SLACK: Duration = Duration::from_millis(20);
+/// A shared frame has the deadline of its first caller, so another may lose one part in so many of its timeout.
+const DEADLINE_SLACK_PARTS: u32 = 100;
 /// The extra time for a call that walks a whole queue, while a live broker is at work on it.
 const WALK_TIME: Duration = Duration::from_secs(15 * 60);
 /// The time in which unwanted messages are worth releasing.
@@ -254,7 +254,8 @@ impl Exchange {
         self.version == later.version
             && self.entries() + later.entries() <= limits::BATCH
             && self.bytes + later.bytes <= most_bytes
-            && later.deadline <= self.deadline + DEADLINE_SLACK
+            && later.deadline
+                <= self.deadline + (self.deadline - self.wait_ends) / DEADLINE_SLACK_PARTS
     }
 
     /// Takes on the entries and callers of a later exchange with the same merge key.

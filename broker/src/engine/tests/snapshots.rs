@@ -119,7 +119,11 @@ fn a_value_that_is_changed_or_gone_is_damage_whichever_it_is() {
     for key in disk.keys(&[2][..]..&[u8::MAX][..]).unwrap() {
         let value = disk.get(&key).unwrap().unwrap();
         let mut changed = value.to_vec();
-        let Some(last) = changed.last_mut() else { continue };
+        // What follows a line's figures only lists its pack's sections, each with a checksum.
+        let sections =
+            (key[0] == CATALOG).then(|| postcard::take_from_bytes::<[u64; 5]>(&value).unwrap().1);
+        let end = value.len() - sections.map_or(0, <[u8]>::len);
+        let Some(last) = changed[..end].last_mut() else { continue };
         *last ^= 1;
         for stand_in in [Some(&changed), None] {
             disk.remove(&key).unwrap();

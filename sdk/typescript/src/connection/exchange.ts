@@ -14,8 +14,8 @@ import type { Producer } from "./producers.js";
 
 /** Covers what a frame has beside its request: its id, its wait and a send's identity. */
 const ENVELOPE_BYTES = 96;
-/** A shared frame has the deadline of its first caller, so no other's may be much later. */
-const DEADLINE_SLACK_MS = 20;
+/** A shared frame has the deadline of its first caller, so another may lose this share of its timeout. */
+const DEADLINE_SLACK = 0.01;
 /** The extra time for a call that walks a whole queue, while a live broker is at work on it. */
 const WALK_MS = 15 * 60_000;
 /** The time in which a wait that nobody wants is worth ending, and its messages worth releasing. */
@@ -88,6 +88,7 @@ export class Exchange {
   readonly #callers: Caller[] = [];
   readonly #waitEnds: number | undefined;
   #deadline: number;
+  readonly #timeout: number;
   #stage: "backlog" | "written" | "cancelled" = "backlog";
   #writtenAt = 0;
   /** When the first copy was written whose reply was lost. */
@@ -110,6 +111,7 @@ export class Exchange {
     this.isRepeatable = options.repeatable ?? this.#traits.repeatable ?? true;
     this.#waitEnds = wait > 0 ? now + wait : undefined;
     this.#deadline = now + wait + timeout;
+    this.#timeout = timeout;
     this.bytes = ENVELOPE_BYTES + sizeOf(kind, this.#request);
     if (this.bytes > limits.FRAME_BYTES) {
       throw new LeaseqError(
@@ -161,7 +163,7 @@ export class Exchange {
       this.version === later.version &&
       this.entries + later.entries <= limits.BATCH &&
       this.bytes + later.bytes <= maxBytes &&
-      later.#deadline <= this.#deadline + DEADLINE_SLACK_MS
+      later.#deadline <= this.#deadline + this.#timeout * DEADLINE_SLACK
     );
   }
 
