@@ -37,8 +37,9 @@ impl Situation<'_> {
         let is_served = !self.queue.paused && (!self.queue.is_dlq || self.has_workers());
         let for_work = if is_served { self.workers_for_target().ceil() as u64 } else { 0 };
         // Fewer than are busy would tell an autoscaler to end jobs halfway.
-        let has_work =
-            self.ready > 0 || self.queue.breakers.open > 0 || self.ready_behind(Block::Breaker) > 0;
+        let has_work = self.ready + self.queue.backing_off > 0
+            || self.queue.breakers.open > 0
+            || self.ready_behind(Block::Breaker) > 0;
         let needed = for_work.max(self.leased).max(u64::from(is_served && has_work));
         let limit = self.tightest_limit();
         let limit = limit

@@ -27,7 +27,7 @@ const SHORT_WAIT: Duration = Duration::from_secs(1);
 /// What is left of a threshold while its diagnosis holds.
 const WHILE_IT_HOLDS: f64 = 0.4;
 /// A refusal, a loss or a failure bears on the diagnosis for this long.
-const RECENT_SECONDS: f32 = 60.0;
+pub(super) const RECENT_SECONDS: f32 = 60.0;
 
 impl Situation<'_> {
     pub(super) fn diagnose(&self) -> Diagnosis {
@@ -39,8 +39,9 @@ impl Situation<'_> {
             // Trouble in the other groups comes first, since it does not end by itself.
             worse @ (NoWorkers | Overloaded | Stuck) if self.ready > 0 => worse,
             _ if queue.breakers.open > 0 => BreakerOpen,
-            cause @ (Stuck | Retrying | Limited | DeadLetters) => cause,
+            cause @ (Stuck | Limited | DeadLetters) => cause,
             _ if self.held_dead_letters() > 0 => Held,
+            Retrying => Retrying,
             _ if lately.refused > 0.0 => Full,
             _ if lately.expired + lately.shed > 0.0 => Dropping,
             KeepingUp
@@ -101,14 +102,14 @@ impl Situation<'_> {
             // No attempt has ended since this broker began to lead.
             return backing_off >= LEAST_RETRIES as u64;
         };
-        let is_over = backing_off + self.leased + self.ready == 0;
+
         let is_current = backing_off > 0 || self.history.last(RECENT_SECONDS).handed_back > 0.0;
         let failed = rates.attempts.handed_back;
         let is_no_chance =
             failed >= LEAST_RETRIES || (failed >= 2.0 && rates.attempts.acked == 0.0);
         let was_retrying = self.history.diagnosis == Diagnosis::Retrying;
         let least_share = RETRY_SHARE * if was_retrying { WHILE_IT_HOLDS } else { 1.0 };
-        !is_over && is_current && is_no_chance && share >= least_share
+        is_current && is_no_chance && share >= least_share
     }
 
     /// The limit that ready messages are waiting behind.
@@ -128,7 +129,11 @@ impl Situation<'_> {
         let scale = if had_one { WHILE_IT_HOLDS } else { 1.0 };
         let is_many = self.ready as f64 > CHANCE_MESSAGES as f64 * scale;
         let short = if is_many { SHORT_WAIT.min(self.target()) } else { self.target() / 2 };
-        let is_brief = self.expected_wait().duration().is_some_and(|it| it <= short.mul_f64(scale));
+        let is_brief = match self.expected_wait() {
+            Estimate::About(wait) => wait <= short.mul_f64(scale),
+            // One retry in an ordered group holds up a few messages, for a time that is not known.
+            _ => !is_many && self.ready == self.ready_behind(Block::Order),
+        };
         // A small queue that turns work away has short waits, and is not keeping up.
         let is_filling = self.queue.settings.max_messages.is_some_and(|most| self.ready > most / 2);
         self.ready > 0 && (is_filling || !is_brief)

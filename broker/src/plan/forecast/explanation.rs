@@ -5,6 +5,8 @@ use leaseq_proto::{Diagnosis, Forecast};
 use super::{
     Situation,
     advice::{Advice, Cap},
+    diagnosis::RECENT_SECONDS,
+    history::Interval,
 };
 use crate::{
     core::{Block, Limit},
@@ -63,19 +65,27 @@ impl Situation<'_> {
     }
 
     fn explain_losses(&self) -> [Option<String>; 3] {
-        let lately = self.history.last(TOLD_SECONDS);
-        let tell = |count: f32, what: &str| {
-            (count > 0.0).then(|| {
-                format!("In the last hour it {}.", what.replace("{}", &messages(count as u64)))
+        let (hour, lately) = (self.history.last(TOLD_SECONDS), self.history.last(RECENT_SECONDS));
+        let tell = |count: fn(&Interval) -> f32, [verb, why, remedy]: [&str; 3]| {
+            let remedy = if count(&lately) > 0.0 { format!("; {remedy}") } else { String::new() };
+            (count(&hour) > 0.0).then(|| {
+                format!(
+                    "In the last hour it {verb} {} {why}{remedy}.",
+                    messages(count(&hour) as u64)
+                )
             })
         };
         [
-            tell(lately.refused, "refused {} for lack of room; drain it, or raise its bounds"),
             tell(
-                lately.expired,
-                "lost {} to a ttl before they were done; add workers, or lengthen the ttl",
+                |it| it.refused,
+                [
+                    "refused",
+                    "at a bound of the queue or of a group",
+                    "drain it, or raise that bound",
+                ],
             ),
-            tell(lately.shed, "dropped {} to make room; add workers, or raise its bounds"),
+            tell(|it| it.expired, ["lost", "to a ttl", "add workers, or lengthen the ttl"]),
+            tell(|it| it.shed, ["dropped", "to make room", "add workers, or raise its bounds"]),
         ]
     }
 
@@ -127,8 +137,14 @@ impl Situation<'_> {
             ),
             Diagnosis::Retrying => format!(
                 "{} of the workers' effort goes to attempts that end without an ack. See why with \
-                 `leaseq peek {name} --summary`.",
-                words::percent(forecast.retry_share.unwrap_or_default())
+                 `leaseq peek {} --summary`.",
+                words::percent(forecast.retry_share.unwrap_or_default()),
+                self.queue
+                    .settings
+                    .dead_letter_queue
+                    .as_deref()
+                    .filter(|_| self.queue.backing_off == 0)
+                    .unwrap_or(name)
             ),
             Diagnosis::DeadLetters => format!(
                 "See why they failed with `leaseq peek {name} --summary`, mend the cause, and then \

@@ -61,6 +61,9 @@ impl Situation<'_> {
         let is_rate =
             self.ready_behind(Block::Rate) > by_leases || (by_leases == 0 && !has_lease_limit);
         match (settings.rate_limit_per_group, settings.max_leased_per_group) {
+            _ if self.ready_behind(Block::Order) * 2 > self.ready => {
+                "the order within groups whose first message is delayed".into()
+            }
             _ if settings.ordered && !is_rate => "the order within each group".into(),
             (Some(rate), _) if is_rate && overrides.is_empty() => {
                 format!("the rate limit of {rate} for each group")

@@ -67,7 +67,9 @@ pub fn forecast(queue: &QueueInfo, history: &mut History) -> Forecast {
         }
         _ if situation.is_queue_breaker_open() => (Estimate::Unknown, Estimate::Unknown),
         _ if paused > 0 => (situation.expected_wait(), Estimate::Never),
-        _ if broken > 0 => (situation.expected_wait(), Estimate::Unknown),
+        _ if broken + situation.ready_behind(Block::Order) > 0 => {
+            (situation.expected_wait(), Estimate::Unknown)
+        }
         _ => (situation.expected_wait(), situation.drain_time()),
     };
     let advice = situation.advise();
@@ -136,6 +138,9 @@ impl Situation<'_> {
         let pace = capacity - retries.unwrap_or(0.0);
         let lost = self.rates.map_or(0.0, |rates| rates.lost);
         let ahead = self.ready - self.ready_behind(Block::Order);
+        if ahead == 0 && self.ready > 0 {
+            return Estimate::Unknown;
+        }
         let of_queue = (ahead as f64 + 1.0) / (pace + lost).max(0.0);
         let of_group = self.seconds_for_lagging_group().filter(|_| lost == 0.0);
         let seconds = of_queue.max(of_group.unwrap_or(0.0) * capacity / pace.max(0.0));

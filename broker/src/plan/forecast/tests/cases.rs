@@ -171,7 +171,8 @@ fn a_batch_that_only_fails_is_retrying_all_through_its_backoffs() {
     site.send(30, &NewMessage::default());
     site.run(0, 2);
     while site.info().depth != [0; 4] {
-        assert_eq!(site.forecast().diagnosis, Diagnosis::Retrying);
+        let forecast = site.forecast();
+        assert!(forecast.diagnosis == Diagnosis::Retrying && forecast.workers_advised > 0);
         site.run(0, 1);
     }
 }
@@ -211,4 +212,17 @@ fn what_a_ttl_took_is_the_diagnosis_for_a_minute_and_is_told_of_for_longer() {
         "{}",
         later.explanation
     );
+}
+
+#[test]
+fn a_backlog_behind_a_delayed_first_message_has_no_time_to_give() {
+    let mut site = Site::with(&[("ordered", "true")]);
+    site.run(2, 10);
+    site.send(1, &NewMessage { due: Due::After(Duration::from_hours(1)), ..NewMessage::default() });
+    let forecast = site.run(2, 10);
+    assert_eq!(
+        (forecast.expected_wait, forecast.drain_time),
+        (Estimate::Unknown, Estimate::Unknown)
+    );
+    assert!(forecast.explanation.contains("first message is delayed"), "{}", forecast.explanation);
 }

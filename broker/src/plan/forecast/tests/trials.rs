@@ -23,7 +23,7 @@ const HOUR: Duration = Duration::from_hours(1);
 /// Its name, the right diagnosis, and how to bring it about.
 type Trouble = (&'static str, Diagnosis, fn(&mut Site));
 
-const TROUBLES: [Trouble; 27] = [
+const TROUBLES: [Trouble; 28] = [
     ("none", KeepingUp, |_| {}),
     ("no more work", KeepingUp, |site| site.arrivals = 0.0),
     ("a few failures", KeepingUp, |site| site.failures = (0.03, Outcome::Fail)),
@@ -48,6 +48,7 @@ const TROUBLES: [Trouble; 27] = [
     }),
     ("workers crash", Stuck, |site| fail(site, "off", 1.0, Outcome::Crash)),
     ("half of the jobs fail", Retrying, |site| fail(site, "off", 0.5, Outcome::Fail)),
+    ("every job is rejected", Retrying, |site| fail(site, "off", 1.0, Outcome::Reject)),
     ("a last batch fails", Retrying, |site| {
         site.set("max_receive_count", 20);
         site.send(30, &NewMessage::default());
@@ -218,7 +219,7 @@ fn is_close(ratio: &f64) -> bool {
 
 #[test]
 fn the_diagnosis_is_right_and_steady_and_the_expected_wait_is_close() {
-    let seeds = std::env::var("LEASEQ_SEEDS").map_or(216, |text| text.parse().unwrap());
+    let seeds = std::env::var("LEASEQ_SEEDS").map_or(224, |text| text.parse().unwrap());
     let mut score = Score::default();
     (0..seeds).for_each(|seed| judge(seed.into(), &mut score));
 
