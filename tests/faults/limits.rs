@@ -90,12 +90,10 @@ async fn the_largest_frames() {
         Call::Send(wire::Send { queue: "jobs".into(), messages, ..Default::default() })
     };
 
-    // This takes long, and the broker drops a client that is silent.
-    let largest = frame_of(limits::FRAME_BYTES, send);
     let mut wire = Wire::open(&broker).await;
     wire.write(&frame_of(limits::HANDSHAKE_FRAME_BYTES, hello)).await;
     assert!(matches!(wire.reply(2).await, Reply::Welcome(_)));
-    wire.write(&largest).await;
+    wire.write(&frame_of(limits::FRAME_BYTES, send)).await;
     assert_eq!(wire.results(2).await, ["ok", "ok"]);
 
     wire.write(&(limits::FRAME_BYTES as u32 + 1).to_be_bytes()).await;

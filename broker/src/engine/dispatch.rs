@@ -45,3 +45,30 @@ pub fn run_sends(sends: &mut VecDeque<Request>, waiters: &mut Waiters, cx: &mut 
         *sends = busy;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use bytes::Bytes;
+    use leaseq_proto::limits;
+
+    use super::*;
+    use crate::{
+        core::{BatchEntry, NewMessage, SendBatch, weight},
+        engine::step::{DRAIN_BYTES, reserved_bytes},
+        journal,
+    };
+
+    #[test]
+    fn the_largest_send_fits_in_an_empty_journal_beside_all_that_is_kept_free() {
+        let payload = Bytes::from(vec![0; limits::FRAME_BYTES / limits::BATCH + 100]);
+        let entry = |_| {
+            BatchEntry::Pending(NewMessage { payload: payload.clone(), ..NewMessage::default() })
+        };
+        let batch = SendBatch { identity: None, entries: (0..limits::BATCH).map(entry).collect() };
+        let kept_free = reserved_bytes() + DRAIN_BYTES + QUIET_RESERVE_BYTES;
+        assert!(
+            weight::send(&batch) + kept_free < journal::BYTES,
+            "{kept_free} bytes are kept free"
+        );
+    }
+}

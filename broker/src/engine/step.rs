@@ -29,7 +29,7 @@ use crate::{
 /// Receives are served until they have added this much on top.
 const LEASE_BYTES: usize = 1 << 20;
 /// The journal's room that sends leave for draining.
-const DRAIN_BYTES: usize = 4 << 20;
+pub(super) const DRAIN_BYTES: usize = 4 << 20;
 
 /// A checkpoint begins when the journal holds three eighths of its budget or so many changes, or a
 /// commit is this old. The longer it waits, the more messages are done before they reach sled.

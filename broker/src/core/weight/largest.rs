@@ -33,6 +33,8 @@ pub struct Largest {
     pub message_change: usize,
     /// Without its result.
     pub ending: usize,
+    /// The ending of one that is dropped to make room, which names no dead-letter queue.
+    pub drop: usize,
     pub lease: usize,
     /// Without its reason and detail.
     pub failure: usize,
@@ -82,8 +84,11 @@ pub static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
         replaced_by: Some(BlobId(N)),
         dead_letter_queue: Some("x".repeat(limits::QUEUE_NAME_BYTES + limits::DLQ_SUFFIX.len())),
     };
-    let retained =
-        Box::new(Retained { queue, completion: Format::NEWEST.encode(&completion).into() });
+    let retain = |it: &Completion| {
+        Box::new(Retained { queue, completion: Format::NEWEST.encode(it).into() })
+    };
+    let retained = retain(&completion);
+    let dropped = retain(&Completion { dead_letter_queue: None, ..completion });
     let admitted = Admitted {
         payload: Bytes::new(),
         size: u32::MAX,
@@ -157,6 +162,7 @@ pub static LARGEST: LazyLock<Largest> = LazyLock::new(|| {
         envelope: Format::NEWEST.record_len(&envelope) + 2 * PREFIX,
         message_change: of_message(MessageChange::HandedBack(HandBack::LeaseExpired, time)),
         ending: of_message(MessageChange::Finished(Exit::Cancelled, retained)) + 2 * PREFIX,
+        drop: of_message(MessageChange::Finished(Exit::Dropped, dropped)),
         lease: of_message(MessageChange::Leased(lease.into())),
         failure: failure
             .map(|it| of_message(MessageChange::Failed(it)))

@@ -150,7 +150,7 @@ pub fn reserve() -> usize {
 
 /// For so many messages that background work has handled, and so many that were dropped for room.
 pub(super) fn unplanned(background: usize, drops: usize) -> usize {
-    background * failure(limits::REASON_BYTES) + drops * LARGEST.ending
+    background * failure(limits::REASON_BYTES) + drops * LARGEST.drop
 }
 
 fn admission(message: &NewMessage) -> usize {
