@@ -80,7 +80,7 @@ const TROUBLES: [Trouble; 28] = [
     }),
     ("dead letters with nowhere to go", Held, |site| {
         site.set("dead_letter_queue", "none");
-        site.failures = (0.1, Outcome::Reject);
+        site.failures = (0.5, Outcome::Reject);
     }),
     ("full of work for later", Full, |site| {
         site.set("overflow", "reject");
