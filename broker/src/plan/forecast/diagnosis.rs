@@ -21,8 +21,10 @@ const RETRY_SHARE: f64 = 0.3;
 const LEAST_RETRIES: f32 = 5.0;
 /// A rate this close to its limit is at it.
 const NEARLY: f64 = 0.9;
-/// Chance alone makes so many messages wait now and then, and any number for so long.
+/// Chance alone makes so many messages wait for so many job times now and then.
 const CHANCE_MESSAGES: u64 = 15;
+const CHANCE_JOBS: f64 = 10.0;
+/// No number of messages is a backlog if they wait for less than this.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 /// What is left of a threshold while its diagnosis holds.
 const WHILE_IT_HOLDS: f64 = 0.4;
@@ -128,7 +130,11 @@ impl Situation<'_> {
         let had_one = matches!(self.history.diagnosis, Draining | Overloaded | Limited);
         let scale = if had_one { WHILE_IT_HOLDS } else { 1.0 };
         let is_many = self.ready as f64 > CHANCE_MESSAGES as f64 * scale;
-        let short = if is_many { SHORT_WAIT.min(self.target()) } else { self.target() / 2 };
+        let for_few = self
+            .job_seconds()
+            .map_or(Duration::MAX, |job| Duration::from_secs_f64(job * CHANCE_JOBS));
+        let short =
+            if is_many { SHORT_WAIT } else { for_few.max(SHORT_WAIT) }.min(self.target() / 2);
         let is_brief = match self.expected_wait() {
             Estimate::About(wait) => wait <= short.mul_f64(scale),
             // One retry in an ordered group holds up a few messages, for a time that is not known.
