@@ -128,7 +128,7 @@ async fn backlog(part: Part, depth: usize) -> Result<()> {
 }
 
 /// Messages a second, until the queue is empty.
-pub async fn drain(broker: &Leaseq, depth: usize) -> Result<f64> {
+async fn drain(broker: &Leaseq, depth: usize) -> Result<f64> {
     let workers = clients(broker, 4).await?;
     let started = Instant::now();
     let drains = workers.iter().map(|client| async {

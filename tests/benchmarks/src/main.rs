@@ -36,7 +36,7 @@ enum Command {
     Peers(peers::Args),
     /// Memory, disk, restart time and speed with deep backlogs, many queues and idle polls
     Growth(growth::Args),
-    /// Restarts with keys and groups, the bytes that scattered deliveries read, and what survivors take
+    /// Restarts with keys and groups, and the bytes that scattered deliveries read
     Storage(storage::Args),
     /// What retention, results, waits, look-ups by id and a temporary broker cost
     Following(following::Args),

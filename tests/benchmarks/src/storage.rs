@@ -1,16 +1,15 @@
-//! Restarts with keys and groups, what scattered deliveries read, and what a survivor takes.
+//! Restarts with keys and groups, and what scattered deliveries read.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use leaseq_client::{NewMessage, ReceiveOptions, Unique};
-use tokio::time::sleep;
 
 use crate::{
     cycles::{Shape, fill},
-    figures::{Runs, mebibytes, print_head, print_row, ratio, whole},
-    growth::{QUEUE, SETTLE, clients, drain},
+    figures::{Runs, mebibytes, print_head, print_row, ratio},
+    growth::{QUEUE, clients},
     systems::{
         System,
         leaseq::{Editing, Leaseq, Reachable},
@@ -29,7 +28,6 @@ pub struct Args {
 enum Part {
     Restarts,
     Reads,
-    Survivors,
 }
 
 /// Gives the message of this number its options.
@@ -40,7 +38,6 @@ pub async fn run(Args { parts }: Args) -> Result<()> {
         match part {
             Part::Restarts => restarts().await?,
             Part::Reads => reads().await?,
-            Part::Survivors => survivors().await?,
         }
     }
     Ok(())
@@ -107,29 +104,5 @@ async fn reads() -> Result<()> {
         }
         print_row(&[name, &mebibytes(broker.server.bytes_read_from_files()? - before)]);
     }
-    Ok(())
-}
-
-/// After a restart, which empties the caches and buffers.
-async fn survivors() -> Result<()> {
-    const SENT: usize = 10_000_000;
-    const APART: usize = 500;
-    let resident = async |edit: Edit, acked: usize| {
-        let broker = filled(SENT, edit).await?;
-        drain(&broker, acked).await?;
-        sleep(6 * SETTLE).await;
-        let broker = Leaseq::start_on(broker.stop()?).await?;
-        sleep(SETTLE).await;
-        anyhow::Ok([broker.server.resident_bytes()?, broker.file_bytes()?])
-    };
-    let stay: Edit = |number, message| {
-        message.delay(Duration::from_secs(if number.is_multiple_of(APART) { 3_600 } else { 0 }))
-    };
-    let (without, with) =
-        (resident(|_, it| it, SENT).await?, resident(stay, SENT - SENT / APART).await?);
-    let each =
-        |at: usize| whole(with[at].saturating_sub(without[at]) as f64 / (SENT / APART) as f64);
-    print_head(&["Messages that outlive their neighbours", "Bytes of memory each", "Of disk"]);
-    print_row(&[whole((SENT / APART) as f64), each(0), each(1)]);
     Ok(())
 }
